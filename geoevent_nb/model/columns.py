@@ -1,0 +1,83 @@
+"""Columns as bare arrays, without the cost of a Series.
+
+A column is a numpy array where its dtype is numpy's, except for times; otherwise it is a pandas extension array.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from geopandas.array import GeometryArray, from_shapely
+
+from .fields import GEOMETRY, FieldType
+
+Column: TypeAlias = Any
+
+
+def column_of(series: pd.Series) -> Column:
+    """The array behind a Series, not copied. Do not write to it."""
+    dtype = series.dtype
+    return series.values if isinstance(dtype, np.dtype) and dtype.kind not in "mM" else series.array
+
+
+def objects(values: Sequence[Any]) -> np.ndarray:
+    """A flat object array, even where the values are lists or geometries."""
+    return np.fromiter(values, dtype=object, count=len(values))
+
+
+def to_python(column: Column) -> list[Any]:
+    """The values as events hold them: Python scalars, with None for every kind of null."""
+    if isinstance(column, np.ndarray) and column.dtype.kind in "iub":
+        return column.tolist()
+    if isinstance(column, GeometryArray):
+        return np.asarray(column).tolist()
+    if isinstance(column, pd.arrays.ArrowExtensionArray) and isinstance(column.dtype, pd.StringDtype):
+        return pa.array(column).to_pylist()
+    values = np.array(column.astype(object), dtype=object)
+    values[np.asarray(pd.isna(column))] = None
+    return values.tolist()
+
+
+def from_python(values: Sequence[Any], kind: FieldType) -> Column:
+    """The inverse of `to_python`."""
+    dtype = kind.dtype
+    if kind == GEOMETRY:
+        return from_shapely(objects(values), crs=kind.crs)
+    if isinstance(dtype, pd.DatetimeTZDtype):
+        return pd.to_datetime(objects(values), utc=True).tz_convert(dtype.tz).as_unit(dtype.unit).array
+    if not isinstance(dtype, np.dtype) or dtype.kind in "mM":
+        return pd.array(list(values), dtype=dtype)
+    return objects(values) if dtype.kind == "O" else np.array(values, dtype=dtype)
+
+
+def cast(column: Column, kind: FieldType) -> Column:
+    """The column in a type that holds all its values, such as its own type made nullable."""
+    if column.dtype == kind.dtype and (kind.crs is None or column.crs is kind.crs):
+        return column
+    if isinstance(column, np.ndarray) and column.dtype.kind in "iub" and kind.dtype.kind in "iub":
+        return pd.array(column, dtype=kind.dtype)
+    return from_python(to_python(column), kind)
+
+
+def nulls(kind: FieldType, length: int) -> Column:
+    """A column of nulls. `kind` must be nullable."""
+    return from_python([None], kind).take(np.zeros(length, np.intp))
+
+
+def take_or_null(column: Column, rows: np.ndarray, kind: FieldType) -> Column:
+    """`column[rows]` in the nullable type `kind`, with a null where a row is -1."""
+    return stack([cast(column, kind), nulls(kind, 1)]).take(np.where(rows < 0, len(column), rows))
+
+
+def stack(columns: Sequence[Column]) -> Column:
+    """Columns of one type, end to end."""
+    first = columns[0]
+    if isinstance(first, np.ndarray):
+        return np.concatenate(columns)
+    if isinstance(first, GeometryArray):
+        return GeometryArray(np.concatenate([np.asarray(column) for column in columns]), crs=first.crs)
+    return type(first)._concat_same_type(columns)  # Part of pandas' documented extension interface.

@@ -1,0 +1,237 @@
+"""Definition: the schema of an event."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any
+
+from .clock import CLOCK
+from .errors import InputError, did_you_mean, listed, warn
+from .fields import UNKNOWN, FieldType, common_type, field_type
+from .options import text
+
+# Each of GeoEvent's own tags, and the argument of as_feed that sets it.
+STANDARD_TAGS = {"TRACK_ID": "track_id", "GEOMETRY": "geometry", "TIME_START": "time", "TIME_END": None}
+
+
+class Definition:
+    """A name, ordered typed fields, and tags that point at fields.
+
+    `fields` maps each name to a type: GeoEvent's name for it, a Python class or a pandas dtype.
+
+    >>> gps = Definition("GPS", {"id": "String", "speed": float}, {"TRACK_ID": "id"})
+    >>> gps.fields["speed"], gps.tags["TRACK_ID"]
+    ('Double', 'id')
+
+    `managed` marks a definition that a processor made. `recognised` records what reading a feed found out.
+    """
+
+    __slots__ = ("_fields", "_hash", "_identity", "_lost", "_managed", "_name", "_recognised", "_tags")
+
+    def __init__(
+        self,
+        name: str,
+        fields: Mapping[str, Any] | Iterable[str | tuple[str, Any]],
+        tags: Mapping[str, str] | None = None,
+        *,
+        managed: bool = False,
+        recognised: Mapping[str, str] | None = None,
+    ) -> None:
+        typed = _typed_fields(fields)
+        check_tags(tags or {}, typed)
+        self._set(text(name, "A definition's name"), typed, dict(tags or {}), managed, dict(recognised or {}))
+
+    @classmethod
+    def _trusted(
+        cls,
+        name: str,
+        fields: dict[str, FieldType],
+        tags: Mapping[str, str],
+        managed: bool,
+        recognised: Mapping[str, str] | None = None,
+    ) -> Definition:
+        """Build one with no checks. A tag whose field is gone is remembered, to explain it when it is needed."""
+        self = cls.__new__(cls)
+        self._set(name, fields, tags, managed, dict(recognised or {}))
+        return self
+
+    def _set(
+        self,
+        name: str,
+        fields: dict[str, FieldType],
+        tags: Mapping[str, str],
+        managed: bool,
+        found: dict[str, str],
+    ) -> None:
+        self._name, self._fields, self._managed, self._recognised = name, fields, bool(managed), found
+        self._tags = {tag: field for tag, field in tags.items() if field in fields}
+        self._lost = {tag: field for tag, field in tags.items() if field not in fields}
+        storage = tuple((field, kind.storage) for field, kind in fields.items())
+        self._identity = (name, storage, frozenset(tags.items()), self._managed)
+        self._hash = hash((name, tuple(fields)))
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    @property
+    def fields(self) -> Mapping[str, FieldType]:
+        """GeoEvent's name for each field's type. Each also has `.dtype`, and a geometry's has `.crs`."""
+        return MappingProxyType(self._fields)
+
+    @property
+    def tags(self) -> Mapping[str, str]:
+        return MappingProxyType(self._tags)
+
+    @property
+    def managed(self) -> bool:
+        return self._managed
+
+    @property
+    def recognised(self) -> Mapping[str, str]:
+        return MappingProxyType(self._recognised)
+
+    def _find(self, name: str) -> str | None:
+        """The field that a name or a tag stands for, if any."""
+        return name if name in self._fields else self._tags.get(name)
+
+    def _resolve(self, name: str) -> str:
+        """The field that a name or a tag stands for, or an error with the way out."""
+        field = self._find(name)
+        if field is not None:
+            return field
+        if name not in self._lost and name not in STANDARD_TAGS:
+            hint = did_you_mean(name, [*self._fields, *self._tags])
+            raise InputError(
+                f"{self._name!r} has no field or tag {name!r}.{hint} Its fields are {listed(self._fields)}."
+            )
+        raise self._missing_tag(name)
+
+    def _tagged(self, tag: str) -> str:
+        """The field that carries a tag, even if another field is named like the tag."""
+        if tag not in self._tags:
+            raise self._missing_tag(tag)
+        return self._tags[tag]
+
+    def _missing_tag(self, tag: str) -> InputError:
+        option = STANDARD_TAGS.get(tag)
+        call = (
+            f'as_feed(frame, {option}="<column>")'
+            if option
+            else f'as_feed(frame, tags={{"{tag}": "<column>"}})'
+        )
+        mapper = f'FieldMapper(tags={{"{tag}": "<field>"}})'
+        if tag in self._lost:
+            problem = f"{self._name!r} has its {tag} tag on {self._lost[tag]!r}, and that column is gone."
+            remedy = f"If it was renamed, call {call}."
+        elif self._managed:
+            problem = (
+                f"{self._name!r} has no {tag} tag, and this node needs one. A processor upstream made it."
+            )
+            remedy = f"Set the tag with {mapper} before this node."
+        else:
+            problem = f"{self._name!r} has no {tag} tag, and this node needs one."
+            remedy = f"Call {call}, or put {mapper} before this node."
+        return InputError(f"{problem} {remedy} Its fields are {listed(self._fields)}.")
+
+    def _derive(
+        self,
+        name: str | None = None,
+        *,
+        put: Mapping[str, FieldType] | None = None,
+        remove: Iterable[str] = (),
+        tags: Mapping[str, str] | None = None,
+    ) -> Definition:
+        """The managed definition that a processor makes: `put` adds or retypes fields, and `tags` adds or moves tags."""
+        gone = set(remove)
+        fields = {field: kind for field, kind in self._fields.items() if field not in gone} | _typed_fields(
+            put or {}
+        )
+        kept = {tag: field for tag, field in self._tags.items() if field not in gone}
+        return Definition._trusted(name or self._name, fields, self._lost | kept | dict(tags or {}), True)
+
+    def _with(self, *, name: str | None = None, fields: dict[str, FieldType] | None = None) -> Definition:
+        """The same definition under another name, or with other fields."""
+        fields = self._fields if fields is None else fields
+        return Definition._trusted(
+            name or self._name, fields, self._lost | self._tags, self._managed, self._recognised
+        )
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (isinstance(other, Definition) and self._identity == other._identity)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __deepcopy__(self, memo: object) -> Definition:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Text hashes differ between processes, so the stored hash must not travel.
+        state = (self._name, self._fields, self._lost | self._tags, self._managed, self._recognised)
+        return Definition._trusted, state
+
+    def __repr__(self) -> str:
+        parts = [repr(self._name), repr({field: str(kind) for field, kind in self._fields.items()})]
+        parts += [repr(self._tags)] if self._tags else []
+        parts += ["managed=True"] if self._managed else []
+        parts += [f"recognised={self._recognised!r}"] if self._recognised else []
+        return f"Definition({', '.join(parts)})"
+
+
+def check_tags(tags: Mapping[str, str], fields: Iterable[str] | None = None) -> None:
+    """Refuse a tag on no field, and warn of one that nearly spells a standard tag."""
+    if not isinstance(tags, Mapping):
+        raise InputError(f'tags must be a dict of tag to field, such as {{"TRACK_ID": "id"}}, not {tags!r}.')
+    known = None if fields is None else list(fields)
+    for tag, field in tags.items():
+        if known is not None and field not in known:
+            hint = " A tag comes first, then its field." if tag in known else did_you_mean(field, known)
+            raise InputError(
+                f"The tag {tag!r} is on {field!r}, which is not a field.{hint} The fields are {listed(known)}."
+            )
+        letters = sorted(re.sub(r"[\W_]", "", text(tag, "A tag").upper()))
+        for standard in STANDARD_TAGS:
+            if tag != standard and letters == sorted(standard.replace("_", "")):
+                warn(
+                    f"{tag!r} is taken as a tag of your own, which no processor looks for. Did you mean {standard!r}?"
+                )
+
+
+def common_definition(definitions: Sequence[Definition]) -> Definition:
+    """The one definition of a frame that holds events of all of these. Only their dtypes may differ."""
+    first = definitions[0]
+    for other in definitions:
+        if other._name != first._name:
+            mixed = f"{first._name!r} and {other._name!r}"
+        elif other._fields.keys() != first._fields.keys():
+            mixed = f"both named {first._name!r}, but only one has {listed(sorted(other._fields.keys() ^ first._fields))}"
+        elif other._tags != first._tags:
+            mixed = f"both named {first._name!r}, but tagged {first._tags} and {other._tags}"
+        else:
+            continue
+        raise InputError(
+            f"One frame cannot hold events of two definitions ({mixed}). Choose one with "
+            f"Input({first._name!r}), give each its own output, or bring them to one with a FieldMapper."
+        )
+    fields = {field: common_type(other._fields[field] for other in definitions) for field in first._fields}
+    managed = any(other._managed for other in definitions)
+    return Definition._trusted(first._name, fields, first._lost | first._tags, managed, first._recognised)
+
+
+def _typed_fields(fields: Mapping[str, Any] | Iterable[str | tuple[str, Any]]) -> dict[str, FieldType]:
+    if isinstance(fields, str):
+        raise InputError(
+            f'fields must be a dict of name to type, such as {{"speed": "Double"}}, not {fields!r}.'
+        )
+    typed: dict[str, FieldType] = {}
+    for entry in fields.items() if isinstance(fields, Mapping) else fields:
+        name, spec = (entry, UNKNOWN) if isinstance(entry, str) else entry
+        if name == CLOCK:
+            raise InputError(f"{CLOCK!r} is the clock, not a field. Give the field another name.")
+        if name in typed:
+            raise InputError(f"Two fields are named {name!r}. Rename one.")
+        typed[name] = field_type(spec)
+    return typed

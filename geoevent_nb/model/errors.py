@@ -1,0 +1,66 @@
+"""The errors and warnings that users see."""
+
+from __future__ import annotations
+
+import difflib
+import sys
+import warnings
+from collections.abc import Iterable
+from types import FrameType
+
+
+class GeoEventError(Exception):
+    """The base of every error that geoevent_nb raises."""
+
+    _node: str | None = None
+
+    def __str__(self) -> str:
+        message = super().__str__()
+        return message if self._node is None else f"{self._node}: {message}"
+
+    def _blame(self, node: str) -> None:
+        """Name the node at fault. The innermost one to do so wins."""
+        if self._node is None:
+            self._node = node
+
+
+class InputError(GeoEventError, ValueError):
+    """An argument, a feed or a file is at fault."""
+
+
+class KeywordError(InputError, TypeError):
+    """A keyword is unknown or missing. It is also the TypeError that Python would raise."""
+
+
+class UnknownNameError(InputError, KeyError):
+    """No output or node has this name."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+class GeoEventWarning(UserWarning):
+    """The call went on, but the result may not be what was meant."""
+
+
+def warn(message: str) -> None:
+    """Warn at the user's line, however deep in the package the cause was found."""
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("geoevent_nb."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, GeoEventWarning, stacklevel=level)
+
+
+def listed(names: Iterable[object], most: int = 20) -> str:
+    """Quote names for a message."""
+    quoted = [repr(name) for name in names]
+    more = f" and {len(quoted) - most} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + more if quoted else "none"
+
+
+def did_you_mean(word: object, choices: Iterable[str]) -> str:
+    """A sentence that suggests the closest choice, with a space before it, or nothing."""
+    folded = {choice.casefold(): choice for choice in choices}
+    closest = difflib.get_close_matches(str(word).casefold(), folded, n=1)
+    return f" Did you mean {folded[closest[0]]!r}?" if closest else ""

@@ -1,0 +1,172 @@
+"""Event: one immutable record."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .clock import CLOCK, NEVER, moment, show_moment, timestamp
+from .definition import Definition
+from .errors import InputError, did_you_mean, listed
+from .fields import (
+    DATE,
+    DOUBLE,
+    FLOAT,
+    INTEGER,
+    LONG,
+    OBJECT,
+    SHORT,
+    UNKNOWN,
+    FieldType,
+    common_type,
+    type_of_value,
+)
+
+
+class Event(Mapping[str, Any]):
+    """A mapping of field to value, with a definition and a clock. A tag can stand for its field. Null is None.
+
+    >>> gps = Definition("GPS", {"id": "String", "speed": "Double"}, {"TRACK_ID": "id"})
+    >>> event = Event({"id": "T1"}, gps, received_time="2024-05-01T08:00:00Z")
+    >>> event.track_id, event["speed"]
+    ('T1', None)
+    """
+
+    __slots__ = ("_clock", "_definition", "_values")
+    _clock: int
+    _definition: Definition
+    _values: dict[str, Any]
+
+    def __init__(
+        self, fields: Mapping[str, Any], definition: Definition, *, received_time: Any = None
+    ) -> None:
+        if not isinstance(definition, Definition):
+            raise InputError(f"An event needs a Definition, such as definition_of(feed), not {definition!r}.")
+        given = dict(fields)
+        received_time = given.pop(CLOCK, None) if received_time is None else received_time
+        given.pop(CLOCK, None)
+        values: dict[str, Any] = dict.fromkeys(definition._fields)
+        for name, value in given.items():
+            field = definition._find(name)
+            if field is None:
+                raise InputError(
+                    f"{definition.name!r} has no field {name!r}.{did_you_mean(name, definition._fields)} "
+                    f"Its fields are {listed(definition._fields)}."
+                )
+            values[field] = _typed(field, plain(value), definition._fields[field])
+        self._values, self._definition = values, fit(definition, values)
+        self._clock = NEVER if received_time is None else moment(received_time, CLOCK)
+
+    @property
+    def definition(self) -> Definition:
+        return self._definition
+
+    @property
+    def received_time(self) -> pd.Timestamp | None:
+        return None if self._clock == NEVER else timestamp(self._clock)
+
+    @property
+    def track_id(self) -> Any:
+        """The value of the field tagged TRACK_ID, or None."""
+        return self._tagged("TRACK_ID")
+
+    @property
+    def geometry(self) -> Any:
+        """The value of the field tagged GEOMETRY, or None."""
+        return self._tagged("GEOMETRY")
+
+    def _tagged(self, tag: str) -> Any:
+        definition = self._definition
+        return (
+            self._values[definition._tagged(tag)]
+            if tag in definition._tags or tag in definition._lost
+            else None
+        )
+
+    def __getitem__(self, name: str) -> Any:
+        try:
+            return self._values[name]
+        except KeyError:
+            if name in self._definition._tags:
+                return self._values[self._definition._tags[name]]
+            raise
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, Event):
+            mine, theirs = (self._clock, self._definition._name), (other._clock, other._definition._name)
+            return mine == theirs and self._values == other._values
+        return isinstance(other, Mapping) and self._values == dict(other)
+
+    def __deepcopy__(self, memo: object) -> Event:
+        return self
+
+    def __repr__(self) -> str:
+        return f"<{self._definition.name} event at {show_moment(self._clock)}: {self._values!r}>"
+
+
+def new_event(values: dict[str, Any], definition: Definition, clock: int) -> Event:
+    """An event with no checks. `values` has exactly the definition's fields, in order, and is not changed again."""
+    event = Event.__new__(Event)
+    event._values, event._definition, event._clock = values, definition, clock
+    return event
+
+
+def plain(value: Any) -> Any:
+    """A user's value as events hold it: a Python scalar, with None for every kind of null."""
+    if isinstance(value, np.number | np.bool_) and not isinstance(value, np.timedelta64):
+        value = value.item()
+    elif isinstance(value, np.datetime64):
+        value = pd.Timestamp(value)
+    if value is pd.NA or value is pd.NaT or (isinstance(value, float) and value != value):
+        return None
+    return value
+
+
+def fit(definition: Definition, values: Mapping[str, Any]) -> Definition:
+    """The definition, with its types widened where these values need it."""
+    wider = {
+        field: widened
+        for field, kind in definition._fields.items()
+        if (widened := type_holding(kind, values[field])) is not kind
+    }
+    return definition._with(fields=definition._fields | wider) if wider else definition
+
+
+def type_holding(kind: FieldType, value: Any) -> FieldType:
+    """`kind` itself if it can store the value, or else the nearest type that can."""
+    if value is None:
+        return kind.nullable()
+    found = type_of_value(value)
+    if kind == UNKNOWN:
+        return found
+    if isinstance(kind.dtype, pd.CategoricalDtype):
+        return kind if found != OBJECT and value in kind.dtype.categories else common_type([kind, found])
+    if found == LONG and kind in (SHORT, INTEGER, LONG):
+        limits = np.iinfo(getattr(kind.dtype, "numpy_dtype", kind.dtype))
+        return kind if limits.min <= value <= limits.max else LONG
+    if found == kind or kind.dtype == object or (kind in (FLOAT, DOUBLE) and found in (LONG, DOUBLE)):
+        return kind
+    return common_type([kind, found])
+
+
+def _typed(field: str, value: Any, kind: FieldType) -> Any:
+    """The value as a column of this type would give it back."""
+    if value is None:
+        return None
+    if kind == DATE:
+        stamp = timestamp(moment(value, field))
+        return stamp.tz_convert(getattr(kind.dtype, "tz", None))
+    if kind in (FLOAT, DOUBLE) and type(value) in (int, float):
+        return float(np.float32(value)) if kind == FLOAT else float(value)
+    if kind in (SHORT, INTEGER, LONG) and type(value) is float and value.is_integer():
+        return int(value)
+    return value
