@@ -1,0 +1,80 @@
+"""Events' geometries, made ready to compare with fences: flat coordinates, in the fences' CRS."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+from pyproj import CRS, Transformer
+from shapely.geometry.base import BaseGeometry
+
+from .antimeridian import short_way
+
+_CHUNK = 8192  # geometries that stay in the processor's cache between reading x and reading y
+
+
+@dataclass(frozen=True)
+class Locations:
+    """A batch's geometries. `x` and `y` are NaN except for points."""
+
+    geometries: np.ndarray
+    x: np.ndarray
+    y: np.ndarray
+    shapes: np.ndarray
+    """The rows that hold something other than a point."""
+    missing: np.ndarray
+    """The rows that hold nothing: see `is_nowhere`."""
+
+    @classmethod
+    def of(cls, geometries: np.ndarray) -> "Locations":
+        x, y = np.empty(len(geometries)), np.empty(len(geometries))
+        for start in range(0, len(geometries), _CHUNK):
+            rows = slice(start, start + _CHUNK)
+            shapely.get_x(geometries[rows], out=x[rows])
+            shapely.get_y(geometries[rows], out=y[rows])
+        others = np.flatnonzero(~(np.isfinite(x) & np.isfinite(y)))
+        if len(others) == 0:
+            return cls(geometries, x, y, others, others)
+        x[others] = y[others] = np.nan
+        placed = np.isfinite(shapely.bounds(geometries[others])).all(axis=1)
+        return cls(geometries, x, y, others[placed], others[~placed])
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+
+def is_nowhere(geometry: BaseGeometry | None) -> bool:
+    """Whether a geometry is null, empty or at no finite place."""
+    return geometry is None or not math.isfinite(sum(shapely.bounds(geometry).tolist()))
+
+
+class Projection:
+    """Carries events into the fences' CRS, where the fences' edges are straight."""
+
+    def __init__(self, source: CRS | None, target: CRS) -> None:
+        self.moves = source is not None and not source.equals(target, ignore_axis_order=True)
+        self._transformer = Transformer.from_crs(source, target, always_xy=True) if self.moves else None
+        self._in_degrees = target.is_geographic
+
+    def points(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if self._transformer is None:
+            return x, y
+        # pyproj reads an array of one number as a scalar, which numpy deprecates.
+        moved = self._transformer.transform(*((x.tolist(), y.tolist()) if len(x) == 1 else (x, y)))
+        return np.asarray(moved[0]), np.asarray(moved[1])
+
+    def shapes(self, geometries: np.ndarray) -> np.ndarray:
+        """Geometries of any type; one that the fences' CRS cannot show becomes None."""
+        if self.moves:
+            geometries = shapely.transform(geometries, self.points, interleaved=False)
+            geometries[~np.isfinite(shapely.bounds(geometries)).all(axis=1)] = None
+        if self._in_degrees:
+            geometries = short_way(geometries)
+        return shapely.make_valid(geometries, method="structure")
+
+    def one(self, geometry: BaseGeometry) -> BaseGeometry | None:
+        if not isinstance(geometry, shapely.Point):
+            return self.shapes(np.array([geometry]))[0]
+        if self._transformer is None:
+            return geometry
+        return shapely.points(self._transformer.transform(geometry.x, geometry.y))

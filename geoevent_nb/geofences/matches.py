@@ -1,0 +1,132 @@
+"""The set of fences that each row of a batch matches."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Matches:
+    """Row `i` matches set `codes[i]`, and set `s` is `fences[offsets[s]:offsets[s + 1]]`, ascending.
+
+    Most rows share a few sets, so work is done once a set and not once a row. Set 0 is empty. Rows with
+    equal codes have equal sets; the reverse holds only after `distinct`.
+    """
+
+    codes: np.ndarray
+    offsets: np.ndarray
+    fences: np.ndarray
+
+    @classmethod
+    def from_pairs(cls, rows: np.ndarray, fences: np.ndarray, length: int) -> "Matches":
+        """From (row, fence) pairs that are sorted by row, then fence."""
+        starts = np.flatnonzero(np.diff(rows, prepend=-1))
+        codes = np.zeros(length, np.intp)
+        codes[rows[starts]] = np.arange(1, len(starts) + 1)
+        return cls(codes, np.concatenate([[0], starts, [len(rows)]]), fences)
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """The number of fences in each set."""
+        return np.diff(self.offsets)
+
+    def counts(self) -> np.ndarray:
+        """The number of fences that each row matches."""
+        return self.sizes[self.codes]
+
+    def of(self, row: int) -> tuple[int, ...]:
+        """One row's fences."""
+        code = self.codes[row]
+        return tuple(self.fences[self.offsets[code] : self.offsets[code + 1]].tolist())
+
+    def places(self, sets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(position in `sets`, position in `self.fences`) for every fence of the given sets, sorted."""
+        starts = self.offsets[sets]
+        owners, ranks = spread(self.offsets[sets + 1] - starts)
+        return owners, starts[owners] + ranks
+
+    def members(self, sets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(position in `sets`, fence) for every fence of the given sets, sorted."""
+        owners, places = self.places(sets)
+        return owners, self.fences[places]
+
+    def only(self, sets: np.ndarray, codes: np.ndarray) -> "Matches":
+        """Rows whose `codes` are positions in `sets`, which starts with 0."""
+        offsets = np.append(0, np.cumsum(self.offsets[sets + 1] - self.offsets[sets]))
+        return Matches(codes, offsets, self.members(sets)[1])
+
+    def subset(self, codes: np.ndarray, set_count: int) -> "Matches":
+        """Rows over the first `set_count` sets, at a cost that follows the rows and not the sets."""
+        if set_count <= len(codes):
+            return Matches(codes, self.offsets[: set_count + 1], self.fences[: self.offsets[set_count]])
+        new_codes, used = pd.factorize(np.append(0, codes))
+        return self.only(used, new_codes[1:])
+
+    def recoded(self, codes: np.ndarray) -> "Matches":
+        """Other rows over the same sets."""
+        return Matches(codes, self.offsets, self.fences)
+
+    def replacing(self, rows: np.ndarray, other: "Matches") -> "Matches":
+        """These matches, with those of `rows` taken from `other`."""
+        codes = self.codes.copy()
+        codes[rows] = np.where(other.codes == 0, 0, other.codes + (len(self.offsets) - 2))
+        offsets = np.concatenate([self.offsets, other.offsets[2:] + len(self.fences)])
+        return Matches(codes, offsets, np.concatenate([self.fences, other.fences]))
+
+    def minus(self, other_codes: np.ndarray) -> "Matches":
+        """Each row's fences, without those of the set that `other_codes` gives for the row."""
+        rows = np.flatnonzero((self.codes != other_codes) & (self.codes != 0))
+        owners, fences = self.members(self.codes[rows])
+        other_owners, other_fences = self.members(other_codes[rows])
+        ours, theirs = owners << 32 | fences, np.append(other_owners << 32 | other_fences, -1)
+        kept = theirs[np.searchsorted(theirs[:-1], ours)] != ours
+        return Matches.from_pairs(rows[owners[kept]], fences[kept], len(self.codes))
+
+    def complement(self, fence_count: int) -> "Matches":
+        """The fences that each row does not match."""
+        distinct = self.distinct()
+        sets = np.arange(len(distinct.sizes))
+        absent = np.ones((len(sets), fence_count), bool)
+        absent[distinct.members(sets)] = False
+        owners, fences = np.nonzero(absent)
+        rest = Matches.from_pairs(owners, fences, len(sets))
+        return rest.recoded(rest.codes[distinct.codes])
+
+    def keeping(self, groups: np.ndarray, keep: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> "Matches":
+        """Only the fences for which `keep(group of the row, fence)` holds."""
+        codes, kinds = pd.factorize(groups << 32 | self.codes)
+        owners, fences = self.members(kinds & 0xFFFFFFFF)
+        kept = keep(kinds[owners] >> 32, fences)
+        rest = Matches.from_pairs(owners[kept], fences[kept], len(kinds))
+        return rest.recoded(rest.codes[codes])
+
+    def distinct(self) -> "Matches":
+        """The same matches, with each set stored once."""
+        sizes = self.sizes
+        identities = np.zeros(len(sizes), np.int64)
+        longer, rank, issued = np.flatnonzero(sizes), 0, 1
+        while len(longer):
+            prefixes, found = pd.factorize(
+                identities[longer] << 32 | self.fences[self.offsets[longer] + rank]
+            )
+            identities[longer] = prefixes + issued
+            rank, issued = rank + 1, issued + len(found)
+            longer = longer[sizes[longer] > rank]
+        new_codes, found = pd.factorize(identities)
+        examples = np.empty(len(found), np.intp)
+        examples[new_codes] = np.arange(len(sizes))
+        return self.only(examples, new_codes[self.codes])
+
+
+def spread(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(i, 0), (i, 1), … (i, counts[i] - 1) for each i, as two arrays."""
+    owners = np.repeat(np.arange(len(counts)), counts)
+    return owners, np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]
+
+
+def sorted_pairs(rows: np.ndarray, fences: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(row, fence) pairs by row, then fence."""
+    packed = np.sort(rows.astype(np.int64, copy=False) << 32 | fences)
+    return packed >> 32, packed & 0xFFFFFFFF

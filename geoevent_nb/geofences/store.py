@@ -1,0 +1,228 @@
+"""Geofences: the fences, GeoEvent's settings for them, and their replacements over time."""
+
+import keyword
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import regex
+
+from ..model.clock import NEVER, moment
+from ..model.errors import InputError, listed
+from ..model.options import flag, text, whole_number
+from .index import FenceIndex
+from .table import Columns, fence_table
+
+
+@dataclass(frozen=True)
+class Settings:
+    """GeoEvent's global settings for enter and exit."""
+
+    first_event_triggers_enter: bool = True
+    first_event_triggers_exit: bool = False
+    max_tracks: int | None = None
+
+    def __post_init__(self) -> None:
+        flag(self.first_event_triggers_enter, "first_event_triggers_enter")
+        flag(self.first_event_triggers_exit, "first_event_triggers_exit")
+        if self.max_tracks is not None:
+            whole_number(self.max_tracks, "max_tracks")
+
+
+class _Edition:
+    """The fences from one moment on, with an index for each selection that is in use."""
+
+    def __init__(self, start: int, table: gpd.GeoDataFrame) -> None:
+        self.start = start
+        self._indexes: dict[tuple[str, ...], FenceIndex] = {(): FenceIndex(table)}
+
+    def index(self, patterns: tuple[str, ...]) -> FenceIndex:
+        if patterns not in self._indexes:
+            wider = self.index(patterns[:-1])
+            chosen = _selected(wider, patterns[-1])
+            narrower = wider if chosen.all() else FenceIndex(wider.table[chosen].reset_index(drop=True))
+            self._indexes[patterns] = narrower
+        return self._indexes[patterns]
+
+
+@dataclass
+class _Timeline:
+    """What a Geofences shares with its selections and variants, so that a replacement reaches them all."""
+
+    columns: Columns
+    editions: tuple[_Edition, ...]  # never changed in place: a live run may be reading it
+
+
+class Geofences:
+    """Named geometries that spatial conditions and GeoTaggers test events against.
+
+    `frame` is a GeoDataFrame, or other Geofences to use with different settings. The fences take their names
+    from `name_field`: by default a column called `name`, else the one column like `zone_name`, else the one
+    text column, else their row numbers. Rows that share a category and a name are one fence. `start_field`
+    and `end_field` give each fence a time extent, outside which it matches nothing.
+
+    The first-event settings say what enter and exit do with a track that a node has not seen.
+    `max_tracks=1000` reproduces the server's limit on remembered tracks.
+
+    >>> import geopandas, shapely
+    >>> frame = geopandas.GeoDataFrame({"name": ["Depot"]}, geometry=[shapely.box(0, 0, 1, 1)], crs=4326)
+    >>> Geofences(frame, category="Yards").select("Yards/D.*").frame["name"].tolist()
+    ['Depot']
+    """
+
+    def __init__(
+        self,
+        frame: "gpd.GeoDataFrame | Geofences",
+        *,
+        name_field: str | None = None,
+        category: str | None = None,
+        category_field: str | None = None,
+        start_field: str | None = None,
+        end_field: str | None = None,
+        first_event_triggers_enter: bool = True,
+        first_event_triggers_exit: bool = False,
+        max_tracks: int | None = None,
+    ) -> None:
+        self._settings = Settings(first_event_triggers_enter, first_event_triggers_exit, max_tracks)
+        category = None if category is None else text(category, "category")
+        columns = Columns(name_field, category, category_field, start_field, end_field)
+        if isinstance(frame, Geofences) and columns == Columns():
+            self._timeline: _Timeline = frame._timeline
+            self._patterns: tuple[str, ...] = frame._patterns
+            return
+        table = fence_table(frame.frame if isinstance(frame, Geofences) else frame, columns)
+        if table.empty:
+            raise InputError("Geofences: there are no fences. Give at least one row with a geometry.")
+        self._timeline, self._patterns = _Timeline(columns, (_Edition(NEVER, table),)), ()
+
+    @property
+    def frame(self) -> gpd.GeoDataFrame:
+        """A copy of the fences, before any scheduled replacement: `category`, `name`, `geometry` and the rest."""
+        return self._index_at(NEVER).table.copy()
+
+    @property
+    def first_event_triggers_enter(self) -> bool:
+        return self._settings.first_event_triggers_enter
+
+    @property
+    def first_event_triggers_exit(self) -> bool:
+        return self._settings.first_event_triggers_exit
+
+    @property
+    def max_tracks(self) -> int | None:
+        return self._settings.max_tracks
+
+    def at(self, time: Any) -> gpd.GeoDataFrame:
+        """The fences in force at a moment, after replacements and time extents."""
+        clock = moment(time, "time")
+        index = self._index_at(clock)
+        return index.table[index.in_force(slice(None), clock)] if index.timed else index.table.copy()
+
+    def select(self, pattern: str) -> "Geofences":
+        """The fences that match `category/name`, each part a regular expression, such as `Yards/.*`.
+
+        With no slash, the pattern is for the name alone.
+        """
+        selection = self._with()
+        selection._patterns = (*self._patterns, text(pattern, "The pattern"))
+        if not any(len(index) for index in selection._indexes()):
+            raise InputError(
+                f"The pattern {pattern!r} selects no geofence. It is 'category/name', each a regular "
+                f"expression, such as '.*/.*'. The fences are {listed(self._index_at(NEVER).full_names, 8)}."
+            )
+        return selection
+
+    def replace(self, fences: "gpd.GeoDataFrame | Geofences", *, at: Any = None) -> None:
+        """Swap in other fences for every node that uses these, as GeoEvent's synchronisation does.
+
+        With `at`, they apply to events from that moment of the data's clock on, in every replay alike.
+        Without it they apply at once, to a running service too, and cancel any schedule. Nodes keep their
+        previous locations, and compare them with the new fences.
+        """
+        if self._patterns:
+            raise InputError(
+                "A selection cannot be replaced. Call replace on the fences it was selected from."
+            )
+        start, timeline = NEVER if at is None else moment(at, "at"), self._timeline
+        table = fences.frame if isinstance(fences, Geofences) else fence_table(fences, timeline.columns)
+        kept = [] if at is None else [edition for edition in timeline.editions if edition.start != start]
+        timeline.editions = tuple(sorted([*kept, _Edition(start, table)], key=_start))
+
+    def _with(self, **settings: Any) -> "Geofences":
+        """The same fences and index under other first-event or `max_tracks` settings."""
+        return Geofences(self, **asdict(replace(self._settings, **settings)))
+
+    def _indexes(self) -> list[FenceIndex]:
+        return [edition.index(self._patterns) for edition in self._timeline.editions]
+
+    def _index_at(self, clock: int) -> FenceIndex:
+        editions = self._timeline.editions
+        return editions[bisect_right(editions, clock, key=_start) - 1].index(self._patterns)
+
+    def _spans(self, clock: np.ndarray) -> Iterator[tuple[slice, FenceIndex]]:
+        """Cut rows in clock order wherever the fences are replaced."""
+        editions = self._timeline.editions
+        cuts = [*np.searchsorted(clock, [edition.start for edition in editions]).tolist(), len(clock)]
+        for edition, first, last in zip(editions, cuts, cuts[1:], strict=False):
+            if first < last:
+                yield slice(first, last), edition.index(self._patterns)
+
+    def _placeholder(self) -> str:
+        """A variable name that stands for the data: the category's, if there is just one."""
+        categories = set(self._timeline.editions[0].index(()).categories)
+        word = re.sub(r"\W+", "_", categories.pop()).strip("_").lower() if len(categories) == 1 else ""
+        return word if word.isidentifier() and not keyword.iskeyword(word) else "geofences"
+
+    def _code(self) -> str:
+        """Python that rebuilds these fences from the placeholder."""
+        code = self._placeholder() + "".join(f".select({pattern!r})" for pattern in self._patterns)
+        usual = asdict(Settings())
+        changed = [f"{key}={value!r}" for key, value in asdict(self._settings).items() if value != usual[key]]
+        return f"Geofences({', '.join([code, *changed])})" if changed else code
+
+    def __len__(self) -> int:
+        return len(self._index_at(NEVER))
+
+    def __deepcopy__(self, memo: object) -> "Geofences":
+        return self
+
+    def __repr__(self) -> str:
+        return f"<Geofences {self._code()}: {listed(self._index_at(NEVER).names, 5)}>"
+
+    def _repr_html_(self) -> str:
+        return self._index_at(NEVER).table.to_html(
+            max_rows=10, show_dimensions=True, formatters={"geometry": _kind}
+        )
+
+
+def as_geofences(fences: Geofences | gpd.GeoDataFrame) -> Geofences:
+    """What a processor does with its `fences` argument."""
+    return fences if isinstance(fences, Geofences) else Geofences(fences)
+
+
+def _start(edition: _Edition) -> int:
+    return edition.start
+
+
+def _kind(geometry: Any) -> str:
+    return geometry.geom_type
+
+
+def _selected(index: FenceIndex, pattern: str) -> np.ndarray:
+    category, slash, name = pattern.partition("/")
+    try:
+        in_category, named = map(regex.compile, (category, name) if slash else (".*", pattern))
+        chosen = [
+            bool(in_category.fullmatch(its_category, timeout=1) and named.fullmatch(its_name, timeout=1))
+            for its_category, its_name in zip(index.categories, index.names, strict=True)
+        ]
+    except (regex.error, TimeoutError) as error:
+        raise InputError(
+            f"The pattern {pattern!r} cannot be used: {error}. Each side of the slash is a regular expression, "
+            "so 'any text' is written .* and a bracket needs a backslash."
+        ) from None
+    return np.array(chosen, bool)
