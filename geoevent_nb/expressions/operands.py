@@ -1,0 +1,127 @@
+"""The terms that read an event: fields, values nested in them, and the clock."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ..model.batch import Batch
+from ..model.clock import CLOCK, NEVER
+from ..model.columns import objects, to_python
+from ..model.definition import Definition
+from ..model.errors import InputError
+from ..model.event import Event, plain
+from ..model.fields import BOOLEAN, DATE, DOUBLE, FLOAT, GEOMETRY, INTEGER, LONG, SHORT, STRING, FieldType
+from .terms import ARROW_TYPES, Kind, Term, apply, microseconds
+from .tree import quote_hint
+
+_KINDS: dict[str, Kind] = {
+    BOOLEAN: Kind.BOOLEAN,
+    DATE: Kind.DATE,
+    GEOMETRY: Kind.GEOMETRY,
+    STRING: Kind.TEXT,
+    **dict.fromkeys((SHORT, INTEGER, LONG), Kind.WHOLE),
+    **dict.fromkeys((FLOAT, DOUBLE), Kind.REAL),
+}
+_STEP = re.compile(r"\.([^.\[]+)|\[(\d{1,9})\]")
+
+CLOCK_TERM = Term(
+    Kind.DATE,
+    lambda event: None if event._clock == NEVER else event._clock // 1000,
+    lambda batch: pa.array(batch.clock // 1000, mask=batch.clock == NEVER),
+    "the clock",
+)
+
+
+def kind_of(stored: FieldType) -> Kind:
+    # An object column's type name comes from its first value, so a batch's result must not depend on it.
+    dtype = stored.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind == "O":
+        return Kind.ANY
+    if isinstance(dtype, pd.CategoricalDtype):
+        is_text = dtype.categories is not None and dtype.categories.inferred_type == "string"
+        return Kind.TEXT if is_text else Kind.ANY
+    return Kind.ANY if dtype.kind == "u" and dtype.itemsize == 8 else _KINDS.get(stored, Kind.ANY)
+
+
+def locate(name: str, definition: Definition) -> tuple[str, tuple[str | int, ...]] | None:
+    """The field that a name reads, and the steps from there to a nested value."""
+    if (field := _find(name, definition)) is not None:
+        return field, ()
+    steps: tuple[str | int, ...] = ()
+    end = len(name)
+    for step in reversed(list(_STEP.finditer(name))):
+        if step.end() != end:
+            break
+        end, steps = step.start(), (step[1] or int(step[2]), *steps)
+        field = _find(name[:end], definition)
+        if field is not None and kind_of(definition._fields[field]) is Kind.ANY:
+            return field, steps
+    return None
+
+
+def _find(name: str, definition: Definition) -> str | None:
+    """Letter case matters only where it tells two fields apart."""
+    if (field := definition._find(name)) is not None or name in definition._lost:
+        return field
+    alike = [field for field in definition._fields if str(field).casefold() == name.casefold()]
+    return alike[0] if len(alike) == 1 else None
+
+
+def named(name: str, definition: Definition) -> Term:
+    found = locate(name, definition)
+    if found is None and name.casefold() == CLOCK:
+        return CLOCK_TERM
+    if found is None:
+        try:
+            definition._resolve(name)
+        except InputError as error:
+            raise InputError(f"{error} Text goes in single quotes.{quote_hint(name)}") from None
+    assert found is not None
+    field, steps = found
+    term = field_term(field, definition._fields[field])
+    return apply(Kind.ANY, lambda value: _descend(value, steps), term) if steps else term
+
+
+def field_term(field: str, stored: FieldType) -> Term:
+    kind = kind_of(stored)
+
+    def one(event: Event) -> Any:
+        return event._values[field]
+
+    def one_date(event: Event) -> Any:
+        return None if (moment := event._values[field]) is None else microseconds(moment)
+
+    def many(batch: Batch) -> Any:
+        column = batch[field]
+        if kind not in ARROW_TYPES:
+            return objects(to_python(column))
+        if kind is Kind.DATE:
+            moments = _utc(column).astype("M8[us]")
+            return pa.array(moments.view(np.int64), mask=np.isnat(moments))
+        array = pa.array(column, from_pandas=True)
+        array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+        return array.cast(ARROW_TYPES[kind])
+
+    return Term(kind, one_date if kind is Kind.DATE else one, many, repr(field), field=field, stored=stored)
+
+
+def _utc(column: Any) -> np.ndarray:
+    times = pd.DatetimeIndex(column)
+    return (times if times.tz is None else times.tz_convert(None)).to_numpy()
+
+
+def _descend(value: Any, steps: tuple[str | int, ...]) -> Any:
+    for step in steps:
+        if isinstance(step, str):
+            value = value.get(step) if isinstance(value, Mapping) else None
+        else:
+            value = (
+                value[step] if isinstance(value, list | tuple | np.ndarray) and step < len(value) else None
+            )
+    return plain(value)

@@ -1,0 +1,67 @@
+"""Sql: a WHERE clause, as in an ArcGIS definition query."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..model.batch import Batch
+from ..model.clock import CLOCK, NEVER, moment
+from ..model.columns import column_of
+from ..model.definition import Definition
+from ..model.errors import InputError
+from ..model.event import Event
+from ..model.fields import type_of_column
+from ..model.frames import ATTRS_KEY
+from .binding import Program, bind
+from .operations import truth
+from .sql_functions import FUNCTIONS
+from .terms import Term
+from .tree import check_text, excerpt
+
+
+class Sql(Program[Term]):
+    """A condition with SQL's null logic: each event is true, false or unknown.
+
+    >>> trucks = pd.DataFrame({"speed": [70.0, 50.0, None]})
+    >>> Sql("speed > 65").test_frame(trucks).tolist()
+    [True, False, False]
+    """
+
+    def __init__(self, text: str) -> None:
+        from .sql_parser import parse  # sqlglot takes a while to import.
+
+        check_text(text, "A condition", "speed > 65")
+        super().__init__(text, parse(text))
+
+    def _compile(self, definition: Definition) -> Term:
+        return truth(bind(self.tree, definition, FUNCTIONS))
+
+    def test(self, event: Event) -> bool | None:
+        """None is SQL's unknown."""
+        definition, term = self._latest
+        return (term if definition is event._definition else self.bind(event._definition)).one(event)
+
+    def test_batch(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        """Which rows are true, and which are unknown."""
+        outcome = self.bind(batch.definition).many(batch)
+        if not outcome.null_count:
+            return outcome.to_numpy(zero_copy_only=False), np.zeros(len(batch), bool)
+        true, unknown = outcome.fill_null(False), outcome.is_null()
+        return true.to_numpy(zero_copy_only=False), unknown.to_numpy(zero_copy_only=False)
+
+    def test_frame(self, frame: pd.DataFrame, now: Any = None) -> np.ndarray:
+        """Which rows of any table are true. `now`, a datetime or a clock in nanoseconds, is CURRENT_TIMESTAMP."""
+        columns = {name: column_of(series) for name, series in frame.items()}
+        stored = frame.attrs.get(ATTRS_KEY, {})
+        types = {name: type_of_column(column) for name, column in columns.items()}
+        definition = Definition._trusted(
+            stored.get("name", "the table"), types, stored.get("tags", {}), False
+        )
+        if now is None and self.uses_clock and not (CLOCK in columns and CLOCK in self.text.casefold()):
+            raise InputError(f"{excerpt(self.text)} asks for the time, and there is no clock here.")
+        clock = NEVER if now is None else now if isinstance(now, int | np.integer) else moment(now, "now")
+        rows = np.arange(len(frame))
+        return self.test_batch(Batch.of(definition, columns, np.full(len(frame), clock, np.int64), rows))[0]

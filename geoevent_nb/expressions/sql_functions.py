@@ -1,0 +1,186 @@
+"""What SQL's operators and ArcGIS's standardized functions do."""
+
+from __future__ import annotations
+
+import calendar
+import decimal
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..model.errors import InputError
+from . import operations as ops
+from .binding import SHARED, Functions
+from .coercion import DAY, as_date, as_dates, coerce, from_datetime, numeric, require, to_datetime
+from .operations import arithmetic, real, real2, text_of, whole_of
+from .patterns import like, matches
+from .terms import Kind, Term, apply, constant
+
+_ZERO = constant(0, Kind.WHOLE)
+_SPANS = (Kind.INTERVAL, Kind.MONTHS)
+_EXACT = decimal.Context(prec=700)  # Room for every digit of any Double.
+
+
+def _add(symbol: str, left: Term, right: Term) -> Term:
+    """A number added to a date is in days, as in ArcGIS."""
+    if symbol == "+" and (right.kind is Kind.DATE or (left.kind in _SPANS and right.kind is Kind.ANY)):
+        left, right = right, left
+    if left.kind is Kind.DATE and right.kind is Kind.DATE and symbol == "+":
+        raise InputError("Two dates cannot be added. Add an interval, such as INTERVAL '5' MINUTE.")
+    if right.kind is Kind.DATE or left.kind is right.kind is Kind.INTERVAL:
+        return _as(Kind.INTERVAL, arithmetic(symbol, _ticks(require(left, right.kind)), _ticks(right)))
+    if right.kind is Kind.MONTHS:
+        months = _ticks(right) if symbol == "+" else ops.minus(_ticks(right))
+        return apply(Kind.DATE, _add_months, _date(left), months)
+    if left.kind is Kind.DATE or right.kind is Kind.INTERVAL:
+        if right.kind is not Kind.INTERVAL:
+            right = _as(Kind.INTERVAL, whole_of(arithmetic("*", right, constant(DAY, Kind.WHOLE))))
+        return _date(_as(Kind.DATE, arithmetic(symbol, _ticks(_date(left)), _ticks(right))))
+    return arithmetic(symbol, left, right)
+
+
+def _as(kind: Kind, term: Term) -> Term:
+    """The same microseconds, read as another kind."""
+    return Term(kind, term.one, term.many, term.label, term.is_constant, term.value)
+
+
+_ticks = functools.partial(_as, Kind.WHOLE)
+
+
+def _date(term: Term) -> Term:
+    return apply(Kind.DATE, as_date, require(term, Kind.DATE), kernel=as_dates)
+
+
+def _add_months(moment: int, months: int) -> int | None:
+    start = to_datetime(moment)
+    year, month = divmod(start.year * 12 + start.month - 1 + months, 12)
+    if not 1 <= year <= 9999:
+        return None
+    day = min(start.day, calendar.monthrange(year, month + 1)[1])
+    return from_datetime(start.replace(year=year, month=month + 1, day=day))
+
+
+def _extract(part: Term, date: Term) -> Term:
+    return apply(
+        Kind.WHOLE,
+        lambda moment: getattr(to_datetime(moment), part.value),
+        _date(date),
+        kernel=lambda array: getattr(pc, part.value)(array.cast(pa.timestamp("us"))),
+    )
+
+
+def _midnight(date: Term) -> Term:
+    return apply(
+        Kind.DATE,
+        lambda moment: moment - moment % DAY,
+        _date(date),
+        kernel=lambda array: pc.floor_temporal(array.cast(pa.timestamp("us")), unit="day").cast(pa.int64()),
+    )
+
+
+def _round(mode: str, value: Term, places: Term = _ZERO) -> Term:
+    """On the decimal digits that the user sees, so ROUND(2.675, 2) is 2.68."""
+
+    def rule(number: float, places: float) -> Any:
+        step = decimal.Decimal(1).scaleb(-int(max(-330, min(330, places))))
+        return decimal.Decimal(repr(number)).quantize(step, mode, _EXACT)
+
+    if numeric(value).kind is Kind.WHOLE and places.is_constant and (whole_of(places).value or -1) >= 0:
+        return numeric(value)
+    rounded = ops.real_function(rule, value, places)
+    return whole_of(rounded) if numeric(value).kind is Kind.WHOLE else rounded
+
+
+def _to_integer(rule: Callable[[float], int], kernel: Callable[..., Any]) -> Callable[[Term], Term]:
+    return lambda term: whole_of(term if term.kind is Kind.WHOLE else real(rule, kernel)(term))
+
+
+def _log(first: Term, second: Term | None = None) -> Term:
+    if second is None:
+        return real(math.log, pc.ln)(first)
+    if first.is_constant and first.value == 10:
+        return real(math.log10, pc.log10)(second)
+    return real2(math.log)(second, first)
+
+
+def _substring(text: Term, start: Term = _ZERO, length: Term | None = None) -> Term:
+    def rule(text: str, start: int, length: int | None = None) -> str | None:
+        if length is not None and length < 0:
+            return None
+        return text[max(start - 1, 0) : None if length is None else max(start - 1 + length, 0)]
+
+    return apply(
+        Kind.TEXT, rule, text_of(text), *map(whole_of, [start] if length is None else [start, length])
+    )
+
+
+def _trim(text: Term, characters: Term, side: Term) -> Term:
+    rule = {"LEADING": str.lstrip, "TRAILING": str.rstrip}.get(side.value.upper(), str.strip)
+    return apply(Kind.TEXT, rule, text_of(text), text_of(characters))
+
+
+def _coalesce(*terms: Term) -> Term:
+    terms = tuple(ops.unify(*terms))
+    return apply(
+        terms[0].kind,
+        lambda *values: next((value for value in values if value is not None), None),
+        *terms,
+        kernel=pc.coalesce,
+        sees_nulls=True,
+    )
+
+
+def _nullif(value: Term, other: Term) -> Term:
+    return ops.choose(ops.compare("=", value, other), constant(None, Kind.NULL), value)
+
+
+FUNCTIONS: Functions = {
+    **SHARED,
+    "+": functools.partial(_add, "+"),
+    "-": functools.partial(_add, "-"),
+    "*": functools.partial(arithmetic, "*"),
+    "/": lambda a, b: arithmetic("/", require(numeric(a), Kind.REAL), b),
+    "%": functools.partial(arithmetic, "%"),
+    "neg": lambda a: _as(a.kind, ops.minus(_ticks(a))) if a.kind in _SPANS else ops.minus(a),
+    "in": ops.member,
+    "between": lambda a, low, high: ops.all_of(ops.compare(">=", a, low), ops.compare("<=", a, high)),
+    "like": like,
+    "matches": matches,
+    "if": ops.choose,
+    "coalesce": _coalesce,
+    "nullif": _nullif,
+    "to_whole": whole_of,
+    "to_real": lambda a: require(a, Kind.REAL),
+    "to_date": _date,
+    "midnight": _midnight,
+    "extract": _extract,
+    "months": functools.partial(_as, Kind.MONTHS),
+    "abs": ops.absolute,
+    "sign": lambda a: coerce(real(lambda x: (x > 0) - (x < 0), pc.sign)(a), Kind.WHOLE),
+    "ceil": _to_integer(math.ceil, pc.ceil),
+    "floor": _to_integer(math.floor, pc.floor),
+    "round": functools.partial(_round, decimal.ROUND_HALF_UP),
+    "trunc": functools.partial(_round, decimal.ROUND_DOWN),
+    "pow": real2(math.pow, pc.power),
+    "atan2": real2(math.atan2, pc.atan2),
+    "log": _log,
+    "ln": _log,
+    **{
+        name: real(getattr(math, name), getattr(pc, name))
+        for name in ("sqrt", "exp", "sin", "cos", "tan", "asin", "acos", "atan")
+    },
+    "concat": ops.concatenate,
+    "upper": lambda a: apply(Kind.TEXT, str.upper, text_of(a)),
+    "lower": lambda a: apply(Kind.TEXT, str.lower, text_of(a)),
+    "length": lambda a: apply(Kind.WHOLE, len, text_of(a), kernel=pc.utf8_length),
+    "strposition": lambda part, a: apply(Kind.WHOLE, lambda p, t: t.find(p) + 1, text_of(part), text_of(a)),
+    "substring": _substring,
+    "left": lambda a, n: apply(Kind.TEXT, lambda t, n: t[: max(n, 0)], text_of(a), whole_of(n)),
+    "right": lambda a, n: apply(Kind.TEXT, lambda t, n: t[-n:] if n > 0 else "", text_of(a), whole_of(n)),
+    "trim": _trim,
+    "replace": ops.replace_text,
+}
