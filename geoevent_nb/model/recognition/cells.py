@@ -1,0 +1,62 @@
+"""Looking at a column's values as text or as numbers."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+# How exports spell a missing number or time. In a column of text these are words like any other.
+BLANKS = ("", "na", "n/a", "nan", "nat", "null", "none", "nil", "-", "--", "?", "\\n", "<null>", "<na>")
+NUMBER = r"[-+−]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+
+
+def sample(column: pd.Series, size: int = 50) -> list[Any]:
+    """The first values that are not null."""
+    head = column.array[:size]
+    if len(column) > size and pd.isna(head).any():
+        head = column.array[np.flatnonzero(column.notna())[:size]]
+    return list(head[~np.asarray(pd.isna(head))])
+
+
+def as_text(column: pd.Series) -> pa.Array:
+    """The values as trimmed text, with a null for each of `BLANKS`."""
+    if isinstance(column.dtype, pd.StringDtype):
+        text = pa.array(column.array, pa.large_string())
+        text = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
+    else:
+        text = pa.array([str(value) for value in column], pa.large_string(), mask=column.isna().to_numpy())
+    return without_blanks(pc.utf8_trim_whitespace(text))
+
+
+def without_blanks(text: pa.Array) -> pa.Array:
+    if not len(text) or (pc.min(pc.binary_length(text)).as_py() or 0) > max(map(len, BLANKS)):
+        return text
+    return pc.if_else(pc.is_in(pc.ascii_lower(text), pa.array(BLANKS, text.type)), None, text)
+
+
+def matches(text: pa.Array, pattern: str) -> np.ndarray:
+    """Which values match the whole pattern. A null does not."""
+    return flags(pc.match_substring_regex(text, f"^(?:{pattern})$"))
+
+
+def flags(booleans: pa.Array) -> np.ndarray:
+    return np.asarray(booleans.fill_null(False))
+
+
+def only(text: pa.Array, keep: np.ndarray) -> pa.Array:
+    """The values, with a null wherever `keep` is false."""
+    return pc.if_else(pa.array(keep, pa.bool_()), text, None)
+
+
+def floats(text: pa.Array) -> np.ndarray:
+    """Text that matches `NUMBER` as floats, with NaN for a null."""
+    return np.asarray(pc.replace_substring(text, "−", "-").cast(pa.float64()))
+
+
+def too_many(faults: int, values: int) -> bool:
+    """Whether bad values are more than slips, and so mean that the column is misunderstood."""
+    return faults > 0 and (faults == values or faults > max(1, values // 20))

@@ -1,0 +1,215 @@
+"""What a column's name says about it. A rank of 0 means that the name does not fit; a higher one fits better."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Collection, Mapping
+from functools import lru_cache
+
+from ..errors import InputError, did_you_mean, listed
+
+
+def _set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_ID_WORDS = _set("id ident identifier uid uuid guid key no nr num number code ref")
+_TRACKS = _set("track traj trajectory")
+_MOVERS = _set(
+    "vehicle veh vessel ship boat aircraft plane truck bus car cab taxi train tram van bike scooter drone "
+    "trailer asset device tracker unit animal individual bird entity target mover platform buoy storm"
+)
+_SERIALS = _set("mmsi ssvid icao24 individuallocalidentifier")
+_ALIASES = _set(
+    "vin imei icao hex hexident callsign imo registration plate licenseplate tailnumber taglocalidentifier "
+    "flightid flightnumber flight tag tagid userid sensorid serial serialnumber"
+)
+_GENERIC_IDS = _set("id identifier uid uuid guid ident")
+_NOT_TRACKS = _set(
+    "event message msg record row object global feature point fix ping position location log seq sequence "
+    "route line stop direction zone fence type status class category source segment seg shape block orig"
+)
+
+_TIME_WORDS = _set(
+    "time timestamp datetime ts dt dtg epoch unixtime tijd zeit zeitstempel uhrzeit hora heure"
+)
+_DATE_WORDS = _set("date day datum fecha")
+_TIME_NAMES = _set("t times when timestart basedatetime coordtimes timestamps utc fechahora horodatage")
+_TIME_FILLER = _set("utc gmt z iso s ms sec seconds millis milliseconds unix epoch")
+_OBSERVED = _set(
+    "event gps fix position pos location report reported recorded observed observation obs start"
+)
+_BOOKKEEPING = _set(
+    "created updated modified edited edit inserted ingest ingested upload uploaded import export exported "
+    "server end stop eta arrival departure scheduled expires expiry birth zone"
+)
+_RECEIVED = _set("receivedtime received receivedat timereceived receivetime receivedtimestamp")
+
+_AXES = {
+    **dict.fromkeys(_set("lon long lng longitude longitud langengrad lengtegraad"), ("x", "degrees")),
+    **dict.fromkeys(_set("lat latitude latitud breitengrad breedtegraad"), ("y", "degrees")),
+    "x": ("x", "any"),
+    "y": ("y", "any"),
+    "easting": ("x", "metres"),
+    "northing": ("y", "metres"),
+}
+_AXIS_FILLER = _set("deg degree degrees dd decimal wgs84 wgs 84 e7 n e")
+_PLACE_WORDS = _set(
+    "point pos position coord coords coordinate coordinates utm location loc geometry shape gps"
+)
+_NOT_AXES = _set("error err accuracy acc sd std sigma delta diff speed velocity accel acceleration dir ref")
+_SHAPES = _set("geometry geom thegeom shape wkt wkb geometrywkt wktgeom geomwkt shapewkt geog geojson xy xyz")
+_PLACES = _set("location position point coordinates coords coordinate pos loc geo gps geopoint geolocation")
+
+
+@lru_cache(maxsize=4096)
+def words(name: str) -> tuple[str, ...]:
+    """The lower-case words of a name, however it joins them.
+
+    >>> words("# BaseDateTime"), words("location-long"), words("TRACKId")
+    (('base', 'date', 'time'), ('location', 'long'), ('track', 'id'))
+    """
+    plain = "".join(c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
+    spaced = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", plain)
+    return tuple(re.findall(r"[^\W_]+", spaced.casefold()))
+
+
+@lru_cache(maxsize=4096)
+def squeezed(name: str) -> str:
+    return "".join(words(name))
+
+
+def _leaf(name: str) -> str:
+    """The last step of a path into nested JSON."""
+    return name.rpartition(".")[2] or name
+
+
+GENERIC_ID = 3
+
+
+@lru_cache(maxsize=4096)
+def track_rank(name: str) -> int:
+    whole, parts = squeezed(name), words(name)
+    subject = next((whole.removesuffix(word) for word in ("id", "identifier") if whole.endswith(word)), "")
+    if len(parts) > 1 and parts[-1] in _ID_WORDS:
+        subject = parts[-2]
+    if subject in _TRACKS:
+        return 9
+    if whole in _SERIALS or squeezed(_leaf(name)) in _SERIALS:
+        return 8
+    if subject in _MOVERS:
+        return 6 if subject in ("device", "tracker", "unit", "entity") else 7
+    if whole in _MOVERS | _TRACKS and whole != "unit":
+        return 5 if whole in _MOVERS else 2
+    if whole in ("vin", "imei", "icao", "hex", "hexident"):
+        return 4
+    if whole in _GENERIC_IDS:
+        return GENERIC_ID
+    if squeezed(_leaf(name)) in _ALIASES or whole.removesuffix("name") in _MOVERS - {whole} | _TRACKS:
+        return 2
+    return int(whole == "name" or (len(parts) > 1 and parts[-1] == "id" and subject not in _NOT_TRACKS))
+
+
+def is_identifier(name: str) -> bool:
+    """Whether values under this name are labels, even where they look like numbers."""
+    if squeezed(name) in _TRACKS:  # Also the usual name of a heading.
+        return False
+    return track_rank(name) > 0 or not _ID_WORDS.isdisjoint(words(name)[-1:])
+
+
+@lru_cache(maxsize=4096)
+def time_rank(name: str) -> int:
+    """1 is any name at all: such a column can still be known by its values."""
+    parts = words(re.sub(r"\(.*\)|\[.*\]", "", name))
+    core = [word for word in parts if word not in _TIME_FILLER] or list(parts[:1])
+    whole = "".join(core)
+    if whole in _TIME_WORDS | _TIME_NAMES | {"datetimestamp", "datetimegroup"}:
+        return 7
+    timely = not (_TIME_WORDS | _DATE_WORDS).isdisjoint(parts) or whole.endswith(
+        ("time", "date", "timestamp")
+    )
+    if not _BOOKKEEPING.isdisjoint(parts):
+        return 2 if timely or parts[-1] == "at" else 1
+    if whole.startswith(tuple(_OBSERVED)) and (timely or parts[-1] in ("at", "on")):
+        return 6
+    if whole in _DATE_WORDS or whole.endswith(("timestamp", "datetime")):
+        return 5
+    return 4 if timely else 3 if {"at", "seen", "utc"}.intersection(parts) else 1
+
+
+def received_rank(name: str) -> int:
+    return int(squeezed(name) in _RECEIVED)
+
+
+@lru_cache(maxsize=4096)
+def axis(name: str) -> tuple[str, str, tuple[str, ...]] | None:
+    """For a coordinate's name: "x" or "y", its unit, and the other words, which its partner shares.
+
+    >>> axis("Start Latitude (deg)")
+    ('y', 'degrees', ('start',))
+    """
+    parts = words(re.sub(r"\(.*\)|\[.*\]", "", name))
+    if len(parts) == 1:  # GPSLAT, XCOORD
+        joined = re.fullmatch(r"(gps|pos|decimal|point)(.+)|([xy])(coord|pos)", parts[0])
+        parts = tuple(filter(None, joined.groups())) if joined else parts
+    found = [word for word in parts if word in _AXES]
+    found = [word for word in found if _AXES[word][1] != "any"] or found
+    if len(found) != 1 or not _NOT_AXES.isdisjoint(parts):
+        return None
+    rest = tuple(word for word in parts if word not in _AXES and word not in _AXIS_FILLER)
+    direction, unit = _AXES[found[0]]
+    return None if unit == "any" and not _PLACE_WORDS.issuperset(rest) else (direction, unit, rest)
+
+
+def pair_rank(unit: str, rest: tuple[str, ...]) -> int:
+    """How well a pair of coordinates that `axis` found fits as the event's position."""
+    if unit != "degrees":
+        return 1 if rest else 2
+    return 5 if not rest else 4 if _PLACE_WORDS.intersection(rest) else 3
+
+
+@lru_cache(maxsize=4096)
+def shape_rank(name: str) -> int:
+    """2 for a name that means geometry, 1 for one that may also be an address or the like."""
+    whole = squeezed(_leaf(name))
+    return 2 if whole in _SHAPES else int(whole in _PLACES or pair_order(name) is not None)
+
+
+def pair_order(name: str) -> str | None:
+    """Which coordinate comes first, where a name such as `latlon` says so."""
+    named = re.search(r"(lat)(?:itude)?(?:lon|lng)|(?:lon|lng)g?(?:itude)?lat", squeezed(name))
+    return None if named is None else "y" if named[1] else "x"
+
+
+def is_usual(name: str) -> bool:
+    """Whether a cell reads like the heading of a feed's column."""
+    return track_rank(name) >= GENERIC_ID or time_rank(name) >= 5 or shape_rank(name) > 1 or bool(axis(name))
+
+
+def best(ranks: Mapping[str, int], role: str, option: str) -> str | None:
+    """The column of the highest rank. A tie is the user's to settle."""
+    top = max(ranks.values(), default=0)
+    leaders = [name for name, rank in ranks.items() if rank == top and top]
+    if len(leaders) > 1:
+        raise InputError(
+            f"{listed(leaders)} fit equally as {role}. "
+            f"Pass {option}={leaders[0]!r} or another of them, or {option}=False for none."
+        )
+    return leaders[0] if leaders else None
+
+
+def named_column(given: object, columns: Collection[str], option: str) -> str:
+    """The column that an option names, in any letter case. A number is a position in a file with no header."""
+    if isinstance(given, int) and not isinstance(given, bool):
+        given = str(given) if str(given) in columns else f"field_{given}"
+    if not isinstance(given, str):
+        raise InputError(f"{option} must be a column's name, not {given!r}.")
+    if given in columns:
+        return given
+    alike = [name for name in columns if name.casefold() == given.strip().casefold()]
+    if len(alike) != 1:
+        raise InputError(
+            f"{option}={given!r} is not a column.{did_you_mean(given, columns)} The columns are {listed(columns)}."
+        )
+    return alike[0]

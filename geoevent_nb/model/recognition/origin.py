@@ -1,0 +1,47 @@
+"""Where a table's rows came from, so that a message can point at them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Origin:
+    """`numbers` has each row's line or record number; without it, rows go by position.
+
+    With several `files`, `file_of` says which one each row is from.
+    """
+
+    files: Sequence[str] = ()
+    unit: str = "position"
+    numbers: np.ndarray | None = None
+    file_of: np.ndarray | None = None
+
+    def take(self, rows: np.ndarray) -> Origin:
+        """The origin of the rows that a mask keeps."""
+        numbers = np.flatnonzero(rows) if self.numbers is None else self.numbers[rows]
+        return replace(self, numbers=numbers, file_of=None if self.file_of is None else self.file_of[rows])
+
+    def describe(self, rows: np.ndarray) -> str:
+        """For a mask of rows: '2 rows (lines 4, 9 of trucks.csv)'."""
+        found = np.flatnonzero(rows)
+        shown = found[:_SHOWN]
+        file = self.files[0] if self.files else ""
+        if self.file_of is not None:
+            shown = shown[self.file_of[shown] == self.file_of[shown[0]]]
+            file = self.files[self.file_of[shown[0]]]
+        numbers = ", ".join(map(str, shown if self.numbers is None else self.numbers[shown]))
+        more = ", …" if len(found) > len(shown) else ""
+        place = f"{self.unit}{'s' if len(shown) > 1 else ''} {numbers}{more}{f' of {file}' if file else ''}"
+        return f"{len(found):,} row{'s' if len(found) > 1 else ''} ({place})"
+
+
+def quoted(value: object) -> str:
+    """A cell's value, short enough for a message."""
+    text = str(value)
+    return repr(text if len(text) <= 60 else text[:57] + "...")

@@ -1,0 +1,169 @@
+"""Geometry written in one column: WKT, WKB, "x,y[,z]", Esri JSON or GeoJSON."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+import pyproj
+import shapely
+import shapely.geometry
+
+from ..columns import objects
+from ..errors import InputError, warn
+from ..esri_geometry import crs_from_esri, geometry_from_esri
+from .cells import BLANKS, NUMBER, as_text, flags, floats, only, sample, too_many
+from .coordinates import crs_of
+from .origin import Origin, quoted
+
+MAX_NESTING = 100
+PAIR = "x,y"
+_PAIR = rf"^[(\[]?\s*(?P<x>{NUMBER})(?:\s*[,;]\s*|\s+)(?P<y>{NUMBER})(?:(?:\s*[,;]\s*|\s+)(?P<z>{NUMBER}))?\s*[)\]]?$"
+_WKT = re.compile(
+    r"(?i)(SRID=\d+;)?\s*((MULTI)?(POINT|LINESTRING|POLYGON)|GEOMETRYCOLLECTION)[ ZM]*(\(|EMPTY)"
+)
+_HEX_WKB = re.compile(r"(?i)0[01][0-9a-f]{40,}")
+_ESRI_MEMBERS = {"x", "points", "paths", "rings", "xmin"}
+_SHAPE_FAULTS = (
+    ValueError,
+    TypeError,
+    LookupError,
+    AttributeError,
+    RecursionError,
+    shapely.errors.ShapelyError,
+)
+
+
+class Shapes(NamedTuple):
+    geometries: np.ndarray
+    crs: pyproj.CRS | None
+    notation: str
+
+
+def notation(value: Any) -> str | None:
+    """How a value writes a geometry, if it does."""
+    if isinstance(value, shapely.Geometry):
+        return "shapely"
+    if isinstance(value, str):
+        value = value.strip()
+        if value.startswith("{"):
+            return (
+                "JSON"
+                if re.search(r'"(x|points|paths|rings|xmin|coordinates|geometries)"\s*:', value)
+                else None
+            )
+        if _WKT.match(value):
+            return "WKT"
+        return "WKB" if _HEX_WKB.fullmatch(value) else PAIR if re.match(_PAIR, value) else None
+    if isinstance(value, Mapping):
+        return "JSON" if is_geojson(value) or not _ESRI_MEMBERS.isdisjoint(value) else None
+    if isinstance(value, list | tuple | np.ndarray):
+        return PAIR if re.match(_PAIR, _pair_text(value)) else None
+    return "WKB" if isinstance(value, bytes) and value[:1] in (b"\0", b"\1") and len(value) > 8 else None
+
+
+def column_notation(column: pd.Series) -> str | None:
+    """The notation of most of the first values."""
+    if column.dtype.kind != "O":
+        return None
+    found = [notation(value) for value in sample(column, 9) if not _is_blank(value)]
+    return max(found, key=found.count, default=None)
+
+
+def is_geojson(value: Mapping[str, Any]) -> bool:
+    return "type" in value and ("coordinates" in value or "geometries" in value)
+
+
+def from_geojson(geometry: Mapping[str, Any]) -> shapely.Geometry:
+    return shapely.geometry.shape(geometry | {"coordinates": _at_most_xyz(geometry.get("coordinates"))})  # type: ignore[operator]
+
+
+def _at_most_xyz(coordinates: Any) -> Any:
+    """Some writers add a measure or a time to each position."""
+    if not coordinates:
+        return coordinates
+    if isinstance(coordinates[0], list | tuple):
+        return [_at_most_xyz(part) for part in coordinates]
+    return coordinates[:3] if len(coordinates) > 2 and coordinates[2] is not None else coordinates[:2]
+
+
+def read_shapes(column: pd.Series, name: str, origin: Origin) -> Shapes:
+    written = column_notation(column)
+    systems: dict[str, pyproj.CRS | None] = {}
+    if written == PAIR:
+        geometries, bad = _pairs(column)
+    else:
+        geometries, bad = np.full(len(column), None, object), np.zeros(len(column), bool)
+        for row, value in zip(np.flatnonzero(column.notna()), column.dropna().tolist(), strict=True):
+            try:
+                geometries[row] = None if _is_blank(value) else _shape(value, systems)
+            except _SHAPE_FAULTS:
+                bad[row] = True
+    if bad.any():
+        problem = f"{name!r} is not a geometry in {origin.describe(bad)}, such as {quoted(column.iloc[bad.argmax()])}."
+        if too_many(bad.sum(), column.count()):
+            raise InputError(
+                f'{problem} It must be WKT, WKB, "x,y", Esri JSON or GeoJSON, nested at most {MAX_NESTING} deep. '
+                "Name another column with geometry=, or two with x= and y=."
+            )
+        warn(f"{problem} The geometry is null there.")
+    named = [crs for crs in systems.values() if crs is not None]
+    if any(crs != named[0] for crs in named):
+        raise InputError(f"{name!r} mixes coordinate systems. Project its geometries to one.")
+    return Shapes(geometries, named[0] if named else None, written or "WKT")
+
+
+def _is_blank(value: object) -> bool:
+    return isinstance(value, str) and len(value) < 20 and value.strip().lower() in BLANKS
+
+
+def _shape(value: Any, systems: dict[str, pyproj.CRS | None]) -> shapely.Geometry | None:
+    """One geometry. Any coordinate system that it names is added to `systems`."""
+    if isinstance(value, shapely.Geometry):
+        return value
+    if isinstance(value, str) and value.lstrip().startswith("{"):
+        value = json.loads(value)
+    if isinstance(value, Mapping):
+        if is_geojson(value):
+            return from_geojson(value)
+        reference = value.get("spatialReference")
+        if str(reference) not in systems:
+            systems[str(reference)] = crs_from_esri(reference)
+        return geometry_from_esri(value)
+    if isinstance(value, bytes) or _HEX_WKB.fullmatch(value):
+        geometry = shapely.from_wkb(value)
+        srid = str(shapely.get_srid(geometry) or "")
+    else:
+        # GEOS recurses once for each collection inside another.
+        if value.count("(") > MAX_NESTING and _depth(value) > MAX_NESTING:
+            raise ValueError
+        prefix, _, wkt = value.rpartition(";")
+        geometry, srid = shapely.from_wkt(wkt), prefix.partition("=")[2]
+    if srid and srid not in systems:
+        systems[srid] = crs_of(f"EPSG:{srid}")
+    return geometry
+
+
+def _depth(wkt: str) -> int:
+    characters = np.frombuffer(wkt.encode(), np.uint8)
+    return int(np.cumsum((characters == ord("(")).astype(np.int32) - (characters == ord(")"))).max())
+
+
+def _pair_text(value: Any) -> str:
+    return ",".join(map(str, value[:4])) if isinstance(value, list | tuple | np.ndarray) else str(value)
+
+
+def _pairs(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    text = as_text(column.map(_pair_text, na_action="ignore") if column.dtype == object else column)
+    parts = pc.extract_regex(text, _PAIR)
+    good = flags(parts.is_valid())
+    x, y, z = (floats(only(parts.field(n), good & flags(pc.not_equal(parts.field(n), "")))) for n in "xyz")
+    geometries, high = objects([None] * len(text)), ~np.isnan(z)
+    geometries[good & ~high] = shapely.points(x[good & ~high], y[good & ~high])
+    geometries[high] = shapely.points(x[high], y[high], z[high])
+    return geometries, flags(text.is_valid()) & ~good & ~flags(pc.match_substring_regex(text, r"^[\s,]*$"))

@@ -1,0 +1,185 @@
+"""Times written as text. A feed has few distinct dates and zones, so each is parsed once."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..clock import NEVER, SECOND
+from ..errors import InputError
+from .cells import flags, floats, only
+from .origin import quoted
+
+ISO, DAY_FIRST, MONTH_FIRST = "ISO 8601", "day first", "month first"
+YEAR_FIRST, MONTH_NAME = "year first", "month name"
+
+_DATE_THEN_CLOCK = r"^(?P<date>.+?)(?:(?:[T\s,_]+|\sat\s|\s-\s)(?P<clock>\d{1,2}:\d\d.*|\d{6}(?:\D.*)?))?$"
+_YEAR_LAST = r"^(\w{3} \w{3} +\d+) (\d.*) (\d{4})$"  # Java's Date.toString, and C's ctime
+CLOCK_PATTERN = (
+    r"(?i)^(?P<hour>\d{1,2}):?(?P<minute>\d\d)(?::?(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
+    r"[\s\x{202f}\x{a0}]*(?:(?P<half>[ap])\.? ?m\b\.?)?\s*(?P<zone>.*)$"
+)
+_FORMATS = {
+    YEAR_FIRST: ("%Y/%m/%d",),
+    MONTH_NAME: ("%d/%b/%Y", "%b/%d/%Y", "%d/%b/%y", "%Y/%b/%d"),
+    DAY_FIRST: ("%d/%m/%Y", "%d/%m/%y"),
+    MONTH_FIRST: ("%m/%d/%Y", "%m/%d/%y"),
+}
+# Only abbreviations with one meaning. CST, PST, IST, BST and the rest need tz=.
+_ZONE_HOURS = {
+    "EST": -5,
+    "EDT": -4,
+    "MST": -7,
+    "MDT": -6,
+    "PDT": -7,
+    "CET": 1,
+    "CEST": 2,
+    "EET": 2,
+    "EEST": 3,
+}
+_ZONE_HOURS |= {"Z": 0, "UT": 0, "UTC": 0, "GMT": 0, "JST": 9, "AEST": 10, "AEDT": 11}
+_LOCAL, _NAMED, _UNREADABLE = NEVER, NEVER + 1, NEVER + 2
+
+
+class Reading(NamedTuple):
+    """Nanoseconds, with NEVER for none. Where `local`, they are wall-clock time and still need a zone."""
+
+    ticks: np.ndarray
+    local: np.ndarray
+    format: str
+
+
+def parse_text(text: pa.Array, order: str | None, column: str, *, has_tz: bool) -> Reading:
+    """`order` is DAY_FIRST, MONTH_FIRST, or None to decide from the whole column."""
+    stamps = cast_iso(text)
+    if stamps is not None:
+        ticks = np.asarray(stamps.cast(pa.int64()).fill_null(NEVER))
+        return Reading(ticks, np.full(len(ticks), stamps.type.tz is None), ISO)
+    if re.match(_YEAR_LAST, text.drop_null()[0].as_py()):
+        text = pc.replace_substring_regex(text, _YEAR_LAST, r"\1 \3 \2")
+    halves = pc.extract_regex(text, _DATE_THEN_CLOCK)
+    dates, clocks = (halves.field(half).fill_null("").dictionary_encode() for half in ("date", "clock"))
+    days, found = _days(dates.dictionary.to_pylist(), order, column)
+    of_day, offsets = _clocks(clocks.dictionary)
+    days = days[np.asarray(dates.indices)]
+    of_day, offsets = of_day[np.asarray(clocks.indices)], offsets[np.asarray(clocks.indices)]
+    good = (days != NEVER) & (of_day >= 0) & (offsets != _UNREADABLE) & flags(halves.is_valid())
+    named = good & (offsets == _NAMED)
+    if named.any() and not has_tz:
+        raise InputError(
+            f"{column!r} has times such as {quoted(text[named.argmax()])}, whose zone has several meanings. "
+            "Pass tz=, such as tz='America/Chicago'."
+        )
+    local = offsets <= _UNREADABLE
+    return Reading(np.where(good, days + of_day - np.where(local, 0, offsets), NEVER), local, found)
+
+
+def cast_iso(text: pa.Array) -> pa.Array | None:
+    """The fast way, for ISO 8601 in which every value has an offset or none has."""
+    for kind in (pa.timestamp("ns", "UTC"), pa.timestamp("ns")):
+        try:
+            text[:100].cast(kind)  # A failing cast is slow, so fail on a few.
+            return text.cast(kind)
+        except pa.ArrowInvalid:
+            continue
+    return None
+
+
+def parse_pattern(text: pa.Array, pattern: str) -> Reading:
+    """By a `strptime` pattern."""
+    try:
+        times = pd.to_datetime(np.asarray(text), format=pattern, errors="coerce", utc=True)
+    except (ValueError, re.error) as error:
+        raise InputError(f"time_format={pattern!r} is not a usable pattern: {error}") from None
+    return Reading(ticks_of(times), np.full(len(text), "%z" not in pattern.lower()), pattern)
+
+
+def ticks_of(times: pd.DatetimeIndex) -> np.ndarray:
+    """Nanoseconds, with NEVER for placeholders such as 0001-01-01 that they cannot hold."""
+    scale = pd.Timedelta(1, times.unit).value
+    ticks = times.asi8
+    return np.where((ticks != NEVER) & (np.abs(ticks) < 9 * 10**18 // scale), ticks * scale, NEVER)
+
+
+def _days(dates: list[str], order: str | None, column: str) -> tuple[np.ndarray, str]:
+    slashed = np.array([_slashed(date) for date in dates], dtype=object)
+    read = {name: _first_fit(slashed, patterns) for name, patterns in _FORMATS.items()}
+    order = order or _order(dates, read[DAY_FIRST], read[MONTH_FIRST], column)
+    days, found = np.full(len(dates), NEVER), YEAR_FIRST
+    for name in (YEAR_FIRST, MONTH_NAME, order):
+        fits = read[name] != NEVER
+        if fits.any():
+            days[fits], found = read[name][fits], name
+    return days, ISO if found == YEAR_FIRST and not any("/" in date for date in dates) else found
+
+
+def _slashed(date: str) -> str:
+    """'Wed, 1st May 2024' as '1/may/2024'."""
+    date = re.sub(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b", "", date.lower())
+    date = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1/\2/\3", date)
+    return "/".join(part[:3] if part.isalpha() else part for part in re.findall(r"\d+|[a-z]+", date))
+
+
+def _first_fit(dates: np.ndarray, patterns: tuple[str, ...]) -> np.ndarray:
+    days = np.full(len(dates), NEVER)
+    for pattern in patterns:
+        days = np.where(days == NEVER, ticks_of(pd.to_datetime(dates, format=pattern, errors="coerce")), days)
+    return days
+
+
+def _order(dates: list[str], day_first: np.ndarray, month_first: np.ndarray, column: str) -> str:
+    only_day = (day_first != NEVER) & (month_first == NEVER)
+    only_month = (month_first != NEVER) & (day_first == NEVER)
+    if only_day.any() and only_month.any():
+        raise InputError(
+            f"{column!r} has the day first in {dates[only_day.argmax()]!r} and the month first in "
+            f"{dates[only_month.argmax()]!r}. Export it again in one format; time_format= cannot mend it."
+        )
+    if only_month.any():
+        return MONTH_FIRST
+    differ = day_first != month_first
+    # Those who write dates with dots put the day first.
+    if differ.any() and not only_day.any() and "." not in dates[differ.argmax()]:
+        row = differ.argmax()
+        one, other = (f"{pd.Timestamp(days[row]):%d %B}".lstrip("0") for days in (day_first, month_first))
+        raise InputError(
+            f"{dates[row]!r} in {column!r} can be {one} or {other}, and no date in the column says which. "
+            f"Pass time_format={DAY_FIRST!r} or time_format={MONTH_FIRST!r}, or a pattern such as "
+            "'%d/%m/%Y %H:%M:%S'."
+        )
+    return DAY_FIRST
+
+
+def _clocks(clocks: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """Nanoseconds since midnight, -1 where unreadable, and each clock's offset from UTC."""
+    parts = pc.extract_regex(pc.if_else(pc.equal(clocks, ""), "0:00", clocks), CLOCK_PATTERN)
+
+    def number(digits: pa.Array) -> np.ndarray:
+        return np.nan_to_num(floats(only(digits, flags(pc.not_equal(digits, ""))))).astype(np.int64)
+
+    hour, minute, second = (number(parts.field(name)) for name in ("hour", "minute", "second"))
+    fraction = number(pc.utf8_rpad(pc.utf8_slice_codeunits(parts.field("fraction"), 0, 9), 9, "0"))
+    half = pc.ascii_lower(parts.field("half"))
+    morning, afternoon = flags(pc.equal(half, "a")), flags(pc.equal(half, "p"))
+    good = flags(parts.is_valid()) & (minute < 60) & (second <= 60) & ~(morning & (hour > 12))
+    hour = np.where(morning, hour % 12, np.where(afternoon & (hour < 12), hour + 12, hour))
+    seconds = hour * 3600 + minute * 60 + second
+    zones = parts.field("zone").fill_null("").dictionary_encode()
+    offsets = np.array([_offset(zone) for zone in zones.dictionary.to_pylist()], dtype=np.int64)
+    of_day = np.where(good & (seconds <= 86_400), seconds * SECOND + fraction, -1)
+    return of_day, offsets[np.asarray(zones.indices)]
+
+
+def _offset(zone: str) -> int:
+    zone = re.sub(r"\s*(\[.*\]|\(.*\))$", "", zone).upper().replace("−", "-")
+    if shift := re.fullmatch(r"(?:UTC|GMT)?\s*([-+])(\d\d?):?([0-5]\d)?(?: [A-Z]{3,4})?", zone):
+        minutes = int(shift[2]) * 60 + int(shift[3] or 0)
+        return minutes * 60 * SECOND * (-1 if shift[1] == "-" else 1) if minutes <= 14 * 60 else _UNREADABLE
+    if zone in _ZONE_HOURS:
+        return _ZONE_HOURS[zone] * 3600 * SECOND
+    return _NAMED if re.fullmatch(r"[A-Z]{2,4}T", zone) else _UNREADABLE if zone else _LOCAL

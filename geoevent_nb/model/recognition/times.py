@@ -1,0 +1,182 @@
+"""A column of times, however they are written, as nanoseconds in UTC."""
+
+from __future__ import annotations
+
+import datetime as dt
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..clock import NEVER, SECOND
+from ..errors import InputError, did_you_mean, listed, warn
+from .cells import NUMBER, as_text, flags, floats, matches, only, too_many
+from .origin import Origin, quoted
+from .time_text import (
+    DAY_FIRST,
+    ISO,
+    MONTH_FIRST,
+    MONTH_NAME,
+    YEAR_FIRST,
+    Reading,
+    parse_pattern,
+    parse_text,
+    ticks_of,
+)
+from .zones import to_utc
+
+STORED, EXCEL, ELAPSED = "datetime", "Excel days", "seconds from start"
+_EPOCHS = {
+    "epoch seconds": SECOND,
+    "epoch milliseconds": 10**6,
+    "epoch microseconds": 10**3,
+    "epoch nanoseconds": 1,
+}
+_STYLES = (ISO, DAY_FIRST, MONTH_FIRST, YEAR_FIRST, MONTH_NAME, *_EPOCHS, EXCEL, ELAPSED, STORED)
+_SHORT_STYLES = dict(zip(("s", "ms", "us", "ns"), _EPOCHS, strict=True)) | {"iso": ISO, "excel": EXCEL}
+# GeoEvent's "Expected Date Format" is a Java SimpleDateFormat.
+_JAVA = {"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d", "d": "%d"}
+_JAVA |= {"HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "mm": "%M", "ss": "%S", "SSS": "%f", "EEE": "%a"}
+_JAVA |= {"a": "%p", "aa": "%p", "Z": "%z", "X": "%z", "XX": "%z", "XXX": "%z", "z": "%Z"}
+
+# From 1973 to 2100, the four epoch units have no number in common.
+EPOCH_RANGE = (10**17, 41 * 10**17)
+_COMPACT = r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(([01]\d|2[0-3])[0-5]\d([0-5]\d)?)?"
+_EXCEL_DAYS_TO_1970 = 25_569
+
+
+def time_style(time_format: object) -> str:
+    """One of the named styles, or a `strptime` pattern."""
+    if not isinstance(time_format, str):
+        raise InputError(f"time_format must be text, such as 'day first' or '%d/%m/%Y', not {time_format!r}.")
+    if "%" in time_format:
+        return time_format
+    spellings = {re.sub(r"[\W_]", "", style.lower()): style for style in _STYLES} | _SHORT_STYLES
+    spelled = re.sub(r"[\W_]", "", time_format.lower())
+    if style := spellings.get(spelled) or _SHORT_STYLES.get(spelled.removeprefix("epoch")):
+        return style
+    if "yy" in time_format:
+        return re.sub(
+            r"'([^']*)'|([A-Za-z])\2*", lambda part: part[1] or _JAVA.get(part[0], part[0]), time_format
+        )
+    raise InputError(
+        f"time_format cannot be {time_format!r}.{did_you_mean(time_format, _STYLES)} Use a pattern such as "
+        f"'%d/%m/%Y %H:%M' or 'dd/MM/yyyy HH:mm', or one of {listed(_STYLES[:-1])}."
+    )
+
+
+@dataclass(frozen=True)
+class TimeReader:
+    """Reads the time columns of one table. `tracks` helps to place local times when the clocks go back."""
+
+    origin: Origin
+    tz: dt.tzinfo | None = None
+    start: int | None = None
+    tracks: pd.Series | None = None
+
+    def read(self, column: pd.Series, name: str, style: str | None) -> tuple[np.ndarray, str]:
+        """The moments, with NEVER for a null, and how they were written."""
+        if column.dtype.kind == "M":
+            times = pd.DatetimeIndex(column)
+            reading = Reading(ticks_of(times), np.full(len(times), times.tz is None), STORED)
+            given = ~times.isna()
+        elif column.dtype.kind in "iuf" and "%" not in (style or "") and not _is_compact(column, style):
+            given = column.notna().to_numpy()
+            numbers = column.to_numpy(float if column.dtype.kind == "f" else np.int64, na_value=0)
+            reading = self._numbers(numbers, given, style)
+        else:
+            text = as_text(column.round().astype("Int64") if column.dtype.kind == "f" else column)
+            given = flags(text.is_valid())
+            reading = self._text(text, name, style)
+        self._check(column, name, given, given & (reading.ticks == NEVER), style)
+        if self.tz is None or not reading.local.any():
+            return reading.ticks, reading.format
+        wall = np.where(reading.local, reading.ticks, NEVER)
+        placed = to_utc(wall, self.tz, self.tracks, name, self.origin)
+        return np.where(reading.local, placed, reading.ticks), reading.format
+
+    def _text(self, text: pa.Array, name: str, style: str | None) -> Reading:
+        if style and "%" in style:
+            return parse_pattern(text, style)
+        if text.null_count < len(text) and text.drop_null()[0].as_py().startswith("/Date("):  # .NET
+            text = pc.replace_substring_regex(text, r"^/Date\((-?\d+).*", r"\1")
+        numeric = matches(text, NUMBER)
+        if numeric.any() and style not in (*_EPOCHS, EXCEL, ELAPSED):
+            compact = matches(text, _COMPACT)
+            if compact.sum() * 2 > numeric.sum():
+                text = pc.replace_substring_regex(text, r"^(\d{8})(\d{4})$", r"\1T\200")
+                text = pc.replace_substring_regex(text, r"^(\d{8})(\d{6})$", r"\1T\2")
+                numeric &= ~compact
+        order = style if style in (DAY_FIRST, MONTH_FIRST) else None
+        written = parse_text(only(text, ~numeric), order, name, has_tz=self.tz is not None)
+        if not numeric.any():
+            return written
+        counted = self._numbers(np.nan_to_num(floats(only(text, numeric))), numeric, style)
+        return Reading(
+            np.where(numeric, counted.ticks, written.ticks),
+            np.where(numeric, counted.local, written.local),
+            written.format if (written.ticks != NEVER).any() else counted.format,
+        )
+
+    def _numbers(self, numbers: np.ndarray, given: np.ndarray, style: str | None) -> Reading:
+        ticks, found = np.full(len(numbers), NEVER), style or next(iter(_EPOCHS))
+        if style == EXCEL:
+            # A day's fraction has too few digits for anything finer than a millisecond.
+            ticks = _scaled(np.round((numbers - _EXCEL_DAYS_TO_1970) * 86_400_000), 10**6)
+        elif style in _EPOCHS:
+            ticks = _scaled(numbers, _EPOCHS[style])
+        elif self.start is not None and (
+            style == ELAPSED or numbers.max(initial=0) < EPOCH_RANGE[0] / SECOND
+        ):
+            ticks, found = _scaled(numbers, SECOND) + self.start, ELAPSED
+        else:
+            for unit, scale in _EPOCHS.items():
+                fits = (numbers >= EPOCH_RANGE[0] // scale) & (numbers < EPOCH_RANGE[1] // scale)
+                if fits.any():
+                    ticks[fits], found = _scaled(numbers[fits], scale), unit
+        return Reading(np.where(given, ticks, NEVER), np.full(len(numbers), style == EXCEL), found)
+
+    def _check(
+        self, column: pd.Series, name: str, given: np.ndarray, bad: np.ndarray, style: str | None
+    ) -> None:
+        if not bad.any():
+            return
+        value = column.iloc[bad.argmax()]
+        problem = f"{name!r} is not a time{f' in the format {style!r}' if style else ''}"
+        problem += f" in {self.origin.describe(bad)}, such as {quoted(value)}."
+        if not too_many(bad.sum(), given.sum()):
+            warn(f"{problem} The time is null there.")
+            return
+        if re.fullmatch(NUMBER, str(value)):
+            remedy = (
+                f"Say what the numbers count: time_format='epoch seconds', time_format={EXCEL!r}, "
+                "or start= for seconds since a start."
+            )
+        elif re.match(r"\d\d?:\d\d", str(value)):
+            remedy = (
+                f"If the date is in another column, pass time=['<date column>', {name!r}]; if none, start=."
+            )
+        else:
+            remedy = "Pass time_format=, such as '%d/%m/%Y %H:%M:%S'."
+        raise InputError(f"{problem} {remedy} If the time is in another column, name it with time=.")
+
+
+def _is_compact(numbers: pd.Series, style: str | None) -> bool:
+    """Whether numbers spell dates, as 20240501080000 does."""
+    first = numbers.first_valid_index()
+    counted = style in (*_EPOCHS, EXCEL, ELAPSED)
+    return not counted and first is not None and bool(re.fullmatch(_COMPACT + r"(\.0)?", str(numbers[first])))
+
+
+def _scaled(numbers: np.ndarray, scale: int) -> np.ndarray:
+    fits = np.abs(numbers) < 9 * 10**18 // scale
+    numbers = np.where(fits, numbers, 0)
+    if numbers.dtype.kind == "f":
+        # A float holds today's date to the microsecond. Its further digits are noise.
+        ticks = np.round(numbers * (scale / 1000)).astype(np.int64) * 1000
+    else:
+        ticks = numbers * scale
+    return np.where(fits, ticks, NEVER)
