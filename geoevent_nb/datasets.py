@@ -1,0 +1,36 @@
+"""Sample data that loads with no network. Its sources and licences are in data/README.md."""
+
+import pandas as pd
+
+from .geofences.store import Geofences
+from .io.bundled import bundled
+from .io.fence_files import read_geofences
+from .io.reading import read_feed
+
+__all__ = ["campus", "campus_fences", "counties", "harbor"]
+
+
+def harbor() -> pd.DataFrame:
+    """The feed `Ships`: 7,715 AIS fixes of 227 vessels in New York Harbor, from 00:00 to 01:00 UTC on 30 June 2020.
+
+    The track id is `MMSI`, and `SOG` is the speed in knots.
+    """
+    return read_feed(bundled("data") / "harbor.csv", "Ships")
+
+
+def counties() -> Geofences:
+    """The 15 counties around the harbour, water included, in the category `Counties`.
+
+    They go by their county names: Manhattan is `New York`, Brooklyn is `Kings` and Staten Island is `Richmond`.
+    """
+    return read_geofences(bundled("data") / "counties.geojson", category="Counties")
+
+
+def campus() -> pd.DataFrame:
+    """The feed `Campus`: eight invented fixes of one track, which crosses both `campus_fences` from west to east."""
+    return read_feed(bundled("data") / "campus.csv", "Campus")
+
+
+def campus_fences() -> Geofences:
+    """Two invented fences that overlap, `Hippo` and `Campus`, in the category `Grounds`."""
+    return read_geofences(bundled("data") / "campus.geojson", category="Grounds")
