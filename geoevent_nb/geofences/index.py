@@ -6,6 +6,7 @@ from typing import Any
 
 import geopandas as gpd
 import numpy as np
+import pyarrow as pa
 import shapely
 from pyproj import CRS
 from shapely.geometry.base import BaseGeometry
@@ -53,6 +54,14 @@ class FenceIndex:
     @cached_property
     def full_names(self) -> list[str]:
         return [f"{category}/{name}" for category, name in zip(self.categories, self.names, strict=True)]
+
+    @cached_property
+    def arrow_names(self) -> pa.Array:
+        return pa.array(self.names, pa.large_string())
+
+    @cached_property
+    def arrow_full_names(self) -> pa.Array:
+        return pa.array(self.full_names, pa.large_string())
 
     def projection(self, crs: CRS | None) -> Projection:
         """The way from events in `crs` to these fences."""

@@ -39,8 +39,18 @@ class Locations:
         placed = np.isfinite(shapely.bounds(geometries[others])).all(axis=1)
         return cls(geometries, x, y, others[placed], others[~placed])
 
-    def __len__(self) -> int:
-        return len(self.x)
+    def placed(self) -> np.ndarray:
+        """Whether each row has a geometry."""
+        placed = np.ones(len(self.x), bool)
+        placed[self.missing] = False
+        return placed
+
+    def between(self, rows: slice) -> "Locations":
+        shapes, missing = (
+            each[(each >= rows.start) & (each < rows.stop)] - rows.start
+            for each in (self.shapes, self.missing)
+        )
+        return Locations(self.geometries[rows], self.x[rows], self.y[rows], shapes, missing)
 
 
 def is_nowhere(geometry: BaseGeometry | None) -> bool:

@@ -11,7 +11,7 @@ import pandas as pd
 class Matches:
     """Row `i` matches set `codes[i]`, and set `s` is `fences[offsets[s]:offsets[s + 1]]`, ascending.
 
-    Most rows share a few sets, so work is done once a set and not once a row. Set 0 is empty. Rows with
+    Most rows share a few sets, so work is done once a set and not once a row. Only set 0 is empty. Rows with
     equal codes have equal sets; the reverse holds only after `distinct`.
     """
 
@@ -26,6 +26,11 @@ class Matches:
         codes = np.zeros(length, np.intp)
         codes[rows[starts]] = np.arange(1, len(starts) + 1)
         return cls(codes, np.concatenate([[0], starts, [len(rows)]]), fences)
+
+    @classmethod
+    def everything(cls, fence_count: int) -> "Matches":
+        """One row that matches every fence."""
+        return cls.from_pairs(np.zeros(fence_count, np.intp), np.arange(fence_count), 1)
 
     @property
     def sizes(self) -> np.ndarray:
@@ -68,12 +73,20 @@ class Matches:
         """Other rows over the same sets."""
         return Matches(codes, self.offsets, self.fences)
 
-    def replacing(self, rows: np.ndarray, other: "Matches") -> "Matches":
-        """These matches, with those of `rows` taken from `other`."""
-        codes = self.codes.copy()
-        codes[rows] = np.where(other.codes == 0, 0, other.codes + (len(self.offsets) - 2))
+    def where(self, rows: np.ndarray) -> "Matches":
+        """The matches of the rows in a mask, and none for the rest."""
+        return self.recoded(self.codes * rows)
+
+    def adding(self, other: "Matches") -> tuple["Matches", np.ndarray]:
+        """These matches with the sets of `other` as well, and the codes that its rows have among them."""
         offsets = np.concatenate([self.offsets, other.offsets[2:] + len(self.fences)])
-        return Matches(codes, offsets, np.concatenate([self.fences, other.fences]))
+        both = Matches(self.codes, offsets, np.concatenate([self.fences, other.fences]))
+        return both, np.where(other.codes == 0, 0, other.codes + (len(self.offsets) - 2))
+
+    def replacing(self, rows: np.ndarray, other: "Matches") -> "Matches":
+        """Take the matches of `rows` from `other`. It writes to `self.codes`, so use only the result."""
+        both, self.codes[rows] = self.adding(other)
+        return both
 
     def minus(self, other_codes: np.ndarray) -> "Matches":
         """Each row's fences, without those of the set that `other_codes` gives for the row."""

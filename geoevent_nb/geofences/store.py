@@ -171,18 +171,30 @@ class Geofences:
             if first < last:
                 yield slice(first, last), edition.index(self._patterns)
 
+    def _uses_clock(self) -> bool:
+        return len(self._timeline.editions) > 1 or self._index_at(NEVER).timed
+
+    def _pattern(self) -> str:
+        """The fences as GeoEvent Manager would select them."""
+        if self._patterns:
+            return " within ".join(each if "/" in each else f".*/{each}" for each in reversed(self._patterns))
+        categories = list(dict.fromkeys(self._index_at(NEVER).categories))
+        if len(categories) > 3:
+            return ".*/.*"
+        return "|".join(regex.escape(category, literal_spaces=True) for category in categories) + "/.*"
+
     def _placeholder(self) -> str:
         """A variable name that stands for the data: the category's, if there is just one."""
         categories = set(self._timeline.editions[0].index(()).categories)
         word = re.sub(r"\W+", "_", categories.pop()).strip("_").lower() if len(categories) == 1 else ""
         return word if word.isidentifier() and not keyword.iskeyword(word) else "geofences"
 
-    def _code(self) -> str:
+    def _source(self) -> str:
         """Python that rebuilds these fences from the placeholder."""
         code = self._placeholder() + "".join(f".select({pattern!r})" for pattern in self._patterns)
         usual = asdict(Settings())
         changed = [f"{key}={value!r}" for key, value in asdict(self._settings).items() if value != usual[key]]
-        return f"Geofences({', '.join([code, *changed])})" if changed else code
+        return f"ge.Geofences({', '.join([code, *changed])})" if changed else code
 
     def __len__(self) -> int:
         return len(self._index_at(NEVER))
@@ -191,7 +203,7 @@ class Geofences:
         return self
 
     def __repr__(self) -> str:
-        return f"<Geofences {self._code()}: {listed(self._index_at(NEVER).names, 5)}>"
+        return f"<Geofences {self._pattern()}: {listed(self._index_at(NEVER).names, 5)}>"
 
     def _repr_html_(self) -> str:
         return self._index_at(NEVER).table.to_html(

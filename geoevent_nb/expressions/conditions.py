@@ -1,0 +1,253 @@
+"""Conditions: SQL text and spatial tests, combined with `&`, `|` and `~` under SQL's three-valued logic.
+
+A condition is a value with no state. The node that uses one keeps the previous locations, and hands the
+condition a scene: what it knew when the event arrived.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
+
+import numpy as np
+
+from ..model.errors import InputError
+from .sql import Sql
+
+if TYPE_CHECKING:
+    from ..geofences.probe import Probe, Source, Step, Steps
+    from ..geofences.store import Geofences
+    from ..model.batch import Batch
+    from ..model.definition import Definition
+    from ..model.event import Event
+
+Scene: TypeAlias = "Mapping[Source, Step]"
+Scenes: TypeAlias = "Mapping[Source, Steps]"
+
+TRUTH_IN_WORDS = {True: "true", False: "false", None: "unknown"}
+
+
+class Truths(NamedTuple):
+    """A condition's value on each row. A row that is neither true nor unknown is false."""
+
+    true: np.ndarray
+    unknown: np.ndarray
+
+
+class Condition:
+    """What `where` and `spatial` make. Combine conditions with `&`, `|` and `~`."""
+
+    def __and__(self, other: Condition | str) -> Condition:
+        return And.of(self, as_condition(other))
+
+    def __rand__(self, other: str) -> Condition:
+        return And.of(as_condition(other), self)
+
+    def __or__(self, other: Condition | str) -> Condition:
+        return Or.of(self, as_condition(other))
+
+    def __ror__(self, other: str) -> Condition:
+        return Or.of(as_condition(other), self)
+
+    def __invert__(self) -> Condition:
+        return Not(self)
+
+    def __bool__(self) -> bool:
+        raise InputError("Combine conditions with &, | and ~. Python's and, or and not would lose a part.")
+
+    def __deepcopy__(self, memo: object) -> Condition:
+        return self
+
+    def _test(self, event: Event, scene: Scene) -> bool | None:
+        raise NotImplementedError
+
+    def _test_batch(self, batch: Batch, scenes: Scenes) -> Truths:
+        raise NotImplementedError
+
+    def _explain(self, event: Event, scene: Scene) -> str:
+        """The parts that decided its value, in words."""
+        raise NotImplementedError
+
+    def _describe(self) -> str:
+        """The condition itself in words, for a diagram or a build sheet."""
+        raise NotImplementedError
+
+    def _leaves(self) -> Iterator[Condition]:
+        """The `where` and `spatial` parts, as written."""
+        yield self
+
+    def _conjuncts(self) -> tuple[Condition, ...]:
+        """The parts that must all be true."""
+        return (self,)
+
+    def _probes(self) -> tuple[Probe, ...]:
+        """Its spatial questions. Each has `.operator.cached`, `.fences` and `.geometry`."""
+        return tuple(probe for leaf in self._leaves() for probe in leaf._probes())
+
+    def _fields(self) -> tuple[str, ...]:
+        """The fields and tags that it reads."""
+        return tuple(dict.fromkeys(field for leaf in self._leaves() for field in leaf._fields()))
+
+    def _uses_clock(self) -> bool:
+        return any(leaf._uses_clock() for leaf in self._leaves())
+
+    def _check(self, definition: Definition) -> None:
+        """Refuse SQL that does not fit the definition."""
+
+    def _with_fences(self, change: Callable[[Geofences], Geofences]) -> Condition:
+        return self
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Where(Condition):
+    _sql: Sql
+
+    def __repr__(self) -> str:
+        return f"ge.where({self._sql.text!r})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return where, (self._sql.text,)
+
+    def _test(self, event: Event, scene: Scene) -> bool | None:
+        return self._sql.test(event)
+
+    def _test_batch(self, batch: Batch, scenes: Scenes) -> Truths:
+        return Truths(*self._sql.test_batch(batch))
+
+    def _explain(self, event: Event, scene: Scene) -> str:
+        fields = self._sql.fields_of(event.definition)
+        values = ", ".join(f"{field} is {_shown(event[field])}" for field in fields)
+        verdict = f"{self._describe()} is {TRUTH_IN_WORDS[self._test(event, scene)]}"
+        return f"{verdict} ({values})" if values else verdict
+
+    def _describe(self) -> str:
+        return self._sql.text.strip()
+
+    def _probes(self) -> tuple[Probe, ...]:
+        return ()
+
+    def _fields(self) -> tuple[str, ...]:
+        return tuple(self._sql.fields)
+
+    def _uses_clock(self) -> bool:
+        return self._sql.uses_clock
+
+    def _check(self, definition: Definition) -> None:
+        self._sql.check(definition)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Not(Condition):
+    _part: Condition
+
+    def __invert__(self) -> Condition:
+        return self._part
+
+    def __repr__(self) -> str:
+        return f"~{_bracketed(self._part)}"
+
+    def _test(self, event: Event, scene: Scene) -> bool | None:
+        truth = self._part._test(event, scene)
+        return None if truth is None else not truth
+
+    def _test_batch(self, batch: Batch, scenes: Scenes) -> Truths:
+        true, unknown = self._part._test_batch(batch, scenes)
+        return Truths(~(true | unknown), unknown)
+
+    def _explain(self, event: Event, scene: Scene) -> str:
+        truth = TRUTH_IN_WORDS[self._test(event, scene)]
+        return f"{self._part._explain(event, scene)}, so its NOT is {truth}"
+
+    def _describe(self) -> str:
+        return f"NOT ({self._part._describe()})"
+
+    def _leaves(self) -> Iterator[Condition]:
+        return self._part._leaves()
+
+    def _with_fences(self, change: Callable[[Geofences], Geofences]) -> Condition:
+        return Not(self._part._with_fences(change))
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class _Junction(Condition):
+    _parts: tuple[Condition, ...]
+    _deciding: ClassVar[bool]  # One part with this value gives it to the whole, whatever is unknown.
+    _symbol: ClassVar[str]
+
+    @classmethod
+    def of(cls, *parts: Condition) -> Condition:
+        return cls(tuple(each for part in parts for each in (part._parts if type(part) is cls else [part])))
+
+    def __repr__(self) -> str:
+        return f" {self._symbol} ".join(map(_bracketed, self._parts))
+
+    def _test(self, event: Event, scene: Scene) -> bool | None:
+        truths = [part._test(event, scene) for part in self._parts]
+        return self._deciding if self._deciding in truths else None if None in truths else not self._deciding
+
+    def _test_batch(self, batch: Batch, scenes: Scenes) -> Truths:
+        decided, doubted = np.zeros((2, len(batch)), bool)
+        for part in self._parts:
+            true, unknown = part._test_batch(batch, scenes)
+            decided |= true if self._deciding else ~(true | unknown)
+            doubted |= unknown
+        return Truths(decided if self._deciding else ~(decided | doubted), doubted & ~decided)
+
+    def _explain(self, event: Event, scene: Scene) -> str:
+        truth = self._test(event, scene)
+        return "; ".join(
+            part._explain(event, scene) for part in self._parts if part._test(event, scene) == truth
+        )
+
+    def _describe(self) -> str:
+        return f" {type(self).__name__.upper()} ".join(f"({part._describe()})" for part in self._parts)
+
+    def _leaves(self) -> Iterator[Condition]:
+        return (leaf for part in self._parts for leaf in part._leaves())
+
+    def _with_fences(self, change: Callable[[Geofences], Geofences]) -> Condition:
+        return type(self)(tuple(part._with_fences(change) for part in self._parts))
+
+
+class And(_Junction):
+    _deciding, _symbol = False, "&"
+
+    def _conjuncts(self) -> tuple[Condition, ...]:
+        return self._parts
+
+
+class Or(_Junction):
+    _deciding, _symbol = True, "|"
+
+
+def where(text: str) -> Condition:
+    """A condition from SQL `WHERE` text, as in an ArcGIS definition query.
+
+    >>> where("speed > 65") & ~where("driver IS NULL")
+    ge.where('speed > 65') & ~ge.where('driver IS NULL')
+    """
+    if not isinstance(text, str):
+        raise InputError(f'where takes SQL text, such as "speed > 65", not a {type(text).__name__}.')
+    return Where(Sql(text))
+
+
+def as_condition(condition: Condition | str) -> Condition:
+    """What a processor does with a condition argument."""
+    if isinstance(condition, Condition):
+        return condition
+    if isinstance(condition, str):
+        return where(condition)
+    raise InputError(
+        f'A condition is SQL text such as "speed > 65", or is made with where and spatial; this is a '
+        f"{type(condition).__name__}. To chain a condition with processors, put it in Filter(...)."
+    )
+
+
+def _bracketed(condition: Condition) -> str:
+    return f"({condition!r})" if isinstance(condition, _Junction) else repr(condition)
+
+
+def _shown(value: object) -> str:
+    text = "null" if value is None else repr(value) if isinstance(value, str) else str(value)
+    return text if len(text) <= 60 else f"{text[:59]}…"

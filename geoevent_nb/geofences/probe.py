@@ -1,0 +1,224 @@
+"""One spatial question, such as "which yards did this event leave?", and its answer in words."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from pyproj import CRS
+
+from ..model.clock import NEVER, show_moment
+from ..model.columns import objects
+from ..model.errors import InputError
+from .index import FenceIndex
+from .locations import Locations
+from .matches import Matches
+from .relations import Operator
+from .store import Geofences
+from .watcher import Moves, Sighting
+
+
+class Source(NamedTuple):
+    """What a probe needs from its node. Probes with equal sources share one cache of previous locations."""
+
+    geometry: str
+    cached: bool
+    max_tracks: int | None
+
+
+class Step(NamedTuple):
+    """One event's location and, for a cached source, what the node knew of its track."""
+
+    now: Sighting | None
+    track: str | None = None
+    before: Sighting | None = None
+    why_unknown: str = ""
+
+
+class Steps(NamedTuple):
+    """The same for a batch."""
+
+    locations: Locations
+    crs: CRS | None
+    clock: np.ndarray
+    moves: Moves | None = None
+
+    def answerable(self) -> np.ndarray:
+        placed = self.locations.placed()
+        return placed if self.moves is None else placed & self.moves.tracked
+
+
+class Found(NamedTuple):
+    """The fences that one event matches: `hits`, or with `inverted` all the others in force."""
+
+    fences: FenceIndex
+    clock: int
+    hits: Sequence[int]
+    inverted: bool = False
+
+    def total(self) -> int:
+        return (
+            int(self.fences.count_in_force(self.clock)) - len(self.hits) if self.inverted else len(self.hits)
+        )
+
+    def numbers(self) -> Sequence[int]:
+        if not self.inverted:
+            return self.hits
+        others = np.delete(np.arange(len(self.fences)), list(self.hits))
+        return (others[self.fences.in_force(others, self.clock)] if self.fences.timed else others).tolist()
+
+    def names(self) -> list[str]:
+        return [self.fences.names[number] for number in self.numbers()]
+
+
+@dataclass(frozen=True)
+class Probe:
+    operator: Operator
+    fences: Geofences
+    geometry: str
+
+    @cached_property
+    def source(self) -> Source:
+        cached = self.operator.cached
+        return Source(self.geometry, cached, self.fences.max_tracks if cached else None)
+
+    def find(self, step: Step) -> Found | None:
+        """None if there is no answer: the event has no geometry, or needs a track id and has none."""
+        operator, now, before = self.operator, step.now, step.before
+        if now is None or (operator.cached and step.track is None):
+            return None
+        if now.clock == NEVER:
+            self._refuse_if_timed()
+        index, inverted = self.fences._index_at(now.clock), operator.negated
+        if not operator.cached:
+            hits: Sequence[int] = index.match(operator, now.geometry, now.crs)
+        elif before is None:
+            hits = self._inside(index, now) if self._first_event_triggers else ()
+            inverted = operator.name == "exit" and self._first_event_triggers
+        else:
+            is_in, was_in = self._inside(index, now), self._inside(index, before)
+            these, without = (is_in, was_in) if operator.name == "enter" else (was_in, is_in)
+            hits = () if these == without else sorted(set(these).difference(without))
+        if index.timed:
+            hits = [fence for fence in hits if index.in_force(fence, now.clock)]
+        return Found(index, now.clock, hits, inverted)
+
+    def explain(self, step: Step, found: Found | None) -> str:
+        """Why it found what it did."""
+        if found is None:
+            return "the event has no geometry" if step.now is None else "the event has no track id"
+        operator, names = self.operator, found.names()
+        if not operator.cached:
+            return f"it {operator.holds} {_in_words(names)}" if names else f"it {operator.fails} any fence"
+        assert step.now is not None and step.track is not None
+        track = track_in_words(step.track)
+        if step.before is None:
+            new, title = step.why_unknown.format(track), operator.name.title()
+            if not self._first_event_triggers:
+                return f"{new}, and a first event does not trigger {title}"
+            side = "inside" if operator.name == "enter" else "outside"
+            return (
+                f"{new}, and a first event triggers {title} for the fences it is {side}: {_in_words(names)}"
+            )
+        was, now = (self._place(found, sighting) for sighting in (step.before, step.now))
+        when = "" if step.before.clock == NEVER else f" at {show_moment(step.before.clock)}"
+        outcome = f"{operator.holds} {_in_words(names)}" if names else f"{operator.fails} any"
+        now = "still is" if now == was else f"is now {now}"
+        return f"this node last saw {track} {was}{when}, and it {now}, so it {outcome}"
+
+    def find_batch(self, steps: Steps) -> Iterator[tuple[FenceIndex, Matches]]:
+        """`find` for every row, in runs of rows between replacements of the fences."""
+        for rows, index, matches in self._hits(steps):
+            if self.operator.negated:
+                matches = matches.complement(len(index)).where(steps.answerable()[rows])
+            yield index, index.keep_in_force(matches, steps.clock[rows])
+
+    def count_batch(self, steps: Steps) -> tuple[np.ndarray, np.ndarray]:
+        """For each answerable row, how many fences it matches, and how many are in force."""
+        found, in_force = np.empty((2, len(steps.clock)), np.intp)
+        for rows, index, matches in self._hits(steps):
+            found[rows] = index.keep_in_force(matches, steps.clock[rows]).counts()
+            in_force[rows] = index.count_in_force(steps.clock[rows])
+        return in_force - found if self.operator.negated else found, in_force
+
+    @cached_property
+    def _first_event_triggers(self) -> bool:
+        entering = self.operator.name == "enter"
+        return self.fences.first_event_triggers_enter if entering else self.fences.first_event_triggers_exit
+
+    def _inside(self, index: FenceIndex, sighting: Sighting) -> tuple[int, ...]:
+        memo = {} if sighting.memo is None else sighting.memo
+        if index not in memo:
+            memo[index] = index.match(self.operator, sighting.geometry, sighting.crs)
+        return memo[index]
+
+    def _place(self, found: Found, sighting: Sighting) -> str:
+        index, inside = found.fences, self._inside(found.fences, sighting)
+        names = [index.names[each] for each in inside if not index.timed or index.in_force(each, found.clock)]
+        return f"inside {_in_words(names)}" if names else "outside every fence"
+
+    def _refuse_if_timed(self) -> None:
+        if self.fences._uses_clock():
+            raise InputError(
+                "These fences change with time, and the event has no clock. Give it a received_time, or use as_feed."
+            )
+
+    def _hits(self, steps: Steps) -> Iterator[tuple[slice, FenceIndex, Matches]]:
+        """Matches before negation and time extents."""
+        if steps.clock[0] == NEVER and steps.answerable()[steps.clock == NEVER].any():
+            self._refuse_if_timed()
+        for rows, index in self.fences._spans(steps.clock):
+            matches = index.match_batch(self.operator, steps.locations.between(rows), steps.crs)
+            yield rows, index, matches if steps.moves is None else self._changes(index, matches, steps, rows)
+
+    def _changes(self, index: FenceIndex, inside: Matches, steps: Steps, rows: slice) -> Matches:
+        """The fences that each row entered, or left."""
+        moves = steps.moves
+        assert moves is not None
+        now, previous = inside.codes, moves.previous[rows]
+        before = now.take(previous - rows.start if rows.start else previous, mode="clip")
+        for places, geometries, crs in _earlier_locations(steps, moves, rows):
+            inside, before[places] = inside.adding(
+                index.match_batch(self.operator, Locations.of(geometries), crs)
+            )
+
+        new = np.flatnonzero(~moves.known[rows])
+        if not self._first_event_triggers:
+            before[new] = now[new]
+        elif self.operator.name == "enter":
+            before[new] = 0
+        elif len(new):
+            inside, before[new] = inside.adding(Matches.everything(len(index)))
+        silent = np.flatnonzero(~steps.answerable()[rows])
+        before[silent] = now[silent]
+        return inside.minus(before) if self.operator.name == "enter" else inside.recoded(before).minus(now)
+
+
+def track_in_words(track: str) -> str:
+    return track if track[:1].isalpha() else f"track {track}"
+
+
+def _earlier_locations(
+    steps: Steps, moves: Moves, rows: slice
+) -> Iterator[tuple[np.ndarray, np.ndarray, CRS | None]]:
+    """The previous locations that lie before these rows: whose they are, the geometries and their CRS."""
+    previous = moves.previous[rows]
+    if rows.start:
+        places = np.flatnonzero((previous >= 0) & (previous < rows.start))
+        yield places, steps.locations.geometries[previous[places]], steps.crs
+    if moves.carried:
+        geometries, systems, _, _ = zip(*moves.carried, strict=True)
+        names = objects([crs and crs.srs for crs in systems]) if len(set(map(id, systems))) > 1 else None
+        left = (moves.carried_rows >= rows.start) & (moves.carried_rows < rows.stop)
+        while left.any():
+            first = int(left.argmax())
+            alike = left if names is None else left & (names == names[first])
+            yield moves.carried_rows[alike] - rows.start, objects(geometries)[alike], systems[first]
+            left = left & ~alike
+
+
+def _in_words(names: Sequence[str]) -> str:
+    if len(names) > 6:
+        return f"{', '.join(names[:5])} and {len(names) - 5} more"
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]])) or "none"

@@ -1,0 +1,95 @@
+"""Choice: send each event down the first branch whose condition is true."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..expressions.conditions import Condition, as_condition
+from ..model.batch import Batch
+from ..model.errors import InputError
+from ..model.event import Event
+from ..model.options import text
+from ._lookout import facts_of
+from ._spatial_node import ConditionNode
+from .base import _chains
+from .contract import Outcome, Sheet, Traits
+
+if TYPE_CHECKING:
+    from ..service.chain import Chain
+
+NO_BRANCH = Outcome("dropped", "no branch")
+
+
+class Choice(ConditionNode):
+    """Send each event down the first of `when`'s branches whose condition is true.
+
+    `when` is a dict of label to condition, and `choice["label"]` is that branch. `otherwise` labels a branch
+    for the remaining events, which are dropped without it. Used with no label, it passes every branch's events.
+
+    >>> choice = Choice({"fast": "speed > 65", "slow": "speed < 5"}, otherwise="cruising")
+    >>> fast, cruising = choice["fast"], choice["cruising"]
+    """
+
+    _traits = Traits(kind="choice", drops=True)
+
+    def __init__(
+        self, when: Mapping[str, Condition | str], *, otherwise: str | None = None, name: str | None = None
+    ) -> None:
+        if not isinstance(when, Mapping) or not when:
+            raise InputError('when must be a dict of label to condition, such as {"fast": "speed > 65"}.')
+        self._when = {text(label, "A label"): as_condition(condition) for label, condition in when.items()}
+        self._otherwise = None if otherwise is None else text(otherwise, "otherwise")
+        if otherwise in self._when:
+            raise InputError(f"otherwise={otherwise!r} is already the label of a condition. Choose another.")
+        labels = (*self._when, *filter(None, [otherwise]))
+        self._taken = {label: Outcome("note", f"branch: {label}") for label in labels}
+        self._traits = replace(self._traits, ports=labels)
+        self._test_for(*self._when.values())
+
+    def __getitem__(self, label: str) -> Chain:
+        """The events that take one branch."""
+        return _chains().branch(self, label)
+
+    def handle(self, event: Event) -> Iterator[Event]:
+        scene = self._observe(event, self._plan(event.definition))
+        chosen = next((label for label, when in self._when.items() if when._test(event, scene)), None)
+        self._port = label = chosen or self._otherwise
+
+        def why() -> str:
+            deciding = self._conditions if chosen is None else [self._when[chosen]]
+            return "; ".join(condition._explain(event, scene) for condition in deciding)
+
+        if label is None:
+            self._count(NO_BRANCH, lambda: f"dropped, as no branch takes it: {why()}", **facts_of(scene))
+        else:
+            self._count(self._taken[label], lambda: f"took {label!r}: {why()}", **facts_of(scene))
+            yield event
+
+    def _handle_stream(self, batches: Sequence[Batch], until: int) -> list[Batch]:
+        if self._traits.stateful and len(batches) > 1:
+            return super()._handle_stream(
+                batches, until
+            )  # They may share a cache, so they go in arrival order.
+        return [branch for batch in batches for branch in self._branches(batch)]
+
+    def _branches(self, batch: Batch) -> Iterator[Batch]:
+        scenes = self._observe_batch(batch, self._plan(batch.definition))
+        left = np.ones(len(batch), bool)
+        for label, outcome in self._taken.items():
+            taken = left & self._when[label]._test_batch(batch, scenes).true if label in self._when else left
+            left = left & ~taken
+            self._count_rows(outcome, batch, taken)
+            if taken.any():
+                yield batch.take(taken).through(label)
+        self._count_rows(NO_BRANCH, batch, left)
+
+    def _sheet(self) -> Sheet:
+        clauses = {f"When: {label}": condition._describe() for label, condition in self._when.items()}
+        return Sheet("Choice", clauses | {"Otherwise": self._otherwise or "No"}, self._fence_warnings())
+
+    def _caption(self) -> str:
+        return ", ".join(self._traits.ports)

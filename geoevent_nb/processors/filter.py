@@ -1,0 +1,54 @@
+"""Filter: pass the events for which a condition is true."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ..expressions.conditions import Condition, as_condition
+from ..model.batch import Batch
+from ..model.event import Event
+from ._lookout import facts_of
+from ._spatial_node import ConditionNode
+from .contract import Outcome, Sheet, Traits
+
+FALSE = Outcome("dropped", "condition false")
+UNKNOWN = Outcome("dropped", "condition unknown")
+
+
+class Filter(ConditionNode):
+    """Pass the events for which `condition` is true: SQL `WHERE` text, or `where` and `spatial` combined.
+
+    As in SQL, a comparison with a null is unknown, and an event is dropped on unknown as on false.
+    Enter and exit compare each event with the last one that this filter received for its track.
+    """
+
+    _traits = Traits(kind="filter", drops=True)
+
+    def __init__(self, condition: Condition | str, *, name: str | None = None) -> None:
+        self._condition = as_condition(condition)
+        self._test_for(self._condition)
+
+    def handle(self, event: Event) -> Iterator[Event]:
+        scene = self._observe(event, self._plan(event.definition))
+        truth = self._condition._test(event, scene)
+        if truth:
+            self._say(lambda: f"passed: {self._condition._explain(event, scene)}", **facts_of(scene))
+            yield event
+        else:
+            outcome = UNKNOWN if truth is None else FALSE
+            self._count(
+                outcome, lambda: f"dropped: {self._condition._explain(event, scene)}", **facts_of(scene)
+            )
+
+    def _handle_batch(self, batch: Batch) -> Batch:
+        scenes = self._observe_batch(batch, self._plan(batch.definition))
+        true, unknown = self._condition._test_batch(batch, scenes)
+        self._count_rows(UNKNOWN, batch, unknown)
+        self._count_rows(FALSE, batch, ~(true | unknown))
+        return batch.take(true)
+
+    def _sheet(self) -> Sheet:
+        return Sheet("Filter", {"Conditions": self._condition._describe()}, self._fence_warnings())
+
+    def _caption(self) -> str:
+        return self._condition._describe()

@@ -1,0 +1,138 @@
+"""GeoTagger: add the names of the fences that an event stands in some relation to."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import geopandas as gpd
+import numpy as np
+
+from ..geofences.probe import Probe
+from ..geofences.relations import operator_named
+from ..geofences.store import Geofences, as_geofences
+from ..model.batch import Batch
+from ..model.clock import CLOCK
+from ..model.columns import stack
+from ..model.definition import Definition
+from ..model.errors import InputError
+from ..model.event import Event, new_event
+from ..model.fields import UNKNOWN
+from ..model.options import flag, one_of, text
+from ._geotags import FORMATS, TagFormat
+from ._lookout import Reading, facts_of
+from ._spatial_node import SpatialNode
+from .contract import Outcome, Sheet, Traits
+
+NO_GEOMETRY = Outcome("null", "no geometry")
+NO_TRACK_ID = Outcome("null", "no track id")
+FIRST_EVENT = Outcome("null", "first event")
+NO_MATCH = Outcome("null", "no fence matched")
+TAGGED_FIRST = Outcome("note", "tagged on a first event")
+
+
+class _Plan(NamedTuple):
+    readings: tuple[Reading, ...]
+    field: str
+    output: Definition
+
+
+class GeoTagger(SpatialNode):
+    """Write into `field` every fence that the event matches under `operator`, or null. No event is dropped.
+
+    `format` is `"delimited"` (names joined by commas), `"list"`, or `"group"` (a list of category and name).
+    Enter and exit compare each event with the last one that this node received for its track, so a filter
+    above it can hide the event that it needs.
+    """
+
+    _traits = Traits(kind="geotagger", knobs=("operator",))
+
+    def __init__(
+        self,
+        fences: Geofences | gpd.GeoDataFrame,
+        operator: str = "inside",
+        *,
+        field: str = "geotags",
+        format: str = "delimited",
+        include_category: bool = False,
+        geometry: str = "GEOMETRY",
+        definition: str | None = None,
+        name: str | None = None,
+    ) -> None:
+        self._probe = Probe(operator_named(operator), as_geofences(fences), text(geometry, "geometry"))
+        self._field = text(field, "field")
+        if field == CLOCK:
+            raise InputError(f"{CLOCK!r} is the clock, not a field. Give field= another name.")
+        self._format = TagFormat(
+            one_of(format, list(FORMATS), "format"), flag(include_category, "include_category")
+        )
+        self._output_name = None if definition is None else text(definition, "definition")
+        self._watch([self._probe])
+
+    def _prepare(self, definition: Definition) -> _Plan:
+        field, kind = definition._find(self._field) or self._field, self._format.kind
+        if (existing := definition.fields.get(field, kind)) not in (kind, UNKNOWN):
+            raise InputError(
+                f"{definition.name!r} already has a {existing} field {field!r}, which cannot hold a {kind} "
+                "of tags. Give field= another name."
+            )
+        output = definition._derive(self._output_name, put={field: kind})
+        return _Plan(self._lookout.prepare(definition), field, output)
+
+    def handle(self, event: Event) -> Iterator[Event]:
+        plan, probe = self._plan(event.definition), self._probe
+        scene = self._lookout.observe(self, event, plan.readings)
+        step = scene[probe.source]
+        found = probe.find(step)
+        tag = None if found is None else self._format.value(found.fences, found.numbers())
+
+        is_first = probe.operator.cached and step.before is None
+        if found is None:
+            outcome = NO_GEOMETRY if step.now is None else NO_TRACK_ID
+        elif tag is None:
+            outcome = FIRST_EVENT if is_first else NO_MATCH
+        else:
+            outcome = TAGGED_FIRST if is_first else None
+
+        def words() -> str:
+            return f"{plan.field} is {self._format.shown(tag)}: {probe.explain(step, found)}"
+
+        if outcome is None:
+            self._say(words, **facts_of(scene))
+        else:
+            self._count(outcome, words, **facts_of(scene))
+        yield new_event({**event._values, plan.field: tag}, plan.output, event._clock)
+
+    def _handle_batch(self, batch: Batch) -> Batch:
+        plan = self._plan(batch.definition)
+        steps = self._lookout.observe_batch(self, batch, plan.readings)[self._probe.source]
+        runs = list(self._probe.find_batch(steps))
+        tags = [self._format.column(index, matches) for index, matches in runs]
+
+        tagged = np.concatenate([matches.codes != 0 for _, matches in runs])
+        answerable = steps.answerable()
+        self._count_rows(NO_GEOMETRY, batch, steps.locations.missing)
+        if steps.moves is not None:
+            first = answerable & ~steps.moves.known
+            self._count_rows(NO_TRACK_ID, batch, steps.locations.placed() & ~answerable)
+            self._count_rows(FIRST_EVENT, batch, first & ~tagged)
+            self._count_rows(TAGGED_FIRST, batch, first & tagged)
+            answerable = answerable & ~first
+        self._count_rows(NO_MATCH, batch, answerable & ~tagged)
+        return batch.derive(plan.output, {plan.field: tags[0] if len(tags) == 1 else stack(tags)})
+
+    def _sheet(self) -> Sheet:
+        probe = self._probe
+        parameters = {
+            "Geometry Field": probe.geometry,
+            "Geofence(s)": probe.fences._pattern(),
+            "Spatial Operator": f"{probe.operator.name.title()} Any",
+            "GeoTag Field Name": self._field,
+            "GeoTag Format": FORMATS[self._format.name],
+            "Include Geofence Category in GeoTag": "Yes" if self._format.include_category else "No",
+            "New GeoEvent Definition Name": self._output_name or "(one that is not yet in use)",
+        }
+        return Sheet("GeoTagger", parameters, self._fence_warnings())
+
+    def _caption(self) -> str:
+        return f"{self._probe.operator.name} → {self._field}"
