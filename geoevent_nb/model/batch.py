@@ -26,7 +26,6 @@ class _Selection:
 
     def read(self) -> Column:
         if self.rows is not None:
-            self.fresh = not isinstance(self.rows, slice)
             self.source = (
                 self.source[self.rows] if isinstance(self.rows, slice) else self.source.take(self.rows)
             )
@@ -128,12 +127,23 @@ class Batch:
         }
         return Batch(definition, columns, self.clock, self.cause, self.path)
 
+    def assemble(self, definition: Definition, sources: Mapping[str, tuple[Batch, str]]) -> Batch:
+        """These rows' places in the order, with each field from some batch of the same length."""
+        columns = {name: batch._columns[field] for name, (batch, field) in sources.items()}
+        return Batch(definition, columns, self.clock, self.cause, self.path)
+
     def numbered(self, turn: np.ndarray | int | None = None) -> Batch:
         """Give rows that came from the same row an order among themselves: `turn`, or else the order they have."""
         return replace(self, path=(*self.path, np.arange(len(self)) if turn is None else turn))
 
     def through(self, port: str | None) -> Batch:
         return replace(self, port=port)
+
+    def compact(self) -> Batch:
+        """The same batch, no longer keeping alive the rows that it left out."""
+        for column in self._columns.values():
+            column.read()
+        return self
 
     def hand_over(self) -> dict[str, Column]:
         """The columns, for a frame that the user will own."""

@@ -56,7 +56,7 @@ class Event(Mapping[str, Any]):
                     f"{definition.name!r} has no field {name!r}.{did_you_mean(name, definition._fields)} "
                     f"Its fields are {listed(definition._fields)}."
                 )
-            values[field] = _typed(field, plain(value), definition._fields[field])
+            values[field] = typed(field, plain(value), definition._fields[field])
         self._values, self._definition = values, fit(definition, values)
         self._clock = NEVER if received_time is None else moment(received_time, CLOCK)
 
@@ -158,7 +158,7 @@ def type_holding(kind: FieldType, value: Any) -> FieldType:
     return common_type([kind, found])
 
 
-def _typed(field: str, value: Any, kind: FieldType) -> Any:
+def typed(field: str, value: Any, kind: FieldType) -> Any:
     """The value as a column of this type would give it back."""
     if value is None:
         return None

@@ -1,0 +1,137 @@
+"""Frames and dicts that come with no definition. They are never sorted."""
+
+from __future__ import annotations
+
+import datetime as dt
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from .clock import CLOCK, NEVER, nanoseconds, timestamps
+from .definition import STANDARD_TAGS, Definition
+from .errors import InputError, warn
+from .event import Event, new_event, plain
+from .feed import FeedOptions, recognise
+from .fields import DATE, GEOMETRY
+from .frames import PLAIN_NAME, definition_of, events, label
+
+_MOST_LAYOUTS = 64
+
+
+def adopt(
+    frame: pd.DataFrame, like: Definition | None = None, clock: int = NEVER, name: str | None = None
+) -> pd.DataFrame:
+    """A plain frame as a feed, with the name and tags of `like` or else those recognised. `clock` is where time stands."""
+    feed = _recognised(frame, like, name, _options(frame, like))
+    if CLOCK not in frame.columns:
+        feed[CLOCK] = timestamps(held(nanoseconds(feed[CLOCK]), clock))
+    return feed
+
+
+def held(times: np.ndarray, clock: int) -> np.ndarray:
+    """The clock that rows with these times get: a late one holds it."""
+    clocks = np.maximum(np.maximum.accumulate(times), clock)
+    late = np.flatnonzero(clocks != times)
+    if len(late):
+        warn(
+            f"{len(late)} of these {len(times)} rows came late, the first at position {late[0]}. They keep their place, "
+            "and the clock waits at the latest time seen. To put rows in time order, call as_feed first."
+        )
+    return clocks
+
+
+class DictReader:
+    """Turns dicts into events. The first of each layout is recognised as a frame would be; the rest follow it."""
+
+    def __init__(self) -> None:
+        self._layouts: dict[tuple[str | None, tuple[str, ...]], Definition] = {}
+
+    def read(self, given: Mapping[str, Any], like: Definition | None) -> Event:
+        """The event's clock is NEVER unless the dict has a received_time."""
+        values = {name: plain(value) for name, value in given.items()}
+        layout = (None if like is None else like.name, tuple(values))
+        known = self._layouts.get(layout)
+        if like is not None and values.keys() - {CLOCK} == like._fields.keys():
+            known = like
+        if known is not None and (ready := _ready(values, known)) is not None:
+            return Event(ready, known)
+        event = _through_a_frame(values, like)
+        if None not in values.values() and len(self._layouts) < _MOST_LAYOUTS:
+            self._layouts[layout] = event.definition
+        return event
+
+
+def _ready(values: dict[str, Any], definition: Definition) -> dict[str, Any] | None:
+    """The values with their geometry, if none of them needs parsing."""
+    found, shape = definition.recognised, definition._tags.get("GEOMETRY")
+    if shape is not None and shape not in values:
+        x, y = values.get(found.get("x", "")), values.get(found.get("y", ""))
+        if not (isinstance(x, float) and isinstance(y, float) and 0 < abs(x) <= 180 and abs(y) <= 90):
+            return None
+        values = values | {shape: shapely.Point(x, y)}
+    for name, kind in (*definition._fields.items(), (CLOCK, DATE)):
+        value = values.get(name)
+        is_zoned = isinstance(value, str) and value.endswith("Z")
+        if kind == DATE and not (value is None or is_zoned or isinstance(value, dt.datetime)):
+            return None
+        if kind == GEOMETRY and not (value is None or isinstance(value, shapely.Geometry)):
+            return None
+    return values
+
+
+def _through_a_frame(values: dict[str, Any], like: Definition | None) -> Event:
+    frame = pd.DataFrame([values])
+    options = _options(frame, like)
+    try:
+        feed = _recognised(frame, like, None, options)
+    except InputError as error:
+        # One event may have no time at all. If the fault is another, it is raised again.
+        try:
+            feed = _recognised(frame, like, None, replace(options, every=1))
+        except InputError:
+            raise error from None
+    (event,) = events(feed)
+    return event if CLOCK in values else new_event(event._values, event._definition, NEVER)
+
+
+def _options(frame: pd.DataFrame, like: Definition | None) -> FeedOptions:
+    if like is None:
+        return FeedOptions()
+    present = {tag: field for tag, field in like._tags.items() if field in frame.columns}
+    found = like.recognised
+    x, y = found.get("x"), found.get("y")
+    from_xy = "GEOMETRY" not in present and x in frame.columns and y in frame.columns
+    shape = like._fields.get(like._tags.get("GEOMETRY", ""))
+    has_own_crs = getattr(frame[present["GEOMETRY"]].array, "crs", None) if "GEOMETRY" in present else None
+    return FeedOptions(
+        track_id=present.get("TRACK_ID", False),
+        time=present.get("TIME_START", False if CLOCK in frame.columns else None),
+        geometry=present.get("GEOMETRY"),
+        x=x if from_xy else None,
+        y=y if from_xy else None,
+        crs=shape.crs
+        if shape is not None and has_own_crs is None and (from_xy or "GEOMETRY" in present)
+        else None,
+        tags={tag: field for tag, field in present.items() if STANDARD_TAGS.get(tag) is None},
+    )
+
+
+def _recognised(
+    frame: pd.DataFrame, like: Definition | None, name: str | None, options: FeedOptions
+) -> pd.DataFrame:
+    feed = recognise(frame, name or (PLAIN_NAME if like is None else like.name), options, by_name_only=True)
+    if like is not None:
+        # A tag whose column is gone stays, so that a node that needs it can say what happened.
+        found = definition_of(feed)
+        tags = like._lost | like._tags | found._tags
+        label(
+            feed,
+            Definition._trusted(
+                found.name, found._fields, tags, like.managed, {**like.recognised, **found.recognised}
+            ),
+        )
+    return feed

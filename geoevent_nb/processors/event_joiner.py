@@ -1,0 +1,193 @@
+"""EventJoiner: pairs the latest events of two definitions that share a key."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from ..model.batch import Batch
+from ..model.clock import show_duration, show_moment, timestamps
+from ..model.columns import objects
+from ..model.definition import Definition
+from ..model.errors import InputError
+from ..model.event import Event, new_event
+from ..model.fields import TEXT
+from ..model.keys import key_of
+from ..model.options import flag, one_of, text, whole_number
+from ..model.state import OrderedTable
+from ._join_batches import join_batches
+from ._join_outcomes import EVICTED, NO_KEY, OTHER_DEFINITION, REPLACED, WAITING
+from .contract import Sheet, Traits
+from .fallback import one_at_a_time
+from .node import Node
+
+
+class EventJoiner(Node):
+    """Join events of the definitions named `first` and `second` whose fields hold the same key.
+
+    Each side keeps its latest event for each key. A match sends all the fields of both, as `Definition_field`, with no
+    tags. `clear_after_join` then forgets both. A side with `cache_size` keys evicts the one updated longest ago, or all of
+    them with `on_full="purge"`.
+    """
+
+    def __init__(
+        self,
+        first: str,
+        first_field: str,
+        second: str,
+        second_field: str,
+        *,
+        definition: str | None = None,
+        cache_size: int | None = 1000,
+        clear_after_join: bool = True,
+        on_full: str = "oldest",
+        name: str | None = None,
+    ) -> None:
+        self._names = (text(first, "first"), text(second, "second"))
+        self._fields = (text(first_field, "first_field"), text(second_field, "second_field"))
+        if first == second:
+            raise InputError(
+                f"first and second are both {first!r}, and the two caches are told apart by name. "
+                'Rename one branch with FieldMapper(definition="Other").'
+            )
+        self._output_name = f"{first}_{second}" if definition is None else text(definition, "definition")
+        self._capacity = None if cache_size is None else whole_number(cache_size, "cache_size")
+        self._clears = flag(clear_after_join, "clear_after_join")
+        self._purges = one_of(on_full, ("oldest", "purge"), "on_full") == "purge"
+        self._traits = Traits(
+            kind="joiner",
+            stateful=True,
+            drops=True,
+            expects=self._names,
+            couples_keys=self._capacity is not None,
+            capacity=self._capacity,
+            knobs=("cache_size", "clear_after_join", "on_full"),
+        )
+
+    def _start(self) -> None:
+        self._first: OrderedTable[str, Event] = OrderedTable()
+        self._second: OrderedTable[str, Event] = OrderedTable()
+        self._joined_definitions: dict[tuple[Definition, ...], Definition] = {}
+
+    def _prepare(self, definition: Definition) -> str:
+        return definition._resolve(self._fields[self._names.index(definition.name)])
+
+    def handle(self, event: Event) -> Iterator[Event]:
+        name = event.definition.name
+        if name not in self._names:
+            self._count(
+                OTHER_DEFINITION, lambda: f"dropped: it joins {' to '.join(self._names)}, and this is {name}"
+            )
+            return
+        side, field = self._names.index(name), self._plan(event.definition)
+        key = key_of(event[field])
+        if key is None:
+            self._count(NO_KEY, lambda: f"dropped: {field} is null, so it can match nothing", side=side)
+            return
+        other_name, others = self._names[1 - side], self._sides[1 - side]
+        partner = others.get(key)
+        if partner is not None and self._clears:
+            others.pop(key)
+        else:
+            self._keep(side, key, event)
+        if partner is None:
+            self._count(
+                WAITING, lambda: f"waits: no {other_name} record with key {key} is cached", side=side, key=key
+            )
+            return
+        self._say(lambda: self._join_words(key, event, partner), side=side, key=key, partner=partner)
+        first, second = (event, partner) if side == 0 else (partner, event)
+        joined = self._joined(first.definition, second.definition)
+        values = dict(zip(joined.fields, (*first._values.values(), *second._values.values()), strict=True))
+        yield new_event(values, joined, event._clock)
+
+    def _keep(self, side: int, key: str, event: Event) -> None:
+        records = self._sides[side]
+        if key in records:
+            old = records.get(key)
+            words = f"replaced the {self._names[side]} record for key {key}, from"
+            self._count(
+                REPLACED, lambda: f"{words} {show_moment(old._clock)}", side=side, key=key, record=old
+            )
+        elif len(records) == self._capacity:
+            for _ in range(len(records) if self._purges else 1):
+                self._evict_oldest(side)
+        records[key] = event
+
+    def _evict_oldest(self, side: int) -> None:
+        key, old = self._sides[side].oldest()
+        self._sides[side].pop(key)
+        words = (
+            f"evicted the {self._names[side]} record for key {key}: that side was full, at {self._capacity}"
+        )
+        self._count(EVICTED, lambda: words, side=side, key=key, record=old)
+
+    def _join_words(self, key: str, event: Event, partner: Event) -> str:
+        age = show_duration(event._clock - partner._clock)
+        after = "both records are cleared" if self._clears else "both records stay cached"
+        return f"joined on key {key} with the {partner.definition.name} record from {age} earlier; {after}"
+
+    def _handle_stream(self, batches: Sequence[Batch], until: int) -> list[Batch]:
+        joined = join_batches(self, batches)
+        return one_at_a_time(self, batches, until) if joined is None else joined
+
+    @property
+    def _sides(self) -> tuple[OrderedTable[str, Event], OrderedTable[str, Event]]:
+        return self._first, self._second
+
+    def _joined(self, *sides: Definition) -> Definition:
+        if sides not in self._joined_definitions:
+            fields = [(f"{side.name}_{field}", kind) for side in sides for field, kind in side.fields.items()]
+            self._joined_definitions[sides] = Definition(str(self._output_name), fields, managed=True)
+        return self._joined_definitions[sides]
+
+    def _outputs(self, definitions: Sequence[Definition], *, guess: bool) -> list[Definition]:
+        firsts, seconds = (
+            super(EventJoiner, self)._outputs(
+                [each for each in definitions if each.name == name], guess=guess
+            )
+            for name in self._names
+        )
+        pairs = [self._joined(first, second) for first in firsts for second in seconds]
+        return pairs or [self._joined(side) for side in (*firsts, *seconds) if guess]
+
+    def _rename(self, name: str) -> str | None:
+        return self._output_name if name in self._names else None
+
+    def _key(self, definition: Definition) -> str | None:
+        return self._plan(definition) if definition.name in self._names else None
+
+    def _is_vectorised(self) -> bool:
+        return True
+
+    def _cache(self) -> pd.DataFrame:
+        """Each side's records, the next to be evicted first."""
+        rows = [row for records in self._sides for row in records.items()]
+        return pd.DataFrame(
+            {
+                "definition": pd.array([event.definition.name for _, event in rows], dtype=TEXT),
+                "key": pd.array([key for key, _ in rows], dtype=TEXT),
+                "received_time": timestamps([event._clock for _, event in rows]),
+                "record": objects([dict(event) for _, event in rows]),
+            }
+        )
+
+    def _size(self) -> int:
+        return len(self._first) + len(self._second)
+
+    def _sheet(self) -> Sheet:
+        parameters = {
+            "First GeoEvent Definition": self._names[0],
+            "First GeoEvent Definition Join Field": self._fields[0],
+            "Second GeoEvent Definition": self._names[1],
+            "Second GeoEvent Definition Join Field": self._fields[1],
+            "New GeoEvent Definition Name": self._output_name,
+            "Cache Size": self._capacity or "more than the number of keys",
+            "Clear After Join": "Yes" if self._clears else "No",
+        }
+        warnings = () if self._capacity else ("The server's cache always has a bound.",)
+        return Sheet("Event Joiner", parameters, warnings)
+
+    def _caption(self) -> str:
+        return " = ".join(f"{name}.{field}" for name, field in zip(self._names, self._fields, strict=True))

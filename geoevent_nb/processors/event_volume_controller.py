@@ -1,0 +1,121 @@
+"""EventVolumeController: a throttle for each track."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..model.batch import Batch
+from ..model.clock import NEVER, SECOND, Duration, duration, show_duration, show_moment, timestamps
+from ..model.definition import Definition
+from ..model.event import Event
+from ..model.keys import encode, key_of
+from ..model.options import one_of, whole_number
+from ..model.state import Table
+from ._intervals import clock_intervals, track_intervals
+from ._tracks import TrackKey, track_cache
+from .contract import NO_TRACK_ID, Outcome, Sheet, Traits
+from .node import Node
+
+OVER_THE_LIMIT = Outcome("dropped", "over the limit")
+
+
+class _Plan(NamedTuple):
+    track: str
+
+
+class EventVolumeController(Node):
+    """Pass the first `max_events` of each track in each `interval`, and drop the rest.
+
+    With `align="track"` an interval opens at a track's first event, and the next at its first event at or after that
+    interval's end. With `align="clock"` all tracks share one grid that starts at the Unix epoch.
+    """
+
+    _traits = Traits(
+        kind="throttle",
+        stateful=True,
+        drops=True,
+        needs_clock=True,
+        needs_tags=("TRACK_ID",),
+        knobs=("interval", "max_events", "align"),
+    )
+
+    def __init__(
+        self, interval: Duration = 60, max_events: int = 1, *, align: str = "track", name: str | None = None
+    ) -> None:
+        self._interval = duration(interval, "interval")
+        self._max_events = whole_number(max_events, "max_events")
+        self._on_grid = one_of(align, ("track", "clock"), "align") == "clock"
+
+    def _start(self) -> None:
+        # When each track's interval opened, and how many events have passed in it.
+        self._tracks: Table[TrackKey, tuple[int, int]] = Table()
+
+    def _prepare(self, definition: Definition) -> _Plan:
+        return _Plan(definition._tagged("TRACK_ID"))
+
+    def handle(self, event: Event) -> Iterator[Event]:
+        track = key_of(event[self._plan(event.definition).track])
+        if track is None:
+            self._count(NO_TRACK_ID, lambda: "dropped: it has no track id, so it belongs to no interval")
+            return
+        key, now = (event.definition.name, track), event._clock
+        opened, passed = self._tracks.get(key, (NEVER, 0))
+        if now >= opened + self._interval:
+            opened, passed = now - now % self._interval if self._on_grid else now, 0
+        facts = {"track": track, "opened": opened, "closes": opened + self._interval}
+        if passed < self._max_events:
+            self._tracks[key] = (opened, passed + 1)
+            self._say(lambda: f"passed as number {passed + 1} {self._allowance(track, opened)}", **facts)
+            yield event
+        else:
+            self._count(
+                OVER_THE_LIMIT,
+                lambda: f"dropped: it is past the last {self._allowance(track, opened)}",
+                **facts,
+            )
+
+    def _allowance(self, track: str, opened: int) -> str:
+        period = f"from {show_moment(opened)} until {show_moment(opened + self._interval)}"
+        return f"of the {self._max_events} that track {track} may send {period}"
+
+    def _handle_batch(self, batch: Batch) -> Batch:
+        codes, tracks = encode(batch[self._plan(batch.definition).track])
+        name = batch.definition.name
+        keys = [(name, track) for track in tracks]
+        opened, passed = np.array(self._tracks.get_many(keys, (NEVER, 0)), np.int64).reshape(-1, 2).T
+        intervals = clock_intervals if self._on_grid else track_intervals
+        passes, opened, passed = intervals(
+            codes, batch.clock, opened, passed, self._interval, self._max_events
+        )
+        self._tracks.update(keys, zip(opened.tolist(), passed.tolist(), strict=True))
+        untracked = codes < 0
+        self._count_rows(NO_TRACK_ID, batch, untracked)
+        self._count_rows(OVER_THE_LIMIT, batch, ~(passes | untracked))
+        return batch.take(passes)
+
+    def _cache(self) -> pd.DataFrame:
+        cache, values = track_cache(self._tracks)
+        opened, passed = np.array(values, np.int64).reshape(-1, 2).T
+        return cache.assign(
+            opened=timestamps(opened), closes=timestamps(opened + self._interval), passed=passed
+        )
+
+    def _size(self) -> int:
+        return len(self._tracks)
+
+    def _sheet(self) -> Sheet:
+        warnings = ['The server has no setting for align="clock".'] if self._on_grid else []
+        if self._interval % SECOND:
+            warnings.append("The server's interval is in seconds, and it may refuse a fraction.")
+        parameters = {
+            "Interval (seconds)": f"{self._interval / SECOND:.15g}",
+            "Max Events Per Interval": self._max_events,
+        }
+        return Sheet("Event Volume Controller", parameters, tuple(warnings))
+
+    def _caption(self) -> str:
+        return f"{self._max_events} per {show_duration(self._interval)}"

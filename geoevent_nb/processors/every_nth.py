@@ -1,0 +1,86 @@
+"""EveryNth: thins each track by count, which GeoEvent Server cannot do."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from ..model.batch import Batch
+from ..model.definition import Definition
+from ..model.event import Event
+from ..model.keys import encode, group, key_of
+from ..model.options import whole_number
+from ..model.state import Table
+from ._tracks import TrackKey, track_cache
+from .contract import NO_TRACK_ID, Outcome, Sheet, Traits
+from .node import Node
+
+SKIPPED = Outcome("dropped", "not its turn")
+
+
+class EveryNth(Node):
+    """Pass the 1st, (n+1)th, (2n+1)th, … event of each track."""
+
+    _traits = Traits(kind="sampler", stateful=True, drops=True, needs_tags=("TRACK_ID",), knobs=("n",))
+
+    def __init__(self, n: int, *, name: str | None = None) -> None:
+        self._n = whole_number(n, "n")
+
+    def _start(self) -> None:
+        self._seen: Table[TrackKey, int] = Table()
+
+    def _prepare(self, definition: Definition) -> str:
+        return definition._tagged("TRACK_ID")
+
+    def handle(self, event: Event) -> Iterator[Event]:
+        track = key_of(event[self._plan(event.definition)])
+        if track is None:
+            self._count(NO_TRACK_ID, lambda: "dropped: it has no track id, so it has no turn")
+            return
+        key = (event.definition.name, track)
+        before = self._seen.get(key, 0)
+        self._seen[key] = before + 1
+        if before % self._n == 0:
+            self._say(
+                lambda: f"passed: it is event {before + 1} of track {track}, and one in {self._n} passes",
+                track=track,
+            )
+            yield event
+        else:
+            turn = before - before % self._n + self._n + 1
+            self._count(
+                SKIPPED,
+                lambda: f"dropped: it is event {before + 1} of track {track}, and the next to pass is {turn}",
+                track=track,
+            )
+
+    def _handle_batch(self, batch: Batch) -> Batch:
+        codes, tracks = encode(batch[self._plan(batch.definition)])
+        keys = [(batch.definition.name, track) for track in tracks]
+        before = np.array(self._seen.get_many(keys, 0), np.int64)
+        groups = group(codes, len(keys))
+        passes = np.zeros(len(batch), bool)
+        passes[groups.rows] = (groups.ranks() + np.repeat(before, groups.sizes)) % self._n == 0
+        self._seen.update(keys, (before + groups.sizes).tolist())
+        self._count_rows(NO_TRACK_ID, batch, codes < 0)
+        self._count_rows(SKIPPED, batch, ~passes & (codes >= 0))
+        return batch.take(passes)
+
+    def _cache(self) -> pd.DataFrame:
+        cache, seen = track_cache(self._seen)
+        return cache.assign(seen=np.array(seen, np.int64))
+
+    def _size(self) -> int:
+        return len(self._seen)
+
+    def _sheet(self) -> Sheet:
+        return Sheet(
+            None,
+            {"n": self._n},
+            ("The server cannot thin by count. The Event Volume Controller thins by time.",),
+        )
+
+    def _caption(self) -> str:
+        return f"1 in {self._n}"

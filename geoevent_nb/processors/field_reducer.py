@@ -1,0 +1,53 @@
+"""FieldReducer: removes fields."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from ..model.batch import Batch
+from ..model.definition import Definition
+from ..model.errors import InputError
+from ..model.event import Event, new_event
+from ..model.options import names, text
+from .contract import Sheet, Traits
+from .node import Node
+
+
+class _Plan(NamedTuple):
+    output: Definition
+
+
+class FieldReducer(Node):
+    """Remove fields, and their tags. `remove` is a list of fields or tags, or comma-separated text."""
+
+    _traits = Traits(kind="reducer")
+
+    def __init__(
+        self, *, remove: str | Iterable[str], definition: str | None = None, name: str | None = None
+    ) -> None:
+        self._remove = names(remove, "remove")
+        if not self._remove:
+            raise InputError("remove is empty. Name at least one field.")
+        self._output_name = None if definition is None else text(definition, "definition")
+
+    def _prepare(self, definition: Definition) -> _Plan:
+        return _Plan(definition._derive(self._output_name, remove=map(definition._resolve, self._remove)))
+
+    def handle(self, event: Event) -> Iterator[Event]:
+        output = self._plan(event.definition).output
+        self._say(lambda: f"removed {', '.join(self._remove)}")
+        yield new_event({field: event[field] for field in output.fields}, output, event._clock)
+
+    def _handle_batch(self, batch: Batch) -> Batch:
+        return batch.derive(self._plan(batch.definition).output)
+
+    def _sheet(self) -> Sheet:
+        parameters = {
+            "Resulting GeoEvent Definition Name": self._output_name or "a new name",
+            "Fields to Remove": ",".join(self._remove),
+        }
+        return Sheet("Field Reducer", parameters)
+
+    def _caption(self) -> str:
+        return f"without {', '.join(self._remove)}"

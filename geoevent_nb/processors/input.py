@@ -1,0 +1,46 @@
+"""Input: takes the events of one definition."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ..model.batch import Batch
+from ..model.event import Event
+from ..model.options import text
+from .contract import Outcome, Sheet, Traits
+from .node import Node
+
+OTHER_DEFINITION = Outcome("dropped", "other definition")
+
+
+class Input(Node):
+    """The start of a branch: `Input("GPS")` takes the events of that definition, and `Input()` all of them."""
+
+    def __init__(self, definition: str | None = None, *, name: str | None = None) -> None:
+        self._wanted = None if definition is None else text(definition, "definition")
+        self._traits = Traits(kind="input", expects=() if self._wanted is None else (self._wanted,))
+
+    def handle(self, event: Event) -> Iterator[Event]:
+        name = event.definition.name
+        if self._rename(name):
+            self._say(lambda: f"took this {name} event")
+            yield event
+        else:
+            self._count(
+                OTHER_DEFINITION, lambda: f"not for this input: it takes {self._wanted}, and this is {name}"
+            )
+
+    def _handle_batch(self, batch: Batch) -> Batch:
+        if self._rename(batch.definition.name):
+            return batch
+        self._count_rows(OTHER_DEFINITION, batch)
+        return batch.take(slice(0))
+
+    def _rename(self, name: str) -> str | None:
+        return name if self._wanted in (None, name) else None
+
+    def _sheet(self) -> Sheet:
+        return Sheet("Input", {"GeoEvent Definition Name": self._wanted or "any"})
+
+    def _caption(self) -> str:
+        return self._wanted or "every feed"

@@ -1,0 +1,63 @@
+"""check_processor: do events and batches agree?"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from ..model.batch import interleave
+from ..model.clock import timestamp
+from ..model.errors import GeoEventError
+from ..model.event import Event
+from ..model.frames import to_feed
+from ..service.chain import graph_of
+from ..service.engine import Engine
+from .playback import Playback
+from .run import Run
+from .timeline import Timeline
+
+_BATCH_SIZES = (None, 7, 101)
+
+
+class Disagreement(GeoEventError, AssertionError):
+    """The same events gave different results."""
+
+
+def check_processor(processor: Any, *feeds: Any) -> None:
+    """Raise an error unless single events and batches of several sizes give the same outputs and caches.
+
+    Each pass uses a fresh copy, so it also finds state kept outside `self`, randomness and use of the wall clock.
+    """
+    timeline = Timeline(feeds)
+    engine = Engine.sandboxed(graph_of(processor))
+    singly: dict[str, list[Event]] = {name: [] for name in engine.graph.outputs}
+    for made in _one_by_one(engine, timeline):
+        for name, sent in made.items():
+            singly[name] += sent
+    for size in _BATCH_SIZES:
+        run = Run(Playback(processor, timeline, batch_size=size))
+        way = "as one batch" if size is None else f"in batches of {size}"
+        for name, sent in singly.items():
+            if sent or len(run[name]):
+                _same(to_feed(sent), run[name], f"The output {name!r}", way)
+        for name, node in engine.graph.nodes.items():
+            _same(node._cache(), run.cache(name), f"The cache of {name}", way)
+
+
+def _one_by_one(engine: Engine, timeline: Timeline) -> Iterator[dict[str, list[Event]]]:
+    for position, (_, event) in enumerate(interleave(timeline.feeds)):
+        yield engine.process(event)
+        for end in timeline.polls_ending(position, position + 1):
+            yield engine.end_poll(timestamp(end.at), end.name)
+
+
+def _same(singly: pd.DataFrame, batched: pd.DataFrame, what: str, way: str) -> None:
+    try:
+        pd.testing.assert_frame_equal(pd.DataFrame(singly), pd.DataFrame(batched), check_exact=True)
+    except AssertionError as difference:
+        raise Disagreement(
+            f"{what} differs between one event at a time (left) and the same events {way} (right). Keep all state on "
+            f"self, take the time from event.received_time, and use no randomness.\n{difference}"
+        ) from None

@@ -1,0 +1,74 @@
+"""Playing a stretch of a timeline through an engine."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import partial
+
+import numpy as np
+
+from ..model.clock import timestamp
+from ..model.errors import GeoEventError
+from ..service.engine import Engine
+from ..service.flow import BatchOutputs
+from ..service.trace import Trace
+from .journal import Journal, Locate, Stream
+from .timeline import PollEnd, Timeline
+
+
+def play(
+    engine: Engine, timeline: Timeline, start: int, stop: int, outputs: Mapping[str, Stream] | None = None
+) -> None:
+    """Consume the events from `start` up to `stop` by the batch path, with the polls that they complete."""
+    for end in (*timeline.polls_ending(start, stop), None):
+        until = stop if end is None else end.after
+        if until > start:
+            locate = _listen(engine, partial(_locate, timeline, start))
+            _keep(engine.atomically(engine.run_batches, timeline.between(start, until)), locate, outputs)
+        if end is not None:
+            locate = _listen(engine, partial(_last_before, end))
+            for made in engine.atomically(partial(_end_poll, engine), end):
+                _keep(made, locate, outputs)
+        start = until
+
+
+def trace_one(engine: Engine, timeline: Timeline, position: int) -> Trace:
+    """Consume one event by the per-event path, with every node saying what it does."""
+    trace = engine.context.witness = Trace(position, timeline.event(position))
+    try:
+        trace.keep(engine.process(trace.event))
+        trace.occasion = "poll"
+        for end in timeline.polls_ending(position, position + 1):
+            trace.keep(engine.end_poll(timestamp(end.at), end.name))
+    except GeoEventError as error:
+        error.add_note(f"At position {position} of the feed.")
+        raise
+    finally:
+        engine.context.witness = None
+    return trace
+
+
+def _end_poll(engine: Engine, end: PollEnd) -> list[BatchOutputs]:
+    return list(engine.run_clock(end.at, end.name))
+
+
+def _listen(engine: Engine, locate: Locate) -> Locate:
+    if isinstance(engine.context.witness, Journal):
+        engine.context.witness.locate = locate
+    return locate
+
+
+def _keep(made: BatchOutputs, locate: Locate, outputs: Mapping[str, Stream] | None) -> None:
+    for name, stream in (outputs or {}).items():
+        stream.add(made[name], locate)
+
+
+def _locate(timeline: Timeline, start: int, clock: np.ndarray, cause: np.ndarray) -> np.ndarray:
+    """A timer's row belongs to the event that moved the clock past it."""
+    if not len(cause) or cause.min() >= 0:
+        return cause
+    return np.where(cause >= 0, cause, np.maximum(np.searchsorted(timeline.clock, clock), start))
+
+
+def _last_before(end: PollEnd, clock: np.ndarray, cause: np.ndarray) -> np.ndarray:
+    return np.full(len(cause), end.after - 1)

@@ -1,0 +1,97 @@
+"""Timeline: the feeds of a replay as one numbered sequence, with the ends of polls between its events."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..model.batch import Batch
+from ..model.errors import InputError
+from ..model.event import Event
+from ..model.frames import is_labelled, to_batch
+from ..model.options import text
+from ..model.plain import adopt
+from ..service.intake import in_order, number_by_clock
+
+_COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
+
+
+class PollEnd(NamedTuple):
+    after: int  # The number of events before it.
+    at: int
+    name: str
+
+
+class Timeline:
+    def __init__(self, feeds: Sequence[Any]) -> None:
+        """`feeds` is frames and Polls, or one dict that names them."""
+        self._frames: list[pd.DataFrame] = []
+        read = [self._read(feed, name) for name, feed in _named(feeds)]
+        self.feeds = number_by_clock([batch for batch, _ in read])
+        self.definitions = [batch.definition for batch in self.feeds]
+        clocks = [batch.clock for batch in self.feeds]
+        self.clock = clocks[0] if len(clocks) == 1 else np.sort(np.concatenate(clocks), kind="stable")
+        self.poll_ends = sorted(
+            (self._poll_end(index, at, rows) for index, (_, ends) in enumerate(read) for at, rows in ends),
+            key=lambda end: (end.after, end.at),
+        )
+
+    def __len__(self) -> int:
+        return len(self.clock)
+
+    def between(self, start: int, stop: int) -> list[Batch]:
+        """Each feed's share of the positions from `start` up to `stop`."""
+        if start == 0 and stop == len(self):
+            return self.feeds
+        return [feed.take(slice(*np.searchsorted(feed.cause, (start, stop)).tolist())) for feed in self.feeds]
+
+    def event(self, position: int) -> Event:
+        return next(event for feed in self.between(position, position + 1) for event in feed.events())
+
+    def polls_ending(self, start: int, stop: int) -> list[PollEnd]:
+        """The polls that end once the events from `start` up to `stop` are consumed."""
+        first, last = (bisect_right(self.poll_ends, at, key=lambda end: end.after) for at in (start, stop))
+        return self.poll_ends[first:last]
+
+    def _read(self, feed: Any, name: str | None) -> tuple[Batch, Sequence[tuple[int, int]]]:
+        frame, ends = (
+            feed._timeline()
+            if not isinstance(feed, pd.DataFrame) and hasattr(feed, "_timeline")
+            else (feed, ())
+        )
+        if not isinstance(frame, pd.DataFrame):
+            raise InputError(
+                f"A feed is a DataFrame or Polls, not a {type(feed).__name__}. Open a file with read_feed, turn "
+                "events into a feed with to_feed, and pass several feeds as separate arguments or as one dict."
+            )
+        # Explanations are worked out later, and must not follow edits that the user makes meanwhile.
+        frame = frame.copy(deep=not _COPIES_ON_WRITE)
+        self._frames.append(frame)
+        batch = in_order(to_batch(frame if is_labelled(frame) else adopt(frame, name=name)))
+        return (batch if name is None else replace(batch, definition=batch.definition._with(name=name))), ends
+
+    def _poll_end(self, index: int, at: int, rows: int) -> PollEnd:
+        before = sum(
+            rows
+            if other == index
+            else int(np.searchsorted(feed.clock, at, "right" if other < index else "left"))
+            for other, feed in enumerate(self.feeds)
+        )
+        return PollEnd(before, at, self.feeds[index].definition.name)
+
+
+def _named(feeds: Sequence[Any]) -> list[tuple[str | None, Any]]:
+    is_named = len(feeds) == 1 and isinstance(feeds[0], Mapping) and not hasattr(feeds[0], "_timeline")
+    named: list[tuple[str | None, Any]] = (
+        [(text(name, "A feed's name"), feed) for name, feed in feeds[0].items()]
+        if is_named
+        else [(None, feed) for feed in feeds]
+    )
+    if not named:
+        raise InputError("Give at least one feed after the service.")
+    return named

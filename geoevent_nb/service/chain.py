@@ -1,0 +1,122 @@
+"""Chains: `a | b`, and `merge`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import pandas as pd
+
+from ..model.errors import InputError, UnknownNameError, did_you_mean, listed
+from ..model.event import Event
+from ..processors.base import Events, Frame, Processor, Runnable
+from ..processors.context import Context
+from ..processors.node import Node
+from .assembly import Assembly
+from .engine import Engine
+from .graph import ENTRY, Graph, Link
+from .source import chain_source
+
+OUTPUT = "output"
+
+
+class Composed(Runnable[Events, Frame]):
+    """Nodes that run together. It has its own copies of them, so composing changes no operand."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._engine = Engine.joining(graph, Context())
+
+    def node(self, name: str) -> Processor:
+        """One of its nodes, by name."""
+        return self._graph.node(name)._public()
+
+    @property
+    def cache(self) -> pd.DataFrame:
+        """Every node's cache, one below the other, with the node's name in the first column."""
+        caches = {name: node._cache() for name, node in self._graph.nodes.items() if node._traits.stateful}
+        frames = [pd.DataFrame(cache).astype(object).assign(node=name) for name, cache in caches.items()]
+        stacked = pd.concat([pd.DataFrame(columns=["node"], dtype=object), *frames], ignore_index=True)
+        return stacked.astype(object).where(stacked.notna(), None)
+
+    def reset(self) -> None:
+        """Forget all state, as publishing a service does."""
+        for node in self._graph.nodes.values():
+            node._reset()
+        self._engine = Engine.joining(self._graph, Context())
+
+    def _running_engine(self) -> Engine:
+        return self._engine
+
+    def _repr_svg_(self) -> str:
+        from .diagram import diagram_svg
+
+        return diagram_svg(self._graph)
+
+
+class Chain(Composed[list[Event], pd.DataFrame]):
+    """Processors in a row, with any branches merged into one output."""
+
+    def __or__(self, other: Any) -> Chain:
+        return link(self, other)
+
+    def __getitem__(self, port: str) -> Chain:
+        """One branch of the Choice that this chain ends with."""
+        return branch(self, port)
+
+    def __repr__(self) -> str:
+        return chain_source(self._graph)
+
+
+def link(first: Processor | Chain, second: Any) -> Chain:
+    assembly = Assembly()
+    ends = assembly.add(chain_graph(first))[OUTPUT]
+    return Chain(assembly.finish(assembly.add(chain_graph(second), ends)))
+
+
+def merge(*branches: Processor | Chain) -> Chain:
+    """Bring branches together. Each event goes down each branch, in the order written."""
+    if not branches:
+        raise InputError('merge needs branches, as in merge(Input("GPS"), Input("Engine")).')
+    assembly = Assembly()
+    ends = [end for each in branches for end in assembly.add(chain_graph(each))[OUTPUT]]
+    return Chain(assembly.finish({OUTPUT: ends}))
+
+
+def branch(source: Processor | Chain, port: str) -> Chain:
+    """The events that leave the last node of `source` by one port."""
+    assembly = Assembly()
+    graph = chain_graph(source)
+    for end in graph.outputs[OUTPUT]:
+        ports = graph.nodes[str(end.node)]._traits.ports if end.port is None else ()
+        if port not in ports:
+            raise UnknownNameError(
+                f"{end.node} has no branch {port!r}.{did_you_mean(port, ports)} It has {listed(ports)}."
+            )
+    return Chain(assembly.finish({OUTPUT: [Link(end.node, port) for end in assembly.add(graph)[OUTPUT]]}))
+
+
+def chain_graph(part: Any) -> Graph:
+    if isinstance(part, Chain):
+        return part._graph
+    if isinstance(part, Processor):
+        return _graph_of_one(part._as_node())
+    if isinstance(part, type):
+        hint = f"Call it, as in {part.__name__}(...)."
+    elif isinstance(part, Composed):
+        hint = "A Service is finished: compose the chains that it was made of."
+    else:
+        hint = "A condition goes inside Filter(...), and a feed goes to replay(service, feed)."
+    raise InputError(f"Expected a processor or a chain, not a {type(part).__name__}. {hint}")
+
+
+def graph_of(service: Any) -> Graph:
+    """The graph of a processor, a chain or a service. Its nodes are the live ones: copy them before use."""
+    return service._graph if isinstance(service, Composed) else chain_graph(service)
+
+
+def engine_of_one(node: Node) -> Engine:
+    return Engine(_graph_of_one(node), node._context)
+
+
+def _graph_of_one(node: Node) -> Graph:
+    return Graph({node.name: node}, {node.name: [ENTRY]}, {OUTPUT: [Link(node.name)]})

@@ -1,0 +1,144 @@
+"""The order of events: how events and batches travel through a graph.
+
+One event is handled to the end before the next, depth first, branches in the order written. Batches go node by node, and
+each row carries the keys that sort it into that same order.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from ..model.batch import Batch, by_definition
+from ..model.errors import GeoEventError
+from ..model.event import Event
+from ..processors.context import Context
+from ..processors.node import Node
+from .graph import Graph
+
+EventOutputs: TypeAlias = dict[str, list[Event]]
+BatchOutputs: TypeAlias = dict[str, list[Batch]]
+
+
+class _Route(NamedTuple):
+    port: str | None
+    target: str
+    node: Node | None  # None for an output.
+
+
+class Flow:
+    def __init__(self, graph: Graph, context: Context) -> None:
+        self.graph, self.context = graph, context
+        self._routes: dict[str | None, list[_Route]] = {name: [] for name in (None, *graph.nodes)}
+        for source, target, is_output in graph.edges:
+            self._routes[source.node].append(
+                _Route(source.port, target, None if is_output else graph.nodes[target])
+            )
+        self._merges = any(len(links) > 1 for links in (*graph.upstream.values(), *graph.outputs.values()))
+        # What is due at a node comes before an event of that same moment, so ties go to the node downstream.
+        self._timed: list[tuple[str, Node]] = []
+        for rank, name in enumerate(graph.downstream_first()):
+            node = graph.nodes[name]
+            if len(graph.nodes) > 1:  # A chain's node that is also called on its own keeps its rank.
+                node._timer_cause = rank - len(graph.nodes)
+            if node._traits.timed:
+                self._timed.append((name, node))
+
+    def send_events(self, source: str | None, events: Iterable[Event], outputs: EventOutputs) -> None:
+        routes = self._routes[source]
+        for event in events:
+            for port, target, node in routes:
+                if port is not None and port != self.graph.nodes[str(source)]._port:
+                    continue
+                if node is None:
+                    outputs[target].append(event)
+                elif sent := self.visit(target, node, event, node.handle, event):
+                    self.send_events(target, sent, outputs)
+
+    def fire_timers(self, until: int, outputs: EventOutputs) -> None:
+        """Let all that is due by `until` happen, earliest first."""
+        while self._timed:
+            dues = [
+                (due, rank)
+                for rank, (_, node) in enumerate(self._timed)
+                if (due := node._next_due()) is not None and due <= until
+            ]
+            if not dues:
+                return
+            due, rank = min(dues)
+            name, node = self._timed[rank]
+            self.send_events(name, self.visit(name, node, None, node._fall_due, due), outputs)
+
+    def visit(
+        self,
+        name: str,
+        node: Node,
+        event: Event | None,
+        work: Callable[[Any], Iterable[Event]],
+        argument: Any,
+    ) -> list[Event]:
+        """Have a node do one thing, and keep its books."""
+        witness, counts = self.context.witness, self._open_books(node)
+        if witness is not None:
+            witness.visiting(node, event)
+        try:
+            sent = list(work(argument))
+        except GeoEventError as error:
+            error._blame(name)
+            raise
+        counts["received"] += event is not None
+        counts["sent"] += len(sent)
+        if node._traits.stateful and (size := node._size()) > counts["peak"]:
+            counts["peak"] = size
+        if witness is not None:
+            witness.visited(node, sent)
+        return sent
+
+    def send_batches(self, source: str | None, batches: Sequence[Batch], until: int) -> BatchOutputs:
+        """Send batches on from a node, or from the service's input, and move every timer to `until`."""
+        waiting: dict[str, list[Batch]] = {name: [] for name in self.graph.nodes}
+        outputs: BatchOutputs = {name: [] for name in self.graph.outputs}
+
+        def deliver(sender: str | None, sent: Sequence[Batch]) -> None:
+            routes = self._routes[sender]
+            for turn, (port, target, node) in enumerate(routes):
+                for batch in sent:
+                    if len(batch) and port in (None, batch.port):
+                        batch = batch.numbered(turn) if self._merges and len(routes) > 1 else batch
+                        batch = batch if batch.port is None else batch.through(None)
+                        (outputs if node is None else waiting)[target].append(batch)
+
+        deliver(source, batches)
+        for name, node in self.graph.nodes.items():
+            received = waiting.pop(name)
+            if received or node._traits.timed:
+                received = by_definition(received) if len(received) > 1 else received
+                deliver(name, self.stream(name, node, received, node._handle_stream, received, until))
+        return outputs
+
+    def stream(
+        self,
+        name: str,
+        node: Node,
+        received: Sequence[Batch],
+        work: Callable[..., list[Batch]],
+        *arguments: Any,
+    ) -> list[Batch]:
+        """`visit`, for batches."""
+        counts = self._open_books(node)
+        try:
+            sent = work(*arguments)
+        except GeoEventError as error:
+            error._blame(name)
+            raise
+        counts["received"] += sum(map(len, received))
+        counts["sent"] += sum(map(len, sent))
+        node._note_size(node._size())
+        if self.context.witness is not None:
+            self.context.witness.streamed(node, received, sent)
+        return sent
+
+    def _open_books(self, node: Node) -> dict[Any, int]:
+        self.context.log.append((setattr, node, "_counts", node._counts))
+        node._counts = counts = node._counts.copy()
+        return counts

@@ -1,0 +1,133 @@
+"""Graph: which node feeds which. It is never changed; composing makes a new one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from ..model.definition import Definition
+from ..model.errors import GeoEventError, InputError, UnknownNameError, did_you_mean, listed
+from ..processors.node import Node
+
+MOST_NODES_IN_A_ROW = 200
+
+
+class Link(NamedTuple):
+    """Where events come from: a node, by name, and its port. The service's own input has no name."""
+
+    node: str | None
+    port: str | None = None
+
+
+ENTRY = Link(None)
+
+
+class Edge(NamedTuple):
+    source: Link
+    target: str
+    is_output: bool
+
+
+class Graph:
+    """Named nodes, each after all that feed it, and named outputs."""
+
+    def __init__(
+        self,
+        nodes: Mapping[str, Node],
+        upstream: Mapping[str, Sequence[Link]],
+        outputs: Mapping[str, Sequence[Link]],
+    ) -> None:
+        self.outputs = {name: tuple(links) for name, links in outputs.items()}
+        self.nodes: dict[str, Node] = {}
+        self.edges: list[Edge] = []  # In the order written, which is the order that an event takes them.
+        depths: dict[str | None, int] = {None: 0}
+
+        def visit(links: Sequence[Link], target: str, is_output: bool, height: int) -> int:
+            for link in links:
+                if link.node not in depths and height <= MOST_NODES_IN_A_ROW:
+                    assert link.node is not None
+                    depths[link.node] = visit(upstream[link.node], link.node, False, height + 1)
+                    self.nodes[link.node] = nodes[link.node]
+                if height + depths.get(link.node, 0) > MOST_NODES_IN_A_ROW:
+                    raise InputError(f"A service can have at most {MOST_NODES_IN_A_ROW} nodes in a row.")
+                self.edges.append(Edge(link, target, is_output))
+            return 1 + max(depths[link.node] for link in links)
+
+        for name, links in self.outputs.items():
+            visit(links, name, True, 0)
+        self.upstream = {name: tuple(upstream[name]) for name in self.nodes}
+
+    def node(self, name: str) -> Node:
+        if name not in self.nodes:
+            hint = did_you_mean(name, self.nodes)
+            raise UnknownNameError(f"There is no node {name!r}.{hint} The nodes are {listed(self.nodes)}.")
+        return self.nodes[name]
+
+    def mapped(self, change: Callable[[Node], Node]) -> Graph:
+        """The same shape and names, with other nodes."""
+        return Graph({name: change(node) for name, node in self.nodes.items()}, self.upstream, self.outputs)
+
+    def ancestors(self, name: str) -> list[str]:
+        """Every node upstream of this one, at any distance, in the graph's order."""
+        found = {link.node for link in self.upstream[name]}
+        for other in reversed(self.nodes):
+            if other in found:
+                found.update(link.node for link in self.upstream[other])
+        return [other for other in self.nodes if other in found]
+
+    def downstream_first(self) -> Iterator[str]:
+        """Each node after all that it feeds, branches in the order written."""
+        done: set[str] = set()
+
+        def visit(source: str | None) -> Iterator[str]:
+            for edge in self.edges:
+                if edge.source.node == source and not edge.is_output and edge.target not in done:
+                    done.add(edge.target)
+                    yield from visit(edge.target)
+                    yield edge.target
+
+        return visit(None)
+
+    def names_reaching(self, names: Collection[str]) -> dict[str, set[str]]:
+        """For each node, the definition names under which feeds with these names can reach it."""
+        sent: dict[str | None, set[str]] = {None: set(names)}
+        reaching = {}
+        for name, node in self.nodes.items():
+            reaching[name] = set().union(*(sent[link.node] for link in self.upstream[name]))
+            sent[name] = {renamed for given in reaching[name] if (renamed := node._rename(given))}
+        return reaching
+
+    def definitions_sent(
+        self, inputs: Sequence[Definition], *, guess: bool
+    ) -> dict[str | None, list[Definition]]:
+        """For each node, the definitions that it sends, worked out with no events.
+
+        Without `guess`, a node that can handle none of its inputs raises, and an opaque node sends none.
+        """
+        sent: dict[str | None, list[Definition]] = {None: list(inputs)}
+        for name, node in self.nodes.items():
+            reaching = dict.fromkeys(each for link in self.upstream[name] for each in sent[link.node])
+            try:
+                sent[name] = node._outputs(list(reaching), guess=guess)
+            except GeoEventError as error:
+                error._blame(name)
+                raise
+        return sent
+
+    def check_feeds(self, definitions: Sequence[Definition]) -> None:
+        """Refuse, before any event, feeds that this service could make nothing of."""
+        given = list(dict.fromkeys(definition.name for definition in definitions))
+        for name, reaching in self.names_reaching(given).items():
+            missing = [wanted for wanted in self.nodes[name]._traits.expects if wanted not in reaching]
+            if missing and not any(self.nodes[other]._traits.opaque for other in self.ancestors(name)):
+                nearby = (
+                    ""
+                    if reaching == set(given)
+                    else f", and the definitions that reach it are {listed(sorted(reaching))}"
+                )
+                raise InputError(
+                    f"{name}: no feed named {missing[0]!r} reaches this node.{did_you_mean(missing[0], reaching)} "
+                    f"The feeds given are {listed(given)}{nearby}. Name them with a dict, as in "
+                    f"replay(service, {{{missing[0]!r}: feed}}), or with read_feed(path, {missing[0]!r})."
+                )
+        self.definitions_sent(definitions, guess=False)

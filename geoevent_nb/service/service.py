@@ -1,0 +1,57 @@
+"""Service: chains with named ends."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from ..model.errors import InputError
+from ..model.event import Event
+from ..model.options import text
+from ..processors.base import Processor
+from .assembly import Assembly
+from .chain import OUTPUT, Chain, Composed, chain_graph
+from .graph import Graph
+from .source import service_source
+
+
+class Service(Composed[dict[str, list[Event]], dict[str, pd.DataFrame]]):
+    """Chains by output name. Its methods are a processor's, and give a dict by output name.
+
+    A node that several outputs share runs once.
+    """
+
+    def __init__(self, outputs: Mapping[str, Processor | Chain], *, name: str | None = None) -> None:
+        if isinstance(outputs, Processor | Chain):
+            outputs = {OUTPUT: outputs}
+        if not isinstance(outputs, Mapping) or not outputs:
+            raise InputError(
+                'A Service takes a dict of output name to chain, as in Service({"alerts": a | b}).'
+            )
+        self.name = None if name is None else text(name, "name")
+        assembly = Assembly()
+        ends = {
+            text(output, "An output's name"): assembly.add(chain_graph(chain))[OUTPUT]
+            for output, chain in outputs.items()
+        }
+        super().__init__(assembly.finish(ends))
+
+    def _from_outputs(self, outputs: dict[str, Any]) -> Any:
+        return outputs
+
+    def __repr__(self) -> str:
+        return service_source(self._graph, self.name)
+
+
+def rebuilt(graph: Graph, like: Any) -> Chain | Service:
+    """A service made of fresh copies of an edited graph's nodes: a Service if `like` is one, or else a chain."""
+    assembly = Assembly()
+    graph = assembly.finish(assembly.add(graph))
+    if not isinstance(like, Service):
+        return Chain(graph)
+    service = Service.__new__(Service)
+    service.name = like.name
+    Composed.__init__(service, graph)
+    return service

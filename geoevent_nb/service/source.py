@@ -1,0 +1,46 @@
+"""A graph as the Python that rebuilds it. It is one expression: a shared branch gets its name from `:=`."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+from .graph import ENTRY, Graph, Link
+
+
+class _Writer:
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._uses = Counter(edge.source.node for edge in graph.edges)
+        self._variables: dict[str, str] = {}
+
+    def links(self, links: Sequence[Link]) -> str:
+        written = [self._link(link) for link in links]
+        return written[0] if len(written) == 1 else f"ge.merge({', '.join(written)})"
+
+    def _link(self, link: Link) -> str:
+        assert link.node is not None
+        written = self._variables.get(link.node) or self._node(link.node)
+        if link.port is None:
+            return written
+        return f"{written}[{link.port!r}]" if link.node in self._variables else f"({written})[{link.port!r}]"
+
+    def _node(self, name: str) -> str:
+        upstream, written = self._graph.upstream[name], repr(self._graph.nodes[name]._public())
+        if upstream != (ENTRY,):
+            written = f"{self.links(upstream)} | {written}"
+        if self._uses[name] == 1:
+            return written
+        self._variables[name] = f"branch_{len(self._variables) + 1}"
+        return f"({self._variables[name]} := {written})"
+
+
+def chain_source(graph: Graph) -> str:
+    (ends,) = graph.outputs.values()
+    return _Writer(graph).links(ends)
+
+
+def service_source(graph: Graph, name: str | None) -> str:
+    writer = _Writer(graph)
+    lines = "".join(f"    {output!r}: {writer.links(ends)},\n" for output, ends in graph.outputs.items())
+    return f"ge.Service({{\n{lines}}}{'' if name is None else f', name={name!r}'})"
