@@ -20,7 +20,7 @@ from ..model.fields import BOOLEAN, DATE, DOUBLE, FLOAT, GEOMETRY, INTEGER, LONG
 from .terms import ARROW_TYPES, Kind, Term, apply, microseconds
 from .tree import quote_hint
 
-_KINDS: dict[str, Kind] = {
+KINDS: dict[str, Kind] = {
     BOOLEAN: Kind.BOOLEAN,
     DATE: Kind.DATE,
     GEOMETRY: Kind.GEOMETRY,
@@ -46,7 +46,7 @@ def kind_of(stored: FieldType) -> Kind:
     if isinstance(dtype, pd.CategoricalDtype):
         is_text = dtype.categories is not None and dtype.categories.inferred_type == "string"
         return Kind.TEXT if is_text else Kind.ANY
-    return Kind.ANY if dtype.kind == "u" and dtype.itemsize == 8 else _KINDS.get(stored, Kind.ANY)
+    return Kind.ANY if dtype.kind == "u" and dtype.itemsize == 8 else KINDS.get(stored, Kind.ANY)
 
 
 def locate(name: str, definition: Definition) -> tuple[str, tuple[str | int, ...]] | None:

@@ -186,6 +186,22 @@ def choose(condition: Term, then: Term, otherwise: Term) -> Term:
     return Term(then.kind, lambda event: first(event) if test.one(event) else second(event), many)
 
 
+def coalesce(*terms: Term) -> Term:
+    terms = tuple(unify(*terms))
+    return apply(
+        terms[0].kind,
+        lambda *values: next((value for value in values if value is not None), None),
+        *terms,
+        kernel=pc.coalesce,
+        sees_nulls=True,
+    )
+
+
+def relabel(kind: Kind, term: Term) -> Term:
+    """The same microseconds, read as another kind."""
+    return Term(kind, term.one, term.many, term.label, term.is_constant, term.value)
+
+
 def unify(*terms: Term) -> Sequence[Term]:
     """Terms that are alternatives for one value, in one kind."""
     kinds = {term.kind for term in terms} - {Kind.NULL}

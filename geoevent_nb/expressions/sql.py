@@ -53,7 +53,7 @@ class Sql(Program[Term]):
         return true.to_numpy(zero_copy_only=False), unknown.to_numpy(zero_copy_only=False)
 
     def test_frame(self, frame: pd.DataFrame, now: Any = None) -> np.ndarray:
-        """Which rows of any table are true. `now`, a datetime or a clock in nanoseconds, is CURRENT_TIMESTAMP."""
+        """Which rows of any table are true. `now`, a datetime or nanoseconds, is CURRENT_TIMESTAMP."""
         columns = {name: column_of(series) for name, series in frame.items()}
         stored = frame.attrs.get(ATTRS_KEY, {})
         types = {name: type_of_column(column) for name, column in columns.items()}

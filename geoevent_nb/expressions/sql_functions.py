@@ -16,7 +16,7 @@ from ..model.errors import InputError
 from . import operations as ops
 from .binding import SHARED, Functions
 from .coercion import DAY, as_date, as_dates, coerce, from_datetime, numeric, require, to_datetime
-from .operations import arithmetic, real, real2, text_of, whole_of
+from .operations import arithmetic, real, real2, relabel, text_of, whole_of
 from .patterns import like, matches
 from .terms import Kind, Term, apply, constant
 
@@ -32,23 +32,18 @@ def _add(symbol: str, left: Term, right: Term) -> Term:
     if left.kind is Kind.DATE and right.kind is Kind.DATE and symbol == "+":
         raise InputError("Two dates cannot be added. Add an interval, such as INTERVAL '5' MINUTE.")
     if right.kind is Kind.DATE or left.kind is right.kind is Kind.INTERVAL:
-        return _as(Kind.INTERVAL, arithmetic(symbol, _ticks(require(left, right.kind)), _ticks(right)))
+        return relabel(Kind.INTERVAL, arithmetic(symbol, _ticks(require(left, right.kind)), _ticks(right)))
     if right.kind is Kind.MONTHS:
         months = _ticks(right) if symbol == "+" else ops.minus(_ticks(right))
         return apply(Kind.DATE, _add_months, _date(left), months)
     if left.kind is Kind.DATE or right.kind is Kind.INTERVAL:
         if right.kind is not Kind.INTERVAL:
-            right = _as(Kind.INTERVAL, whole_of(arithmetic("*", right, constant(DAY, Kind.WHOLE))))
-        return _date(_as(Kind.DATE, arithmetic(symbol, _ticks(_date(left)), _ticks(right))))
+            right = relabel(Kind.INTERVAL, whole_of(arithmetic("*", right, constant(DAY, Kind.WHOLE))))
+        return _date(relabel(Kind.DATE, arithmetic(symbol, _ticks(_date(left)), _ticks(right))))
     return arithmetic(symbol, left, right)
 
 
-def _as(kind: Kind, term: Term) -> Term:
-    """The same microseconds, read as another kind."""
-    return Term(kind, term.one, term.many, term.label, term.is_constant, term.value)
-
-
-_ticks = functools.partial(_as, Kind.WHOLE)
+_ticks = functools.partial(relabel, Kind.WHOLE)
 
 
 def _date(term: Term) -> Term:
@@ -123,17 +118,6 @@ def _trim(text: Term, characters: Term, side: Term) -> Term:
     return apply(Kind.TEXT, rule, text_of(text), text_of(characters))
 
 
-def _coalesce(*terms: Term) -> Term:
-    terms = tuple(ops.unify(*terms))
-    return apply(
-        terms[0].kind,
-        lambda *values: next((value for value in values if value is not None), None),
-        *terms,
-        kernel=pc.coalesce,
-        sees_nulls=True,
-    )
-
-
 def _nullif(value: Term, other: Term) -> Term:
     return ops.choose(ops.compare("=", value, other), constant(None, Kind.NULL), value)
 
@@ -145,20 +129,20 @@ FUNCTIONS: Functions = {
     "*": functools.partial(arithmetic, "*"),
     "/": lambda a, b: arithmetic("/", require(numeric(a), Kind.REAL), b),
     "%": functools.partial(arithmetic, "%"),
-    "neg": lambda a: _as(a.kind, ops.minus(_ticks(a))) if a.kind in _SPANS else ops.minus(a),
+    "neg": lambda a: relabel(a.kind, ops.minus(_ticks(a))) if a.kind in _SPANS else ops.minus(a),
     "in": ops.member,
     "between": lambda a, low, high: ops.all_of(ops.compare(">=", a, low), ops.compare("<=", a, high)),
     "like": like,
     "matches": matches,
     "if": ops.choose,
-    "coalesce": _coalesce,
+    "coalesce": ops.coalesce,
     "nullif": _nullif,
     "to_whole": whole_of,
     "to_real": lambda a: require(a, Kind.REAL),
     "to_date": _date,
     "midnight": _midnight,
     "extract": _extract,
-    "months": functools.partial(_as, Kind.MONTHS),
+    "months": functools.partial(relabel, Kind.MONTHS),
     "abs": ops.absolute,
     "sign": lambda a: coerce(real(lambda x: (x > 0) - (x < 0), pc.sign)(a), Kind.WHOLE),
     "ceil": _to_integer(math.ceil, pc.ceil),

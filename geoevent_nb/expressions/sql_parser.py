@@ -196,7 +196,8 @@ def _interval(sql: Any) -> Node:
     total = sum(amount * sizes[unit] for amount, unit in zip(amounts, units, strict=False))
     if not written or len(amounts) != len(units) or total > 4e11 or ("MONTH" in order and total % 1):
         raise InputError(
-            f"{excerpt(sql.sql())} is not an interval. Write INTERVAL '5' MINUTE, or INTERVAL '1:30' HOUR TO MINUTE."
+            f"{excerpt(sql.sql())} is not an interval. "
+            "Write INTERVAL '5' MINUTE, or INTERVAL '1:30' HOUR TO MINUTE."
         )
     total = -total if written[1] == "-" else total
     return call("months", Literal(int(total))) if "MONTH" in order else Literal(dt.timedelta(seconds=total))

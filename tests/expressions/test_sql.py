@@ -184,28 +184,19 @@ def conditions(tests):
 
 COMPARED = [f"{{}} {symbol} {{}}" for symbol in ("=", "<>", "<", "<=", ">", ">=")]
 TESTS = [*COMPARED, "{} IS NULL", "{} IN ({}, {})", "{} NOT IN ({}, NULL)", "{} BETWEEN {} AND {}"]
+LEAVES = "0|-1|7|0.1|'7'|'a%'|o.k|CURRENT_TIMESTAMP|INTERVAL '1' DAY|INTERVAL '1' MONTH|COALESCE(NULL)"
+UNARY = "ABS SIGN CEILING FLOOR SQRT LOG LOG10 EXP TAN ASIN UPPER TRIM CHAR_LENGTH -"
+BINARY = "POWER ROUND TRUNCATE COALESCE NULLIF POSITION ATAN2"
+OPERATIONS = [
+    *(f"({{}} {symbol} {{}})" for symbol in ("+", "-", "*", "/", "%", "||")),
+    *(f"{name}({{}})" for name in UNARY.split()),
+    *(f"{name}({{}}, {{}})" for name in BINARY.split()),
+    *(f"CAST({{}} AS {name})" for name in ("INT", "FLOAT", "VARCHAR", "DATE", "TIMESTAMP")),
+    *("SUBSTRING({}, {}, 2)", "EXTRACT(DAY FROM {})", "CASE WHEN b THEN {} ELSE {} END"),
+]
 ANYTHING = st.recursive(
-    st.sampled_from(
-        [*"ijxfscbtog", *"ijxst", "o.k", "0", "-1", "7", "0.1", "'7'", "'a%'", "CURRENT_TIMESTAMP"]
-        + ["INTERVAL '1' DAY", "INTERVAL '1' MONTH", "COALESCE(NULL)"]
-    ),
-    lambda v: filled(
-        [f"({{}} {symbol} {{}})" for symbol in ("+", "-", "*", "/", "%", "||")]
-        + [
-            f"{name}({{}})"
-            for name in ["ABS", "SIGN", "CEILING", "FLOOR", "SQRT", "LOG", "LOG10", "EXP", "TAN", "ASIN", "UPPER", "TRIM", "-"]
-        ]
-        + [f"{name}({{}}, {{}})" for name in ["POWER", "ROUND", "TRUNCATE", "COALESCE", "NULLIF", "POSITION", "ATAN2"]]
-        + [f"CAST({{}} AS {name})" for name in ("INT", "FLOAT", "VARCHAR", "DATE", "TIMESTAMP")]
-        + [
-            "CHAR_LENGTH({})",
-            "SUBSTRING({}, {}, 2)",
-            "EXTRACT(DAY FROM {})",
-            "CASE WHEN b THEN {} ELSE {} END",
-        ],
-        v,
-        v,
-    ),
+    st.sampled_from([*"ijxfscbtog", *"ijxst", *LEAVES.split("|")]),
+    lambda value: filled(OPERATIONS, value, value),
     max_leaves=3,
 )
 

@@ -1,0 +1,59 @@
+"""FieldCalculator: an expression's value, written to a field."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from ..expressions.calculator import Expression
+from ..expressions.values import Value
+from ..model.definition import Definition
+from ..model.event import Event
+from ._calculated import Calculated, shown
+from .contract import Outcome, Sheet
+
+
+class FieldCalculator(Calculated):
+    """Write `expression` to `field`. What cannot be evaluated, or converted to the field's type, is null.
+
+    An existing field keeps its type and a new one takes the expression's, unless `type` is given.
+
+    >>> kmh = FieldCalculator("round(knots * 1.852)", "kmh")
+    >>> kmh.process({"knots": 10.0, "time": "2024-05-01T08:00:00Z"})[0]["kmh"]
+    19
+    """
+
+    _null = Outcome("null", "not evaluated")
+
+    def __init__(
+        self,
+        expression: str,
+        field: str,
+        *,
+        type: Any = None,
+        tag: str | None = None,
+        definition: str | None = None,
+        name: str | None = None,
+    ) -> None:
+        self._expression = Expression(expression)
+        self._write_to(field, type, tag, definition)
+        self._traits = replace(self._traits, needs_clock=self._expression.uses_clock)
+
+    def _value(self, definition: Definition) -> Value:
+        return self._expression.bind(definition)
+
+    def _why_null(self, event: Event) -> str:
+        result = self._value(event.definition).of(event)
+        if result is not None:
+            return f"{shown(result)} cannot be converted to {self._plan(event.definition).value.type}"
+        values = {field: event[field] for field in self._expression.fields_of(event.definition)}
+        if nulls := [field for field, value in values.items() if value is None]:
+            return f"{' and '.join(nulls)} {'is' if len(nulls) == 1 else 'are'} null"
+        given = ", ".join(f"{field} = {shown(value)}" for field, value in values.items())
+        return f"{self._expression.text} has no value" + (f" for {given}" if given else "")
+
+    def _sheet(self) -> Sheet:
+        return Sheet("Field Calculator", {"Expression": self._expression.text, **self._target_parameters()})
+
+    def _caption(self) -> str:
+        return f"{self._field} = {self._expression.text}"

@@ -1,0 +1,64 @@
+"""RegexCalculator: GeoEvent's Field Calculator (Regular Expression)."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..expressions.patterns import compiled
+from ..expressions.tree import Literal, Name, call, check_text
+from ..expressions.values import Value
+from ..model.definition import Definition
+from ..model.event import Event
+from ..model.options import text
+from ._calculated import Calculated, shown
+from .contract import Outcome, Sheet
+
+
+class RegexCalculator(Calculated):
+    """Write the first stretch of `source` that matches `pattern` to `field`, or back to `source`.
+
+    With no match the result is null. `source` may be written `${name}`, as GeoEvent Manager wants it.
+
+    >>> digits = RegexCalculator("flight", "[0-9]+", "number", type="Integer")
+    >>> digits.process({"flight": "SWA238", "time": "2024-05-01T08:00:00Z"})[0]["number"]
+    238
+    """
+
+    _null = Outcome("null", "no match")
+
+    def __init__(
+        self,
+        source: str,
+        pattern: str,
+        field: str | None = None,
+        *,
+        type: Any = None,
+        tag: str | None = None,
+        definition: str | None = None,
+        name: str | None = None,
+    ) -> None:
+        source = text(source, "source")
+        self._source_field = source[2:-1] if source.startswith("${") and source.endswith("}") else source
+        check_text(pattern, "pattern", "[0-9]+")
+        compiled(pattern)
+        self._pattern = pattern
+        self._write_to(self._source_field if field is None else field, type, tag, definition)
+
+    def _value(self, definition: Definition) -> Value:
+        return Value(call("first_match", Name(self._source_field), Literal(self._pattern)), definition)
+
+    def _why_null(self, event: Event) -> str:
+        definition = event.definition
+        if (found := self._value(definition).of(event)) is not None:
+            return f"{shown(found)} cannot be converted to {self._plan(definition).value.type}"
+        source = Value(Name(self._source_field), definition).of(event)
+        if source is None:
+            return f"{self._source_field} is null"
+        return f"nothing in {shown(source)} matches {self._pattern}"
+
+    def _sheet(self) -> Sheet:
+        parameters = {"Field Name": f"${{{self._source_field}}}", "Regular Expression Pattern": self._pattern}
+        return Sheet("Field Calculator (Regular Expression)", parameters | self._target_parameters())
+
+    def _caption(self) -> str:
+        return f"{self._field} = {self._pattern} in {self._source_field}"
