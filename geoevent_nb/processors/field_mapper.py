@@ -1,0 +1,161 @@
+"""FieldMapper: copies values into a definition of the user's own."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..expressions.values import Value, result_type, value_of
+from ..model.batch import Batch
+from ..model.clock import CLOCK
+from ..model.definition import Definition, check_tags
+from ..model.errors import InputError, did_you_mean, listed
+from ..model.event import Event, new_event
+from ..model.options import text
+from .contract import Outcome, Sheet, Traits
+from .node import Node
+
+NO_VALUE = Outcome("null", "no value")
+
+
+class _Plan(NamedTuple):
+    output: Definition
+    values: dict[str, Value]
+    worked_out: dict[
+        str, Value | None
+    ]  # Fields that are more than a copy, with the value before its conversion.
+
+
+class FieldMapper(Node):
+    """Map fields to a new, fixed definition.
+
+    `mapping` is `{target: source}`, like SQL's select list and the reverse of `rename`. A source is a field, a tag, a
+    nested path such as `stops[0].name`, a calculator expression, or None for a null. With no mapping every field is
+    kept. Tags follow their fields, and `tags` sets others. `types` converts targets; a failed conversion is null.
+    """
+
+    _traits = Traits(kind="mapper")
+
+    def __init__(
+        self,
+        mapping: Mapping[str, str | None] | None = None,
+        *,
+        definition: str | None = None,
+        tags: Mapping[str, str] | None = None,
+        types: Mapping[str, Any] | None = None,
+        name: str | None = None,
+    ) -> None:
+        self._mapping = None if mapping is None else _checked(mapping)
+        self._output_name = None if definition is None else text(definition, "definition")
+        check_tags(tags or {}, self._mapping)
+        self._tags = dict(tags or {})
+        if not isinstance(types or {}, Mapping):
+            raise InputError(
+                f'types must be a dict of target to type, such as {{"speed": "Double"}}, not {types!r}.'
+            )
+        self._types = {target: result_type(spec) for target, spec in (types or {}).items()}
+
+    def _prepare(self, definition: Definition) -> _Plan:
+        mapping = self._mapping or {field: field for field in definition.fields}
+        for target in self._types.keys() - mapping.keys():
+            raise InputError(
+                f"types names {target!r}, which is not a target.{did_you_mean(target, mapping)} The targets are {listed(mapping)}."
+            )
+        sources = {target: _source_value(target, source, definition) for target, source in mapping.items()}
+        values = {
+            target: value.to(self._types[target]) if target in self._types else value
+            for target, value in sources.items()
+        }
+        worked_out = {
+            target: None if value is sources[target] else sources[target]
+            for target, value in values.items()
+            if value.field is None and mapping[target] is not None
+        }
+        first_copy = {value.field: target for target, value in reversed(sources.items())}
+        tags = {tag: first_copy[field] for tag, field in definition.tags.items() if field in first_copy}
+        for field in set(self._tags.values()) - values.keys():
+            raise InputError(
+                f"tags names {field!r}, which is not a field.{did_you_mean(field, values)} The fields are {listed(values)}."
+            )
+        fields = {target: value.type for target, value in values.items()}
+        output = Definition._trusted(self._output_name or definition.name, fields, tags | self._tags, False)
+        return _Plan(output, values, worked_out)
+
+    def handle(self, event: Event) -> Iterator[Event]:
+        plan = self._plan(event.definition)
+        mapped = {target: value.of(event) for target, value in plan.values.items()}
+        for target, unconverted in plan.worked_out.items():
+            if mapped[target] is None and (unconverted is None or unconverted.of(event) is not None):
+                self._count_null(target, plan, unconverted and unconverted.of(event))
+        self._say(lambda: f"mapped {len(mapped)} fields to {plan.output.name}")
+        yield new_event(mapped, plan.output, event._clock)
+
+    def _count_null(self, target: str, plan: _Plan, value: Any) -> None:
+        why = "its source has no value" if value is None else f"{value!r} is not a {plan.values[target].type}"
+        self._count(NO_VALUE, lambda: f"{target} is null: {why}", field=target)
+
+    def _handle_batch(self, batch: Batch) -> Batch:
+        plan = self._plan(batch.definition)
+        copied = {
+            target: value.field
+            for target, value in plan.values.items()
+            if value.field is not None and value.type is batch.definition.fields[value.field]
+        }
+        columns = {
+            target: value.column(batch) for target, value in plan.values.items() if target not in copied
+        }
+        for target, unconverted in plan.worked_out.items():
+            was_null = False if unconverted is None else np.asarray(pd.isna(unconverted.column(batch)))
+            self._count_rows(NO_VALUE, batch, np.asarray(pd.isna(columns[target])) > was_null)
+        return batch.derive(plan.output, columns, renamed=copied)
+
+    def _sheet(self) -> Sheet:
+        parameters: dict[str, object] = {
+            "Target GeoEvent Definition": self._output_name or "a new definition"
+        }
+        for target, source in (self._mapping or {}).items():
+            parameters[f"{target} ({self._types[target]})" if target in self._types else target] = (
+                source or ""
+            )
+        if self._mapping is None:
+            parameters["Fields"] = "each source field to the target of the same name"
+        if self._tags:
+            parameters["Tags on the target"] = ", ".join(
+                f"{tag} on {field}" for tag, field in self._tags.items()
+            )
+        return Sheet("Field Mapper", parameters)
+
+    def _caption(self) -> str:
+        fields = "all fields" if self._mapping is None else f"{len(self._mapping)} fields"
+        return f"{fields} as {self._output_name}" if self._output_name else fields
+
+
+def _checked(mapping: Mapping[str, str | None]) -> dict[str, str | None]:
+    if not isinstance(mapping, Mapping) or not mapping:
+        raise InputError(
+            f'mapping must be a dict of target to source, such as {{"speed": "GPS_speed"}}, not {mapping!r}. '
+            "To rename a definition only, give definition= alone."
+        )
+    if CLOCK in mapping:
+        raise InputError(
+            f"{CLOCK!r} is the clock, which is always carried along. Leave it out, or give the target another name."
+        )
+    return {
+        text(target, "A target"): source if source is None else text(source, f"The source of {target!r}")
+        for target, source in mapping.items()
+    }
+
+
+def _source_value(target: str, source: str | None, definition: Definition) -> Value:
+    try:
+        return value_of("null" if source is None else source, definition)
+    except InputError:
+        if source is not None and not set(source) & set("()+*/") and definition._find(target) is not None:
+            raise InputError(
+                f"{definition.name!r} has no field {source!r}, but it has {target!r}. Is the mapping backwards? "
+                f"It is {{target: source}}, so write {{{source!r}: {target!r}}}.{did_you_mean(source, definition.fields)}"
+            ) from None
+        raise

@@ -1,0 +1,65 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import geoevent_nb as ge
+
+PACKAGE = Path(ge.__file__).parent
+LAYERS = [
+    "model",
+    "geofences",
+    "io",
+    "expressions",
+    "processors",
+    "service",
+    "runners",
+    "config",
+    "analysis",
+    "widgets",
+    "cli",
+]
+# Each of these is inside a function, with its reason beside it.
+POINTING_UP = {("processors/base.py", "service"), ("io/feature_table.py", "expressions")}
+
+
+def test_imports_point_down():
+    upward = set()
+    for path in PACKAGE.glob("*/**/*.py"):
+        parts = path.relative_to(PACKAGE).parts
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.level == len(parts):
+                layer = (node.module or node.names[0].name).partition(".")[0]
+                if layer in LAYERS and LAYERS.index(layer) > LAYERS.index(parts[0]):
+                    upward.add(("/".join(parts), layer))
+    assert upward == POINTING_UP
+
+
+def test_a_replay_loads_no_widget_http_plotting_or_cluster_library():
+    script = """
+import sys, geopandas
+before = set(sys.modules)
+import geoevent_nb as ge
+ge.replay(ge.GeoTagger(ge.datasets.campus_fences(), "exit") | ge.Filter("geotags IS NULL"), ge.datasets.campus())
+heavy = {"ipywidgets", "ipyleaflet", "anywidget", "requests", "websockets", "dask", "distributed", "matplotlib"}
+print(sorted(heavy & set(sys.modules) - before))
+"""
+    assert (
+        subprocess.run(
+            [sys.executable, "-c", script], capture_output=True, text=True, check=True
+        ).stdout.strip()
+        == "[]"
+    )
+
+
+def test_every_public_name_loads_and_has_a_docstring():
+    assert [name for name in ge.__all__ if not getattr(ge, name).__doc__] == []
+
+
+def test_every_processor_goes_through_the_conformance_suite():
+    texts = [path.read_text(encoding="utf-8") for path in Path(__file__).parent.glob("*/test_*.py")]
+    conforming = "".join(text for text in texts if "conformance(" in text)
+    classes = [getattr(ge, name) for name in ge.__all__ if isinstance(getattr(ge, name), type)]
+    assert [
+        cls for cls in classes if issubclass(cls, ge.Processor) and f"ge.{cls.__name__}" not in conforming
+    ] == []
