@@ -1,4 +1,5 @@
 from . import datasets as datasets
+from . import sources as sources
 from .analysis.compare import compare as compare
 from .analysis.finding import Finding as Finding
 from .analysis.lint import lint as lint
@@ -16,6 +17,8 @@ from .io.poll_features import poll_features as poll_features
 from .io.polls import Polls as Polls
 from .io.polls import read_polls as read_polls
 from .io.reading import read_feed as read_feed
+from .io.recording import Recording as Recording
+from .io.recording import read_recording as read_recording
 from .io.writing import write_feed as write_feed
 from .model.definition import Definition as Definition
 from .model.errors import GeoEventError as GeoEventError

@@ -57,6 +57,7 @@ def feeds(draw, names=("A",), geometries=PLACES, most=24):
 def conformance(processors, inputs=None, *, polls=False, examples=12):
     """A test from a strategy of processors or chains, and one of lists of feeds. `polls` adds ends of polls."""
 
+    @pytest.mark.filterwarnings("ignore:.*have the same fields and share")
     @settings(max_examples=examples * settings.default.max_examples // 30)
     @given(processors, feeds() | feeds(("A", "B")) if inputs is None else inputs, st.integers(0, 2**16))
     def test(processor, frames, seed):

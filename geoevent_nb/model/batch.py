@@ -160,13 +160,14 @@ class Batch:
 
 def arrival_order(batches: Sequence[Batch]) -> np.ndarray:
     """The row numbers, in the batches laid end to end, in the order that the rows arrive."""
-    cause = np.concatenate([batch.cause for batch in batches])
+    clock, cause = _keys(batches)
     if not len(cause) or cause.min() >= 0:
-        # With no timer rows the cause implies the clock, and a stable sort merges sorted runs in linear time.
+        # The cause alone usually settles it, and a stable sort merges sorted runs in linear time.
         order = np.argsort(cause, kind="stable")
-        if np.diff(cause[order]).all():
+        causes, clocks = cause[order], clock[order]
+        if (causes[1:] != causes[:-1]).all() and (clocks[1:] >= clocks[:-1]).all():
             return order
-    return np.lexsort([*reversed(_paths(batches)), cause, np.concatenate([batch.clock for batch in batches])])
+    return np.lexsort([*reversed(_paths(batches)), cause, clock])
 
 
 def interleave(batches: Sequence[Batch]) -> Iterator[tuple[int, Event]]:
@@ -183,8 +184,7 @@ def interleave(batches: Sequence[Batch]) -> Iterator[tuple[int, Event]]:
 
 def places(batches: Sequence[Batch], definition: Definition) -> Batch:
     """The batches' places in the order, end to end, with no columns yet: `take` rows, then `derive`."""
-    clock, cause = (np.concatenate([getattr(batch, key) for batch in batches]) for key in ("clock", "cause"))
-    return Batch(definition, {}, clock, cause, tuple(_paths(batches)))
+    return Batch(definition, {}, *_keys(batches), tuple(_paths(batches)))
 
 
 def concatenate(batches: Sequence[Batch]) -> Batch:
@@ -210,6 +210,12 @@ def by_definition(batches: Sequence[Batch]) -> list[Batch]:
     for batch in batches:
         alike.setdefault(batch.definition, []).append(batch)
     return [combine([batch for batch in group if len(batch)] or group[:1]) for group in alike.values()]
+
+
+def _keys(batches: Sequence[Batch]) -> tuple[np.ndarray, np.ndarray]:
+    return np.concatenate([batch.clock for batch in batches]), np.concatenate(
+        [batch.cause for batch in batches]
+    )
 
 
 def _paths(batches: Sequence[Batch]) -> list[np.ndarray]:

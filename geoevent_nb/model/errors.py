@@ -5,7 +5,8 @@ from __future__ import annotations
 import difflib
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar
 from types import FrameType
 
 
@@ -43,8 +44,15 @@ class GeoEventWarning(UserWarning):
     """The call went on, but the result may not be what was meant."""
 
 
+# A live run's thread collects its own warnings. `warnings.catch_warnings` would catch every thread's.
+listener: ContextVar[Callable[[str], None] | None] = ContextVar("listener", default=None)
+
+
 def warn(message: str) -> None:
     """Warn at the user's line, however deep in the package the cause was found."""
+    if (listen := listener.get()) is not None:
+        listen(message)
+        return
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame is not None and frame.f_globals.get("__name__", "").startswith("geoevent_nb."):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -18,7 +18,13 @@ if TYPE_CHECKING:
 _TIMER = -1
 
 
-def one_at_a_time(node: Node, batches: Sequence[Batch], until: int) -> list[Batch]:
+def one_at_a_time(
+    node: Node,
+    batches: Sequence[Batch],
+    until: int,
+    handle: Callable[[int, Event], Iterable[Event]] | None = None,
+) -> list[Batch]:
+    """`handle` replaces the node's own. It also gets the row's number, in the batches laid end to end."""
     witness, traits = node._context.witness, node._traits
     causes = np.concatenate([batch.cause for batch in batches]) if batches else np.empty(0, np.int64)
     # For each definition and port: the events, the rows that they came from, and their turns.
@@ -48,7 +54,7 @@ def one_at_a_time(node: Node, batches: Sequence[Batch], until: int) -> list[Batc
         catch_up(event._clock)
         if witness is not None:
             witness.reached(event._clock, int(causes[row]))
-        keep(list(node.handle(event)), row)
+        keep(list(node.handle(event) if handle is None else handle(row, event)), row)
     catch_up(until)
 
     results = []

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..expressions.values import Value, result_type, value_of
+from ..expressions.calculator import value_of
+from ..expressions.values import Value, result_type
 from ..model.batch import Batch
 from ..model.clock import CLOCK
 from ..model.definition import Definition, check_tags

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
+from ..model.errors import InputError
 from ..model.options import whole_number
 from .playback import Playback
 from .run import Run
@@ -19,6 +21,8 @@ def replay(service: Any, *feeds: Any, batch_size: int | None = None) -> Run:
     playback = Playback(service, feeds, batch_size=size)
     run = Run(playback)
     for output in run:
-        run._build(output)
-        playback.outputs.pop(output)  # The frame now holds these rows.
+        # An output that mixes definitions is an error only when it is read whole.
+        with suppress(InputError):
+            run._build(output)
+            playback.outputs.pop(output)  # The frame now holds these rows.
     return run

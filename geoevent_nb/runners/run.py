@@ -5,29 +5,36 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from numbers import Integral
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from ..model.batch import Batch, combine, concatenate
 from ..model.errors import InputError, UnknownNameError, did_you_mean, listed
+from ..model.frames import definition_of
 from ..processors.base import Processor
 from ..service.engine import Engine, gathered
 from ..service.explanation import explain
 from ..service.summary import summarise
 from .playback import Playback
 
+_Key: TypeAlias = str | tuple[str, str]
+
 
 class Run(Mapping[str, pd.DataFrame]):
-    """The outputs by name, and what each node did. `replay` and `Stepper.run` make one."""
+    """The outputs by name, and what each node did. `replay` and `Stepper.run` make one.
+
+    An output that holds several definitions is read one at a time, as `run[output, definition]`.
+    """
 
     def __init__(self, playback: Playback, position: int | None = None) -> None:
         self._playback = playback
         self._position = len(playback) if position is None else position
-        self._frames: dict[str, pd.DataFrame] = {}
-        self._sources: dict[str, np.ndarray] = {}
+        self._frames: dict[_Key, pd.DataFrame] = {}
+        self._sources: dict[_Key, np.ndarray] = {}
 
-    def __getitem__(self, output: str) -> pd.DataFrame:
+    def __getitem__(self, output: _Key) -> pd.DataFrame:
         if output not in self._frames:
             self._build(output)
         return self._frames[output]
@@ -37,6 +44,9 @@ class Run(Mapping[str, pd.DataFrame]):
 
     def __len__(self) -> int:
         return len(self._playback.graph.outputs)
+
+    def __contains__(self, output: object) -> bool:
+        return output in self._playback.graph.outputs
 
     __eq__ = object.__eq__
     __hash__ = object.__hash__
@@ -58,7 +68,7 @@ class Run(Mapping[str, pd.DataFrame]):
         """A node's cache as the run left it."""
         return self._engine.graph.node(name)._cache()
 
-    def sources(self, output: str | None = None) -> np.ndarray:
+    def sources(self, output: _Key | None = None) -> np.ndarray:
         """For each row of an output, the position of the input event that caused it, counted from 0.
 
         A row that the clock caused belongs to the event that moved the clock past it, and one that the end of a poll caused
@@ -95,11 +105,11 @@ class Run(Mapping[str, pd.DataFrame]):
         return throughput(self, name)
 
     def __repr__(self) -> str:
-        sizes = ", ".join(f"{name}: {len(self[name]):,} rows" for name in self)
+        sizes = ", ".join(f"{name}: {count:,} rows" for name, count in self._sizes().items())
         return f"<Run of {self._position:,} events; {sizes}>"
 
     def _repr_html_(self) -> str:
-        caption = pd.Series({name: len(self[name]) for name in self}, name="rows out").to_frame().T
+        caption = pd.Series(self._sizes(), name="rows out").to_frame().T
         return f"<p>Run of {self._position:,} events</p>{caption.to_html()}{self.summary().to_html()}"
 
     @cached_property
@@ -116,15 +126,47 @@ class Run(Mapping[str, pd.DataFrame]):
             )
         return next(iter(self))
 
-    def _build(self, output: str) -> None:
-        if output not in self._playback.outputs:
+    def _sizes(self) -> dict[str, int]:
+        return {
+            name: len(self._frames[name]) if name in self._frames else sum(map(len, self._batches(name)))
+            for name in self
+        }
+
+    def _build(self, key: _Key) -> None:
+        output, wanted = key if isinstance(key, tuple) else (key, None)
+        if output not in self:
             hint = did_you_mean(output, self)
             raise UnknownNameError(f"There is no output {output!r}.{hint} The outputs are {listed(self)}.")
-        calls = [part for call in self._playback.outputs[output].calls if (part := self._so_far(call))]
+        names = self._definition_names(output)
+        if wanted is None and len(names) > 1:
+            raise InputError(
+                f"The output {output!r} holds events of {listed(names)}, and one frame cannot mix definitions. Read "
+                f"one with run[{output!r}, {names[0]!r}], choose one with Input({names[0]!r}), or bring them to one "
+                "with a FieldMapper."
+            )
+        if wanted is not None and wanted not in names:
+            raise UnknownNameError(
+                f"The output {output!r} holds no {wanted!r} events. It holds {listed(names)}."
+            )
+        if wanted is not None and len(names) == 1:
+            self._frames[key], self._sources[key] = self[output], self._sources[output]
+            return
+        calls = [
+            part for call in self._playback.outputs[output].calls if (part := self._so_far(call, wanted))
+        ]
         batch = gathered(output, calls, lambda calls: concatenate([combine(call) for call in calls]))
-        self._frames[output] = self._playback.end.frame(output, batch)
-        self._sources[output] = np.empty(0, np.int64) if batch is None else batch.cause
+        self._frames[key] = self._playback.end.frame(output, batch)
+        self._sources[key] = np.empty(0, np.int64) if batch is None else batch.cause
 
-    def _so_far(self, batches: Sequence[Batch]) -> list[Batch]:
-        cuts = [(batch, int(np.searchsorted(batch.cause, self._position))) for batch in batches]
+    def _definition_names(self, output: str) -> list[str]:
+        if output in self._frames:
+            return [definition_of(self._frames[output]).name]
+        return list(dict.fromkeys(batch.definition.name for batch in self._batches(output)))
+
+    def _batches(self, output: str) -> list[Batch]:
+        return self._so_far(self._playback.outputs[output].batches)
+
+    def _so_far(self, batches: Sequence[Batch], definition: str | None = None) -> list[Batch]:
+        chosen = [batch for batch in batches if definition in (None, batch.definition.name)]
+        cuts = [(batch, int(np.searchsorted(batch.cause, self._position))) for batch in chosen]
         return [batch if cut == len(batch) else batch.take(slice(cut)) for batch, cut in cuts if cut]

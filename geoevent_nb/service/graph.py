@@ -116,7 +116,11 @@ class Graph:
 
     def check_feeds(self, definitions: Sequence[Definition]) -> None:
         """Refuse, before any event, feeds that this service could make nothing of."""
-        given = list(dict.fromkeys(definition.name for definition in definitions))
+        self.check_names([definition.name for definition in definitions])
+        self.definitions_sent(definitions, guess=False)
+
+    def check_names(self, names: Sequence[str]) -> None:
+        given = list(dict.fromkeys(names))
         for name, reaching in self.names_reaching(given).items():
             missing = [wanted for wanted in self.nodes[name]._traits.expects if wanted not in reaching]
             if missing and not any(self.nodes[other]._traits.opaque for other in self.ancestors(name)):
@@ -130,4 +134,3 @@ class Graph:
                     f"The feeds given are {listed(given)}{nearby}. Name them with a dict, as in "
                     f"replay(service, {{{missing[0]!r}: feed}}), or with read_feed(path, {missing[0]!r})."
                 )
-        self.definitions_sent(definitions, guess=False)

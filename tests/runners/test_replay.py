@@ -100,3 +100,11 @@ def test_markup_in_names_stays_text():
 def test_what_is_not_a_feed(given):
     with pytest.raises(ValueError, match="read_feed"):
         ge.replay(ge.Input(), given)
+
+
+def test_an_output_of_two_definitions_is_read_one_at_a_time():
+    run = ge.replay(ge.Input(), feed("A", seconds=[0, 2]), feed("B", seconds=[1], speed=[5]))
+    with pytest.raises(ValueError, match=r"run\['output', 'A'\].*Input\('A'\).*FieldMapper"):
+        _ = run.output
+    assert (run["output", "B"]["speed"].tolist(), run.sources(("output", "A")).tolist()) == ([5], [0, 2])
+    assert repr(run) == "<Run of 3 events; output: 3 rows>"
