@@ -1,5 +1,6 @@
 """One set of fences, indexed: which of them does a geometry stand in a given relation to?"""
 
+import math
 import threading
 from functools import cached_property
 from typing import Any
@@ -12,7 +13,8 @@ from pyproj import CRS
 from shapely.geometry.base import BaseGeometry
 
 from ..model.clock import nanoseconds
-from .grid import Grid, build_grid
+from .grid import Grid
+from .grid_building import build_grid
 from .locations import Locations, Projection
 from .matches import Matches, sorted_pairs
 from .relations import Operator
@@ -21,7 +23,9 @@ from .table import END, START
 # GEOS builds a prepared geometry's own index on first use, which two threads must not do at once.
 _GEOS_LOCK = threading.RLock()
 
-_FEWEST_CELLS, _MOST_CELLS, _MOST_CELLS_IN_ALL = 24, 2048, 2_000_000
+_POINTS_BEFORE_A_GRID = 150_000
+_SINGLE_COST = 50  # On the tree, one event costs as much as this many rows of a batch.
+_FEWEST_CELLS, _MOST_CELLS, _MOST_CELLS_IN_ALL = 8, 2048, 2_000_000
 
 
 class FenceIndex:
@@ -33,8 +37,9 @@ class FenceIndex:
         self.crs: CRS = table.crs
         self.timed = START in table.columns
         self.grid: Grid | None = None
-        self._cells_per_fence = 0.0
+        self.cells_per_fence = 0.0
         self._points_seen = 0
+        self._next_grid_at: float = _POINTS_BEFORE_A_GRID
         self._projections: dict[str | None, Projection] = {}
 
     def __len__(self) -> int:
@@ -72,8 +77,20 @@ class FenceIndex:
 
     def match(self, operator: Operator, geometry: BaseGeometry, crs: CRS | None) -> tuple[int, ...]:
         """The fences for which the operator's predicate holds, whatever their time extents."""
-        placed = self.projection(crs).one(geometry)
+        projection = self.projection(crs)
         with _GEOS_LOCK:
+            if (
+                operator.is_hit_test
+                and isinstance(geometry, shapely.Point)
+                and (grid := self._grid_for(_SINGLE_COST))
+            ):
+                x, y = projection.point(geometry.x, geometry.y)
+                fences, doubtful = grid.look_up_one(x, y)
+                if not doubtful:
+                    return fences
+                off = [fence for fence in doubtful if not shapely.intersects_xy(self.geometries[fence], x, y)]
+                return tuple(fence for fence in fences if fence not in off)
+            placed = projection.one(geometry)
             near = self._tree.query(placed)
             if not len(near):
                 return ()
@@ -87,7 +104,11 @@ class FenceIndex:
             if operator.is_hit_test and (grid := self._grid_for(len(x) - len(locations.shapes))):
                 matches = grid.look_up(x, y, self._on_fence)
             else:
-                points = shapely.points(x, y) if projection.moves else locations.geometries
+                points = (
+                    locations.geometries
+                    if operator.is_hit_test and not projection.moves
+                    else shapely.points(x, y)
+                )
                 if not (finite := np.isfinite(x)).all():
                     points = np.where(finite, points, np.array(None))
                 matches = self._through_tree(operator, points, (x, y) if operator.is_hit_test else None)
@@ -119,7 +140,7 @@ class FenceIndex:
     def build_grid(self, cells_per_fence: float) -> None:
         shapely.prepare(self.geometries)
         self.grid = build_grid(self.geometries, cells_per_fence) or self.grid
-        self._cells_per_fence = cells_per_fence
+        self.cells_per_fence = cells_per_fence
 
     @cached_property
     def _tree(self) -> shapely.STRtree:
@@ -140,14 +161,15 @@ class FenceIndex:
         return np.sort(self._extents[0]), np.sort(self._extents[1])
 
     def _grid_for(self, points: int) -> Grid | None:
-        """Spend on a grid about what the points so far would have cost without one, and refine it in leaps."""
+        """Build a grid once the tree has cost as much as one would, and a finer one when that would pay too."""
         self._points_seen += points
-        if len(self) and self._points_seen > 20_000:
+        if self._points_seen > self._next_grid_at and len(self):
+            # Building costs in proportion to the cells, and the doubtful points in inverse proportion.
             finest = min(_MOST_CELLS, _MOST_CELLS_IN_ALL / len(self))
-            affordable = min(finest, (self._points_seen - self._vertex_count / 4) / 3 / len(self))
-            leap = affordable >= 4 * self._cells_per_fence or self._cells_per_fence * 2 < affordable == finest
-            if affordable >= _FEWEST_CELLS and leap:
-                self.build_grid(affordable)
+            best = min(3 * (self._points_seen / len(self)) ** 0.5, finest)
+            if best >= _FEWEST_CELLS and self._points_seen > _POINTS_BEFORE_A_GRID + self._vertex_count / 2:
+                self.build_grid(best)
+                self._next_grid_at = 9 * self._points_seen if 2 * best < finest else math.inf
         return self.grid
 
     def _through_tree(

@@ -10,12 +10,12 @@ from shapely.geometry.base import BaseGeometry
 
 from .antimeridian import short_way
 
-_CHUNK = 8192  # geometries that stay in the processor's cache between reading x and reading y
+_CHUNK = 8192  # Geometries whose bounds fit in the processor's cache.
 
 
 @dataclass(frozen=True)
 class Locations:
-    """A batch's geometries. `x` and `y` are NaN except for points."""
+    """A batch's geometries. `x` and `y` are NaN except for points, and for shapes that have shrunk to one."""
 
     geometries: np.ndarray
     x: np.ndarray
@@ -27,12 +27,15 @@ class Locations:
 
     @classmethod
     def of(cls, geometries: np.ndarray) -> "Locations":
-        x, y = np.empty(len(geometries)), np.empty(len(geometries))
+        x, y = np.empty((2, len(geometries)))
+        is_point = np.empty(len(geometries), bool)
         for start in range(0, len(geometries), _CHUNK):
             rows = slice(start, start + _CHUNK)
-            shapely.get_x(geometries[rows], out=x[rows])
-            shapely.get_y(geometries[rows], out=y[rows])
-        others = np.flatnonzero(~(np.isfinite(x) & np.isfinite(y)))
+            # One pass over the geometries, where get_x and get_y would take two.
+            x[rows], y[rows], east, north = shapely.bounds(geometries[rows]).T
+            with np.errstate(invalid="ignore"):
+                is_point[rows] = (east - x[rows] == 0) & (north - y[rows] == 0)
+        others = np.flatnonzero(~is_point)
         if len(others) == 0:
             return cls(geometries, x, y, others, others)
         x[others] = y[others] = np.nan
@@ -55,7 +58,10 @@ class Locations:
 
 def is_nowhere(geometry: BaseGeometry | None) -> bool:
     """Whether a geometry is null, empty or at no finite place."""
-    return geometry is None or not math.isfinite(sum(shapely.bounds(geometry).tolist()))
+    if geometry is None or geometry.is_empty:
+        return True
+    extent = geometry.x + geometry.y if isinstance(geometry, shapely.Point) else sum(geometry.bounds)
+    return not math.isfinite(extent)
 
 
 class Projection:
@@ -65,6 +71,9 @@ class Projection:
         self.moves = source is not None and not source.equals(target, ignore_axis_order=True)
         self._transformer = Transformer.from_crs(source, target, always_xy=True) if self.moves else None
         self._in_degrees = target.is_geographic
+
+    def point(self, x: float, y: float) -> tuple[float, float]:
+        return (x, y) if self._transformer is None else self._transformer.transform(x, y)
 
     def points(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if self._transformer is None:
@@ -85,6 +94,4 @@ class Projection:
     def one(self, geometry: BaseGeometry) -> BaseGeometry | None:
         if not isinstance(geometry, shapely.Point):
             return self.shapes(np.array([geometry]))[0]
-        if self._transformer is None:
-            return geometry
-        return shapely.points(self._transformer.transform(geometry.x, geometry.y))
+        return shapely.points(self.point(geometry.x, geometry.y)) if self.moves else geometry

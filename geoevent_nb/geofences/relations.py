@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import shapely
@@ -24,7 +25,7 @@ class Operator:
     cached: bool = False
     """It matches a change in the predicate, so it needs the track's previous location."""
 
-    @property
+    @cached_property
     def is_hit_test(self) -> bool:
         """Whether, for a point, the predicate only asks if the point is on the fence."""
         return self.predicate in (shapely.covers, shapely.intersects)

@@ -161,7 +161,8 @@ class Geofences:
 
     def _index_at(self, clock: int) -> FenceIndex:
         editions = self._timeline.editions
-        return editions[bisect_right(editions, clock, key=_start) - 1].index(self._patterns)
+        in_force = bisect_right(editions, clock, key=_start) - 1 if len(editions) > 1 else 0
+        return editions[in_force].index(self._patterns)
 
     def _spans(self, clock: np.ndarray) -> Iterator[tuple[slice, FenceIndex]]:
         """Cut rows in clock order wherever the fences are replaced."""
