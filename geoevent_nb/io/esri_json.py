@@ -14,6 +14,7 @@ from ..model.esri_geometry import Json, crs_from_esri, geometry_from_esri, geome
 from ..model.fields import DATE, DOUBLE, FLOAT, INTEGER, LONG, SHORT, STRING, FieldType
 
 __all__ = [
+    "ESRI_DATE",
     "Json",
     "crs_from_esri",
     "field_kind",
@@ -25,7 +26,7 @@ __all__ = [
 ]
 
 # Milliseconds are Esri's own unit, and unlike nanoseconds they reach the usual "never", 9999-12-31.
-_DATE = FieldType(DATE, pd.DatetimeTZDtype("ms", "UTC"))
+ESRI_DATE = FieldType(DATE, pd.DatetimeTZDtype("ms", "UTC"))
 _TYPES = {
     "SmallInteger": SHORT,
     "Integer": INTEGER,
@@ -33,7 +34,7 @@ _TYPES = {
     "Double": DOUBLE,
     **dict.fromkeys(("OID", "BigInteger"), LONG),
     **dict.fromkeys(("String", "GUID", "GlobalID", "XML", "TimeOnly"), STRING),
-    **dict.fromkeys(("Date", "DateOnly", "TimestampOffset"), _DATE),
+    **dict.fromkeys(("Date", "DateOnly", "TimestampOffset"), ESRI_DATE),
 }
 
 
@@ -72,7 +73,7 @@ def frame_from_esri(feature_set: Json) -> pd.DataFrame:
 def _column(name: str, kind: str | None, values: list[Any]) -> Any:
     try:
         if kind in _TYPES:
-            return _dates(values) if _TYPES[kind] is _DATE else from_python(values, _TYPES[kind])
+            return _dates(values) if _TYPES[kind] is ESRI_DATE else from_python(values, _TYPES[kind])
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"Field {name!r} holds a value that is not of its type, {kind}: {error}") from error
     # Undeclared whole numbers must not turn into floats around a null: long ids would lose digits.

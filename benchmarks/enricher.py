@@ -1,0 +1,91 @@
+"""FieldEnricher against DataFrame.merge, from a GeoDataFrame in to a finished frame out.
+
+Run with `python -m benchmarks.enricher`.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+
+import geoevent_nb as ge
+
+TRACKS = 1000
+FIELDS = ["driver", "route", "capacity"]
+
+
+def make_data(events: int, text_ids: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A thousand trucks that send a hundred events a second between them, and a row for each."""
+    random = np.random.default_rng(0)
+    ids = pd.Series([f"truck-{n}" for n in range(TRACKS)] if text_ids else range(TRACKS))
+    table = pd.DataFrame(
+        {
+            "truck": ids,
+            "driver": [f"Driver {n}" for n in range(TRACKS)],
+            "route": pd.array(random.integers(50, size=TRACKS), "Int64"),
+            "capacity": random.uniform(1, 40, TRACKS),
+        }
+    )
+    fixes = gpd.GeoDataFrame(
+        {
+            "truck": ids.array.take(random.integers(TRACKS, size=events)),
+            "time": pd.date_range("2024-05-01", periods=events, freq="10ms", tz="UTC"),
+            "speed": random.uniform(0, 90, events),
+        },
+        geometry=gpd.points_from_xy(random.uniform(10, 11, events), random.uniform(50, 51, events)),
+        crs=4326,
+    )
+    return ge.as_feed(fixes, "GPS", track_id="truck"), table
+
+
+def best_of(repeats: int, prepare: Callable[[], Callable[[], pd.DataFrame]]) -> tuple[float, pd.DataFrame]:
+    """The least CPU time of a call, not counting its preparation, and its result."""
+    times = []
+    for _ in range(repeats):
+        work, result = prepare(), None
+        start = time.process_time()
+        result = work()
+        times.append(time.process_time() - start)
+    return min(times), result
+
+
+def measure(events: int, text_ids: bool, warm: bool, **options: Any) -> tuple[float, float, float]:
+    """Our seconds, merge's seconds, and the share of events that missed."""
+    feed, table = make_data(events, text_ids)
+    enricher = ge.FieldEnricher(table, "truck", "truck", FIELDS, **options)
+    one_of_each = feed.drop_duplicates("truck").assign(received_time=feed["received_time"].iloc[0])
+
+    def prepare() -> Callable[[], pd.DataFrame]:
+        enricher.reset()
+        if warm:
+            enricher.process_batch(one_of_each)
+        return lambda: enricher.process_batch(feed)
+
+    ours, enriched = best_of(3, prepare)
+    theirs, merged = best_of(3, lambda: lambda: feed.merge(table, on="truck", how="left"))
+    pd.testing.assert_frame_equal(enriched, merged[enriched.columns], check_dtype=False, check_exact=True)
+    return ours, theirs, (enricher.stats.misses - warm * len(one_of_each)) / events
+
+
+def main(events: int = 1_000_000) -> None:
+    cases: dict[str, dict[str, Any]] = {
+        "Warm, whole-number ids": {"text_ids": False, "warm": True, "cache_refresh": "72h"},
+        "Warm, text ids": {"text_ids": True, "warm": True, "cache_refresh": "72h"},
+        "Cold start": {"text_ids": True, "warm": False, "cache_refresh": "72h"},
+        "Refreshed every minute": {"text_ids": True, "warm": False},
+        "Cache half the fleet's size": {"text_ids": True, "warm": False, "max_records": TRACKS // 2},
+    }
+    print(f"| Enricher, {events:,} events | Misses | Ours (ms) | `merge` (ms) | Speed against `merge` |")
+    print("|---|--:|--:|--:|--:|")
+    for case, options in cases.items():
+        ours, theirs, missed = measure(events, **options)
+        print(f"| {case} | {missed:.1%} | {ours * 1e3:,.0f} | {theirs * 1e3:,.0f} | {theirs / ours:.2f}× |")
+
+
+if __name__ == "__main__":
+    main()

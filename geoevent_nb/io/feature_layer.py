@@ -1,0 +1,207 @@
+"""FeatureLayer: a layer or table of a FeatureServer or MapServer."""
+
+from __future__ import annotations
+
+import datetime as dt
+import json
+import re
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+from urllib.parse import parse_qs, urlsplit
+
+import pandas as pd
+
+from ..model.clock import SECOND, Duration, duration
+from ..model.errors import InputError, listed
+from ..model.fields import geometry_type
+from ..model.keys import key_of
+from ..model.options import whole_number
+from . import esri_json
+from .arcgis_paging import Pager
+from .esri_where import key_clauses
+from .layer import Found, Layer, LayerError, Row, Schema, rows_of
+
+if TYPE_CHECKING:
+    from .arcgis_client import Client
+
+_EXAMPLE = "https://host/arcgis/rest/services/Fleet/FeatureServer/0"
+
+
+class FeatureLayer(Layer):
+    """A real ArcGIS layer or table. Nothing is asked of the server until the layer is used.
+
+    `token` is text, or a function that gives a current one. A request is given up after `timeout`, and
+    tried `retries` more times if the server is busy or down. `latency` is the time that a run's backlog
+    reckons for each request; it is never slept.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        *,
+        token: str | Callable[[], str] | None = None,
+        timeout: Duration = 30,
+        retries: int = 3,
+        latency: Duration = "100ms",
+    ) -> None:
+        self._url, pasted_token = _split(url)
+        if not (token is None or isinstance(token, str) or callable(token)):
+            raise InputError("token must be text, or a function that gives text.")
+        self._token = token or pasted_token
+        self._timeout = duration(timeout, "timeout") / SECOND
+        self._retries = whole_number(retries, "retries", least=0)
+        self._latency = duration(latency, "latency", zero=True)
+
+    @property
+    def url(self) -> str:
+        return self._url
+
+    def query(self, where: str | None = None) -> pd.DataFrame:
+        """The rows that match SQL `where` text, which the server evaluates, in order of object id.
+
+        The result is whole, or else an error: never the pages read so far.
+        """
+        if not (where is None or isinstance(where, str)):
+            raise InputError(f'where must be SQL text, such as "to_delete = 1", not {where!r}.')
+        return self._read([where or "1=1"], list(self._schema().fields))[0]
+
+    def __repr__(self) -> str:
+        options = ["token=token"] if self._token else []
+        options += [f"timeout={self._timeout:g}"] if self._timeout != 30 else []
+        options += [f"retries={self._retries}"] if self._retries != 3 else []
+        options += [f"latency={self._latency / SECOND:g}"] if self._latency != SECOND // 10 else []
+        return f"FeatureLayer({', '.join([repr(self._url), *options])})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_client"}
+
+    @cached_property
+    def _client(self) -> Client:
+        from .arcgis_client import Client  # It loads requests.
+
+        return Client(self._url, self._token, self._timeout, self._retries)
+
+    @cached_property
+    def _description(self) -> dict[str, Any]:
+        description = self._client.post()
+        if not description.get("fields"):
+            members = description.get("subLayers") or ()
+            choices = f" Its layers are {listed(member['id'] for member in members)}." if members else ""
+            raise LayerError(f"{self._url} has no fields, so it is not a feature layer or table.{choices}")
+        return description
+
+    @cached_property
+    def _fields(self) -> dict[str, esri_json.Json]:
+        return {f["name"]: f for f in self._description["fields"] if esri_json.type_from_esri(f)}
+
+    @cached_property
+    def _reference(self) -> esri_json.Json | None:
+        extent = self._description.get("extent") or {}
+        return extent.get("spatialReference") or self._description.get("spatialReference")
+
+    @cached_property
+    def _known_schema(self) -> Schema:
+        types = {name: kind for name, f in self._fields.items() if (kind := esri_json.type_from_esri(f))}
+        # A MapServer's layer has no objectIdField member.
+        ids = [name for name, field in self._fields.items() if esri_json.field_kind(field) == "OID"]
+        object_id = self._description.get("objectIdField") or next(iter(ids), None)
+        if not self._description.get("geometryType"):
+            return Schema(types, object_id)
+        shape = geometry_type(esri_json.crs_from_esri(self._reference))
+        return Schema(types | {"geometry": shape}, object_id, "geometry")
+
+    def _schema(self) -> Schema:
+        return self._known_schema
+
+    def _find(self, field: str, keys: Sequence[str], wanted: Sequence[str]) -> Found:
+        hosted = (urlsplit(self._url).hostname or "").endswith(".arcgis.com")
+        clauses = key_clauses(field, esri_json.field_kind(self._fields[field]), keys, hosted=hosted)
+        frame, requests = self._read(list(clauses), [field, *wanted])
+        asked = set(keys)  # A database may ignore letter case, or spaces at the end. Keys do not.
+        return Found([row for row in rows_of(frame) if key_of(row[field]) in asked], requests)
+
+    def _read(self, clauses: Sequence[str], wanted: Sequence[str]) -> tuple[pd.DataFrame, int]:
+        """The rows that match any of the clauses, and the number of requests that it took."""
+        schema = self._schema()
+        names = [name for name in self._fields if name in wanted or name == schema.object_id]
+        with_shape = schema.geometry in wanted
+        form = {
+            "outFields": "*" if len(names) == len(self._fields) else ",".join(names),
+            "returnGeometry": json.dumps(with_shape),
+        }
+        if with_shape and self._reference:
+            form["outSR"] = json.dumps(self._reference)
+        if with_shape and self._description.get("hasZ"):
+            form["returnZ"] = "true"
+        pager = Pager(self._client, self._description, schema.object_id)
+        replies = [reply for where in clauses for reply in pager.replies(form | {"where": where})]
+        rows = [row for reply in replies for row in reply.get("features", ())]
+        # An empty reply may omit the fields, so types come from the layer's description.
+        feature_set: dict[str, Any] = {"fields": [self._fields[name] for name in names], "features": rows}
+        if with_shape:
+            feature_set |= {"geometryType": True, "spatialReference": self._reference}
+        frame = esri_json.frame_from_esri(feature_set)[names + ["geometry"] * with_shape]
+        if schema.object_id:
+            frame = frame.drop_duplicates(schema.object_id).sort_values(schema.object_id, ignore_index=True)
+        return frame, len(replies)
+
+    def _edit(self, adds: list[Row], updates: list[Row], deletes: list[int]) -> list[int]:
+        form = {"rollbackOnFailure": "true"}
+        for name, rows in (("adds", adds), ("updates", updates)):
+            if rows:
+                form[name] = json.dumps([self._feature(row) for row in rows])
+        if deletes:
+            form["deletes"] = ",".join(map(str, deletes))
+        reply = self._client.post("applyEdits", form)
+        sent = {"add": adds, "update": updates, "delete": deletes}
+        results = {kind: reply.get(f"{kind}Results") or [] for kind in sent}
+        refused = [
+            (f"{kind} {place}", result.get("error") or {})
+            for kind in sent
+            for place, result in enumerate(results[kind])
+            if not result.get("success")
+        ]
+        if refused:
+            # 1003 only says that a row was rolled back because of another.
+            edit, error = min(refused, key=lambda refusal: refusal[1].get("code") == 1003)
+            applied = sum(map(len, results.values())) - len(refused)
+            raise LayerError(
+                f"The layer {self._url} refused {edit} (counting from 0): {error.get('description')} "
+                + (f"It kept {applied} of the other edits." if applied else "No edit was kept.")
+            )
+        if any(len(results[kind]) != len(rows) for kind, rows in sent.items()):  # type: ignore[arg-type]
+            raise LayerError(
+                f"The layer {self._url} did not confirm every edit. Query it to see what it kept."
+            )
+        return [result["objectId"] for result in results["add"]]
+
+    def _feature(self, row: Row) -> dict[str, Any]:
+        attributes = {name: self._value(name, value) for name, value in row.items() if name in self._fields}
+        if "geometry" not in row or "geometry" in self._fields:
+            return {"attributes": attributes}
+        return {"attributes": attributes, "geometry": esri_json.geometry_to_esri(row["geometry"])}
+
+    def _value(self, name: str, value: Any) -> Any:
+        if not isinstance(value, dt.datetime):
+            return value
+        kind = esri_json.field_kind(self._fields[name])
+        if kind == "Date":
+            return esri_json.milliseconds(value)
+        return value.date().isoformat() if kind == "DateOnly" else value.isoformat()
+
+
+def _split(url: object) -> tuple[str, str | None]:
+    """The layer's own URL and any token, from a URL as it is copied from a browser."""
+    parts = urlsplit(url.strip() if isinstance(url, str) else "")
+    path = re.sub(r"(/query)?/*$", "", parts.path, count=1)
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise InputError(f"A layer's URL looks like {_EXAMPLE}. For a file or a frame, use FeatureTable.")
+    if parts.username:
+        raise InputError("A layer's URL must not hold a user name or password. Give a token with token=.")
+    if not re.search(r"/[0-9]+$", path):
+        raise InputError(
+            f"{parts.netloc}{path} does not end in a layer's number, as {_EXAMPLE} does. "
+            "The service's page in the REST directory lists its layers."
+        )
+    return f"{parts.scheme}://{parts.netloc}{path}", parse_qs(parts.query).get("token", [None])[0]

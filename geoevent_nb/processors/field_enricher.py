@@ -1,0 +1,272 @@
+"""FieldEnricher: join each event to a row of a feature layer, through a cache."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from ..io.feature_table import as_layer
+from ..io.layer import Layer, frame_of
+from ..io.lookup import History, Lookup, Record
+from ..io.recorded_answers import RecordingLookup, recorded_lookup
+from ..model.batch import Batch, arrival_order, places
+from ..model.clock import SECOND, Duration, duration, show_duration, show_moment, timestamps
+from ..model.columns import from_python
+from ..model.definition import Definition
+from ..model.event import Event
+from ..model.fields import GEOMETRY, STRING
+from ..model.keys import encode, key_of
+from ..model.options import one_of, text, whole_number
+from ..model.state import Cell
+from ._enrichment import NO_KEY, NO_MATCH, Enrichment, Plan
+from ._record_cache import Cached, RecordCache, Rows, look_up, may_miss
+from .contract import Outcome, Sheet, Traits
+from .node import Node
+
+HIT = Outcome("note", "cache hit")
+MISS = Outcome("note", "cache miss")
+STALE = Outcome("note", "stale value")  # A hit on a record that the table has changed since.
+EXPIRED = Outcome("note", "record expired")
+EVICTED = Outcome("evicted", "cache full")
+
+
+@dataclass(frozen=True)
+class Stats:
+    """`misses` is the requests that the server would make; `requests`, the queries really sent."""
+
+    hits: int
+    misses: int
+    evictions: int
+    stale: int
+    requests: int = field(compare=False)  # It alone depends on how the events were batched.
+
+
+class FieldEnricher(Node):
+    """Copy `fields` from the row of `layer` whose `layer_field` equals the event's `event_field`.
+
+    A fetched record is reused until `cache_refresh` has passed. Past `max_records` the oldest fetched goes,
+    or with `evict="least_recent"` the one unused for longest; 0 caches nothing, and None has no bound.
+    An event with no matching row passes with nulls, or unchanged if `target="existing"`.
+
+    >>> drivers = pd.DataFrame({"truck": [7], "driver": ["Ada"]})
+    >>> enricher = FieldEnricher(drivers, "truck", "id", "driver")
+    >>> [enricher.process({"id": 7, "time": f"2024-05-01T08:00:{s}Z"})[0]["driver"] for s in (10, 20)]
+    ['Ada', 'Ada']
+    >>> enricher.stats
+    Stats(hits=1, misses=1, evictions=0, stale=0, requests=1)
+    """
+
+    def __init__(
+        self,
+        layer: Layer | pd.DataFrame | str | os.PathLike[str],
+        layer_field: str,
+        event_field: str,
+        fields: Sequence[str] | str,
+        *,
+        target: str = "new",
+        tags: Mapping[str, str] | str | None = None,
+        definition: str | None = None,
+        cache_refresh: Duration = "1min",
+        max_records: int | None = 1000,
+        evict: str = "oldest",
+        name: str | None = None,
+    ) -> None:
+        self._enrichment = Enrichment(event_field, fields, target, tags, definition)
+        self._lookup = Lookup(as_layer(layer), text(layer_field, "layer_field"), self._enrichment.fields)
+        self._refresh = duration(cache_refresh, "cache_refresh", bare_number=False, zero=True)
+        self._capacity = None if max_records is None else whole_number(max_records, "max_records", least=0)
+        self._least_recent = one_of(evict, ("oldest", "least_recent"), "evict") == "least_recent"
+        self._latency = self._lookup.layer._latency
+        self._output_name = definition
+        self._traits = Traits(
+            kind="enricher",
+            stateful=True,
+            needs_clock=True,
+            timed=True,
+            couples_keys=bool(self._capacity),
+            capacity=self._capacity or None,
+            knobs=("cache_refresh", "max_records", "evict"),
+        )
+
+    @property
+    def stats(self) -> Stats:
+        counted = (self._counts.get(outcome, 0) for outcome in (HIT, MISS, EVICTED, STALE))
+        return Stats(*counted, requests=self._requests.value)  # type: ignore[misc]
+
+    def _start(self) -> None:
+        self._records = RecordCache(self._refresh, self._capacity if self._refresh else 0, self._least_recent)
+        self._requests = Cell(0)
+
+    def _prepare(self, definition: Definition) -> Plan:
+        return self._enrichment.plan(definition, self._lookup.types)
+
+    def handle(self, event: Event) -> Iterator[Event]:
+        plan = self._plan(event.definition)
+        key, now = key_of(event[plan.key]), event._clock
+        if key is None:
+            self._count(NO_KEY, lambda: f"{self._enrichment.without_a_record}: its {plan.key} is null")
+            yield plan.enrich(event, None)
+        elif cached := self._records.use(key):
+            yield plan.enrich(event, self._reuse(key, cached, now))
+        else:
+            yield plan.enrich(event, self._fetch(key, now))
+
+    def _reuse(self, key: str, cached: Cached, now: int) -> Record:
+        facts = {"key": key, "fetched": cached.fetched}
+        self._count(
+            HIT, lambda: f"cache hit: record {key} was fetched {show_moment(cached.fetched)}", **facts
+        )
+        if self._lookup.sees_changes and cached.record != self._lookup.ask([key], now, now)[0][key].at(now):
+            until = show_moment(cached.fetched + self._refresh)
+            self._count(
+                STALE, lambda: f"stale: the layer has changed, but the copy is used until {until}", **facts
+            )
+        return cached.record
+
+    def _fetch(self, key: str, now: int) -> Record | None:
+        record = self._ask([key], now, now)[key].at(now)
+        self._count(MISS, lambda: f"cache miss: record {key} is not cached, so the layer is asked", key=key)
+        if record is None:
+            why = f"the layer has no row with {self._lookup.field} = {key}, and will be asked again next time"
+            self._count(NO_MATCH, lambda: f"{self._enrichment.without_a_record}: {why}", key=key)
+        elif (gone := self._records.add(key, record, now)) is not None:
+            self._count(
+                EVICTED, lambda: f"record {gone} is evicted: the cache holds {self._capacity}", key=gone
+            )
+        return record
+
+    def _next_due(self) -> int | None:
+        return self._records.next_expiry()
+
+    def _fall_due(self, at: int) -> Iterable[Event]:
+        for key, _ in self._records.expire(at):
+            words = f"record {key} expires, {show_duration(self._refresh)} after it was fetched"
+            self._count(EXPIRED, words.__str__, key=key)
+        return ()
+
+    def _ask(self, keys: Sequence[str], first: int, last: int) -> Mapping[str, History]:
+        histories, requests = self._lookup.ask(keys, first, last)
+        self._requests.set(self._requests.value + requests)
+        return histories
+
+    def _handle_stream(self, batches: Sequence[Batch], until: int) -> list[Batch]:
+        sent, expiries = self._enrich(batches) if batches else ([], np.empty(0, np.int64))
+        expiries = np.r_[expiries, np.array([due for _, due in self._records.expire(until)], np.int64)]
+        self._count_rows(EXPIRED, self._timer_rows(_NO_FIELDS, {}, expiries))
+        return sent
+
+    def _enrich(self, batches: Sequence[Batch]) -> tuple[list[Batch], np.ndarray]:
+        """Definitions share the cache, so their rows go through it together, in arrival order."""
+        plans = [self._plan(batch.definition) for batch in batches]
+        codes, keys, place, order = _keys_in_order(batches, [plan.key for plan in plans])
+        rows, first, last = Rows(codes, keys, place.clock), int(place.clock[0]), int(place.clock[-1])
+        wanted, checked = may_miss(self._records, rows), self._lookup.sees_changes
+        histories = self._ask(wanted, first, last) if wanted else {}
+        if checked and len(wanted) < len(keys):
+            histories = self._lookup.ask(keys, first, last)[0]
+        looked = look_up(self._records, rows, histories, checked)
+
+        self._note_size(looked.peak)
+        keyless = codes < 0
+        for outcome, mask in (
+            (NO_KEY, keyless),
+            (HIT, ~(keyless | looked.missed)),
+            (STALE, looked.stale),
+            (MISS, looked.missed),
+            (NO_MATCH, looked.unmatched),
+            (EVICTED, looked.evicting),
+        ):
+            self._count_rows(outcome, place, mask)
+        picks = looked.picks if order is None else looked.picks[np.argsort(order)]
+        shares = np.split(picks, np.cumsum([len(batch) for batch in batches[:-1]], dtype=int))
+        parts = zip(plans, batches, shares, strict=True)
+        return [
+            plan.enrich_batch(batch, looked.records, share) for plan, batch, share in parts
+        ], looked.expiries
+
+    def _is_vectorised(self) -> bool:
+        return True
+
+    def _sandbox(self) -> None:
+        self._lookup = self._lookup.for_replay()
+
+    def _record_answers(self) -> None:
+        """On a live run's own copy: note a real layer's answers from now on."""
+        if not self._lookup.sees_changes:
+            self._lookup = RecordingLookup(self._lookup)
+
+    def _export_answers(self) -> dict[str, Any] | None:
+        """The answers noted since the last call, as plain JSON data, if there are any."""
+        return self._lookup.export() if isinstance(self._lookup, RecordingLookup) else None
+
+    def _with_answers(self, exports: Iterable[Mapping[str, Any]]) -> Self:
+        """A fresh copy that takes its answers from these exports, and asks the layer only for other keys."""
+        twin = self._fresh()
+        twin._lookup = recorded_lookup(self._lookup, exports)
+        return twin
+
+    def _cache(self) -> pd.DataFrame:
+        rows = self._records.in_order_of_eviction()
+        fetched = np.array([cached.fetched for _, cached in rows], np.int64)
+        types = self._lookup.types_so_far
+        columns = {
+            self._lookup.field: from_python([key for key, _ in rows], STRING),
+            **{
+                name: from_python([row.record[at] for _, row in rows], types[name])
+                for at, name in enumerate(types)
+            },
+            "fetched_at": timestamps(fetched),
+            "expires_at": timestamps(fetched + self._refresh),
+        }
+        return frame_of(columns, next((name for name in types if types[name] == GEOMETRY), None))
+
+    def _size(self) -> int:
+        return len(self._records)
+
+    def _key(self, definition: Definition) -> str:
+        return definition._resolve(self._enrichment.event_field)
+
+    def _sheet(self) -> Sheet:
+        url = getattr(self._lookup.layer, "url", None)
+        caveats = {
+            "Publish the table as a feature layer, or use a Field Enricher (File).": url is None,
+            "The server has no valid_from: it finds the rows that the layer has then.": self._lookup.layer._valid_from,
+            "The server has no setting for the order of eviction.": self._least_recent,
+            "The server's cache needs a maximum.": self._capacity is None,
+            "The server's refresh time is in minutes, and it may refuse a fraction.": self._refresh
+            % (60 * SECOND),
+        }
+        parameters = {
+            "Layer": url or "",
+            "Feature Layer Join Field": self._lookup.field,
+            **self._enrichment.parameters(),
+            "Cache Refresh Time Interval (minutes)": f"{self._refresh / SECOND / 60:.15g}",
+            "Maximum Number of Feature Records": "" if self._capacity is None else self._capacity,
+        }
+        return Sheet("Field Enricher (Feature Service)", parameters, tuple(filter(caveats.get, caveats)))
+
+    def _caption(self) -> str:
+        return f"{', '.join(self._enrichment.fields)} by {self._enrichment.event_field}"
+
+
+_NO_FIELDS = Definition("Expiry", {})
+
+
+def _keys_in_order(
+    batches: Sequence[Batch], fields: Sequence[str]
+) -> tuple[np.ndarray, list[str], Batch, np.ndarray | None]:
+    """The rows of all the batches in arrival order: their key codes, the keys, their places, and that order."""
+    encoded = [encode(batch[name]) for batch, name in zip(batches, fields, strict=True)]
+    if len(batches) == 1:
+        return *encoded[0], batches[0], None
+    code_of: dict[str, int] = {}
+    codes = [
+        np.array([*(code_of.setdefault(key, len(code_of)) for key in keys), -1])[own] for own, keys in encoded
+    ]
+    order = arrival_order(batches)
+    return np.concatenate(codes)[order], list(code_of), places(batches, _NO_FIELDS).take(order), order

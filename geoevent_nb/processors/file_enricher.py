@@ -1,0 +1,91 @@
+"""FileEnricher: join each event to a row of a file."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import PurePath
+
+import numpy as np
+import pandas as pd
+
+from ..io.feature_table import FeatureTable
+from ..io.lookup import Lookup, Record
+from ..model.batch import Batch
+from ..model.clock import NEVER
+from ..model.definition import Definition
+from ..model.event import Event
+from ..model.keys import encode, key_of
+from ..model.options import text
+from ._enrichment import NO_KEY, NO_MATCH, Enrichment, Plan
+from .contract import Sheet, Traits
+from .node import Node
+
+
+class FileEnricher(Node):
+    """Copy `fields` from the row of `file` whose `file_field` equals the event's `event_field`.
+
+    The file is read once, here, so there is no cache to tune. It may be GeoEvent's CSV with types on line 2,
+    any other table that `FeatureTable` opens, or a DataFrame. The other options are `FieldEnricher`'s.
+    """
+
+    _traits = Traits(kind="file enricher")
+
+    def __init__(
+        self,
+        file: pd.DataFrame | str | os.PathLike[str],
+        file_field: str,
+        event_field: str,
+        fields: Sequence[str] | str,
+        *,
+        target: str = "new",
+        tags: Mapping[str, str] | str | None = None,
+        definition: str | None = None,
+        encoding: str = "utf-8",
+        name: str | None = None,
+    ) -> None:
+        self._enrichment = Enrichment(event_field, fields, target, tags, definition)
+        self._table = FeatureTable(file, encoding=encoding)
+        self._lookup = Lookup(self._table, text(file_field, "file_field"), self._enrichment.fields)
+        self._output_name = definition
+
+    def _prepare(self, definition: Definition) -> Plan:
+        return self._enrichment.plan(definition, self._lookup.types)
+
+    def handle(self, event: Event) -> Iterator[Event]:
+        plan, otherwise = self._plan(event.definition), self._enrichment.without_a_record
+        key = key_of(event[plan.key])
+        record = None if key is None else self._records([key])[0]
+        if key is None:
+            self._count(NO_KEY, lambda: f"{otherwise}: its {plan.key} is null")
+        elif record is None:
+            self._count(
+                NO_MATCH, lambda: f"{otherwise}: the file has no row with {self._lookup.field} = {key}"
+            )
+        else:
+            self._say(lambda: f"enriched from the row with {self._lookup.field} = {key}", key=key)
+        yield plan.enrich(event, record)
+
+    def _handle_batch(self, batch: Batch) -> Batch:
+        plan = self._plan(batch.definition)
+        codes, keys = encode(batch[plan.key])
+        records = self._records(keys)
+        self._count_rows(NO_KEY, batch, codes < 0)
+        self._count_rows(NO_MATCH, batch, np.array([*(record is None for record in records), False])[codes])
+        return plan.enrich_batch(batch, records, codes)
+
+    def _records(self, keys: Sequence[str]) -> list[Record | None]:
+        histories, _ = self._lookup.ask(keys, NEVER, NEVER)
+        return [histories[key].at(NEVER) for key in keys]
+
+    def _sandbox(self) -> None:
+        self._lookup = self._lookup.for_replay()
+
+    def _sheet(self) -> Sheet:
+        path = PurePath(self._table._path or "")
+        parameters = {"File Name": path.name, "File Join Field": self._lookup.field}
+        advice = "The file must be in a registered folder, with names on line 1 and types on line 2."
+        return Sheet("Field Enricher (File)", parameters | self._enrichment.parameters(), (advice,))
+
+    def _caption(self) -> str:
+        return f"{', '.join(self._enrichment.fields)} by {self._enrichment.event_field}"

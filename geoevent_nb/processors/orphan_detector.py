@@ -1,0 +1,185 @@
+"""OrphanDetector: notice the tracks that a polled feed has stopped listing."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import repeat
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..io.layer import frame_of
+from ..model.batch import Batch
+from ..model.clock import show_moment, timestamps
+from ..model.columns import cast, from_python, nulls, to_python
+from ..model.definition import Definition
+from ..model.errors import InputError
+from ..model.event import Event, new_event
+from ..model.fields import DATE, GEOMETRY, INTEGER, LONG, SHORT, UNKNOWN, FieldType
+from ..model.keys import encode, group, key_of
+from ..model.options import text
+from ..model.state import Table
+from ._tracks import TrackKey, track_cache
+from .contract import Outcome, Sheet, Traits
+from .node import Node
+
+ORPHAN_TAG = "ORPHAN"  # On the field that tells an orphan, so that it is known after any renaming.
+ORPHANED = Outcome("note", "orphaned")
+UNTRACKED = Outcome("note", "no track id")
+
+_EPOCH = pd.Timestamp(0, tz="UTC")
+
+
+class _Plan(NamedTuple):
+    track: str
+    geometry: str | None
+    present: dict[str, int]  # What an event that is in the poll gets.
+    absent: dict[str, Any]  # What an orphan gets.
+    output: Definition
+
+
+class _Seen(NamedTuple):
+    poll: int
+    clock: int
+    track_id: Any
+    geometry: Any
+
+
+class OrphanDetector(Node):
+    """Pass events on with `flag` at 0. When a poll ends, send an event for each track that it lacks.
+
+    That event has only the track id, the last geometry and `flag` at 1, and the track is then forgotten.
+    With `expire`, no flag is added: that date field is set to the Unix epoch instead.
+    """
+
+    _traits = Traits(kind="orphans", stateful=True, polled=True, needs_tags=("TRACK_ID",))
+
+    def __init__(
+        self, *, flag: str = "to_delete", expire: str | None = None, name: str | None = None
+    ) -> None:
+        self._flag = text(flag, "flag")
+        self._expire = None if expire is None else text(expire, "expire")
+        if expire is not None and flag != "to_delete":
+            raise InputError("An orphan is either flagged or back-dated. Give flag or expire, not both.")
+
+    def _start(self) -> None:
+        self._tracks: Table[TrackKey, _Seen] = Table()
+        self._polls: Table[str, int] = Table()  # How many polls of each definition have ended.
+        self._latest: Table[str, _Plan] = Table()
+
+    def _prepare(self, definition: Definition) -> _Plan:
+        track = definition._tagged("TRACK_ID")
+        types = {name: kind.nullable() for name, kind in definition._fields.items() if name != track}
+        if self._expire is None:
+            marker, kind = self._flag, types.get(self._flag, LONG)
+            if marker == track or kind not in (SHORT, INTEGER, LONG, UNKNOWN):
+                raise InputError(
+                    f"{definition.name!r} already uses {marker!r}. Name another field with flag=."
+                )
+            types[marker], present, value = LONG, {marker: 0}, 1
+        else:
+            marker, present = definition._resolve(self._expire), {}
+            types[marker] = _date_type(marker, definition._fields[marker])
+            value = _EPOCH.tz_convert(getattr(types[marker].dtype, "tz", None))
+        output = definition._derive(put=types, tags={ORPHAN_TAG: marker})
+        return _Plan(track, definition._tags.get("GEOMETRY"), present, {marker: value}, output)
+
+    def handle(self, event: Event) -> Iterator[Event]:
+        plan, name = self._plan(event.definition), event.definition.name
+        track = key_of(event[plan.track])
+        self._latest[name] = plan
+        if track is None:
+            self._count(UNTRACKED, lambda: "passed, but not watched: it has no track id")
+        else:
+            poll = self._polls.get(name, 0)
+            self._tracks[name, track] = _Seen(poll, event._clock, event[plan.track], event.geometry)
+            self._say(lambda: f"passed: track {track} is in poll {poll + 1}", track=track, poll=poll)
+        yield new_event(event._values | plan.present, plan.output, event._clock)
+
+    def _end_poll(self, name: str, at: int) -> list[Batch]:
+        poll = self._polls.get(name, 0)
+        self._polls[name] = poll + 1
+        missing = sorted(key for key, seen in self._tracks.items() if key[0] == name and seen.poll < poll)
+        orphans = [self._tracks.pop(key) for key in missing]
+        if not orphans:
+            return []
+        for (_, track), seen in zip(missing, orphans, strict=True):
+            self._report(track, seen, poll, at)
+        return [self._orphan_rows(self._latest.get(name), orphans, at)]
+
+    def _report(self, track: str, seen: _Seen, poll: int, at: int) -> None:
+        def words() -> str:
+            return f"track {track} is an orphan: last seen {show_moment(seen.clock)}, it is not in poll {poll + 1}"
+
+        self._count(ORPHANED, words, track=track, poll=poll)
+
+    def _orphan_rows(self, plan: _Plan, orphans: list[_Seen], at: int) -> Batch:
+        values = {field: [value] * len(orphans) for field, value in plan.absent.items()}
+        values[plan.track] = [seen.track_id for seen in orphans]
+        if plan.geometry:
+            values[plan.geometry] = [seen.geometry for seen in orphans]
+        columns = {
+            field: from_python(values[field], kind) if field in values else nulls(kind, len(orphans))
+            for field, kind in plan.output._fields.items()
+        }
+        return self._timer_rows(plan.output, columns, np.full(len(orphans), at))
+
+    def _handle_batch(self, batch: Batch) -> Batch:
+        plan, name = self._plan(batch.definition), batch.definition.name
+        codes, tracks = encode(batch[plan.track])
+        lasts = group(codes, len(tracks)).lasts
+        shapes = to_python(batch.values(plan.geometry, lasts)) if plan.geometry else repeat(None)
+        ids, poll = to_python(batch.values(plan.track, lasts)), self._polls.get(name, 0)
+        seen = map(_Seen, repeat(poll), batch.clock[lasts].tolist(), ids, shapes)
+        self._tracks.update([(name, track) for track in tracks], seen)
+        self._latest[name] = plan
+        self._count_rows(UNTRACKED, batch, codes < 0)
+        retyped = {
+            field: cast(batch[field], plan.output._fields[field])
+            for field, kind in batch.definition._fields.items()
+            if kind.dtype != plan.output._fields[field].dtype
+        }
+        flags = {field: pd.array(np.zeros(len(batch), np.int64)) for field in plan.present}
+        return batch.derive(plan.output, retyped | flags)
+
+    def _cache(self) -> pd.DataFrame:
+        cache, seen = track_cache(self._tracks)
+        polls = self._polls.get_many(cache["definition"], 0)
+        columns = {column: cache[column].array for column in cache}
+        columns["last_seen"] = timestamps([row.clock for row in seen])
+        columns["in_open_poll"] = np.array(
+            [row.poll == poll for row, poll in zip(seen, polls, strict=True)], bool
+        )
+        plans = [plan for _, plan in self._latest.items() if plan.geometry]
+        kinds = {kind.storage: kind for plan in plans for kind in [plan.output._fields[str(plan.geometry)]]}
+        if kinds:
+            kind = next(iter(kinds.values())) if len(kinds) == 1 else GEOMETRY  # Feeds may differ in CRS.
+            columns["geometry"] = from_python(
+                [row.geometry for row in seen], kind if kind == GEOMETRY else GEOMETRY
+            )
+        return frame_of(columns, "geometry" if kinds else None)
+
+    def _size(self) -> int:
+        return len(self._tracks)
+
+    def _sheet(self) -> Sheet:
+        advice = "GeoEvent Server has no OrphanDetector. Only a custom adapter sees where a poll ends."
+        return Sheet(None, {}, (advice,))
+
+    def _caption(self) -> str:
+        return f"back-dates {self._expire}" if self._expire else f"{self._flag} = 1"
+
+
+def marks_orphan(value: Any) -> bool:
+    """Whether this value of the field tagged ORPHAN is the detector's mark."""
+    return value.asm8 == np.datetime64(0, "s") if isinstance(value, pd.Timestamp) else value == 1
+
+
+def _date_type(field: str, kind: FieldType) -> FieldType:
+    if kind not in (DATE, UNKNOWN):
+        raise InputError(
+            f"expire needs a Date field, and {field!r} is a {kind}. "
+            f'Put FieldMapper(types={{"{field}": "Date"}}) before this node, or use flag instead.'
+        )
+    return DATE if kind == UNKNOWN else kind

@@ -1,0 +1,73 @@
+"""The queue that an enricher would build on the server, where each cache miss waits for one request.
+
+Events are served one at a time, in order. A miss takes the layer's latency, and anything else no time.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..model.clock import CLOCK, SECOND, timestamps
+from ..model.errors import InputError, listed
+from ..processors.field_enricher import MISS
+
+if TYPE_CHECKING:
+    from .run import Run
+
+
+class _Work(NamedTuple):
+    positions: np.ndarray
+    arrivals: np.ndarray
+    missed: np.ndarray
+    latency: int
+
+
+def backlog(run: Run, node: str) -> pd.DataFrame:
+    """A row for each event that reached the enricher.
+
+    `backlog` is how many events are unfinished once this one has arrived, and `delay` is the seconds until
+    this one leaves.
+    """
+    positions, arrivals, missed, latency = _work(run, node)
+    service = missed * latency
+    busy = np.cumsum(service)
+    # An event leaves after all the work since the queue was last empty.
+    leaves = busy + np.maximum.accumulate(arrivals - (busy - service))
+    arrived = np.arange(1, len(arrivals) + 1)
+    return pd.DataFrame(
+        {
+            CLOCK: timestamps(arrivals),
+            "position": positions,
+            "miss": missed,
+            "backlog": np.maximum(arrived - np.searchsorted(leaves, arrivals, "right"), 0),
+            "delay": (leaves - arrivals) / SECOND,
+        }
+    )
+
+
+def throughput(run: Run, node: str) -> float:
+    """The most events a second that the enricher could handle with this run's share of misses."""
+    work = _work(run, node)
+    busy = int(work.missed.sum()) * work.latency
+    return len(work.missed) * SECOND / busy if busy else math.inf
+
+
+def _work(run: Run, name: str) -> _Work:
+    graph = run._playback.graph
+    node = graph.node(name)
+    if node._traits.kind != "enricher":
+        enrichers = [other for other in graph.nodes if graph.nodes[other]._traits.kind == "enricher"]
+        raise InputError(f"{name} is not a FieldEnricher. The enrichers in this run are {listed(enrichers)}.")
+    journal, nothing = run._playback.journal, np.empty(0, np.int64)
+    received = journal.received[name]
+    positions = received.positions[: np.searchsorted(received.positions, run._position)]
+    arrivals = np.sort(np.concatenate([nothing, *(batch.clock for batch in received.batches)]))
+    misses = journal.outcomes(name).get(MISS, nothing)
+    # One input event may reach the node several times. Its misses are taken to come first.
+    turn = np.arange(len(positions)) - np.searchsorted(positions, positions)
+    missed = turn < np.bincount(misses, minlength=run._position)[positions]
+    return _Work(positions, arrivals[: len(positions)], missed, node._latency)  # type: ignore[attr-defined]

@@ -1,0 +1,170 @@
+import json
+
+import pandas as pd
+import pytest
+from hypothesis import strategies as st
+from shapely import Point
+
+import geoevent_nb as ge
+from tests.builders import at, feed, one_by_one, values
+from tests.conformance import conformance
+from tests.fake_arcgis import FakeArcGIS, Reply
+
+EXPIRED = "expires < CURRENT_TIMESTAMP"
+OLD = "time < CURRENT_TIMESTAMP - INTERVAL '6' SECOND"
+
+test_conformance = conformance(
+    st.builds(ge.UpdateFeature, st.sampled_from(["TRACK_ID", "n"]))
+    | st.builds(
+        ge.UpdateFeature,
+        delete_where=st.sampled_from(["v > 1", OLD]),
+        delete_every=st.sampled_from([None, 4, 99]),
+    ),
+    examples=20,
+)
+test_conformance_after_orphans = conformance(
+    st.sampled_from(
+        [{}, {"delete_where": "to_delete = 1"}, {"delete_where": "to_delete = 1", "delete_every": 7}]
+    ).map(lambda options: ge.OrphanDetector() | ge.UpdateFeature(**options)),
+    polls=True,
+)
+
+
+@pytest.fixture
+def server():
+    fields = {"id": "String", "title": "String", "expires": "Date", "TO_DELETE": "SmallInteger"}
+    with FakeArcGIS(fields, geometry="Point", wkid=102100) as fake:
+        yield fake
+
+
+@pytest.fixture(params=["embedded", "applyEdits"])
+def layer(request):
+    if request.param == "embedded":
+        return ge.FeatureTable()
+    return ge.FeatureLayer(request.getfixturevalue("server").url)
+
+
+def alerts(ids, second):
+    rows = len(ids)
+    columns = {"title": [f"Alert {id}" for id in ids], "expires": [at(9999)] * rows}
+    return feed(id=list(ids), seconds=[second] * rows, geometry=[Point(1, 0)] * rows, **columns)
+
+
+def poll(chain, ids, second):
+    chain.process_batch(alerts(ids, second))
+    chain.end_poll(at(second))
+
+
+def test_flag_then_hide_then_poll_and_delete(layer):
+    chain = ge.OrphanDetector() | ge.UpdateFeature(layer=layer)
+    poll(chain, "abc", 0)
+    poll(chain, "ac", 10)
+    assert layer.query().id.tolist() == ["a", "b", "c"]
+    assert layer.query("to_delete = 0").id.tolist() == ["a", "c"]
+    assert ge.poll_features(layer, "to_delete = 1", delete=True).title.tolist() == ["Alert b"]
+    assert layer.query().id.tolist() == ["a", "c"]
+    poll(chain, "abc", 20)
+    assert layer.query("to_delete = 0").id.tolist() == ["a", "c", "b"]
+
+
+def test_back_date_and_wait_for_the_outputs_own_cycle(layer):
+    chain = ge.OrphanDetector(expire="expires") | ge.UpdateFeature(
+        layer=layer, delete_where=EXPIRED, delete_every=60
+    )
+    poll(chain, "ab", 0)
+    poll(chain, "a", 10)
+    chain.advance(at(59))
+    assert layer.query().title.tolist() == ["Alert a", "Alert b"]  # A ghost for 50 s.
+    chain.advance(at(60))
+    assert layer.query().id.tolist() == ["a"]
+
+
+def test_with_no_cycle_an_orphan_goes_at_once(layer):
+    chain = ge.OrphanDetector() | ge.UpdateFeature(layer=layer, delete_where="to_delete = 1")
+    poll(chain, "ab", 0)
+    poll(chain, "a", 10)
+    assert layer.query().id.tolist() == ["a"]
+
+
+def test_a_cycle_also_deletes_rows_that_others_wrote(layer):
+    output = ge.UpdateFeature(layer=layer, delete_where=EXPIRED, delete_every=60)
+    output.process_batch(alerts("a", 0))
+    layer.apply_edits(adds=[{"id": "z", "expires": at(5)}])
+    output.process_batch(alerts("b", 60))
+    assert output.cache.id.tolist() == ["a", "b"]
+
+
+def test_a_replay_writes_to_no_layer(layer):
+    run = ge.replay(ge.UpdateFeature(layer=layer), alerts("ab", 0))
+    assert run.cache("UpdateFeature").id.tolist() == ["a", "b"]
+    assert layer.query().empty
+
+
+@pytest.mark.parametrize("wrap", [ge.FeatureTable, pd.DataFrame])
+def test_a_replay_starts_from_an_embedded_tables_rows(wrap):
+    output = ge.UpdateFeature(layer=wrap(pd.DataFrame({"id": ["7", "8"], "owner": ["Ada", "Bo"]})))
+    for _ in range(2):
+        table = ge.replay(output, feed(id=[8, 9], speed=[1.0, 2.0])).cache("UpdateFeature")
+        assert [values(table[name]) for name in table] == [["7", "8", "9"], ["Ada", "Bo", None], [None, 1, 2]]
+
+
+def test_a_row_goes_the_moment_that_time_makes_it_match():
+    output = ge.UpdateFeature(delete_where=EXPIRED)
+    output.process_batch(feed(id=["a", "b"], expires=[at(50), at(20)]))
+    left = []
+    for second in (20, 20.001, 50, 51):
+        output.advance(at(second))
+        left.append(output.cache.id.tolist())
+    assert left == [["a", "b"], ["a"], ["a"], []]
+
+
+def test_an_ordinary_null_overwrites_and_a_renamed_orphans_does_not():
+    renamed = ge.FieldMapper({"id": "id", "title": "title", "gone": "to_delete"})
+    first, second = (
+        pd.DataFrame({"id": ["a", "b"], "title": "x"}),
+        pd.DataFrame({"id": ["a"], "title": [None]}),
+    )
+    run = ge.replay(
+        ge.OrphanDetector() | renamed | ge.UpdateFeature(), ge.Polls({at(0): first, at(5): second})
+    )
+    assert values(run.cache("UpdateFeature").title) == [None, "x"]
+
+
+def test_a_batch_is_one_edit_in_the_layers_crs(server):
+    ge.UpdateFeature(layer=server.url).process_batch(alerts("abab", 0))
+    assert server.count("applyEdits") == 1
+    places = [json.loads(shape)["x"] for (shape,) in server.sql("SELECT geometry FROM t")]
+    assert places == pytest.approx([111_319.49] * 2)
+
+
+def test_a_failed_edit_moves_nothing_and_the_poll_can_be_ended_again(server):
+    chain = ge.OrphanDetector() | ge.UpdateFeature(layer=server.url)
+    poll(chain, "ab", 0)
+    chain.process_batch(alerts("a", 10))
+    server.faults = [None, Reply(500)]
+    with pytest.raises(ge.GeoEventError, match=r"UpdateFeature: .*HTTP 500"):
+        chain.end_poll(at(10))
+    assert [event.track_id for event in chain.end_poll(at(10))] == ["b"]
+    assert server.sql("SELECT id, TO_DELETE FROM t") == [("a", 0), ("b", 1)]
+
+
+def test_an_embedded_table_is_put_back_when_a_later_output_fails(server):
+    table = ge.FeatureTable()
+    chain = ge.UpdateFeature(layer=table) | ge.UpdateFeature(layer=server.url)
+    server.faults = [None, None, None, Reply(500)]
+    with pytest.raises(ge.GeoEventError, match="HTTP 500"):
+        chain.process_batch(alerts("a", 0))
+    assert table.query().shape == (0, 1)
+
+
+def test_fields_that_a_real_layer_lacks(server):
+    with pytest.warns(ge.GeoEventWarning, match="no field for 'speed'"):
+        one_by_one(ge.UpdateFeature(layer=server.url), feed(id=[7], speed=[1]))
+    assert server.sql("SELECT id FROM t") == [("7",)]
+    with pytest.raises(ValueError, match="no field 'speed' to hold the key"):
+        ge.UpdateFeature("speed", layer=server.url).process_batch(feed(id=[7], speed=[1]))
+
+
+def test_a_misspelled_condition_does_not_wait_for_the_cycle():
+    with pytest.raises(ValueError, match="to_delet"):
+        ge.UpdateFeature(delete_where="to_delet = 1", delete_every="1h").process_batch(feed(to_delete=[0]))
