@@ -30,7 +30,9 @@ def ships() -> pd.DataFrame:
 
 
 def counties() -> gpd.GeoDataFrame:
-    chosen = [county for state, names in COUNTIES.items() for county in records(state) if county["name"] in names]
+    chosen = [
+        county for state, names in COUNTIES.items() for county in records(state) if county["name"] in names
+    ]
     # The source is in NAD83, which is within two metres of WGS 84 here: far less than its own simplification.
     return gpd.GeoDataFrame(chosen, crs="EPSG:4326")[["name", "state", "fips", "geometry"]]
 

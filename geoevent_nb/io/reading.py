@@ -1,10 +1,130 @@
-from pathlib import Path
+"""read_feed: a user's own export, as a feed."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from ..model.feed import as_feed
+from ..model.clock import NEVER, Duration
+from ..model.errors import InputError, warn
+from ..model.feed import ORDERS, in_order
+from ..model.options import one_of
+from ..model.recognition.origin import Origin
+from ..model.recognition.recogniser import Choice, FeedOptions, Recogniser
+from ..model.recognition.time_text import ISO
+from ..model.recognition.times import STORED
+from .formats.table import Request, Table
+from .paths import Paths, common_name, expand
+from .schema import combine
+from .tables import request_for, tables_in
+
+_TIMES_AS_TEXT = ("CSV", "GeoEvent Simulator", "JSON", "NDJSON", "GeoJSON", "GPX")
 
 
-def read_feed(path: Any, name: str | None = None, **options: Any) -> pd.DataFrame:
-    return as_feed(pd.read_csv(path), name or Path(path).stem, **options)
+def read_feed(
+    path: Paths,
+    name: str | None = None,
+    *,
+    columns: Sequence[str] | None = None,
+    encoding: str = "utf-8",
+    layer: str | None = None,
+    decimal: str | None = None,
+    track_id: Choice = None,
+    time: Choice | Sequence[str] = None,
+    received: Choice = None,
+    geometry: Choice = None,
+    x: Choice = None,
+    y: Choice = None,
+    crs: Any = None,
+    tags: Mapping[str, str] | None = None,
+    every: Duration | None = None,
+    start: Any = None,
+    tz: Any = None,
+    time_format: str | None = None,
+    order: str = "time",
+) -> pd.DataFrame:
+    """One feed from a file, a list of files, a folder or a pattern.
+
+    It reads CSV, GeoEvent Simulator files, Excel, JSON, GeoJSON, Esri JSON, GPX, GeoPackage, shapefiles, file
+    geodatabases and Parquet, compressed or not. `definition_of(feed).recognised` shows what it found.
+
+    `name` defaults to the file's stem. `columns` names the fields of a file with no header. `layer` chooses a
+    sheet, a layer, a list inside JSON or a file in an archive. `decimal` is "." or ",", for numbers such as
+    1,234 that fit both. The other options are `as_feed`'s.
+    """
+    order = one_of(order, ORDERS, "order")
+    options = FeedOptions(
+        track_id=track_id, time=time, received=received, geometry=geometry, x=x, y=y, crs=crs,
+        tags=tags, every=every, start=start, tz=tz, time_format=time_format,
+    )  # fmt: skip
+    request = feed_request(options, name, columns=columns, encoding=encoding, layer=layer, decimal=decimal)
+    files = expand(path)
+    tables = list(tables_in(files, request))
+    frame, origin = combine(tables, request)
+    first = replace(tables[0], rows=pd.DataFrame())
+    del tables  # The text is as large as the feed.
+    recogniser, clock = recognised(frame, origin, first, with_hints(options, first))
+    return in_order(recogniser, feed_name(name, first, frame, common_name(path, files)), clock, order)
+
+
+def feed_request(options: FeedOptions, name: str | None, **reading: Any) -> Request:
+    ids = [options.track_id, (options.tags if isinstance(options.tags, Mapping) else {}).get("TRACK_ID")]
+    return request_for(
+        **reading,
+        feed=True,
+        name=name,
+        text_columns=[
+            column if isinstance(column, str) else f"field_{column}" for column in ids if column is not None
+        ],
+        iso_times=not str(options.time_format).startswith(("%Y-%d", "yyyy-dd")),
+    )
+
+
+def feed_name(name: str | None, table: Table, frame: pd.DataFrame, default: str) -> str | None:
+    """None leaves the name that the file itself saved."""
+    return name if name is not None or frame.attrs else table.name or default
+
+
+def with_hints(options: FeedOptions, table: Table) -> FeedOptions:
+    """What the file suggests, wherever the user said nothing."""
+    said = {option for option, value in vars(options).items() if value is not None}
+    said |= {"geometry", "x", "y"} if said & {"geometry", "x", "y"} else set()
+    said |= {"track_id"} if "TRACK_ID" in (options.tags or {}) else set()
+    for option, doubt in table.doubts.items():
+        if option not in said:
+            if option not in table.hints:
+                raise InputError(doubt)
+            warn(doubt)
+    hints: dict[str, Any] = {option: column for option, column in table.hints.items() if option not in said}
+    return replace(options, **hints)
+
+
+def recognised(
+    frame: pd.DataFrame, origin: Origin, table: Table, options: FeedOptions
+) -> tuple[Recogniser, np.ndarray]:
+    """The table, recognised, without rows that are no events, and each row's clock."""
+    if not len(frame) and options.every is None and len(frame.columns) <= 1:
+        raise InputError(f"{origin.files[0]} has no rows and no fields, so there is no feed in it.")
+    try:
+        recogniser = Recogniser(frame, options, origin)
+        clock = recogniser.run()
+    except InputError as error:
+        if origin.files[0] in str(error):
+            raise
+        raise InputError(f"{origin.files[0]}: {error}") from None
+    if not recogniser.stored:
+        recogniser.found["format"] = table.format
+        if recogniser.found.get("time_format") == STORED and table.format in _TIMES_AS_TEXT:
+            recogniser.found["time_format"] = ISO
+    shapes = recogniser.columns.get(recogniser.tags.get("GEOMETRY", ""))
+    if shapes is not None and 0 < np.count_nonzero(clock == NEVER) < len(clock):
+        stray = (clock == NEVER) & shapes.isna().to_numpy()
+        if stray.any():
+            warn(f"Left out {origin.describe(stray)} with neither a time nor a position.")
+            recogniser.keep(~stray)
+            clock = clock[~stray]
+    return recogniser, clock

@@ -70,6 +70,7 @@ def in_order(recogniser: Recogniser, name: str | None, clock: np.ndarray, order:
     clock = recogniser.fill_clock(clock)
     if order == "file" or (clock[1:] >= clock[:-1]).all():
         return recogniser.feed(name, np.maximum.accumulate(clock))
+    recogniser.found["late"] = str(np.count_nonzero(clock < np.maximum.accumulate(clock)))
     return recogniser.feed(name, clock, np.argsort(clock, kind="stable"))
 
 

@@ -82,6 +82,11 @@ class Recogniser:
         self._other_times(reader)
         return clock
 
+    def keep(self, rows: np.ndarray) -> None:
+        """Leave out the rows where a mask is false."""
+        self.columns = {name: column[rows].reset_index(drop=True) for name, column in self.columns.items()}
+        self.origin, self.length = self.origin.take(rows), int(rows.sum())
+
     def feed(self, name: str | None, clock: np.ndarray, rows: np.ndarray | None = None) -> pd.DataFrame:
         """The finished feed, or `rows` of it. It shares no memory with the table."""
         fields = self._fields()

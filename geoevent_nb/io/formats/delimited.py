@@ -1,0 +1,145 @@
+"""CSV and its kin. Arrow parses each regular block; the csv module takes a block with anything odd in it."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from typing import TextIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from ...model.errors import InputError
+from ...model.recognition.origin import Origin
+from .grid import Grid, Numbered
+from .layout import SAMPLE_ROWS, usual_names
+from .table import Request, Table
+
+MAX_LINE = 64 * 2**20
+_BLOCK = 4 * 2**20
+_SEPARATORS = ("\t", ";", "|", ",")  # The comma is last, since it also turns up inside values.
+
+
+def read_delimited(stream: TextIO, request: Request, source: str) -> Iterator[Table]:
+    """The rows as text, a few megabytes at a time."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+    blocks = _blocks(stream, source)
+    block = next(blocks, "")
+    if block.count("\0", 0, 1000) > 10:
+        raise InputError(
+            f"{source} is not {request.encoding} text. If it is UTF-16, pass encoding='utf-16-le'."
+        )
+    declared = re.match(r'(?i)"?sep=(.)"?\s*?\n', block)  # Excel's hint
+    block = "\n" + block[declared.end() :] if declared else block
+    separator = declared[1] if declared else _separator(block)
+    head = list(islice(_records(block, separator, 1, source), SAMPLE_ROWS + 1))
+    grid = Grid(head[:SAMPLE_ROWS], request, Origin([source], "line"), "CSV", separator)
+    if grid.start < len(head):
+        line = head[grid.start][0]
+        block = block.split("\n", line - 1)[-1]
+        cells = Counter(len(row) for _, row in head[grid.start :]).most_common(1)[0][0]
+    else:
+        line, block, cells = 1, "", 0
+    while True:
+        columns = _regular(block, separator, cells, grid.width)
+        if columns is None:
+            yield grid.from_rows(_records(block, separator, line, source), cut_off=not block.endswith("\n"))
+        else:
+            yield grid.from_columns(columns, np.arange(line, line + len(columns[0])))
+        line += block.count("\n")
+        if not (block := next(blocks, "")):
+            break
+    grid.finish()
+
+
+def _blocks(stream: TextIO, source: str) -> Iterator[str]:
+    """Runs of whole records."""
+    while block := stream.read(_BLOCK):
+        lines = [block, stream.readline(MAX_LINE)]
+        if len(lines[1]) == MAX_LINE:
+            raise InputError(
+                f"{source} has a line of over {MAX_LINE // 2**20} MB, which is the limit for CSV."
+            )
+        # An odd number of quotes is a line break inside a value, or else a stray one, as in 12" pipe.
+        quotes, extra = block.count('"') + lines[1].count('"'), 0
+        while quotes % 2 and extra < _BLOCK and (line := stream.readline(MAX_LINE)):
+            lines.append(line)
+            quotes, extra = quotes + line.count('"'), extra + len(line)
+        yield "".join(lines)
+
+
+def _separator(block: str) -> str:
+    """The one that gives most rows the same number of cells."""
+    lines = [line + "\n" for line in block.split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS] if line.strip()]
+    lines = [line for line in lines if not line.startswith("#")] or lines
+
+    def agreement(separator: str) -> int:
+        widths = Counter(len(row) for row in csv.reader(lines, delimiter=separator, skipinitialspace=True))
+        return max((rows for width, rows in widths.items() if width > 1), default=0)
+
+    scores = {separator: agreement(separator) for separator in _SEPARATORS}
+    found = max(scores, key=scores.__getitem__)
+    if scores[found]:
+        return found
+    return " " if lines and usual_names(lines[0].split()) > 1 else ","
+
+
+def _regular(block: str, separator: str, cells: int, width: int) -> list[pa.Array] | None:
+    """The columns of a block in which every line is one record of `cells` values."""
+    has_quotes = '"' in block
+    if (
+        cells < width
+        or separator == " "
+        or (has_quotes and (block.count('"') % 2 or f'{separator} "' in block))
+    ):
+        return None
+    names = [str(at) for at in range(cells)]
+    data = block.encode()
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.py_buffer(data),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=len(data) + 1, use_threads=False),
+            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        )
+    except pa.ArrowInvalid:
+        return None
+    if len(table) != block.count("\n") + (not block.endswith("\n")):
+        return None
+    columns = [column.combine_chunks() for column in table.columns]
+    if any(space in block for space in (" ", "\xa0")) or (separator != "\t" and "\t" in block):
+        columns = [pc.utf8_trim_whitespace(column) for column in columns]
+    return (
+        None if any(pc.max(pc.binary_length(extra)).as_py() for extra in columns[width:]) else columns[:width]
+    )
+
+
+def _records(block: str, separator: str, first_line: int, source: str) -> Iterator[Numbered]:
+    taken: list[str] = []
+
+    def lines() -> Iterator[str]:
+        for line in io.StringIO(block):
+            taken.append(line)
+            yield line
+        taken.append("")  # Only a value whose quote never closes makes the reader ask for more.
+
+    line = first_line
+    for row in csv.reader(lines(), delimiter=separator, skipinitialspace=True):
+        if len(taken) > 1:
+            # A stray quote would swallow the lines after it without a word.
+            try:
+                next(csv.reader(taken, delimiter=separator, skipinitialspace=True, strict=True))
+            except csv.Error:
+                raise InputError(
+                    f"A quote opens on line {line} of {source} and does not close at the end of a value. "
+                    'The file may be cut off; if not, write a quote inside a value as "".'
+                ) from None
+        yield line, [cell.strip() for cell in row]
+        line += len(taken)
+        taken.clear()

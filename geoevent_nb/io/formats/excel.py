@@ -1,0 +1,70 @@
+"""Excel workbooks. Cells become text, so that a sheet is read by the same rules as a CSV file."""
+
+from __future__ import annotations
+
+import datetime as dt
+import re
+import warnings
+import zipfile
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from ...model.recognition.origin import Origin
+from ..paths import check_unpacked
+from .grid import Grid, Numbered
+from .layout import SAMPLE_ROWS, is_time, usual_names, width_of
+from .table import Request, Table, check_width, choose_layer
+
+
+def read_excel(path: Path, request: Request) -> Table:
+    import openpyxl
+
+    with zipfile.ZipFile(path) as archive:
+        check_unpacked(sum(entry.file_size for entry in archive.infolist()), path)
+    with warnings.catch_warnings(), path.open("rb") as file:
+        warnings.filterwarnings("ignore", module="openpyxl")  # They are about styles and saving.
+        with closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book:
+            fits = {sheet.title: _fit(sheet, path.name) for sheet in book.worksheets}
+            likely = [title for title, fit in fits.items() if fit == max(fits.values())]
+            title = choose_layer(list(fits), likely, request.layer, path.name, "sheet")
+            rows = list(_rows(book[title], path.name))
+    width = max((len(row) for _, row in rows[:SAMPLE_ROWS]), default=0)
+    head = [(line, [*row, *[""] * (width - len(row))]) for line, row in rows[:SAMPLE_ROWS]]
+    grid = Grid(head, request, Origin([path.name], "row"), "Excel")
+    table = grid.from_rows(rows[grid.start :], ragged=True)
+    grid.finish()
+    return table
+
+
+def _fit(sheet: Any, source: str) -> tuple[bool, ...]:
+    """How much a sheet looks like the data, and not like notes on it."""
+    head = [row for _, row in islice(_rows(sheet, source), 50)]
+    is_table = sum(sum(map(bool, row)) > 1 for row in head) > 1
+    is_named = any(usual_names(row) > 1 for row in head)
+    is_timed = any(is_time(cell) for row in head for cell in row)
+    return bool(head), sheet.sheet_state == "visible", is_named, is_table, is_named and is_timed
+
+
+def _rows(sheet: Any, source: str) -> Iterator[Numbered]:
+    sheet.reset_dimensions()  # Some writers state a wrong size, which would cut the sheet short.
+    for line, cells in enumerate(sheet.iter_rows(), 1):
+        row = [_text(cell) for cell in cells]
+        if width := width_of(row):
+            check_width(width, source)
+            yield line, row[:width]
+
+
+def _text(cell: Any) -> str:
+    value = cell.value
+    if value is None or isinstance(value, str):
+        return (value or "").strip()
+    if isinstance(value, dt.date | dt.time):
+        return value.isoformat()
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
+        value = int(value)
+    if type(value) is int and re.fullmatch("00+", cell.number_format or ""):  # Shown as 007.
+        return str(value).zfill(len(cell.number_format))
+    return str(value)

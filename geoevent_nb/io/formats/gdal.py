@@ -1,0 +1,84 @@
+"""What GDAL reads: GeoPackage, shapefile, file geodatabase, KML, FlatGeobuf and GML."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import shapely
+
+from ...model.errors import InputError
+from ...model.recognition.origin import Origin
+from .arrow import column_from_arrow
+from .table import METADATA_KEY, Request, Table, choose_layer, restore_definition
+from .text_types import typed
+
+# GDAL gives every KML layer these fields, which are about drawing.
+_KML_DISPLAY = ("altitudeMode", "tessellate", "extrude", "visibility", "drawOrder", "icon", "snippet")
+
+
+def read_gdal(path: Path, request: Request) -> Iterator[Table]:
+    import pyogrio
+
+    if path.suffix.lower() == ".shp":
+        beside = {file.suffix.lower() for file in path.parent.iterdir() if file.stem == path.stem}
+        if missing := {".shx", ".dbf"} - beside:
+            raise InputError(f"{path.name} needs its {' and '.join(sorted(missing))} file beside it.")
+    try:
+        layers = dict(pyogrio.list_layers(path).tolist())
+        if path.suffix.lower() == ".kml" and request.layer is None and layers:
+            # Folders in KML are a way to arrange one set of places.
+            tables = [
+                _layer(path, at, request, name if len(layers) > 1 else None) for at, name in enumerate(layers)
+            ]
+            yield from [table for table in tables if len(table.rows)] or tables[:1]
+        else:
+            spatial = [name for name, kind in layers.items() if kind]
+            yield _layer(
+                path, choose_layer(list(layers), spatial, request.layer, path.name, "layer"), request, None
+            )
+    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
+        cause = str(error).replace(str(path), path.name).partition("; It might help")[0]
+        raise InputError(f"{path.name} cannot be read: {cause}") from None
+
+
+def _layer(path: Path, layer: str | int, request: Request, folder: str | None) -> Table:
+    import pyogrio
+
+    # Only a shapefile can be in another encoding, and it may say which itself.
+    encoding = request.encoding if path.suffix.lower() == ".shp" and request.encoding != "utf-8" else None
+    meta, rows = pyogrio.read_arrow(path, layer=layer, encoding=encoding, datetime_as_string=True)
+    origin = Origin([path.name], "feature", np.arange(1, len(rows) + 1))
+    is_kml = path.suffix.lower() == ".kml"
+    columns = {}
+    for name in meta["fields"]:
+        values = rows[name]
+        if is_kml and (name in _KML_DISPLAY or values.null_count == len(values)):
+            continue
+        if pa.types.is_string(values.type):
+            values.validate(full=True)
+            columns[name] = typed(
+                name, values.combine_chunks(), request, origin, times_only=not (is_kml and request.feed)
+            )
+        else:
+            columns[name] = column_from_arrow(values)
+    frame = pd.DataFrame(columns | ({"folder": folder} if folder else {}), index=pd.RangeIndex(len(rows)))
+    info = pyogrio.read_info(path, layer=layer) if path.suffix.lower() == ".gpkg" else {}
+    saved = json.loads((info.get("layer_metadata") or {}).get(METADATA_KEY, "null"))
+    if meta["geometry_type"]:
+        shapes = shapely.from_wkb(np.asarray(rows[meta["geometry_name"] or "wkb_geometry"]), on_invalid="fix")
+        name = meta["geometry_name"] if saved else "geometry"
+        frame = frame.rename(columns={name: f"{name}_field"})
+        frame[name] = gpd.GeoSeries(shapes, crs=meta["crs"])
+        frame = gpd.GeoDataFrame(frame, geometry=name)
+    if saved:
+        restore_definition(frame, saved, path.name)
+    return Table(frame, origin, _FORMATS.get(path.suffix.lower(), path.suffix[1:].upper()))
+
+
+_FORMATS = {".shp": "shapefile", ".gpkg": "GeoPackage", ".gdb": "file geodatabase", ".fgb": "FlatGeobuf"}

@@ -1,0 +1,281 @@
+"""Where the header and the data are in a grid of text, and what the columns are when there is no header."""
+
+from __future__ import annotations
+
+import re
+import statistics
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from ...model.errors import InputError, listed, warn
+from ...model.recognition.names import axis, is_usual, shape_rank
+from ...model.recognition.shapes import PAIR, notation
+from ...model.recognition.time_columns import CLOCK_ALONE, DATE
+from .table import Request, check_width
+
+Row = Sequence[str]
+SAMPLE_ROWS = 300
+FORMULA_GUARD = r"^'('*[-=+@\t\r])"  # What write_feed puts before text that a spreadsheet would run.
+_NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
+
+
+@dataclass
+class Layout:
+    """`start` is the first row of data. `definition` is the name in a Simulator file's first column."""
+
+    names: list[str]
+    start: int
+    header: Row | None = None
+    definition: str | None = None
+    unnamed: list[str] = field(default_factory=list)
+    hints: dict[str, str] = field(default_factory=dict)
+    doubts: dict[str, str] = field(default_factory=dict)
+
+
+def is_time(cell: str) -> bool:
+    return bool(
+        DATE.match(cell) or CLOCK_ALONE.fullmatch(cell) or re.fullmatch(r"1\d{9}(\d{3})?(\.\d+)?", cell)
+    )
+
+
+def _is_datum(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell) or is_time(cell) or notation(cell))
+
+
+def _filled(row: Row) -> int:
+    return sum(map(bool, row))
+
+
+def width_of(row: Row) -> int:
+    """How many cells there are, without the empty ones at the end."""
+    return next((at for at in range(len(row), 0, -1) if row[at - 1]), 0)
+
+
+def usual_names(row: Row) -> int:
+    return len({cell for cell in row if len(cell) < 60 and not _is_datum(cell) and is_usual(cell)})
+
+
+def _is_data(row: Row) -> bool:
+    data = sum(map(_is_datum, row))
+    if not data or any(map(is_time, row)):
+        return bool(data)
+    # A header may name columns by year or by number.
+    return data > usual_names(row) and not (usual_names(row[:1]) and not any("." in cell for cell in row))
+
+
+def is_comment(row: Row) -> bool:
+    return bool(row) and row[0].startswith(("#", "//"))
+
+
+def find_layout(rows: Sequence[Row], request: Request, source: str) -> Layout:
+    """`rows` are the first of the file, with their cells trimmed."""
+    used = [at for at, row in enumerate(rows) if any(row)]
+    if not used:
+        if request.columns is None:
+            raise InputError(f"{source} is empty: it has no header and no rows.")
+        return Layout(list(request.columns), len(rows))
+    check_width(max(map(width_of, rows)), source)
+    usual = statistics.median_low(_filled(rows[at]) for at in used[len(used) // 2 :])
+    data = (at for at in used if _filled(rows[at]) >= 0.75 * usual and _is_data(rows[at]))
+    first_data = next((at for at in data if not is_comment(rows[at]) or _is_datum(rows[at][-1])), None)
+    header = _header(rows, used, usual, first_data)
+    given = None if request.columns is None else [name.casefold() for name in request.columns]
+    if (
+        header is not None
+        and first_data is None
+        and given
+        and [cell.casefold() for cell in rows[header]] != given
+    ):
+        header = None  # Rows of text alone, which the user says have no header.
+    if header is None:
+        # A sparse row may come before the first full one.
+        start = next((at for at in used if _filled(rows[at]) > 1 and not is_comment(rows[at])), used[0])
+        start = start if first_data is None or _is_data(rows[start]) else first_data
+        body = [row for row in rows[start:] if any(row) and not (is_comment(row) and _filled(row) == 1)]
+        return _headerless(body, start, request, source)
+    layout = _named(rows, header, source)
+    if request.columns is not None:
+        _check_count(request.columns, {len(layout.names)}, source)
+        layout.names, layout.unnamed = list(request.columns), []
+    return layout
+
+
+def _header(rows: Sequence[Row], used: list[int], usual: int, first_data: int | None) -> int | None:
+    if first_data is None:
+        wide = [at for at in used if _filled(rows[at]) >= usual]
+        return next((at for at in wide if not is_comment(rows[at]) or usual_names(rows[at]) > 1), wide[0])
+    candidates = [
+        at
+        for at in used[:100]
+        if _filled(rows[at]) >= 0.6 * usual
+        # Rows above a header, such as "Exported,2024-05-01", can look like data.
+        and (at < first_data or (_filled(rows[at]) > _filled(rows[first_data]) and usual_names(rows[at]) > 1))
+        and not _is_data(rows[at])
+    ]
+
+    def fit(at: int) -> tuple[int, ...]:
+        return (
+            min(usual_names(rows[at]), 2),
+            not is_comment(rows[at]),
+            _filled(rows[at]),
+            usual_names(rows[at]),
+        )
+
+    return max(candidates, key=fit, default=None)
+
+
+def _named(rows: Sequence[Row], header: int, source: str) -> Layout:
+    cells = rows[header]
+    width = max(width_of(row[: len(cells)]) for row in rows[header:])
+    layout = Layout([], header + 1, cells[:width])
+    taken: set[str] = set()
+    for at, cell in enumerate(cells[:width]):
+        name = base = re.sub(FORMULA_GUARD, r"\1", cell) or f"field_{at}"
+        copy = 1
+        while name in taken:
+            copy += 1
+            name = f"{base}_{copy}"
+        if copy > 1:
+            warn(f"{source} has more than one column named {base!r}. Column {at + 1} is now {name!r}.")
+        taken.add(name)
+        layout.names.append(name)
+        layout.unnamed += [] if cell else [name]
+    return layout
+
+
+def is_units_row(row: Row, below: Sequence[Row]) -> bool:
+    """Whether the row under a header has words in the columns where every later row has numbers or times."""
+    below = [later for later in below[:20] if _filled(later) > 1]
+    if not below or any(map(_is_datum, row)):
+        return False
+    numeric = [
+        cell
+        for at, cell in enumerate(row)
+        if cell and all(at < len(later) and _is_datum(later[at]) for later in below)
+    ]
+    return len(numeric) >= 2
+
+
+def _check_count(columns: Sequence[str], widths: set[int], source: str) -> None:
+    if len(columns) not in widths:
+        raise InputError(
+            f"columns= has {len(columns)} names, and the rows of {source} have {max(widths)} values. "
+            "Give one name for each; a Simulator file's first value, the definition's name, needs none."
+        )
+
+
+def _headerless(body: Sequence[Row], start: int, request: Request, source: str) -> Layout:
+    definition = _definition(body, request, source)
+    body = [row for row in body if definition in (None, row[0])]
+    width = max(Counter(map(len, body)).most_common(1)[0][0], 1)
+    layout = Layout([f"field_{at}" for at in range(width)], start, definition=definition)
+    first = 0 if definition is None else 1
+    if request.columns is None:
+        layout.unnamed = layout.names[max(map(width_of, body)) :]
+    else:
+        widths = range(min(max(map(width_of, body)), width), width + 1)
+        _check_count(request.columns, {count - first for count in widths} | {width}, source)
+        layout.names = [""] * first + list(request.columns)
+    if request.feed:
+        values = {
+            name: [row[at] for row in body if at < len(row) and row[at]]
+            for at, name in enumerate(layout.names)
+            if at >= first
+        }
+        _guess_fields(layout, {name: cells for name, cells in values.items() if cells}, request, source)
+    return layout
+
+
+def _definition(body: Sequence[Row], request: Request, source: str) -> str | None:
+    """The definition's name, if the first column holds it, as it does in a GeoEvent Simulator file."""
+    widths = {row[0]: len(row) for row in body}
+    first = body[0]
+    if len(first) < 2 or any(not name or _is_datum(name) for name in widths):
+        return None
+    name = request.name if request.name in widths else first[0]
+    if request.columns is not None and len(request.columns) == widths[name]:
+        return None
+    if request.name in widths:
+        return request.name
+    if len(widths) == 1:
+        return name if request.columns is not None or not is_time(first[1]) else None
+    lengths = {(row[0], len(row)) for row in body}
+    if request.columns is not None or (len(set(widths.values())) > 1 and len(lengths) == len(widths)):
+        raise several_definitions(list(widths), source)
+    return None
+
+
+def several_definitions(names: Sequence[str], source: str) -> InputError:
+    return InputError(
+        f"{source} has no header, and its rows start with {listed(names, 5)}. If these are definitions, read "
+        f"one at a time, with name={names[0]!r}. If they are values, name every column with columns=."
+    )
+
+
+def _guess_fields(layout: Layout, values: dict[str, list[str]], request: Request, source: str) -> None:
+    """With no names to go by, the values say what each field is."""
+    if not any(axis(name) or shape_rank(name) for name in values):
+        _guess_position(layout, values, source)
+    if request.columns is not None:
+        return
+    times = [name for name, cells in values.items() if is_time(cells[0])]
+    if times and not any(DATE.match(values[name][0]) for name in times):
+        layout.hints["time"] = times[-1]
+        if len(times) > 1:
+            layout.doubts["time"] = (
+                f"{source} has no header, and {times[-1]!r} is taken as the time. Pass time=."
+            )
+        times = times[-1:]
+    labels = [
+        name
+        for name, cells in values.items()
+        if name not in times and not notation(cells[0]) and not re.fullmatch(r"[-+]?\d*[.,]\d+", cells[0])
+    ]
+    if labels and _counts_up(values[labels[0]]):
+        labels = labels[1:]
+    if labels:
+        layout.hints["track_id"] = labels[0]
+        if layout.definition is None or labels[0] != "field_1":
+            layout.doubts["track_id"] = (
+                f"{source} has no header, so {labels[0]!r}, which starts with {values[labels[0]][0]!r}, is taken "
+                "as the track id. To be sure, pass track_id=, or name the fields with columns=."
+            )
+
+
+def _counts_up(cells: list[str]) -> bool:
+    numbered = len(cells) >= 20 and all(cell.isdecimal() and len(cell) < 19 for cell in cells)
+    return numbered and all(int(after) == int(before) + 1 for before, after in pairwise(cells))
+
+
+def _guess_position(layout: Layout, values: dict[str, list[str]], source: str) -> None:
+    written = {name: notation(cells[0]) for name, cells in values.items()}
+    # A number with a decimal comma is not a pair.
+    shapes = [
+        name
+        for name, how in written.items()
+        if how and (how != PAIR or not all(re.fullmatch(r"-?\d+,\d+", cell) for cell in values[name]))
+    ]
+    if shapes:
+        if len(shapes) == 1:
+            layout.hints["geometry"] = shapes[0]
+        else:
+            layout.doubts["geometry"] = f"{listed(shapes)} in {source} all hold geometry. Pass geometry=."
+        return
+    reach = {
+        name: statistics.median(abs(float(cell.replace(",", "."))) for cell in decimals)
+        for name, cells in values.items()
+        if not is_time(cells[0]) and (decimals := [c for c in cells if re.fullmatch(r"-?\d+[.,]\d+", c)])
+    }
+    pairs = [pair for pair in pairwise(values) if pair[0] in reach and pair[1] in reach]
+    if not pairs:
+        return
+    x, y = sorted(pairs[0], key=reach.__getitem__, reverse=True)
+    if reach[y] <= 90 < reach[x] <= 180 and all(re.search(r"[.,]\d{3}", " ".join(values[n])) for n in (x, y)):
+        layout.hints |= {"x": x, "y": y}
+    else:
+        layout.doubts["geometry"] = (
+            f"{source} has no header, and nothing says which of {pairs[0][0]!r} and {pairs[0][1]!r} is the "
+            "longitude. Pass x= and y=, name the fields with columns=, or pass geometry=False."
+        )

@@ -1,0 +1,178 @@
+"""Parquet. What we write is GeoParquet 1.0, with the feed's definition in the file's metadata."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from geopandas.array import GeometryDtype, from_wkb, to_wkb
+
+from ...model.columns import column_of, to_python
+from ...model.errors import InputError
+from ...model.fields import TEXT
+from ...model.recognition.coordinates import crs_of, wgs84
+from ...model.recognition.origin import Origin
+from .arrow import column_from_arrow, object_column
+from .table import METADATA_KEY, Request, Table, restore_definition
+from .text_types import typed
+
+
+def row_group_runs(path: Path, rows: int) -> list[range | None]:
+    """The file's row groups, in runs of about `rows` rows. None stands for the whole file."""
+    try:
+        metadata = pq.read_metadata(path)
+    except (OSError, pa.ArrowException):  # Reading it will say what is wrong.
+        return [None]
+    if not _is_wkb(json.loads((metadata.metadata or {}).get(b"geo", "{}"))):
+        return [None]
+    runs: list[range | None] = []
+    start = size = 0
+    for end in range(1, metadata.num_row_groups + 1):
+        size += metadata.row_group(end - 1).num_rows
+        if size >= rows or end == metadata.num_row_groups:
+            runs.append(range(start, end))
+            start, size = end, 0
+    return runs or [None]
+
+
+def _is_wkb(geo: Mapping[str, Any]) -> bool:
+    return all(column["encoding"] == "WKB" for column in geo.get("columns", {}).values())
+
+
+def read_parquet(path: Path, request: Request) -> Iterator[Table]:
+    with pq.ParquetFile(path) as file:
+        metadata = file.schema_arrow.metadata or {}
+        saved = json.loads(metadata.get(METADATA_KEY.encode(), "null"))
+        geo = json.loads(metadata.get(b"geo", "{}"))
+        if not _is_wkb(geo):
+            frame = gpd.read_parquet(path)
+            yield Table(frame.reset_index(drop=frame.index.name is None), Origin([path.name]), "Parquet")
+            return
+        groups = request.row_groups or range(file.num_row_groups)
+        first = 1 + sum(file.metadata.row_group(group).num_rows for group in range(groups.start))
+        whole = request.block_rows is None or not file.metadata.num_rows
+        for batch in (
+            [file.read()] if whole else file.iter_batches(request.block_rows, groups, use_threads=False)
+        ):
+            table = pa.table(batch).replace_schema_metadata(metadata)
+            origin = Origin([path.name], "row", np.arange(first, first + len(table)))
+            yield Table(_frame(table, geo, saved, path, request, origin), origin, "Parquet")
+            first += len(table)
+
+
+def _frame(
+    table: pa.Table, geo: Mapping[str, Any], saved: Any, path: Path, request: Request, origin: Origin
+) -> pd.DataFrame:
+    shapes = geo.get("columns", {})
+    if saved:
+        columns = _saved_columns(table, saved.get("storage", {}), shapes)
+    else:
+        boxes = [shape["covering"]["bbox"]["xmin"][0] for shape in shapes.values() if "covering" in shape]
+        table = table.drop_columns(boxes)
+        while any(pa.types.is_struct(field.type) for field in table.schema):
+            table = table.flatten()
+        columns = {name: column_from_arrow(table[name]) for name in table.column_names}
+        index = columns.pop("__index_level_0__", None)
+        if index is not None and index.dtype.kind == "M":
+            columns.setdefault("time", index)
+        # A partitioned data set keeps a column in its folders' names: vehicle=7/part-0.parquet.
+        for folder in path.parents:
+            name, is_partition, value = folder.name.partition("=")
+            if not is_partition:
+                break
+            columns.setdefault(name, typed(name, pa.repeat(unquote(value), len(table)), request, origin))
+    for name, shape in shapes.items():
+        columns[name] = from_wkb(
+            np.asarray(table[name]), crs=_crs(shape, saved and saved.get("crs", {}).get(name))
+        )
+    frame = pd.DataFrame(columns, index=pd.RangeIndex(len(table)))
+    frame = gpd.GeoDataFrame(frame, geometry=geo["primary_column"]) if shapes else frame
+    if saved:
+        restore_definition(frame, saved, path.name)
+    return frame
+
+
+def _crs(shape: Mapping[str, Any], spelling: str | None) -> Any:
+    if "crs" not in shape:  # GeoParquet's default, where null means "unknown".
+        return wgs84()
+    return None if shape["crs"] is None else crs_of(spelling or shape["crs"])
+
+
+def _saved_columns(table: pa.Table, storage: Mapping[str, str], shapes: Mapping[str, Any]) -> dict[str, Any]:
+    plain = table.drop_columns([*storage, *shapes]).to_pandas()
+    columns: dict[str, Any] = {}
+    for name in table.column_names:
+        if storage.get(name) == "text":
+            columns[name] = column_from_arrow(table[name])
+        elif name in storage:
+            values = table[name].to_pylist()
+            is_json = storage[name] == "json"
+            columns[name] = object_column(
+                [value and json.loads(value) for value in values] if is_json else values
+            )
+        else:
+            columns[name] = plain.get(name)
+    return columns
+
+
+def write_parquet(feed: pd.DataFrame, path: Path, metadata: dict[str, Any]) -> None:
+    columns = dict(pd.DataFrame(feed, copy=False).items())
+    shapes = {
+        name: column.array for name, column in columns.items() if isinstance(column.dtype, GeometryDtype)
+    }
+    arrays = {name: pa.array(to_wkb(shape, flavor="iso"), pa.binary()) for name, shape in shapes.items()}
+    # pandas' own metadata brings most dtypes back. These differ between its versions.
+    storage = {}
+    for name, column in columns.items():
+        if column.dtype == TEXT:
+            arrays[name], storage[name] = pa.array(column.array, pa.large_string()), "text"
+        elif column.dtype == object:
+            arrays[name], storage[name] = _objects(name, to_python(column_of(column)))
+    plain = pd.DataFrame({name: column.array for name, column in columns.items() if name not in arrays})
+    table = pa.Table.from_pandas(plain, preserve_index=False)
+    spellings = {name: shape.crs.srs for name, shape in shapes.items() if shape.crs is not None}
+    stored = {b"pandas": table.schema.metadata[b"pandas"]}
+    stored[METADATA_KEY.encode()] = json.dumps(metadata | {"storage": storage, "crs": spellings})
+    if shapes:
+        active = getattr(feed, "active_geometry_name", None)
+        described = {
+            name: {"encoding": "WKB", "geometry_types": [], "crs": shape.crs and shape.crs.to_json_dict()}
+            for name, shape in shapes.items()
+        }
+        primary = active if active in shapes else next(iter(shapes))
+        stored[b"geo"] = json.dumps({"version": "1.0.0", "primary_column": primary, "columns": described})
+    arrays = {name: arrays[name] if name in arrays else table[name] for name in columns}
+    pq.write_table(pa.table(arrays, metadata=stored), path)
+
+
+def _objects(name: str, values: list[Any]) -> tuple[pa.Array, str]:
+    """As Arrow's own type where that keeps the values, else as JSON."""
+    try:
+        array = pa.array(values)
+        if not pa.types.is_nested(array.type) or (
+            array.to_pylist() == values and "struct<>" not in str(array.type)
+        ):
+            return array, "object"
+    except (pa.ArrowException, OverflowError, ValueError, TypeError):
+        pass
+    try:
+        text = [None if value is None else json.dumps(value, default=_plain) for value in values]
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"The field {name!r} cannot be saved: {error}. Convert it to text, or drop it."
+        ) from None
+    return pa.array(text, pa.string()), "json"
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    raise TypeError(f"it holds a {type(value).__name__} among other values")

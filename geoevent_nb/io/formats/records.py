@@ -1,0 +1,101 @@
+"""Nested records as flat, typed columns."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ...model.columns import objects
+from ...model.errors import InputError
+from ...model.recognition.names import axis, shape_rank
+from ...model.recognition.origin import Origin
+from ...model.recognition.shapes import MAX_NESTING, is_geojson
+from .table import Request, check_width
+from .text_types import typed
+
+Record = dict[str, Any]
+
+
+def too_deep(source: str) -> InputError:
+    return InputError(
+        f"{source} is nested more than {MAX_NESTING} deep, which is the limit. Flatten it first."
+    )
+
+
+def flatten(record: Mapping[str, Any], source: str, prefix: str = "", depth: int = 1) -> Record:
+    """Nested objects get dotted names, as in GeoEvent. A geometry and a list stay whole."""
+    if depth > MAX_NESTING:
+        raise too_deep(source)
+    flat = {}
+    for key, value in record.items():
+        if isinstance(value, dict) and not _is_geometry(key, value):
+            flat.update(flatten(value, source, f"{prefix}{key}.", depth + 1))
+        else:
+            if isinstance(value, list | dict):
+                _check_depth(value, depth, source)
+            flat[prefix + key] = value
+    return flat
+
+
+def _check_depth(value: Any, depth: int, source: str) -> None:
+    level = [value]
+    while level:
+        depth += 1
+        if depth > MAX_NESTING:
+            raise too_deep(source)
+        inside = (item for held in level for item in (held.values() if isinstance(held, dict) else held))
+        level = [item for item in inside if isinstance(item, list | dict)]
+
+
+def _is_geometry(key: str, value: Record) -> bool:
+    if is_geojson(value) or "rings" in value or "paths" in value:
+        return True
+    return ("x" in value or "points" in value) and ("spatialReference" in value or shape_rank(key) == 2)
+
+
+def frame_of(
+    records: list[Record], request: Request, origin: Origin, *, all_text: bool = False
+) -> pd.DataFrame:
+    """`all_text` says that numbers are written as text too."""
+    names: dict[str, None] = {}
+    for record in records:
+        if not record.keys() <= names.keys():
+            names |= dict.fromkeys(record)
+            check_width(len(names), origin.files[0])
+    values = {name: [record.get(name) for record in records] for name in names}
+    # A null in place of a nested object is no field of its own.
+    parents = {name.rpartition(".")[0] for name in names}
+    values = {name: held for name, held in values.items() if name not in parents or _any(held)}
+    # A source that quotes its coordinates quotes all its numbers.
+    all_text |= any(axis(name) and isinstance(held[0], str) for name, held in values.items())
+    columns = {name: column_of_values(name, held, request, origin, all_text) for name, held in values.items()}
+    return pd.DataFrame(columns, index=pd.RangeIndex(len(records)))
+
+
+def _any(values: Iterable[Any]) -> bool:
+    return any(value is not None for value in values)
+
+
+def column_of_values(name: str, values: list[Any], request: Request, origin: Origin, all_text: bool) -> Any:
+    types = set(map(type, values))
+    has_nulls = type(None) in types
+    types.discard(type(None))
+    if not types or not types <= {str, int, float, bool}:
+        return pd.Series(objects(values), dtype=object)
+    if types == {str}:
+        return typed(name, pa.array(values, pa.string()), request, origin, times_only=not all_text)
+    if types == {bool}:
+        return pd.array(values, dtype="boolean") if has_nulls else np.array(values)
+    if types <= {int, float}:
+        largest = max((abs(value) for value in values if type(value) is int), default=0)
+        if types == {int} and largest < 2**63:
+            return pd.array(values, dtype="Int64") if has_nulls else np.array(values, dtype=np.int64)
+        if largest <= 2**53:
+            return np.array(values, dtype=float)
+    text = [value if value is None or isinstance(value, str) else json.dumps(value) for value in values]
+    return typed(name, pa.array(text, pa.string()), request, origin)

@@ -1,0 +1,91 @@
+"""What a format's reader is asked for, and what it gives."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from ...model.errors import InputError, did_you_mean, listed
+from ...model.frames import ATTRS_KEY
+from ...model.recognition.origin import Origin
+
+METADATA_KEY = "geoevent_nb"
+FORMAT_VERSION = 1
+MAX_COLUMNS = 5_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """`feed` says that the rows are events. `text_columns` keep their spelling whatever they look like."""
+
+    encoding: str = "utf-8"
+    columns: Sequence[str] | None = None
+    layer: str | None = None
+    decimal: str | None = None
+    text_columns: Collection[str] = ()
+    feed: bool = False
+    name: str | None = None
+    iso_times: bool = True
+    block_rows: int | None = None  # Parquet comes this many rows at a time, or else whole.
+    row_groups: range | None = None
+    quiet: bool = False  # For a first pass, whose warnings the second will give.
+
+
+@dataclass(frozen=True)
+class Table:
+    """A file's rows, or some of them: typed in a DataFrame, or still text in an Arrow table.
+
+    A file with no header may give its definition's `name`, `hints` for `as_feed`'s options, and `doubts` that
+    the user must hear of if they do not give the option themselves.
+    """
+
+    rows: pd.DataFrame | pa.Table
+    origin: Origin
+    format: str
+    name: str | None = None
+    hints: Mapping[str, str] = field(default_factory=dict)
+    doubts: Mapping[str, str] = field(default_factory=dict)
+    unnamed: Collection[str] = ()
+    separator: str | None = None
+
+
+def restore_definition(frame: pd.DataFrame, metadata: Mapping[str, Any], source: str) -> None:
+    """Label a frame with the definition that `write_feed` saved."""
+    if metadata["version"] > FORMAT_VERSION:
+        raise InputError(
+            f"{source} is in format version {metadata['version']}, and this release reads up to "
+            f"{FORMAT_VERSION}. Upgrade geoevent_nb."
+        )
+    frame.attrs[ATTRS_KEY] = metadata["definition"]
+
+
+def choose_layer(
+    names: Sequence[str], likely: Sequence[str], wanted: str | None, source: str, kind: str
+) -> str:
+    """The sheet or layer that was asked for, else the only likely one."""
+    if wanted is not None:
+        found = [name for name in names if name == wanted] or [
+            n for n in names if n.lower() == wanted.lower()
+        ]
+        if not found:
+            raise InputError(
+                f"{source} has no {kind} {wanted!r}.{did_you_mean(wanted, names)} It has {listed(names)}."
+            )
+        return found[0]
+    likely = likely or names
+    if not likely:
+        raise InputError(f"{source} has no {kind} to read.")
+    if len(likely) > 1:
+        raise InputError(
+            f"{source} has several {kind}s: {listed(likely)}. Choose one with layer={likely[0]!r}."
+        )
+    return likely[0]
+
+
+def check_width(columns: int, source: str) -> None:
+    if columns > MAX_COLUMNS:
+        raise InputError(f"{source} has more than {MAX_COLUMNS:,} columns, which is the limit. Export fewer.")

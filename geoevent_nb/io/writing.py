@@ -1,0 +1,225 @@
+"""write_feed: a feed to a file, whole or not at all."""
+
+from __future__ import annotations
+
+import json
+import os
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+from geopandas.array import GeometryDtype
+
+from ..model.clock import CLOCK, NEVER
+from ..model.columns import column_of, to_python
+from ..model.errors import InputError, listed, warn
+from ..model.esri_geometry import geometry_to_esri
+from ..model.fields import TEXT
+from ..model.frames import ATTRS_KEY, to_batch, to_frame
+from ..model.options import one_of
+from ..model.recognition.origin import Origin
+from ..model.recognition.time_text import ticks_of
+from .formats.table import FORMAT_VERSION, METADATA_KEY
+
+_SUFFIXES = {
+    **dict.fromkeys((".parquet", ".geoparquet", ".pq"), "parquet"),
+    **dict.fromkeys((".geojson", ".json"), "geojson"),
+    **dict.fromkeys((".csv", ".tsv"), "csv"),
+    ".gpkg": "geopackage",
+}
+# A spreadsheet runs text that starts like this, unless it is a plain number. Apostrophes already there count,
+# so that reading takes off exactly the one that writing adds.
+_FORMULA = r"^('*[-=+@\t\r])"
+_PLAIN_NUMBER = r"-\d+(\.\d+)?"
+
+
+def write_feed(feed: pd.DataFrame, path: str | os.PathLike[str], *, format: str | None = None) -> None:
+    """Save a feed. An existing file is replaced only once the new one is complete.
+
+    The suffix chooses the format: .parquet, which keeps everything, .gpkg, .geojson or .csv.
+    `format="simulator"` writes CSV for the GeoEvent Simulator: no header, and the definition's name first.
+    """
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"write_feed takes the feed and then a path, not a {type(path).__name__}.")
+    target = Path(path).expanduser()
+    format = (
+        _SUFFIXES.get(target.suffix.lower()) if format is None else one_of(format, list(_WRITERS), "format")
+    )
+    if format is None:
+        raise InputError(
+            f"{target.name} names no format. End it in one of {listed(_SUFFIXES)}, or pass format=."
+        )
+    feed = to_frame(to_batch(feed))
+    target = target.resolve()  # A link keeps pointing at the file.
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        # Beside the target, since only a move within one disk is atomic. Readers of a folder skip a dot name.
+        with tempfile.TemporaryDirectory(prefix=".writing-", dir=target.parent) as scratch:
+            draft = Path(scratch, target.name)
+            _WRITERS[format](feed, draft, {"version": FORMAT_VERSION, "definition": feed.attrs[ATTRS_KEY]})
+            os.replace(draft, target)
+    except OSError as error:
+        raise InputError(
+            f"{path} cannot be written: {error.strerror or error}. If another program has it open, close it."
+        ) from error
+
+
+def _parquet(feed: pd.DataFrame, path: Path, metadata: dict[str, Any]) -> None:
+    from .formats.parquet import write_parquet
+
+    write_parquet(feed, path, metadata)
+
+
+def _geopackage(feed: pd.DataFrame, path: Path, metadata: dict[str, Any]) -> None:
+    import pyogrio
+
+    folded = feed.columns.str.casefold()
+    if folded.has_duplicates:
+        twins = feed.columns[folded.duplicated(keep=False)]
+        raise InputError(f"A GeoPackage cannot tell {listed(twins)} apart. Rename one, or write Parquet.")
+    shape = getattr(feed, "active_geometry_name", None)
+    for name, column in list(feed.items()):
+        if column.dtype.kind == "M":
+            feed[name] = pd.to_datetime(column, utc=True)
+        elif name != shape and column.dtype.kind not in "iufb":
+            feed[name] = _text(column)
+    row_id = "fid"
+    while row_id in folded:
+        row_id += "_"
+    pyogrio.write_dataframe(
+        feed,
+        path,
+        layer=metadata["definition"]["name"],
+        driver="GPKG",
+        promote_to_multi=False,
+        layer_metadata={METADATA_KEY: json.dumps(metadata)},
+        layer_options={"FID": row_id} | ({"GEOMETRY_NAME": shape} if shape else {}),
+    )
+
+
+def _geojson(feed: pd.DataFrame, path: Path, metadata: dict[str, Any]) -> None:
+    shape = getattr(feed, "active_geometry_name", None)
+    geometries = [None] * len(feed)
+    if shape is not None:
+        shapes = feed.geometry if feed.crs is None else feed.geometry.to_crs(4326)  # As RFC 7946 requires.
+        geometries = shapely.to_geojson(shapely.orient_polygons(np.asarray(shapes.array))).tolist()
+        metadata["definition"].get("recognised", {}).pop("crs", None)
+    fields = {name: _json_values(column) for name, column in feed.items() if name != shape}
+    with path.open("w", encoding="utf-8", newline="\n") as file:
+        file.write(f'{{"type": "FeatureCollection", "{METADATA_KEY}": {json.dumps(metadata)}, "features": [')
+        for at, (geometry, *values) in enumerate(zip(geometries, *fields.values(), strict=True)):
+            properties = _json(dict(zip(fields, values, strict=True)))
+            file.write(f'{"," if at else ""}\n{{"type": "Feature", "properties": {properties}, ')
+            file.write(f'"geometry": {geometry or "null"}}}')
+        file.write("\n]}\n")
+
+
+def _json_values(column: pd.Series) -> list[Any]:
+    if column.dtype.kind == "f":
+        column = column.where(np.isfinite(column))  # JSON has no infinity.
+    is_native = column.dtype.kind in "iufb" or column.dtype == object
+    return to_python(column_of(column if is_native else _text(column)))
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=lambda held: getattr(held, "tolist", held.__str__)())
+
+
+def _csv(feed: pd.DataFrame, path: Path, metadata: dict[str, Any]) -> None:
+    cells = pd.DataFrame({name: _cells(column) for name, column in feed.items()})
+    header = _guarded(pd.Series(cells.columns, dtype=TEXT)).tolist()
+    separator = "\t" if path.suffix.lower() == ".tsv" else ","
+    # The mark makes Excel read UTF-8. With RFC 4180's line end, a lone CR in a value is quoted too.
+    cells.to_csv(path, sep=separator, header=header, index=False, encoding="utf-8-sig", lineterminator="\r\n")
+
+
+def _simulator(feed: pd.DataFrame, path: Path, metadata: dict[str, Any]) -> None:
+    definition = metadata["definition"]
+    columns = [_guarded(pd.Series([definition["name"]] * len(feed), dtype=TEXT))]
+    for name, column in feed.items():
+        if isinstance(column.dtype, GeometryDtype):
+            columns.append(_simulator_shapes(gpd.GeoSeries(column)))
+        elif name != CLOCK or "TIME_START" not in definition["tags"]:
+            columns.append(_on_one_line(_cells(column), name))
+    pd.DataFrame(dict(enumerate(columns))).to_csv(path, header=False, index=False, lineterminator="\n")
+
+
+def _on_one_line(cells: pd.Series, name: str) -> pd.Series:
+    broken = (
+        cells.str.contains("[\r\n]", na=False).to_numpy(bool) if cells.dtype == TEXT else np.zeros(0, bool)
+    )
+    if not broken.any():
+        return cells
+    warn(
+        f"The Simulator sends a line at a time, so line breaks in {name!r} are spaces in {Origin().describe(broken)}."
+    )
+    return cells.str.replace("[\r\n]+", " ", regex=True)
+
+
+def _simulator_shapes(shapes: gpd.GeoSeries) -> pd.Series:
+    """GeoEvent's text adapter takes "x,y[,z]" as a point in WGS 84, and anything else as Esri JSON."""
+    code = 4326 if shapes.crs is None else shapes.crs.to_epsg()
+    reference = {"spatialReference": {"wkid": code} if code else {"wkt": shapes.crs.to_wkt("WKT1_ESRI")}}
+
+    def cell(shape: Any) -> str | None:
+        if shape is None or shape.is_empty:
+            return None
+        if code == 4326 and shape.geom_type == "Point":
+            return ",".join(map(repr, shape.coords[0]))
+        return json.dumps((geometry_to_esri(shape) or {}) | reference, separators=(",", ":"))
+
+    return pd.Series([cell(shape) for shape in shapes], dtype=TEXT)
+
+
+def _cells(column: pd.Series) -> pd.Series:
+    return column if column.dtype.kind in "iufb" else _guarded(_text(column))
+
+
+def _guarded(text: pd.Series) -> pd.Series:
+    is_number = text.str.fullmatch(_PLAIN_NUMBER, na=False)
+    return text.where(is_number, text.str.replace(_FORMULA, r"'\1", regex=True))
+
+
+def _text(column: pd.Series) -> pd.Series:
+    """Times as ISO 8601 in UTC, geometries as WKT, and lists and groups as JSON."""
+    if column.dtype == TEXT:
+        return column
+    if column.dtype.kind == "M":
+        times = pd.DatetimeIndex(column)
+        ticks = ticks_of(times)
+        known = ticks[ticks != NEVER]
+        unit = next(
+            unit
+            for unit, size in (("s", 10**9), ("ms", 10**6), ("us", 10**3), ("ns", 1))
+            if not (known % size).any()
+        )
+        values = np.where(times.isna(), None, np.datetime_as_string(times.values, unit, "UTC").astype(object))
+    elif isinstance(column.dtype, GeometryDtype):
+        values = shapely.to_wkt(np.asarray(column.array), rounding_precision=-1)
+        code = column.array.crs and column.array.crs.to_epsg()
+        if code not in (None, 4326):  # PostGIS's way to say which system, which GDAL reads too.
+            values = [value and f"SRID={code};{value}" for value in values]
+    else:
+        values = [
+            None
+            if value is None
+            else _json(value)
+            if isinstance(value, list | dict | np.ndarray)
+            else str(value)
+            for value in to_python(column_of(column))
+        ]
+    return pd.Series(values, dtype=TEXT)
+
+
+_WRITERS: dict[str, Callable[[pd.DataFrame, Path, dict[str, Any]], None]] = {
+    "parquet": _parquet,
+    "geopackage": _geopackage,
+    "geojson": _geojson,
+    "csv": _csv,
+    "simulator": _simulator,
+}
