@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import geopandas as gpd
@@ -74,7 +74,8 @@ class Spatial(Condition):
         return self._probe.fences._uses_clock()
 
     def _with_fences(self, change: Callable[[Geofences], Geofences]) -> Condition:
-        return Spatial(replace(self._probe, fences=change(self._probe.fences)), self._match)
+        probe = self._probe
+        return Spatial(Probe(probe.operator, change(probe.fences), probe.geometry), self._match)
 
 
 def spatial(

@@ -6,9 +6,6 @@ answers are shapely's, and the grid only decides which questions need asking.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -21,17 +18,24 @@ HitTest = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 _CHUNK = 16384  # Points whose working arrays fit in the processor's cache.
 
 
-@dataclass(frozen=True)
 class Grid:
-    lattice: Lattice
-    stages: list[np.ndarray]
-    """Tables of [cell, column, row], each for one or more levels: a cell of the next, or `~set` for a leaf."""
-    leaves: Matches
-    """The sets of fences that the leaves list."""
-    unsure: np.ndarray
-    """For each of `leaves.fences`, whether it is doubtful."""
-    sure_sets: int
-    """The sets before this one have no doubtful fence."""
+    """`stages` are tables of [cell, column, row], each for one or more levels of the tree.
+
+    A slot holds a cell of the next stage or, for a leaf, `~set`. `leaves` has the sets, `unsure` says which of
+    `leaves.fences` are doubtful, and the first `sure_sets` have none that are.
+    """
+
+    def __init__(
+        self, lattice: Lattice, stages: list[np.ndarray], leaves: Matches, unsure: np.ndarray, sure_sets: int
+    ) -> None:
+        self.lattice, self.stages = lattice, stages
+        self.leaves, self.unsure, self.sure_sets = leaves, unsure, sure_sets
+        self._listed: dict[int, tuple[tuple[int, ...], tuple[int, ...]]] = {}
+        self._views, shift = [], 2 * lattice.levels
+        for stage in stages:
+            mask = stage.shape[1] - 1
+            shift -= mask.bit_length()
+            self._views.append((stage.data, shift, mask))
 
     def look_up(self, x: np.ndarray, y: np.ndarray, on_fence: HitTest) -> Matches:
         """The fences that each point is on. `on_fence(fences, x, y)` settles the doubtful ones."""
@@ -52,28 +56,19 @@ class Grid:
         return self.leaves.subset(sets, self.sure_sets).replacing(doubtful, settled)
 
     def look_up_one(self, x: float, y: float) -> tuple[tuple[int, ...], tuple[int, ...]]:
-        """The fences that one point's leaf lists, and which of them are doubtful. It uses no numpy call."""
-        u, v = self.lattice.scaled(x, y)
-        shift, cell = 2 * self.lattice.levels, 0
-        if not (0 <= u < 1 << shift and 0 <= v < 1 << shift):
+        """The fences that one point's leaf lists, and which of them are doubtful. It makes no numpy call."""
+        (u, v), side = self.lattice.scaled(x, y), 4**self.lattice.levels
+        if not (0 <= u < side and 0 <= v < side):
             return (), ()
-        u, v = int(u), int(v)
-        for stage, bits in self._flat_stages:
-            shift -= bits
-            if (cell := stage[slot_of(cell, u, v, shift, bits)]) < 0:
+        u, v, cell = int(u), int(v), 0
+        for stage, shift, mask in self._views:
+            if (cell := stage[cell, u >> shift & mask, v >> shift & mask]) < 0:
                 break
-        offsets, fences, unsure = self._flat_leaves
-        start, stop = offsets[~cell], offsets[~cell + 1]
-        listed = tuple(fences[start:stop])
-        return listed, () if ~cell < self.sure_sets else tuple(compress(listed, unsure[start:stop]))
-
-    @cached_property
-    def _flat_stages(self) -> list[tuple[memoryview, int]]:
-        return [(stage.ravel().data, stage.shape[1].bit_length() - 1) for stage in self.stages]
-
-    @cached_property
-    def _flat_leaves(self) -> tuple[memoryview, ...]:
-        return self.leaves.offsets.data, self.leaves.fences.data, self.unsure.data
+        if cell not in self._listed:
+            places = slice(*self.leaves.offsets[~cell : ~cell + 2])
+            fences = self.leaves.fences[places]
+            self._listed[cell] = tuple(fences.tolist()), tuple(fences[self.unsure[places]].tolist())
+        return self._listed[cell]
 
     def _descend(self, x: np.ndarray, y: np.ndarray, found: np.ndarray) -> None:
         shift = 2 * self.lattice.levels
@@ -96,7 +91,7 @@ class Grid:
                 cells, u, v = cells.take(deeper), u.take(deeper), v.take(deeper)
 
 
-def slot_of(cells: Any, u: Any, v: Any, shift: int, bits: int) -> Any:
+def slot_of(cells: Any, u: np.ndarray, v: np.ndarray, shift: int, bits: int) -> np.ndarray:
     """Where a table of `2 ** bits` columns and rows a cell keeps the child that holds the smallest cell (u, v)."""
     mask = 2**bits - 1
     return (cells << bits | u >> shift & mask) << bits | v >> shift & mask

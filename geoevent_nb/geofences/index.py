@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import shapely
 from pyproj import CRS
+from shapely import Point
 from shapely.geometry.base import BaseGeometry
 
 from ..model.clock import nanoseconds
@@ -78,19 +79,16 @@ class FenceIndex:
     def match(self, operator: Operator, geometry: BaseGeometry, crs: CRS | None) -> tuple[int, ...]:
         """The fences for which the operator's predicate holds, whatever their time extents."""
         projection = self.projection(crs)
-        with _GEOS_LOCK:
-            if (
-                operator.is_hit_test
-                and isinstance(geometry, shapely.Point)
-                and (grid := self._grid_for(_SINGLE_COST))
-            ):
-                x, y = projection.point(geometry.x, geometry.y)
-                fences, doubtful = grid.look_up_one(x, y)
-                if not doubtful:
-                    return fences
+        if operator.is_hit_test and type(geometry) is Point and (grid := self._grid_for(_SINGLE_COST)):
+            x, y = projection.point(geometry.x, geometry.y)
+            fences, doubtful = grid.look_up_one(x, y)
+            if not doubtful:
+                return fences
+            with _GEOS_LOCK:
                 off = [fence for fence in doubtful if not shapely.intersects_xy(self.geometries[fence], x, y)]
-                return tuple(fence for fence in fences if fence not in off)
-            placed = projection.one(geometry)
+            return tuple(fence for fence in fences if fence not in off)
+        placed = projection.one(geometry)
+        with _GEOS_LOCK:
             near = self._tree.query(placed)
             if not len(near):
                 return ()
@@ -138,8 +136,9 @@ class FenceIndex:
         return matches.keeping(first_rows, lambda rows, fences: self.in_force(fences, clock[rows]))
 
     def build_grid(self, cells_per_fence: float) -> None:
-        shapely.prepare(self.geometries)
-        self.grid = build_grid(self.geometries, cells_per_fence) or self.grid
+        with _GEOS_LOCK:
+            shapely.prepare(self.geometries)
+            self.grid = build_grid(self.geometries, cells_per_fence) or self.grid
         self.cells_per_fence = cells_per_fence
 
     @cached_property

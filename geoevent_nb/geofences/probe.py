@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +26,8 @@ class Source(NamedTuple):
     max_tracks: int | None
 
 
-class Step(NamedTuple):
+@dataclass(slots=True)
+class Step:
     """One event's location and, for a cached source, what the node knew of its track."""
 
     now: Sighting | None
@@ -49,7 +49,8 @@ class Steps(NamedTuple):
         return placed if self.moves is None else placed & self.moves.tracked
 
 
-class Found(NamedTuple):
+@dataclass(slots=True)
+class Found:
     """The fences that one event matches: `hits`, or with `inverted` all the others in force."""
 
     fences: FenceIndex
@@ -72,16 +73,15 @@ class Found(NamedTuple):
         return [self.fences.names[number] for number in self.numbers()]
 
 
-@dataclass(frozen=True)
 class Probe:
-    operator: Operator
-    fences: Geofences
-    geometry: str
-
-    @cached_property
-    def source(self) -> Source:
-        cached = self.operator.cached
-        return Source(self.geometry, cached, self.fences.max_tracks if cached else None)
+    def __init__(self, operator: Operator, fences: Geofences, geometry: str) -> None:
+        self.operator, self.fences, self.geometry = operator, fences, geometry
+        self.source = Source(geometry, operator.cached, fences.max_tracks if operator.cached else None)
+        self._first_event_triggers = (
+            fences.first_event_triggers_enter
+            if operator.name == "enter"
+            else fences.first_event_triggers_exit
+        )
 
     def find(self, step: Step) -> Found | None:
         """None if there is no answer: the event has no geometry, or needs a track id and has none."""
@@ -142,16 +142,13 @@ class Probe:
             in_force[rows] = index.count_in_force(steps.clock[rows])
         return in_force - found if self.operator.negated else found, in_force
 
-    @cached_property
-    def _first_event_triggers(self) -> bool:
-        entering = self.operator.name == "enter"
-        return self.fences.first_event_triggers_enter if entering else self.fences.first_event_triggers_exit
-
     def _inside(self, index: FenceIndex, sighting: Sighting) -> tuple[int, ...]:
-        memo = {} if sighting.memo is None else sighting.memo
-        if index not in memo:
-            memo[index] = index.match(self.operator, sighting.geometry, sighting.crs)
-        return memo[index]
+        geometry, crs, _, memo = sighting
+        if memo is None:
+            return index.match(self.operator, geometry, crs)
+        if (inside := memo.get(index)) is None:
+            inside = memo[index] = index.match(self.operator, geometry, crs)
+        return inside
 
     def _place(self, found: Found, sighting: Sighting) -> str:
         index, inside = found.fences, self._inside(found.fences, sighting)

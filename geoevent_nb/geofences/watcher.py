@@ -60,7 +60,7 @@ class Watcher(Store):
 
     def last_seen(self, key: Key) -> Sighting | None:
         values = self._seen.get(key)
-        return None if values is None else Sighting(*values)
+        return Sighting(*values) if type(values) is tuple else values
 
     def items(self) -> Iterator[tuple[Key, Sighting]]:
         return ((key, Sighting(*values)) for key, values in self._seen.items())

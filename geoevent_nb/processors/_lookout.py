@@ -74,32 +74,21 @@ class Lookout(Store):
         return tuple(readings)
 
     def observe(self, node: Node, event: Event, readings: tuple[Reading, ...]) -> dict[Source, Step]:
-        scene = {}
+        scene, values = {}, event._values
         for source, field, crs, track_field in readings:
-            geometry = event._values[field]
-            now = None if is_nowhere(geometry) else Sighting(geometry, crs, event._clock, {})
-            track = None if track_field is None else key_of(event._values[track_field])
-            scene[source] = Step(now) if track is None else self._move(node, source, event, track, now)
+            now = None if is_nowhere(values[field]) else Sighting(values[field], crs, event._clock, {})
+            track = None if track_field is None else key_of(values[track_field])
+            if track is None:
+                scene[source] = Step(now)
+                continue
+            watcher, key = self.watchers[source], (event._definition._name, track)
+            before = watcher.last_seen(key)
+            scene[source] = Step(now, track, before, watcher.why_unknown(key) if before is None else "")
+            if (evicted := watcher.move(key, now)) is not None:
+                _tell_forgotten(node, evicted[1], source)
+            elif now is None and before is not None:
+                _tell_erased(node, track)
         return scene
-
-    def _move(self, node: Node, source: Source, event: Event, track: str, now: Sighting | None) -> Step:
-        watcher, key = self.watchers[source], (event._definition._name, track)
-        before = watcher.last_seen(key)
-        step = Step(now, track, before, watcher.why_unknown(key) if before is None else "")
-        evicted = watcher.move(key, now)
-        if now is None and before is not None:
-            node._count(
-                ERASED, lambda: f"the null geometry erased the last location of {track_in_words(track)}"
-            )
-        if evicted is not None:
-            node._count(
-                FORGOTTEN,
-                lambda: (
-                    f"forgot {track_in_words(evicted[1])}, seen longest ago, to stay within {source.max_tracks} tracks"
-                ),
-                evicted=evicted[1],
-            )
-        return step
 
     def observe_batch(self, node: Node, batch: Batch, readings: tuple[Reading, ...]) -> dict[Source, Steps]:
         fields = {reading.field for reading in readings}
@@ -168,6 +157,15 @@ def facts_of(scene: dict[Source, Step]) -> dict[str, Any]:
         if source.cached:
             return {"track": step.track, "previous": step.before}
     return {}
+
+
+def _tell_forgotten(node: Node, track: str, source: Source) -> None:
+    why = f"seen longest ago, to stay within {source.max_tracks} tracks"
+    node._count(FORGOTTEN, lambda: f"forgot {track_in_words(track)}, {why}", evicted=track)
+
+
+def _tell_erased(node: Node, track: str) -> None:
+    node._count(ERASED, lambda: f"the null geometry erased the last location of {track_in_words(track)}")
 
 
 def _growth(steps: Steps) -> np.ndarray:

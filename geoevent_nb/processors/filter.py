@@ -29,7 +29,7 @@ class Filter(ConditionNode):
         self._test_for(self._condition)
 
     def handle(self, event: Event) -> Iterator[Event]:
-        scene = self._observe(event, self._plan(event.definition))
+        scene = self._observe(event, self._plan(event._definition))
         truth = self._condition._test(event, scene)
         if truth:
             self._say(lambda: f"passed: {self._condition._explain(event, scene)}", **facts_of(scene))

@@ -20,7 +20,7 @@ from ..model.event import Event, new_event
 from ..model.fields import UNKNOWN
 from ..model.options import flag, one_of, text
 from ._geotags import FORMATS, TagFormat
-from ._lookout import Reading, facts_of
+from ._lookout import Reading
 from ._spatial_node import SpatialNode
 from .contract import Outcome, Sheet, Traits
 
@@ -80,7 +80,7 @@ class GeoTagger(SpatialNode):
         return _Plan(self._lookout.prepare(definition), field, output)
 
     def handle(self, event: Event) -> Iterator[Event]:
-        plan, probe = self._plan(event.definition), self._probe
+        plan, probe = self._plan(event._definition), self._probe
         scene = self._lookout.observe(self, event, plan.readings)
         step = scene[probe.source]
         found = probe.find(step)
@@ -98,9 +98,9 @@ class GeoTagger(SpatialNode):
             return f"{plan.field} is {self._format.shown(tag)}: {probe.explain(step, found)}"
 
         if outcome is None:
-            self._say(words, **facts_of(scene))
+            self._say(words, track=step.track, previous=step.before)
         else:
-            self._count(outcome, words, **facts_of(scene))
+            self._count(outcome, words, track=step.track, previous=step.before)
         yield new_event({**event._values, plan.field: tag}, plan.output, event._clock)
 
     def _handle_batch(self, batch: Batch) -> Batch:
