@@ -1,5 +1,7 @@
 """Sample data that loads with no network. Its sources and licences are in data/README.md."""
 
+from pathlib import Path
+
 import pandas as pd
 
 from .geofences.store import Geofences
@@ -7,7 +9,7 @@ from .io.bundled import bundled
 from .io.fence_files import read_geofences
 from .io.reading import read_feed
 
-__all__ = ["campus", "campus_fences", "counties", "harbor"]
+__all__ = ["campus", "campus_fences", "counties", "harbor", "harbor_export"]
 
 
 def harbor() -> pd.DataFrame:
@@ -16,6 +18,11 @@ def harbor() -> pd.DataFrame:
     The track id is `MMSI`, and `SOG` is the speed in knots.
     """
     return read_feed(bundled("data") / "harbor.csv", "Ships")
+
+
+def harbor_export() -> Path:
+    """The path of an invented GeoEvent export for `read_config`, with two services that watch the harbour."""
+    return bundled("data") / "harbor_export.xml"
 
 
 def counties() -> Geofences:
