@@ -26,6 +26,14 @@ class _Route(NamedTuple):
     node: Node | None  # None for an output.
 
 
+class Post:
+    """Batches on their way to nodes, and those that have reached outputs."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.waiting: dict[str, list[Batch]] = {name: [] for name in graph.nodes}
+        self.outputs: BatchOutputs = {name: [] for name in graph.outputs}
+
+
 class Flow:
     def __init__(self, graph: Graph, context: Context) -> None:
         self.graph, self.context = graph, context
@@ -96,25 +104,29 @@ class Flow:
 
     def send_batches(self, source: str | None, batches: Sequence[Batch], until: int) -> BatchOutputs:
         """Send batches on from a node, or from the service's input, and move every timer to `until`."""
-        waiting: dict[str, list[Batch]] = {name: [] for name in self.graph.nodes}
-        outputs: BatchOutputs = {name: [] for name in self.graph.outputs}
+        post = Post(self.graph)
+        self.deliver(source, batches, post)
+        self.run(self.graph.nodes, post, until)
+        return post.outputs
 
-        def deliver(sender: str | None, sent: Sequence[Batch]) -> None:
-            routes = self._routes[sender]
-            for turn, (port, target, node) in enumerate(routes):
-                for batch in sent:
-                    if len(batch) and port in (None, batch.port):
-                        batch = batch.numbered(turn) if self._merges and len(routes) > 1 else batch
-                        batch = batch if batch.port is None else batch.through(None)
-                        (outputs if node is None else waiting)[target].append(batch)
-
-        deliver(source, batches)
-        for name, node in self.graph.nodes.items():
-            received = waiting.pop(name)
+    def run(self, names: Iterable[str], post: Post, until: int) -> None:
+        """Have these nodes, upstream first, handle what waits for them."""
+        for name in names:
+            node, received = self.graph.nodes[name], post.waiting.pop(name)
             if received or node._traits.timed:
                 received = by_definition(received) if len(received) > 1 else received
-                deliver(name, self.stream(name, node, received, node._handle_stream, received, until))
-        return outputs
+                self.deliver(
+                    name, self.stream(name, node, received, node._handle_stream, received, until), post
+                )
+
+    def deliver(self, sender: str | None, sent: Sequence[Batch], post: Post) -> None:
+        routes = self._routes[sender]
+        for turn, (port, target, node) in enumerate(routes):
+            for batch in sent:
+                if len(batch) and port in (None, batch.port):
+                    batch = batch.numbered(turn) if self._merges and len(routes) > 1 else batch
+                    batch = batch if batch.port is None else batch.through(None)
+                    (post.outputs if node is None else post.waiting)[target].append(batch)
 
     def stream(
         self,

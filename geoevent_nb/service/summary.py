@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
+
 import pandas as pd
 
 from ..processors.contract import Outcome
@@ -11,7 +14,11 @@ _KINDS = ("dropped", "null", "evicted", "note")
 
 
 def summarise(graph: Graph) -> pd.DataFrame:
-    counts = [node._counts for node in graph.nodes.values()]
+    return count_table({name: node._counts for name, node in graph.nodes.items()})
+
+
+def count_table(by_node: Mapping[str, Mapping[Any, int]]) -> pd.DataFrame:
+    counts = list(by_node.values())
     outcomes = {key for each in counts for key in each if isinstance(key, Outcome)}
     ordered = sorted(outcomes, key=lambda outcome: (_KINDS.index(outcome.kind), outcome.reason))
     columns = {
@@ -23,4 +30,4 @@ def summarise(graph: Graph) -> pd.DataFrame:
         **{str(outcome): [each.get(outcome, 0) for each in counts] for outcome in ordered},
         "cache_peak": [each["peak"] for each in counts],
     }
-    return pd.DataFrame(columns, index=pd.Index(list(graph.nodes), name="node"), dtype="int64")
+    return pd.DataFrame(columns, index=pd.Index(list(by_node), name="node"), dtype="int64")

@@ -18,12 +18,17 @@ class Echo(ge.Processor):
     """Sends an event up to twice, numbered, so that any change of order shows."""
 
     def __init__(self):
-        self.sent = 0
+        self.sent = {}
 
     def handle(self, event):
-        for _ in range((event["n"] or 0) % 3):
-            self.sent += 1
-            yield {**event, "n": self.sent}
+        key = event.track_id if self.partition_key else "all"
+        for _ in range(0 if key is None else (event["n"] or 0) % 3):
+            self.sent[key] = self.sent.get(key, 0) + 1
+            yield {**event, "n": self.sent[key]}
+
+
+class EchoByTrack(Echo):
+    partition_key = "TRACK_ID"
 
 
 def common(name, **sources):
@@ -45,20 +50,29 @@ STEPS = [
     ),
     lambda: ge.TrackGapDetector(4, check_every=3) | common("A", n="1"),
     lambda: ge.TrackGapDetector(2, check_every=2, mode="continuous", forget_after=7) | common("B", n="2"),
-    Echo,
+    lambda: common(None, id="n % 3"),
+    EchoByTrack,
 ]
 
 
 @st.composite
-def services(draw):
+def services(draw, partitionable=False):
+    steps = STEPS if partitionable else [*STEPS, Echo]
     branches = [ge.Input("A") | common("A"), ge.Input() | common(None)]
     for _ in range(draw(st.integers(1, 5))):
         upstream = ge.merge(*draw(st.lists(st.sampled_from(branches), min_size=1, max_size=2)))
         if draw(st.integers(0, 5)):
-            branches.append(upstream | draw(st.sampled_from(STEPS))())
+            branches.append(upstream | draw(st.sampled_from(steps))())
         else:
             sides = ge.merge(upstream | common("L"), draw(st.sampled_from(branches)) | common("R"))
-            joiner = ge.EventJoiner("L", "id", "R", "id", cache_size=2, clear_after_join=draw(st.booleans()))
+            joiner = ge.EventJoiner(
+                "L",
+                "id",
+                "R",
+                "id",
+                cache_size=None if partitionable else 2,
+                clear_after_join=draw(st.booleans()),
+            )
             branches.append(
                 sides | joiner | common("A", id="L_id", n="L_n * 10 + R_n", geometry="R_geometry")
             )

@@ -1,0 +1,171 @@
+"""replay_on_cluster: the client's side. It hands out tasks and holds only their reports."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ...io.writing import write_feed
+from ...model.clock import NEVER
+from ...model.definition import Definition, common_definition
+from ...model.errors import GeoEventError, warn
+from ...model.feed import ORDERS
+from ...model.options import one_of, whole_number
+from ...service.chain import graph_of
+from ...service.engine import Engine
+from ...service.summary import count_table
+from .destination import check_destination, part_name, publish, workspace
+from .inputs import feeds_of
+from .parcels import Address, Parcel, windows
+from .partitions import check_capacity, check_partitionable, stages
+from .tasks import Job, Piece, Report, latest_clock, read_piece, run_bucket, write_part
+from .workers import Workers, connected
+
+_MOST_WARNINGS = 20
+
+
+class ClusterRun(Mapping[str, Path]):
+    """Each output's folder, by name. `read_feed` opens one."""
+
+    def __init__(self, folders: Mapping[str, Path], counts: Mapping[str, Mapping[Any, int]]) -> None:
+        self._folders, self._counts = folders, counts
+
+    def __getitem__(self, output: str) -> Path:
+        return self._folders[output]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._folders)
+
+    def __len__(self) -> int:
+        return len(self._folders)
+
+    def summary(self) -> pd.DataFrame:
+        """`Run.summary`, without the caches' peaks, which no one worker saw."""
+        return count_table(self._counts).drop(columns="cache_peak")
+
+    def __repr__(self) -> str:
+        return f"<ClusterRun: {', '.join(f'{name} in {folder}' for name, folder in self.items())}>"
+
+
+def replay_on_cluster(
+    service: Any,
+    *files_or_patterns: Any,
+    out: str | os.PathLike[str],
+    client: Any = None,
+    batch_size: int = 200_000,
+    order: str = "time",
+    **options: Any,
+) -> ClusterRun:
+    """Replay files on Dask, and write each output as Parquet in `out/<name>`, with the rows that `replay` would give.
+
+    The files make one feed, unless the service asks for feeds by name: then each argument is a feed, or one dict names
+    them. `options` are `read_feed`'s. `client` is a `distributed.Client`; without one, a local cluster runs for the call.
+    A worker holds about `batch_size` rows at a time. Every worker must see the files and `out` at the same paths.
+    """
+    graph = graph_of(service).mapped(lambda node: node._fresh())
+    check_partitionable(graph)
+    out, rows = Path(out).resolve(), whole_number(batch_size, "batch_size")
+    keeps_order = one_of(order, ORDERS, "order") == "file"
+    check_destination(out, graph.outputs)
+    with connected(client) as workers, workspace(out) as folder:
+        feeds = feeds_of(graph, files_or_patterns, rows, options)
+        progress = _Progress(workers, Job(graph, folder / "parcels", workers.buckets, rows))
+        progress.read(feeds, keeps_order)
+        progress.run_stages()
+        progress.write(folder / "outputs")
+        publish(folder, out, graph.outputs)
+    for message in list(progress.warnings)[:_MOST_WARNINGS]:
+        warn(message)
+    if len(progress.warnings) > _MOST_WARNINGS:
+        warn(f"The workers gave {len(progress.warnings) - _MOST_WARNINGS} more warnings.")
+    return ClusterRun({name: out / name for name in graph.outputs}, progress.counts)
+
+
+class _Progress:
+    def __init__(self, workers: Workers, job: Job) -> None:
+        self._workers, self._job, self._graph = workers, job, job.graph
+        self._shared_job = workers.share(job)
+        self._parcels: list[Parcel] = []
+        self._definitions: list[Definition] = []
+        self._end = NEVER
+        self.counts: dict[str, Counter[Any]] = {name: Counter() for name in job.graph.nodes}
+        self.warnings: dict[str, None] = {}
+
+    def read(self, feeds: Sequence[Sequence[Piece]], keeps_order: bool) -> None:
+        names = stages(self._graph, ())[0]
+        pieces = [
+            (piece, held)
+            for feed in feeds
+            for piece, held in zip(feed, self._held_at(feed, keeps_order), strict=True)
+        ]
+        reports = self._workers.map(
+            read_piece, [(names, number, *piece) for number, piece in enumerate(pieces)], self._shared_job
+        )
+        self._definitions = list(dict.fromkeys(each for report in reports for each in report.definitions))
+        self._graph.check_feeds(self._definitions)
+        self._end = max(report.end for report in reports)
+        self._take(names, reports)
+
+    def run_stages(self) -> None:
+        """A stage takes all the nodes that it can. One that turns out to have another key is put off to the next."""
+        rekeyed: set[str] = set()
+        level = 1
+        while level < len(plan := stages(self._graph, rekeyed)):
+            names = plan[level]
+            by_bucket: dict[int, list[Parcel]] = {bucket: [] for bucket in range(self._job.buckets)}
+            for parcel in self._parcels:
+                if not parcel.address.is_output and parcel.address.target in names:
+                    by_bucket[parcel.bucket].append(parcel)
+            calls = [(names, bucket, parcels, self._end) for bucket, parcels in by_bucket.items() if parcels]
+            reports = self._workers.map(
+                run_bucket, calls, self._shared_job, until=lambda report: report.rekey
+            )
+            if wrong := {report.rekey for report in reports if report.rekey}:
+                rekeyed |= wrong
+            else:
+                self._take(names, reports)
+                level += 1
+
+    def write(self, folder: Path) -> None:
+        calls = []
+        for output in self._graph.outputs:
+            (folder / output).mkdir()
+            parcels = [parcel for parcel in self._parcels if parcel.address == Address(output, True)]
+            if not parcels:
+                empty = Engine.sandboxed(self._graph).frame(output, None, self._definitions)
+                write_feed(empty, folder / output / part_name(0))
+                continue
+            try:
+                definition = common_definition(list(dict.fromkeys(parcel.definition for parcel in parcels)))
+            except GeoEventError as error:
+                error._blame(f"The output {output!r}")
+                raise
+            parts = windows(parcels, self._job.rows, max(parcel.last for parcel in parcels))
+            calls += [
+                (part, definition, folder / output / part_name(number)) for number, part in enumerate(parts)
+            ]
+        self._workers.map(write_part, calls)
+
+    def _held_at(self, feed: Sequence[Piece], keeps_order: bool) -> Sequence[int | None]:
+        if not keeps_order:
+            return [None] * len(feed)
+        return list(
+            accumulate([NEVER, *self._workers.map(latest_clock, [(piece,) for piece in feed[:-1]])], max)
+        )
+
+    def _take(self, names: Sequence[str], reports: Sequence[Report]) -> None:
+        for report in reports:
+            self._parcels += report.parcels
+            self.warnings.update(dict.fromkeys(report.warnings))
+        for name in names:
+            keys_seen: Counter[str] = Counter()
+            for report in reports:
+                self.counts[name].update(report.counts[name])
+                keys_seen.update(report.keys_seen.get(name, {}))
+            check_capacity(name, self._graph.nodes[name], self.counts[name]["peak"], keys_seen)

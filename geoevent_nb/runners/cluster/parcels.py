@@ -1,0 +1,114 @@
+"""Parcels: sorted runs of rows on shared disk, which is how one stage hands events to the next."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+
+from ...model.batch import Batch
+from ...model.clock import NEVER
+from ...model.definition import Definition
+from .arrow import from_arrow, to_arrow
+
+_ROWS_PER_SAMPLE = 1024
+
+
+class Address(NamedTuple):
+    target: str
+    is_output: bool
+
+
+class Parcel(NamedTuple):
+    address: Address
+    bucket: int
+    definition: Definition
+    depth: int
+    file: str
+    number: int  # Of its record batch in the file.
+    rows: int
+    samples: np.ndarray  # Some of its clocks, the first among them.
+    last: int
+
+
+class Window(NamedTuple):
+    """The parcels that have rows after one moment, up to and including another."""
+
+    after: int
+    until: int
+    parcels: list[Parcel]
+
+
+class Packer:
+    """Writes one task's parcels, under new names, so that a task run twice cannot damage its first result."""
+
+    def __init__(self, folder: Path) -> None:
+        self.parcels: list[Parcel] = []
+        self._folder = folder
+        self._open = ExitStack()
+        self._files: dict[pa.Schema, tuple[str, pa.RecordBatchFileWriter]] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._open.close()
+
+    def pack(self, address: Address, batch: Batch, buckets: np.ndarray) -> None:
+        order = np.argsort(buckets, kind="stable")
+        table = to_arrow(batch).take(order).combine_chunks()
+        if table.schema not in self._files:
+            file = str(self._folder / f"{uuid.uuid4().hex}.arrow")
+            sink = self._open.enter_context(pa.OSFile(file, "wb"))
+            self._files[table.schema] = file, self._open.enter_context(pa.ipc.new_file(sink, table.schema))
+        file, writer = self._files[table.schema]
+        for bucket, (start, stop) in enumerate(pairwise([0, *np.cumsum(np.bincount(buckets)).tolist()])):
+            if stop > start:
+                clock, number = batch.clock[order[start:stop]], writer.stats.num_record_batches
+                writer.write_table(table.slice(start, stop - start))
+                place = (file, number, stop - start, clock[::_ROWS_PER_SAMPLE].copy(), int(clock[-1]))
+                self.parcels.append(Parcel(address, bucket, batch.definition, len(batch.path), *place))
+
+
+def windows(parcels: Sequence[Parcel], rows: int, end: int) -> Iterator[Window]:
+    """Cut time, up to `end`, into stretches of about `rows` rows. Rows of one moment stay together."""
+    samples = np.concatenate([np.empty(0, np.int64), *(parcel.samples for parcel in parcels)])
+    weights = np.concatenate(
+        [[], *(np.full(len(each.samples), each.rows / len(each.samples)) for each in parcels)]
+    )
+    order = np.argsort(samples, kind="stable")
+    filled = np.cumsum(weights[order])
+    cuts = samples[order][np.searchsorted(filled, np.arange(rows, weights.sum() - 1, rows))]
+    firsts, lasts = (
+        np.array([(parcel.samples[0], parcel.last) for parcel in parcels], np.int64).reshape(-1, 2).T
+    )
+    for after, until in pairwise([NEVER, *np.unique(np.append(cuts, end)).tolist()]):
+        yield Window(
+            after, until, [parcels[at] for at in np.flatnonzero((lasts > after) & (firsts <= until))]
+        )
+
+
+def unpack(window: Window) -> Iterator[tuple[Address, Batch]]:
+    """A window's rows. The files are mapped, so only those rows are read."""
+    readers: dict[str, pa.RecordBatchFileReader] = {}
+    alike: dict[tuple[Address, Definition, int], list[pa.RecordBatch]] = {}
+    for parcel in window.parcels:
+        if parcel.file not in readers:
+            with pa.memory_map(parcel.file) as mapped:  # The buffer outlives the file handle.
+                readers[parcel.file] = pa.ipc.open_file(mapped.read_buffer())
+        rows = readers[parcel.file].get_batch(parcel.number)
+        start, stop = np.searchsorted(
+            rows.column(0).to_numpy(), (window.after, window.until), "right"
+        ).tolist()
+        if stop > start:
+            alike.setdefault((parcel.address, parcel.definition, parcel.depth), []).append(
+                rows.slice(start, stop - start)
+            )
+    for (address, definition, _), pieces in alike.items():
+        yield address, from_arrow(pa.Table.from_batches(pieces), definition)

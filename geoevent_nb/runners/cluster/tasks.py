@@ -1,0 +1,183 @@
+"""What a worker does. Each task reads files and writes new ones, so it can be run again anywhere."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from ...io.writing import write_feed
+from ...model.batch import Batch, combine, concatenate
+from ...model.clock import CLOCK, NEVER, nanoseconds
+from ...model.definition import Definition
+from ...model.errors import GeoEventError, listener
+from ...model.frames import to_batch, to_frame
+from ...model.keys import encode
+from ...processors.node import Node
+from ...service.engine import Engine
+from ...service.flow import Flow, Post
+from ...service.graph import Graph
+from .parcels import Address, Packer, Parcel, Window, unpack, windows
+from .partitions import bucket_of, buckets_for, timers_by_key
+
+Piece: TypeAlias = Callable[[], Iterable[pd.DataFrame]]  # Reads one file, or part of one, in chunks.
+
+_ROWS_IN_A_PIECE = 2**36
+
+
+class Job(NamedTuple):
+    graph: Graph
+    folder: Path
+    buckets: int
+    rows: int  # How many a worker holds at once.
+
+
+@dataclass
+class Report:
+    parcels: list[Parcel] = field(default_factory=list)
+    counts: dict[str, dict[Any, int]] = field(default_factory=dict)
+    # For each bounded node, how many keys of each definition it met, counted only to just past its bound.
+    keys_seen: dict[str, Counter[str]] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    definitions: list[Definition] = field(default_factory=list)
+    end: int = NEVER
+    rekey: str | None = None  # A node that got a key of another bucket, and so needs a stage of its own.
+
+
+class _WrongBucket(Exception):
+    pass
+
+
+class _BucketFlow(Flow):
+    """One bucket's share of a stage."""
+
+    def __init__(self, job: Job, bucket: int = 0) -> None:
+        engine = Engine.sandboxed(job.graph)
+        super().__init__(engine.graph, engine.context)
+        self._job, self._bucket = job, bucket
+        self.keys_seen: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+
+    def stream(
+        self,
+        name: str,
+        node: Node,
+        received: Sequence[Batch],
+        work: Callable[..., list[Batch]],
+        *arguments: Any,
+    ) -> list[Batch]:
+        def checked() -> list[Batch]:
+            for batch in received if node._traits.stateful else ():
+                self._check_keys(name, node, batch)
+            sent = work(*arguments)
+            return (
+                [part for batch in sent for part in timers_by_key(batch, node)]
+                if node._traits.timed
+                else sent
+            )
+
+        return super().stream(name, node, received, checked)
+
+    def _check_keys(self, name: str, node: Node, batch: Batch) -> None:
+        key = node._key(batch.definition)
+        if key is None:
+            return
+        keys = encode(batch[key])[1]
+        if (bucket_of(keys, self._job.buckets) != self._bucket).any():
+            raise _WrongBucket(name)
+        if node._traits.capacity is not None:
+            seen = self.keys_seen[name][batch.definition.name]
+            seen.update(keys if len(seen) <= node._traits.capacity else ())
+
+    def work(self, names: Sequence[str], post: Post, until: int, packer: Packer) -> None:
+        """Run the stage's nodes, and pack what is left for later stages and the outputs."""
+        self.context.clock = until
+        self.run(names, post, until)
+        self.context.log.clear()
+        for target, batches in post.waiting.items():
+            for batch in batches:
+                try:
+                    buckets = buckets_for(self.graph.nodes[target], batch, self._job.buckets)
+                except GeoEventError as error:
+                    error._blame(target)
+                    raise
+                packer.pack(Address(target, False), batch, buckets)
+        for target, batches in post.outputs.items():
+            for batch in batches:
+                packer.pack(Address(target, True), batch, np.zeros(len(batch), np.uint16))
+
+
+@contextmanager
+def _reporting(flow: _BucketFlow, names: Sequence[str], folder: Path) -> Iterator[tuple[Report, Packer]]:
+    report = Report()
+    token = listener.set(report.warnings.append)
+    try:
+        with Packer(folder) as packer:
+            yield report, packer
+    finally:
+        listener.reset(token)
+    report.parcels = packer.parcels
+    report.counts = {name: flow.graph.nodes[name]._counts for name in names}
+    report.keys_seen = {
+        name: Counter({side: len(keys) for side, keys in sides.items()})
+        for name, sides in flow.keys_seen.items()
+    }
+
+
+def latest_clock(piece: Piece) -> int:
+    token = listener.set(lambda message: None)  # The piece warns when it is read for good.
+    try:
+        return max((int(nanoseconds(chunk[CLOCK]).max(initial=NEVER)) for chunk in piece()), default=NEVER)
+    finally:
+        listener.reset(token)
+
+
+def read_piece(job: Job, names: Sequence[str], number: int, piece: Piece, held_at: int | None) -> Report:
+    """The first stage. `held_at` is where earlier pieces left the clock, for a feed that keeps its files' order."""
+    flow, cause = _BucketFlow(job), number * _ROWS_IN_A_PIECE
+    with _reporting(flow, names, job.folder) as (report, packer):
+        for chunk in piece():
+            batch = to_batch(chunk)
+            batch, cause = replace(batch, cause=batch.cause + cause), cause + len(batch)
+            report.definitions = [batch.definition]
+            if not len(batch):
+                continue
+            if held_at is None:
+                batch = batch.take(np.argsort(batch.clock, kind="stable"))
+            else:
+                batch = replace(
+                    batch, clock=np.maximum(np.maximum.accumulate(batch.clock), max(held_at, report.end))
+                )
+            report.end = max(report.end, int(batch.clock[-1]))
+            post = Post(flow.graph)
+            flow.deliver(None, [batch], post)
+            flow.work(names, post, int(batch.clock[-1]), packer)
+    return report
+
+
+def run_bucket(job: Job, names: Sequence[str], bucket: int, parcels: Sequence[Parcel], end: int) -> Report:
+    """One bucket's rows through a later stage, in clock order, with timers run to the end of the whole feed."""
+    flow = _BucketFlow(job, bucket)
+    try:
+        with _reporting(flow, names, job.folder) as (report, packer):
+            for window in windows(parcels, job.rows, end):
+                post = Post(flow.graph)
+                for address, batch in unpack(window):
+                    post.waiting[address.target].append(batch)
+                flow.work(names, post, window.until, packer)
+    except _WrongBucket as wrong:
+        return Report(rekey=wrong.args[0])
+    return report
+
+
+def write_part(window: Window, definition: Definition, path: Path) -> None:
+    """One stretch of an output. Every part has the whole output's dtypes."""
+    batches = [batch for _, batch in unpack(window)]
+    write_feed(
+        to_frame(concatenate([Batch.empty(definition), *([combine(batches)] if batches else [])])), path
+    )

@@ -1,0 +1,98 @@
+"""The only module that speaks to Dask."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from ...model.errors import GeoEventError, InputError
+
+_BUCKETS_PER_THREAD = 3  # Several, so that a large one does not leave the other workers idle.
+_MOST_BUCKETS = 4096
+
+
+@contextmanager
+def connected(client: Any) -> Iterator[Workers]:
+    try:
+        import distributed
+    except ImportError:
+        raise GeoEventError('replay_on_cluster needs Dask. Install the extra "cluster".') from None
+    if client is None:
+        settings = {
+            "threads_per_worker": 1,
+            "dashboard_address": "127.0.0.1:0",
+            "silence_logs": logging.CRITICAL,
+        }
+        with (
+            distributed.LocalCluster(host="127.0.0.1", **settings) as cluster,
+            distributed.Client(cluster, set_as_default=False) as own,
+        ):
+            yield Workers(own)
+    elif isinstance(client, distributed.Client):
+        yield Workers(client)
+    else:
+        raise InputError(
+            f"client must be a distributed.Client, or None for a local cluster, not a {type(client).__name__}."
+        )
+
+
+class Workers:
+    def __init__(self, client: Any) -> None:
+        self._client = client
+        self.buckets = min(_BUCKETS_PER_THREAD * max(2, sum(client.nthreads().values())), _MOST_BUCKETS)
+
+    def share(self, value: Any) -> Any:
+        """Send a value once for many tasks. As a task's result it can be made again if its worker dies."""
+        return self._client.submit(bytes, _packed(value), pure=False)
+
+    def map(
+        self,
+        function: Callable[..., Any],
+        calls: Sequence[tuple[Any, ...]],
+        *shared: Any,
+        until: Callable[[Any], Any] = lambda result: False,
+    ) -> list[Any]:
+        """Each call's result, in order. Once one meets `until`, the rest are cancelled and it alone is given."""
+        from distributed import KilledWorker, as_completed
+
+        packed = [_packed(arguments) for arguments in calls]
+        futures = [
+            self._client.submit(_call, function, arguments, *shared, pure=False) for arguments in packed
+        ]
+        results = {}
+        try:
+            for future, result in as_completed(futures, with_results=True, loop=self._client.loop):
+                if future.cancelled():
+                    raise GeoEventError(
+                        "The cluster cancelled a task, so the run is incomplete. Run it again."
+                    )
+                if until(result):
+                    return [result]
+                results[future.key] = result
+        except KilledWorker as error:
+            raise GeoEventError(
+                "Workers kept dying on one task. Give them more memory, or lower batch_size."
+            ) from error
+        finally:
+            self._client.cancel(futures)
+        return [results[future.key] for future in futures]
+
+
+def _packed(value: Any) -> bytes:
+    # As bytes, Dask does not search the arguments for tasks, and each call gets a copy of its own.
+    import cloudpickle
+
+    try:
+        return cloudpickle.dumps(value)
+    except TypeError as error:
+        raise InputError(
+            f"The service cannot be sent to workers: {error}. Open such things in handle, not __init__."
+        ) from None
+
+
+def _call(function: Callable[..., Any], arguments: bytes, *shared: bytes) -> Any:
+    import cloudpickle
+
+    return function(*map(cloudpickle.loads, shared), *cloudpickle.loads(arguments))

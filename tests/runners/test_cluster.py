@@ -1,0 +1,209 @@
+import logging
+import os
+from contextlib import contextmanager
+from pathlib import Path
+
+import cloudpickle
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import geoevent_nb as ge
+from geoevent_nb.runners.cluster import driver
+from geoevent_nb.runners.cluster.partitions import _sortable
+from tests.builders import feed
+from tests.conformance import assert_same_frame, feeds
+from tests.service.test_graphs import services
+
+
+class InProcess:
+    """Runs the tasks here, one by one, so that many services can be tried quickly."""
+
+    buckets = 3
+
+    def share(self, value):
+        return value
+
+    def map(self, function, calls, *shared, until=None):
+        return [function(*cloudpickle.loads(cloudpickle.dumps((*shared, *call)))) for call in calls]
+
+
+@pytest.fixture(scope="module")
+def in_process():
+    connected = driver.connected
+    with pytest.MonkeyPatch.context() as patch:
+        local = contextmanager(lambda: (yield InProcess()))
+        patch.setattr(
+            driver, "connected", lambda client: local() if client is InProcess else connected(client)
+        )
+        yield InProcess
+
+
+@pytest.fixture(scope="module")
+def client():
+    settings = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "dashboard_address": "127.0.0.1:0",
+        "silence_logs": logging.CRITICAL,
+    }
+    with LocalCluster(host="127.0.0.1", **settings) as cluster, Client(cluster) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def harbor(tmp_path_factory):
+    """The harbor hour as three CSV files, each with its own ships, so that every file spans the hour."""
+    folder, ships = tmp_path_factory.mktemp("harbor"), ge.datasets.harbor()
+    for number, part in ships.groupby(ships["MMSI"] // 10 % 3):
+        columns = ["MMSI", "BaseDateTime", "LON", "LAT", "SOG", "VesselName", "VesselType"]
+        part[columns].sort_values("MMSI").to_csv(folder / f"ships_{number}.csv", index=False)
+    return str(folder / "ships_*.csv")
+
+
+def assert_as_replayed(result, service, *feeds):
+    run = ge.replay(service, *feeds)
+    for output in run:
+        written = ge.read_feed(result[output])
+        assert ge.definition_of(written).name == ge.definition_of(run[output]).name
+        assert ge.definition_of(written).tags == ge.definition_of(run[output]).tags
+        written.attrs = run[output].attrs
+        assert_same_frame(written, run[output])
+    pd.testing.assert_frame_equal(result.summary(), run.summary().drop(columns="cache_peak"))
+
+
+def fleet_service():
+    tagged = ge.GeoTagger(ge.datasets.counties(), "exit", field="county")
+    exits = tagged | ge.Filter("county IS NOT NULL")
+    by_county = ge.FieldMapper(tags={"TRACK_ID": "county"}) | ge.EventVolumeController("5min")
+    return ge.Service(
+        {
+            "exits": exits,
+            "one for each county": exits | by_county,
+            "gaps": ge.TrackGapDetector("3min", check_every="1min"),
+            "incidents": tagged | ge.IncidentDetector("SOG > 12", expiry=100),
+            "nothing": ge.Filter("SOG > 1000"),
+        }
+    )
+
+
+@pytest.mark.filterwarnings("ignore:.*have the same fields and share")
+@settings(max_examples=settings.default.max_examples // 2)
+@given(services(partitionable=True), feeds(("A", "B"), most=16), st.sampled_from([2, 5, 100]))
+def test_random_services_give_what_replay_gives(in_process, tmp_path_factory, service, frames, rows):
+    folder = tmp_path_factory.mktemp("run")
+    paths = [folder / f"{number}.parquet" for number in range(len(frames))]
+    for frame, path in zip(frames, paths, strict=True):
+        ge.write_feed(frame, path)
+    named = dict(zip("AB", paths, strict=True))
+    result = ge.replay_on_cluster(service, named, out=folder / "out", client=in_process, batch_size=rows)
+    assert_as_replayed(result, service, *frames)
+
+
+@pytest.mark.parametrize("order", ["time", "file"])
+def test_ships_in_several_files(in_process, harbor, tmp_path, order):
+    result = ge.replay_on_cluster(
+        fleet_service(), harbor, out=tmp_path, client=in_process, batch_size=1000, order=order
+    )
+    assert_as_replayed(result, fleet_service(), ge.read_feed(harbor, order=order))
+
+
+def test_every_dtype_survives_the_trip(in_process, tmp_path):
+    given = feed(
+        id=["a", "b"],
+        nullable=pd.array([None, 2], "Int32"),
+        flag=[True, False],
+        kind=pd.Categorical(["b", None]),
+        naive=pd.to_datetime(["2024-01-01", None]),
+        span=pd.to_timedelta([1, None], unit="s"),
+        nested=pd.Series([{"x": [1]}, {"y": None}], dtype=object),
+    )
+    ge.write_feed(given, tmp_path / "in.parquet")
+    result = ge.replay_on_cluster(ge.EveryNth(1), tmp_path / "in.parquet", out=tmp_path, client=in_process)
+    assert_as_replayed(result, ge.EveryNth(1), given)
+
+
+@given(st.lists(st.text(max_size=8), min_size=1, unique=True))
+def test_keys_as_integers_sort_as_text(keys):
+    assert [keys[at] for at in np.lexsort(_sortable(keys)[::-1])] == sorted(keys)
+
+
+class Unkeyed(ge.Processor):
+    def handle(self, event):
+        yield event
+
+
+def test_a_processor_with_no_key_is_refused(harbor, tmp_path):
+    with pytest.raises(ValueError, match=r"Unkeyed declares no key.*partition_key"):
+        ge.replay_on_cluster(Unkeyed(), harbor, out=tmp_path)
+
+
+@pytest.mark.parametrize(("size", "fits"), [(226, False), (227, True)])
+def test_a_cache_that_could_evict_is_refused(in_process, harbor, tmp_path, size, fits):
+    joiner = ge.EventJoiner("A", "MMSI", "B", "MMSI", cache_size=size, clear_after_join=False)
+    if fits:
+        result = ge.replay_on_cluster(joiner, {"A": harbor, "B": harbor}, out=tmp_path, client=in_process)
+        assert_as_replayed(result, joiner, ge.read_feed(harbor, "A"), ge.read_feed(harbor, "B"))
+    else:
+        with pytest.raises(ValueError, match=r"EventJoiner has cache_size=226.*cache_size=None"):
+            ge.replay_on_cluster(joiner, {"A": harbor, "B": harbor}, out=tmp_path, client=in_process)
+        assert list(tmp_path.iterdir()) == []
+
+
+def test_only_an_earlier_output_is_replaced(in_process, harbor, tmp_path):
+    for n, rows in [(1, 1000), (50, 100_000)]:
+        result = ge.replay_on_cluster(
+            ge.EveryNth(n), harbor, out=tmp_path, client=in_process, batch_size=rows
+        )
+    assert_as_replayed(result, ge.EveryNth(50), ge.read_feed(harbor))
+    (result["output"] / "notes.txt").write_text("mine")
+    with pytest.raises(ValueError, match="something other than an earlier run's output"):
+        ge.replay_on_cluster(ge.EveryNth(1), harbor, out=tmp_path, client=in_process)
+    with pytest.raises(ValueError, match="cannot have a folder of that name"):
+        ge.replay_on_cluster(ge.Service({"../up": ge.Input()}), harbor, out=tmp_path, client=in_process)
+
+
+class Crash(ge.Processor):
+    """Ends its own worker's process part of the way through, once."""
+
+    partition_key = "TRACK_ID"
+
+    def __init__(self, fuse):
+        self.fuse, self.seen = str(fuse), {}
+
+    def handle(self, event):
+        self.seen[event.track_id] = self.seen.get(event.track_id, 0) + 1
+        if self.seen[event.track_id] == 40 and Path(self.fuse).exists():
+            Path(self.fuse).unlink(missing_ok=True)
+            os._exit(1)
+        yield {**event, "number": self.seen[event.track_id]}
+
+
+@pytest.mark.slow
+def test_a_killed_worker_changes_nothing(client, harbor, tmp_path):
+    fuse = tmp_path / "fuse"
+    fuse.touch()
+    service = Crash(fuse) | ge.EventVolumeController("5min")
+    before = set(client.nthreads())
+    result = ge.replay_on_cluster(service, harbor, out=tmp_path / "out", client=client, batch_size=500)
+    assert not fuse.exists()
+    assert before - set(client.nthreads())
+    assert_as_replayed(result, service, ge.read_feed(harbor))
+
+
+@pytest.mark.slow
+def test_a_failed_run_leaves_the_earlier_output_and_nothing_else(client, harbor, tmp_path):
+    result = ge.replay_on_cluster(ge.EveryNth(9), harbor, out=tmp_path, client=client)
+    with pytest.raises(ValueError, match=r"Filter: .*Did you mean 'SOG'"):
+        ge.replay_on_cluster(ge.EveryNth(2) | ge.Filter("SOGG > 1"), harbor, out=tmp_path, client=client)
+    assert [path.name for path in tmp_path.iterdir()] == ["output"]
+    assert_as_replayed(result, ge.EveryNth(9), ge.read_feed(harbor))
+
+
+@pytest.mark.slow
+def test_the_default_is_a_local_cluster(harbor, tmp_path):
+    result = ge.replay_on_cluster(fleet_service(), harbor, out=tmp_path)
+    assert_as_replayed(result, fleet_service(), ge.read_feed(harbor))
