@@ -26,7 +26,7 @@ from .binding import bind
 from .calculator_functions import FUNCTIONS
 from .coercion import coerce, text_to_real, within
 from .operands import KINDS
-from .terms import Kind, Term, apply, classify
+from .terms import Kind, Term, apply, classify, constant
 from .tree import Node
 
 _TYPES = {
@@ -132,10 +132,8 @@ def _converted(term: Term, stored: FieldType) -> Term:
     kind = KINDS.get(stored, Kind.ANY)
     try:
         term = coerce(term, kind)
-    except InputError:
-        raise InputError(
-            f"{term.label} is {term.kind.value}, which cannot be stored as a {stored}."
-        ) from None
+    except InputError:  # Real services do map a geometry to a number, and the server writes null.
+        return constant(None, kind)
     if stored in _RANGES:
         rule, kernel = within(*_RANGES[stored])
         term = apply(kind, rule, term, kernel=kernel)

@@ -1,0 +1,142 @@
+"""An export's XML, and its definitions. Transports and data stores, where the passwords are, are never read."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import Element, ParseError
+
+import defusedxml
+import defusedxml.ElementTree
+
+from ..model.definition import Definition
+from ..model.errors import InputError, listed
+from ..model.fields import LIST, OBJECT, FieldType, field_type
+
+MOST_BYTES = 200 * 2**20
+_HOW = "In GeoEvent Manager, use Site > GeoEvent > Configuration Store > Export Configuration."
+_REQUIRED: Any = object()
+
+
+def open_export(path: str | os.PathLike[str]) -> Element:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"read_config takes the path of an export, not a {type(path).__name__}.")
+    file = Path(path).expanduser()
+    try:
+        if file.stat().st_size > MOST_BYTES:
+            raise InputError(f"{file.name} is over {MOST_BYTES >> 20} MB. Export it without its geofences.")
+        content = file.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot open {file}: {error.strerror}.") from None
+    root = parse_xml(content, file.name)
+    if root.find(".//geoEventService") is None and root.find(".//geoEventDefinition") is None:
+        raise InputError(f"{file.name} holds no GeoEvent service or definition. {_HOW}")
+    return root
+
+
+def parse_xml(content: bytes | str, what: str) -> Element:
+    try:
+        root: Element = defusedxml.ElementTree.fromstring(content, forbid_dtd=True)
+    except defusedxml.DefusedXmlException:
+        raise InputError(
+            f"{what} declares a DTD or entities, which no export does. It was not read."
+        ) from None
+    except (ParseError, LookupError, ValueError) as error:
+        raise InputError(f"{what} is not well-formed XML: {error}. {_HOW}") from None
+    for element in root.iter():
+        element.tag = element.tag.rpartition("}")[2]
+    return root
+
+
+def attribute(element: Element, name: str, default: str = "") -> str:
+    return element.get(name, "").strip() or default
+
+
+def read_definitions(root: Element) -> dict[str, Definition]:
+    nodes = {attribute(node, "name") for node in root.iter("node")}
+    definitions: dict[str, Definition] = {}
+    for element in root.iterfind(".//geoEventDefinitions/geoEventDefinition"):
+        name, owner = attribute(element, "name"), attribute(element, "owner")
+        fields = element.findall("fieldDefinitions/fieldDefinition")
+        types = {attribute(field, "name"): _type(field) for field in fields}
+        tags = {tag: attribute(field, "name") for field in fields for tag in _tags(field)}
+        # Two owners can each have a definition of one name. The user's own is the one that nodes mean.
+        if name not in definitions or definitions[name].managed:
+            managed = owner in nodes or "processor" in owner.lower()
+            definitions[name] = Definition._trusted(name, types, tags, managed)
+    return definitions
+
+
+def _type(field: Element) -> FieldType:
+    if attribute(field, "cardinality") == "Many":
+        return LIST
+    try:
+        return field_type(attribute(field, "type", "String"))
+    except InputError:
+        return OBJECT
+
+
+def _tags(field: Element) -> Iterator[str]:
+    names = ((name.text or "").strip() for name in field.iterfind("fieldDefinitionTag/name"))
+    return filter(None, names)
+
+
+class Properties:
+    """A processor's or an adapter's properties. It remembers which were asked for, so none is ignored unseen.
+
+    A property that has had several names is asked for as "one|other", in any letter case.
+    """
+
+    def __init__(self, owner: Element) -> None:
+        elements = owner.iterfind("properties/property")
+        self._values = {attribute(each, "name"): each.text or "" for each in elements}
+        self._names = {name.casefold(): name for name in self._values}
+        self._asked: set[str] = set()
+
+    def raw(self, names: str) -> str:
+        present = [self._names[name] for name in names.casefold().split("|") if name in self._names]
+        self._asked.update(present)
+        return next(filter(None, map(self._values.get, present)), "")
+
+    def text(self, names: str, default: Any = _REQUIRED) -> Any:
+        value = self.raw(names).strip()
+        if not value and default is _REQUIRED:
+            raise InputError(f"Its property {names.partition('|')[0]!r} is missing or empty.")
+        return value or default
+
+    def number(self, names: str, default: Any = _REQUIRED) -> Any:
+        value = self.text(names, default)
+        if isinstance(value, str) and isinstance(value := number_or_text(value), str):
+            raise InputError(f"Its property {names.partition('|')[0]!r} is not a number.")
+        return value
+
+    def flag(self, names: str, default: bool = False) -> bool:
+        return bool(self.choice(names, {"true": True, "yes": True, "false": False, "no": False}, default))
+
+    def choice(self, names: str, meanings: Mapping[str, Any], default: Any = _REQUIRED) -> Any:
+        value = self.text(names, default if default is _REQUIRED else "")
+        if value and squeezed(value) not in meanings:
+            raise InputError(f"Its property {names.partition('|')[0]!r} is none of {listed(meanings)}.")
+        return meanings[squeezed(value)] if value else default
+
+    def ignore(self, *names: str) -> None:
+        """These have no bearing on the events."""
+        self.raw("|".join(names))
+
+    def unknown(self) -> list[str]:
+        """The names of those that are set and were not asked for. Their values may be secret."""
+        return [name for name, value in self._values.items() if value.strip() and name not in self._asked]
+
+
+def number_or_text(value: str) -> float | str:
+    try:
+        number = float(value)
+    except ValueError:
+        return value
+    return int(number) if number.is_integer() else number
+
+
+def squeezed(name: str) -> str:
+    return "".join(filter(str.isalnum, name)).lower()

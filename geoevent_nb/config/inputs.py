@@ -1,0 +1,136 @@
+"""The server's inputs: their settings, and the node that stands for one in a service."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from xml.etree.ElementTree import Element
+
+from ..model.batch import Batch
+from ..model.definition import Definition
+from ..model.errors import InputError, listed
+from ..model.event import Event, new_event
+from ..processors.contract import Sheet, Traits
+from ..processors.input import OTHER_DEFINITION
+from ..processors.node import Node
+from .export import Properties, attribute
+
+
+@dataclass(frozen=True)
+class InputSettings:
+    label: str
+    connector: str = ""
+    definition: str | None = None  # None where each event names its own, or the export does not say.
+    names_definition: bool = False  # Each line starts with its definition's name.
+    separator: str = ","
+    line_end: str = "\n"
+    time_format: str | None = None
+    x: str | None = None
+    y: str | None = None
+    z: str | None = None
+    wkid: str | None = None  # A number, or a field that holds one.
+
+
+def read_inputs(root: Element) -> dict[str, InputSettings]:
+    """By the name that services refer to them by."""
+    elements = (element for element in root.iterfind(".//inputs/input") if "name" in element.attrib)
+    return {attribute(element, "name"): _settings(element) for element in elements}
+
+
+def _settings(element: Element) -> InputSettings:
+    adapter = element.find("adapter")
+    p = Properties(Element("adapter") if adapter is None else adapter)
+
+    def is_on(name: str) -> bool:
+        return p.text(name, "").lower() == "true"
+
+    named = is_on("IncomingDataContainsGeoEventDefinition")
+    which = "New" if is_on("CreateGeoEventDefinition|CreateFixedGeoEventDefinitions") else "Existing"
+    definition = p.text(f"{which}GeoEventDefinitionName|{which}FixedGeoEventDefinitionName", None)
+    built = is_on("BuildGeometryFromFields")
+    x, y, z = (p.text(f"{axis}GeometryField", None) if built else None for axis in "XYZ")
+    return InputSettings(
+        label=attribute(element, "label", attribute(element, "name")),
+        connector=attribute(element, "connectorLabel"),
+        definition=None if named else definition,
+        names_definition=named,
+        separator=_characters(p.raw("AttributeSeparator")) or ",",
+        line_end=_characters(p.raw("MessageSeparator")) or "\n",
+        time_format=p.text("CustomDateFormat", None),
+        x=x,
+        y=y,
+        z=z,
+        wkid=(p.text("WKIDGeometryField", None) if built else None) or p.text("DefaultWKID", None),
+    )
+
+
+def _characters(written: str) -> str:
+    escapes = {"n": "\n", "r": "\r", "t": "\t"}
+    return re.sub(
+        r"\\(?:u([0-9A-Fa-f]{4})|([nrt]))",
+        lambda found: chr(int(found[1], 16)) if found[1] else escapes[found[2]],
+        written.strip() or written[:1],
+    )
+
+
+def taker(inputs: Sequence[InputSettings], feed: str | None) -> InputSettings | None:
+    """The input with the feed's name as its label, else the first with that definition, else the first with none."""
+    labelled = (each for each in inputs if each.label == feed)
+    by_definition = (each for wanted in (feed, None) for each in inputs if each.definition == wanted)
+    return next(labelled, None) or next(by_definition, None)
+
+
+class ServerInput(Node):
+    """One of a service's `inputs`. Unlike with `Input`, a replay may leave some of them without a feed."""
+
+    _traits = Traits(kind="input")
+
+    def __init__(self, inputs: tuple[InputSettings, ...], place: int, *, name: str | None = None) -> None:
+        self._inputs, self._own = inputs, inputs[place]
+
+    def _rename(self, name: str) -> str | None:
+        return (self._own.definition or name) if taker(self._inputs, name) is self._own else None
+
+    def _prepare(self, definition: Definition) -> Definition:
+        name = self._rename(definition.name)
+        return definition if name == definition.name else definition._with(name=name)
+
+    def _outputs(self, definitions: Sequence[Definition], *, guess: bool) -> list[Definition]:
+        strays = [each.name for each in definitions if taker(self._inputs, each.name) is None]
+        if strays and len(strays) == len(definitions) and not guess:
+            names = dict.fromkeys(each.definition for each in self._inputs)
+            raise InputError(
+                f"No input of this service takes a feed named {listed(strays)}. They take {listed(names)}. "
+                f"Open the file with config.read_feed(path), or name the feed: {{{self._own.label!r}: feed}}."
+            )
+        return [self._plan(each) for each in definitions if self._rename(each.name)]
+
+    def handle(self, event: Event) -> Iterator[Event]:
+        name = event.definition.name
+        if self._rename(name):
+            self._say(lambda: f"took this {name} event")
+            yield new_event(event._values, self._plan(event.definition), event._clock)
+        else:
+            self._count(OTHER_DEFINITION, lambda: f"not for this input: this event is from the feed {name}")
+
+    def _handle_batch(self, batch: Batch) -> Batch:
+        if self._rename(batch.definition.name):
+            return batch.derive(self._plan(batch.definition))
+        self._count_rows(OTHER_DEFINITION, batch)
+        return batch.take(slice(0))
+
+    def _sheet(self) -> Sheet:
+        return Sheet(
+            self._own.connector or "Input", {"GeoEvent Definition Name": self._own.definition or "any"}
+        )
+
+    def _caption(self) -> str:
+        return self._own.definition or "any definition"
+
+    def __repr__(self) -> str:
+        own = self._own
+        if taker(self._inputs, own.definition) is own and (own.definition or len(self._inputs) == 1):
+            return f"ge.Input({own.definition!r}, name={self.name!r})"
+        renaming = f" | ge.FieldMapper(definition={own.definition!r})" if own.definition else ""
+        return f"ge.Input({own.label!r}, name={self.name!r}){renaming}"

@@ -1,0 +1,164 @@
+"""read_config: GeoEvent Server's export, as services that can be replayed."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, TypeVar
+
+import pandas as pd
+
+from ..model.definition import Definition
+from ..model.errors import InputError, UnknownNameError, did_you_mean, listed
+from ..model.frames import definition_of, label
+from ..service.chain import chain_graph
+from ..service.service import Service
+from .export import attribute, open_export, read_definitions
+from .feeds import InputFile
+from .inputs import InputSettings, read_inputs, taker
+from .resources import Resources, server_fences
+from .services import ServiceReader, Unsupported, unique
+
+Item = TypeVar("Item")
+
+
+class _ByName(Mapping[str, Item]):
+    def __init__(self, items: Mapping[str, Item], noun: str) -> None:
+        self._items, self._noun = items, noun
+
+    def __getitem__(self, name: str) -> Item:
+        if name not in self._items:
+            hint = did_you_mean(name, self._items)
+            raise UnknownNameError(f"The export has no {self._noun} {name!r}.{hint} It has {listed(self)}.")
+        return self._items[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._items)
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __repr__(self) -> str:
+        return f"<{self._noun}s: {listed(self, 100)}>"
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return list(self)
+
+
+class Config:
+    """What `read_config` found: `services` and `definitions` by name, and what is `unsupported`."""
+
+    def __init__(self, services: dict[str, Service], reader: ServiceReader) -> None:
+        self.services: Mapping[str, Service] = _ByName(services, "service")
+        self.definitions: Mapping[str, Definition] = _ByName(reader.resources.definitions, "definition")
+        self.unsupported = pd.DataFrame(reader.unsupported, columns=list(Unsupported._fields))
+        self._inputs_of = reader.inputs_of
+        used = [each for inputs in reader.inputs_of.values() for each in inputs]
+        self._inputs = {each.label: each for each in (*used, *reader.inputs.values())}
+
+    def read_feed(
+        self,
+        path: str | os.PathLike[str],
+        input: str | None = None,
+        *,
+        definition: str | None = None,
+        **options: Any,
+    ) -> pd.DataFrame:
+        """Read a recording as one of the export's inputs would: with its definition's names, types and tags.
+
+        `input` is the input's label, needed if there are several. `definition` names the definition where the
+        input does not, or picks one from a file that mixes several. The other options are `ge.read_feed`'s.
+        """
+        settings = self._input(input, self._inputs.values())
+        wanted = None if definition is None else self.definitions[definition].name
+        file = InputFile(path, settings, self.definitions, wanted, options)
+        if len(file.names) > 1:
+            raise InputError(f"{path} holds events of {listed(file.names)}. Read each with definition=.")
+        return self._addressed(file.feed(file.names[0]), settings)
+
+    def _input(self, wanted: str | None, candidates: Iterable[InputSettings]) -> InputSettings:
+        inputs = {each.label: each for each in candidates}
+        if wanted is not None:
+            return _ByName(inputs, "input")[wanted]
+        if len(inputs) > 1:
+            raise InputError(f"Say which input the file is for. The inputs are {listed(inputs)}.")
+        return next(iter(inputs.values()), InputSettings("input"))
+
+    def _read_feeds(self, path: str, settings: InputSettings, options: dict[str, Any]) -> list[pd.DataFrame]:
+        file = InputFile(path, settings, self.definitions, None, options)
+        return [self._addressed(file.feed(name), settings) for name in file.names]
+
+    def _addressed(self, feed: pd.DataFrame, settings: InputSettings) -> pd.DataFrame:
+        """Name the feed for its input, if under its definition's name another input would take it."""
+        definition = definition_of(feed)
+        rivals = (inputs for inputs in self._inputs_of.values() if settings in inputs)
+        if any(taker(inputs, definition.name) != settings for inputs in rivals):
+            label(feed, definition._with(name=settings.label))
+        return feed
+
+    def _table(self) -> pd.DataFrame:
+        rows = {
+            name: (
+                ", ".join(each.label for each in self._inputs_of[name]),
+                len(service._graph.nodes)
+                - sum(n._traits.kind == "input" for n in service._graph.nodes.values()),
+                int((self.unsupported["service"] == name).sum()),
+                ", ".join(service._graph.outputs),
+            )
+            for name, service in self.services.items()
+        }
+        columns = ["inputs", "nodes", "unsupported", "outputs"]
+        return pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("service")
+
+    def __repr__(self) -> str:
+        counts = f"{len(self.definitions)} definitions, {len(self.unsupported)} unsupported"
+        return f"<Config: services {listed(self.services)}; {counts}>"
+
+    def _repr_html_(self) -> str:
+        return str(self._table().to_html())
+
+
+def read_config(
+    path: str | os.PathLike[str],
+    *,
+    geofences: Any = None,
+    layers: Mapping[str, Any] | None = None,
+    stand_ins: Mapping[str, Any] | None = None,
+    pass_through: bool | Iterable[str] = False,
+) -> Config:
+    """Open a configuration exported from GeoEvent Manager. No host is contacted.
+
+    `geofences` is fences or a path, a list of those, or a dict of them by category. `layers` has an enricher's
+    layer or table under "service/layer", or a file enricher's under its file name.
+
+    A node that cannot be carried over is listed in `unsupported`, and an event that reaches it is an error.
+    `stand_ins` replaces nodes, by label or processor name, with processors or chains. `pass_through` names
+    unsupported nodes that send events on unchanged; True means all of them.
+    """
+    for option, value in {"layers": layers, "stand_ins": stand_ins}.items():
+        if not isinstance(value, Mapping | None):
+            raise InputError(f"{option} must be a dict by name, not a {type(value).__name__}.")
+    for stand_in in (stand_ins or {}).values():
+        chain_graph(stand_in)
+    if not isinstance(pass_through, bool | Iterable):
+        raise InputError(f"pass_through must be True, False or a list of labels, not {pass_through!r}.")
+    passing = (
+        []
+        if isinstance(pass_through, bool)
+        else [pass_through]
+        if isinstance(pass_through, str)
+        else list(pass_through)
+    )
+
+    root = open_export(path)
+    resources = Resources(read_definitions(root), server_fences(geofences), layers or {})
+    reader = ServiceReader(resources, read_inputs(root), stand_ins or {}, pass_through is True or passing)
+    services, names = {}, set[str]()
+    for element in root.iter("geoEventService"):
+        name = unique(attribute(element, "label", attribute(element, "name", "Service")), names)
+        if (service := reader.read(element, name)) is not None:
+            services[name] = service
+    for key in (*(stand_ins or ()), *passing):
+        if key not in reader.known:
+            raise InputError(f"The export has no node or processor {key!r}.{did_you_mean(key, reader.known)}")
+    return Config(services, reader)

@@ -1,0 +1,162 @@
+"""Each of the server's processors, from its properties, against the Python that means the same."""
+
+import pandas as pd
+import pytest
+
+import geoevent_nb as ge
+from tests.config.exports import YARDS, comparison, export, processor
+
+DRIVERS = pd.DataFrame({"truck": ["007"], "driver": ["Ada"]})
+FENCES = ge.Geofences(YARDS, max_tracks=1000).select("Yards/.*")
+JOIN = {"dataJoinFieldName": "truck", "eventJoinFieldName": "TRACK_ID", "fields": "driver"}
+NEW_SHAPE = {"replaceGeometry": "false", "outputGeometryField": "area", "outputGeometryFieldTagged": "true"}
+OVERLAYS = ("Difference-Creator", "Intersector", "SymmetricDifference-Creator", "Union-Creator")
+CASES = [
+    (processor("NoOperation"), ge.NoOperation()),
+    (
+        processor(
+            "FieldCalculator",
+            expression="load / 2",
+            resultDestination="Existing Field",
+            existingFieldName="load",
+            newFieldType="Boolean",
+        ),
+        ge.FieldCalculator("load / 2", "load"),
+    ),
+    (
+        processor(
+            "RegexFieldCalculator",
+            fieldName="${id}",
+            pattern="[1-9]",
+            resultDestination="New Field",
+            newFieldName="n",
+            newFieldType="Long",
+        ),
+        ge.RegexCalculator("${id}", "[1-9]", "n", type="Long"),
+    ),
+    (
+        processor("FieldReducer", fields="load, speed", eventDefinitionName="Less"),
+        ge.FieldReducer(remove=["load", "speed"], definition="Less"),
+    ),
+    (
+        processor(
+            "GeoTagger",
+            geofence="Yards/.*",
+            spatialOperator="ENTER",
+            geotagFieldName="yard",
+            geotagFieldType="List",
+            useCategory="true",
+        ),
+        ge.GeoTagger(FENCES, "enter", field="yard", format="list", include_category=True),
+    ),
+    (
+        processor(
+            "FieldEnricher-FeatureService",
+            dataStoreName="portal",
+            service="Fleet",
+            layer=0,
+            cacheRefreshTimeInterval=5,
+            maxCacheSize=20,
+            **JOIN,
+        ),
+        ge.FieldEnricher(DRIVERS, "truck", "TRACK_ID", "driver", cache_refresh="5min", max_records=20),
+    ),
+    (
+        processor("FieldEnricher-File", fileName="drivers.csv", **JOIN),
+        ge.FileEnricher(DRIVERS, "truck", "TRACK_ID", "driver"),
+    ),
+    (
+        processor(
+            "IncidentDetector",
+            openIncidentCondition=comparison("SPEED", ">=", "70"),
+            closeIncidentCondition="",
+            expiryTime=60,
+            incidentType="PointInTime",
+            alertType="Urgent",
+            incidentName="Fast",
+        ),
+        ge.IncidentDetector(
+            "SPEED >= '70'",
+            expiry=60,
+            incident_type="point_in_time",
+            alert_type="urgent",
+            incident_name="Fast",
+        ),
+    ),
+    (
+        processor("TrackGapDetector", gapDuration=30, gapDetectionInterval=10, notificationMode="Continuous"),
+        ge.TrackGapDetector(30, check_every=10, mode="continuous"),
+    ),
+    (
+        processor("TrackIdleDetector", idleLimit=60, tolerance=50, keepFields="true"),
+        ge.TrackIdleDetector(60, tolerance=50, keep_fields=True),
+    ),
+    (
+        processor(
+            "MotionCalculator",
+            distanceUnit="Miles",
+            autoResetCache="false",
+            resetTime="01:00:00",
+            clearCache="true",
+        ),
+        ge.MotionCalculator(unit="miles"),
+    ),
+    (processor("EventVolumeController", interval=5, maxEventsPerInterval=2), ge.EventVolumeController(5, 2)),
+    (
+        processor(
+            "EventJoiner",
+            firstDefinition="A",
+            firstJoinField="a",
+            secondDefinition="B",
+            secondJoinField="b",
+            cacheSize=7,
+            clearAfterJoin="false",
+        ),
+        ge.EventJoiner("A", "a", "B", "b", cache_size=7, clear_after_join=False),
+    ),
+    (
+        processor("Buffer-Creator", bufferDistance="load * 2", unit="Meter", bufferwkid=102100, **NEW_SHAPE),
+        ge.BufferCreator("load * 2", crs=102100, field="area", tag_as_geometry=True),
+    ),
+    (
+        processor("ConvexHull-Creator", replaceGeometry="true", outputGeometryField="unused"),
+        ge.ConvexHullCreator(),
+    ),
+    (processor("Envelope-Creator", **NEW_SHAPE), ge.EnvelopeCreator(field="area", tag_as_geometry=True)),
+    (processor("FeatureToPoint", inputGeometryField="place"), ge.FeatureToPoint(geometry="place")),
+    (processor("Simplifier"), ge.Simplifier()),
+    *(
+        (processor(name, geofence="Yards/.*"), getattr(ge, name.replace("-", ""))(FENCES))
+        for name in OVERLAYS
+    ),
+    (processor("Projector", outputSpatialReference=3857), ge.Projector(3857)),
+    (
+        processor(
+            "RangeFanProcessor",
+            range=500,
+            bearingSource="Event",
+            bearingEvent="load",
+            bearing=0,
+            traversal=30,
+            units="Feet",
+        ),
+        ge.RangeFanCalculator(500, "load", 30, unit="feet"),
+    ),
+    (
+        processor(
+            "BearingProcessor", osrc="geo", oGeoFld="place", dsrc="coord", dxFld="x", dyFld="y", newfld="b"
+        ),
+        ge.BearingCalculator("place", ("x", "y"), field="b"),
+    ),
+    (processor("AddXYZValues", xfield="lon", yfield="lat"), ge.AddXYZValues(x="lon", y="lat")),
+]
+
+
+@pytest.mark.parametrize(("xml", "expected"), CASES, ids=[type(expected).__name__ for _, expected in CASES])
+def test_carried_over(tmp_path, xml, expected):
+    config = ge.read_config(
+        export(tmp_path, xml), geofences=YARDS, layers={"Fleet/0": DRIVERS, "drivers.csv": DRIVERS}
+    )
+    assert config.unsupported["reason"].tolist() == []
+    node = config.services["S"].node("n0")
+    assert type(node) is type(expected) and node._sheet() == expected._sheet()
