@@ -40,10 +40,12 @@ class Playback:
         studied: bool = False,
     ) -> None:
         self.service = service
-        self._start = Engine.sandboxed(graph_of(service))
-        self.graph = self._start.graph  # Its nodes stay empty.
+        graph = graph_of(service)
         self.timeline = feeds if isinstance(feeds, Timeline) else Timeline(feeds)
-        self.graph.check_feeds(self.timeline.definitions)
+        self._start = Engine.sandboxed(_answered(graph, self.timeline))
+        self.graph = self._start.graph  # Its nodes stay empty.
+        if self.timeline.definitions and not self.timeline.silent:
+            self.graph.check_feeds(self.timeline.definitions)
         if not isinstance(feeds, Timeline):
             _warn_of_twins(self.graph, self.timeline.feeds)
         for definition in self.timeline.definitions:
@@ -97,6 +99,16 @@ class Playback:
         engine.context.witness = None
         self._journal = journal
         return engine
+
+
+def _answered(graph: Graph, timeline: Timeline) -> Graph:
+    """The graph, with each node that asks a layer told what that layer said in a recorded run."""
+
+    def answered(node: Any) -> Any:
+        answers = timeline.answers.get(node.name)
+        return node._with_answers(answers) if answers and hasattr(node, "_with_answers") else node
+
+    return graph.mapped(answered) if timeline.answers else graph
 
 
 def _stretches(start: int, stop: int, size: int) -> Iterator[tuple[int, int]]:

@@ -15,12 +15,17 @@ from ..service.trace import Trace
 from .journal import Journal, Locate, Stream
 from .timeline import PollEnd, Timeline
 
+_NO_FEED = ""  # The clock moves, and no poll ends.
+
 
 def play(
     engine: Engine, timeline: Timeline, start: int, stop: int, outputs: Mapping[str, Stream] | None = None
 ) -> None:
     """Consume the events from `start` up to `stop` by the batch path, with the polls that they complete."""
-    for end in (*timeline.polls_ending(start, stop), None):
+    ends = timeline.polls_ending(start, stop)
+    if timeline.until is not None and start < stop == len(timeline):
+        ends.append(PollEnd(stop, timeline.until, _NO_FEED))
+    for end in (*ends, None):
         until = stop if end is None else end.after
         if until > start:
             locate = _listen(engine, partial(_locate, timeline, start))
@@ -40,6 +45,9 @@ def trace_one(engine: Engine, timeline: Timeline, position: int) -> Trace:
         trace.occasion = "poll"
         for end in timeline.polls_ending(position, position + 1):
             trace.keep(engine.end_poll(timestamp(end.at), end.name))
+        if timeline.until is not None and position + 1 == len(timeline):
+            trace.occasion = "event"
+            trace.keep(engine.advance(timestamp(timeline.until)))
     except GeoEventError as error:
         error.add_note(f"At position {position} of the feed.")
         raise
@@ -49,7 +57,7 @@ def trace_one(engine: Engine, timeline: Timeline, position: int) -> Trace:
 
 
 def _end_poll(engine: Engine, end: PollEnd) -> list[BatchOutputs]:
-    return list(engine.run_clock(end.at, end.name))
+    return list(engine.run_clock(end.at, end.name or None))
 
 
 def _listen(engine: Engine, locate: Locate) -> Locate:

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..io.recording import Recording
 from ..model.batch import Batch
 from ..model.errors import InputError
 from ..model.event import Event
-from ..model.frames import is_labelled, to_batch
+from ..model.frames import is_labelled, to_batch, to_frame
 from ..model.options import text
 from ..model.plain import adopt
 from ..service.intake import in_order, number_by_clock
@@ -29,8 +30,14 @@ class PollEnd(NamedTuple):
 
 class Timeline:
     def __init__(self, feeds: Sequence[Any]) -> None:
-        """`feeds` is frames and Polls, or one dict that names them."""
+        """`feeds` is frames and Polls, or one dict that names them, or one Recording."""
         self._frames: list[pd.DataFrame] = []
+        self.until: int | None = None  # Where the clock goes once the last event is consumed.
+        self.answers: Mapping[str, Sequence[Any]] = {}  # What real layers answered, by node.
+        self.silent: list[str] = []  # Feeds that were listened to and sent nothing.
+        if len(feeds) == 1 and isinstance(feeds[0], Recording):
+            self._follow(feeds[0])
+            return
         read = [self._read(feed, name) for name, feed in _named(feeds)]
         self.feeds = number_by_clock([batch for batch, _ in read])
         self.definitions = [batch.definition for batch in self.feeds]
@@ -58,7 +65,24 @@ class Timeline:
         first, last = (bisect_right(self.poll_ends, at, key=lambda end: end.after) for at in (start, stop))
         return self.poll_ends[first:last]
 
+    def _follow(self, recording: Recording) -> None:
+        """Take a live run's own order. A feed whose types widened on the way is several batches of one name."""
+        self.feeds = recording._batches
+        self._frames = [to_frame(batch) for batch in self.feeds]
+        self.definitions = [batch.definition for batch in self.feeds]
+        self.clock = np.sort(np.concatenate([np.empty(0, np.int64), *(batch.clock for batch in self.feeds)]))
+        self.poll_ends = [PollEnd(*end) for end in recording._polls]
+        # Timers stamp their rows with the moment that they fell due, so only the last tick makes a difference.
+        self.until = recording._until
+        self.answers = recording._answers
+        self.silent = sorted(set(recording._names) - {definition.name for definition in self.definitions})
+
     def _read(self, feed: Any, name: str | None) -> tuple[Batch, Sequence[tuple[int, int]]]:
+        if isinstance(feed, Recording):
+            raise InputError(
+                "A recording goes alone, since it keeps the order and the names of its own feeds. To mix or "
+                "rename them, take them from recording.feeds."
+            )
         frame, ends = (
             feed._timeline()
             if not isinstance(feed, pd.DataFrame) and hasattr(feed, "_timeline")

@@ -1,0 +1,157 @@
+"""Recording: what a live run received, for `replay`, the Stepper and `lint`."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..model.batch import Batch, combine, concatenate
+from ..model.clock import NEVER, show_moment, timestamps
+from ..model.definition import Definition
+from ..model.errors import InputError
+from ..model.fields import TEXT
+from ..model.frames import to_frame
+from .recorded_columns import restored_column, restored_definition
+from .recorder import VERSION, Problem, header_of
+
+_ROWS_AT_ONCE = 20_000  # Held as Python values before they are packed into arrays.
+
+
+def read_recording(path: str | os.PathLike[str]) -> Recording:
+    """Open what `Live(..., record=path)` wrote, up to its last whole batch. The run may still be going."""
+    path = Path(path).expanduser()
+    try:
+        header = header_of(path)
+    except OSError as error:
+        raise InputError(f"Cannot open {path}: {error.strerror}.") from None
+    if header is None:
+        raise InputError(f"{path} is not a recording made by Live(record=...). Open a table with read_feed.")
+    if header.get("version") not in range(1, VERSION + 1):
+        raise InputError(f"{path} was made by a later release of geoevent_nb. Upgrade to use it.")
+    with path.open("rb") as file:
+        return Recording(file, path.name)
+
+
+class Recording:
+    """A live run's events in their order, with its poll ends, its clock and its layers' answers.
+
+    `read_recording` makes one. Give it to `replay`, `Stepper`, `lint` or `sources.Play` in place of feeds.
+    """
+
+    def __init__(self, lines: Iterable[bytes], label: str) -> None:
+        self._label = label
+        self._names: list[str] = []
+        self._polls: list[tuple[int, int, str]] = []  # The events before each end, its time and its feed.
+        self._answers: dict[str, list[Any]] = {}
+        self._problems: list[Problem] = []
+        self._until, self._length, self._complete = NEVER, 0, False
+        piles: list[_Pile] = []
+        for number, line in enumerate(lines, 1):
+            self._complete = False
+            if not line.endswith(b"\n"):
+                break
+            try:
+                self._take(json.loads(line), piles)
+            except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+                raise InputError(
+                    f"Line {number} of {label} is damaged ({error}). Cut the file before that line to read the rest."
+                ) from None
+        try:
+            self._batches = [pile.batch() for pile in piles]
+        except (ValueError, LookupError, TypeError) as error:
+            raise InputError(f"{label} is damaged: a value does not fit its field ({error}).") from None
+
+    @property
+    def feeds(self) -> dict[str, pd.DataFrame]:
+        """The events, as an ordinary feed for each name."""
+        named: dict[str, list[Batch]] = {}
+        for batch in self._batches:
+            named.setdefault(batch.definition.name, []).append(batch)
+        return {name: to_frame(combine(batches)) for name, batches in named.items()}
+
+    @property
+    def problems(self) -> pd.DataFrame:
+        """What `Live.problems` showed, with no limit on its length."""
+        return problem_table(self._problems)
+
+    @property
+    def complete(self) -> bool:
+        """Whether it ends with a stop. It does not if the run is still going, or its kernel was killed."""
+        return self._complete
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __repr__(self) -> str:
+        names = dict.fromkeys(batch.definition.name for batch in self._batches)
+        parts = [f"{self._length:,} events{' of ' if names else ''}{', '.join(names)}"]
+        parts += [f"{len(self._polls):,} polls"] if self._polls else []
+        parts += [f"{len(self._problems):,} problems"] if self._problems else []
+        parts += [f"to {show_moment(self._until)} UTC"] if self._until != NEVER else []
+        parts += [] if self._complete else ["not stopped"]
+        return f"<Recording {self._label}: {'; '.join(parts)}>"
+
+    def _take(self, line: Mapping[str, Any], piles: list[_Pile]) -> None:
+        self._names += line.get("feeds", ())
+        self._complete = "stopped" in line
+        self._problems += [Problem(*problem) for problem in line.get("problems", ())]
+        before = self._length
+        for batch in line.get("batches", ()):
+            definition = batch["definition"]
+            if not isinstance(definition, int):
+                piles.append(_Pile(restored_definition(definition)))
+            piles[definition if isinstance(definition, int) else -1].add(batch, before)
+            self._length += len(batch["clock"])
+        if "until" in line:
+            if line["until"] < self._until:
+                raise ValueError("its clock runs backwards")
+            self._until = line["until"]
+        if "polled" in line:
+            self._polls.append((self._length, self._until, line["polled"]))
+        for node, answers in line.get("answers", {}).items():
+            self._answers.setdefault(node, []).append(answers)
+
+
+class _Pile:
+    """The rows of one definition, as they are read."""
+
+    def __init__(self, definition: Definition) -> None:
+        self._definition = definition
+        self._packed: list[Batch] = []
+        self._loose: list[list[Any]] = [[] for _ in range(2 + len(definition.fields))]
+
+    def add(self, batch: Mapping[str, Any], before: int) -> None:
+        positions = [before + turn for turn in batch["order"]]
+        for pile, values in zip(self._loose, [positions, batch["clock"], *batch["columns"]], strict=True):
+            if len(values) != len(positions):
+                raise ValueError("its columns differ in length")
+            pile += values
+        if len(self._loose[0]) >= _ROWS_AT_ONCE:
+            self._pack()
+
+    def batch(self) -> Batch:
+        self._pack()
+        return replace(concatenate(self._packed), definition=self._definition)
+
+    def _pack(self) -> None:
+        positions, clock, *loose = self._loose
+        fields = zip(self._definition.fields.items(), loose, strict=True)
+        columns = {name: restored_column(values, kind) for (name, kind), values in fields}
+        self._packed.append(
+            Batch.of(self._definition, columns, np.array(clock, np.int64), np.array(positions, np.int64))
+        )
+        self._loose = [[] for _ in self._loose]
+
+
+def problem_table(problems: Iterable[Problem]) -> pd.DataFrame:
+    rows = list(problems)
+    table = pd.DataFrame([row[1:] for row in rows], columns=list(Problem._fields[1:]), dtype=TEXT)
+    table.insert(0, "time", timestamps([row.time for row in rows]))
+    return table
