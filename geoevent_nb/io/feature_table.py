@@ -78,13 +78,16 @@ class FeatureTable(Layer):
         self._contents = _contents_of(pd.DataFrame() if frame is None else frame, valid_from)
 
     def query(self, where: str | None = None) -> pd.DataFrame:
-        """The rows that match SQL `where` text, or all of them, in order of object id."""
+        """The rows that match SQL `where` text, or all of them, in order of object id.
+
+        As on a server, CURRENT_TIMESTAMP is the time of the query.
+        """
         from ..expressions.sql import Sql  # The one import up the layout: a server would do this work.
 
         frame = frame_of(self._contents.columns, self._schema().geometry).copy()
         if where is None or frame.columns.size == 1:  # With no fields yet, there is none to name.
             return frame
-        return frame[Sql(where).test_frame(frame)].reset_index(drop=True)
+        return frame[Sql(where).test_frame(frame, pd.Timestamp.now("UTC"))].reset_index(drop=True)
 
     def apply_edits(
         self, *, adds: Rows | None = None, updates: Rows | None = None, deletes: Any = None
@@ -170,7 +173,12 @@ def as_layer(source: object) -> Layer:
     if isinstance(source, Layer):
         return source
     if isinstance(source, str) and source.strip().lower().startswith(("http://", "https://")):
-        return FeatureLayer(source)
+        layer = FeatureLayer(source)
+        if layer._token:  # A processor's repr shows its arguments as they were given.
+            raise InputError(
+                "This URL holds a token. Give it as FeatureLayer(url), which keeps the token out of sight."
+            )
+        return layer
     if isinstance(source, pd.DataFrame | str | os.PathLike):
         return FeatureTable(source)
     raise InputError(

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import copy
-import datetime as dt
-import re
+import dataclasses
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,26 +13,17 @@ import numpy as np
 import pandas as pd
 
 from ..model.clock import CLOCK, moment, show_moment, timestamp, timestamps
-from ..model.columns import cast, column_of, nulls, stack
-from ..model.errors import InputError
-from ..model.feed import as_feed
-from ..model.fields import UNKNOWN, common_type, type_of_column
-from ..model.frames import ATTRS_KEY, definition_of, label
-from ..model.options import text
+from ..model.errors import InputError, KeywordError, did_you_mean, listed
+from ..model.feed import ORDERS, recognise
+from ..model.frames import definition_of, label
+from ..model.options import one_of, text
 from ..model.recognition.origin import Origin
-from ..model.recognition.times import TimeReader
-from ..model.recognition.zones import zone
-from .layer import frame_of, geometry_of
+from ..model.recognition.recogniser import FeedOptions
+from .formats.table import Request, Table
 from .paths import expand
-from .tables import read_table
-
-_EPOCH_IN_NAME = re.compile(r"(?<!\d)(1[0-8]\d{8})(\d{3})?(?!\d)")
-_DATE_IN_NAME = re.compile(
-    r"""(?<!\d) ((?:19|20)\d\d) [-_.]? (\d\d) [-_.]? (\d\d)
-    (?: [T_ -]? (\d\d) (?: [-_.:h]? (\d\d) (?: [-_.:m]? (\d\d) (?: \.? (\d{3}(?:\d{3})?) )? )? )?
-        (Z | \+\d\d[-_:]?\d\d | (?<=\d{6})-[01]\d[03]0 | -\d\d:\d\d)? )? (?!\d)""",
-    re.VERBOSE,
-)
+from .poll_times import poll_time, time_in_name
+from .schema import Schema, combine
+from .tables import request_for, tables_in
 
 
 class Polls(Mapping[pd.Timestamp, pd.DataFrame]):
@@ -49,11 +40,10 @@ class Polls(Mapping[pd.Timestamp, pd.DataFrame]):
     def __init__(self, snapshots: Mapping[Any, pd.DataFrame], name: str = "Polls", **options: Any) -> None:
         if not isinstance(snapshots, Mapping) or not snapshots:
             raise InputError("Polls takes a dict of each poll's time to its frame, with one poll or more.")
-        for option in options.keys() & {"received", "every"}:
-            raise InputError(f"A poll's own time is its events' clock, so Polls takes no {option}=.")
+        meanings = _feed_options(options)
         frames: dict[int, pd.DataFrame] = {}
         for time, frame in snapshots.items():
-            clock = _poll_time(time, options.get("tz"))
+            clock = poll_time(time, options.get("tz"))
             if not isinstance(frame, pd.DataFrame):
                 raise InputError(
                     f"The poll at {show_moment(clock)} is a {type(frame).__name__}, not a DataFrame. "
@@ -63,9 +53,10 @@ class Polls(Mapping[pd.Timestamp, pd.DataFrame]):
                 raise InputError(f"Two polls have the time {show_moment(clock)}. Join them, or drop one.")
         clocks = sorted(frames)
         sizes = [len(frames[clock]) for clock in clocks]
-        table = _stacked([frames[clock] for clock in clocks])
+        table = _stacked(frames, name)
         table[CLOCK] = timestamps(np.repeat(clocks, sizes))
-        self._feed = as_feed(table, text(name, "The polls' name"), received=CLOCK, **options)
+        # By name only: in a poll, an id that never repeats is no sign of a row number.
+        self._feed = recognise(table, text(name, "The polls' name"), meanings, by_name_only=True)
         stops = np.cumsum(sizes).tolist()
         self._rows = {
             clock: slice(stop - size, stop) for clock, size, stop in zip(clocks, sizes, stops, strict=True)
@@ -125,6 +116,8 @@ def read_polls(
     times: Iterable[Any] | None = None,
     columns: Sequence[str] | None = None,
     encoding: str = "utf-8",
+    layer: str | None = None,
+    decimal: str | None = None,
     **options: Any,
 ) -> Polls:
     """Polls from files, one each: a folder, a pattern or a list. The other options are `read_feed`'s.
@@ -133,85 +126,68 @@ def read_polls(
     A file that is blank or cut off is an error, never an empty poll.
     """
     paths = expand(paths_or_pattern)
-    moments = [_time_in_name(path) for path in paths] if times is None else list(times)
+    moments = [time_in_name(path) for path in paths] if times is None else list(times)
     if len(moments) != len(paths):
         raise InputError(
             f"There are {len(paths)} files and {len(moments)} times. Give one time for each file."
         )
     files: dict[int, Path] = {}
     for path, time in zip(paths, moments, strict=True):
-        if (other := files.setdefault(clock := _poll_time(time, options.get("tz")), path)) is not path:
+        if (other := files.setdefault(clock := poll_time(time, options.get("tz")), path)) is not path:
             raise InputError(
                 f"{other.name} and {path.name} both have the time {show_moment(clock)}. Give times=."
             )
 
-    frames = [_read_poll(path, columns=columns, encoding=encoding) for path in paths]
-    # An id such as 7 in one file must be read as text if another file has A7 or 007.
-    if mixed := _text_in_some(frames):
-        frames = [_read_poll(path, columns=columns, encoding=encoding, text_columns=mixed) for path in paths]
-    return Polls(dict(zip(map(timestamp, files), frames, strict=True)), name, **options)
+    request = request_for(columns=columns, encoding=encoding, layer=layer, decimal=decimal)
+    return Polls(dict(zip(map(timestamp, files), _read_alike(paths, request), strict=True)), name, **options)
 
 
-def _read_poll(path: Path, **options: Any) -> pd.DataFrame:
-    frame = read_table(path, **options)
-    if frame.empty and not path.read_bytes().strip(b"\xef\xbb\xbf\x00 \t\r\n"):
-        raise InputError(
-            f"{path.name} is blank, so its poll failed. Leave it out: an empty poll still has a header or a []."
-        )
-    return frame
+def _read_alike(paths: Sequence[Path], request: Request) -> list[pd.DataFrame]:
+    """A frame for each file, typed together: 7 in one file is text if another has A7."""
+    schema, polls = Schema(request), [list(tables_in([path], request)) for path in paths]
+    filled = [[table for table in tables if len(table.rows)] for tables in polls]
+    for table in chain.from_iterable(filled if any(filled) else polls):
+        schema.see(table)
+    schema.settle()
+    frames = []
+    for path, tables, with_rows in zip(paths, polls, filled, strict=True):
+        if not with_rows and not _says_that_it_is_empty(path, tables, chain.from_iterable(filled)):
+            raise InputError(
+                f"{path.name} has no rows, and neither the other polls' header nor an empty list. "
+                "If its poll failed, leave it out: a failed poll is not an empty one."
+            )
+        parts = [schema.frame(table) for table in with_rows or tables[:1]]
+        frames.append(pd.concat(parts, ignore_index=True) if parts else pd.DataFrame())
+    return frames
 
 
-def _text_in_some(frames: Sequence[pd.DataFrame]) -> list[str]:
-    seen: dict[str, set[bool]] = {}
-    for frame in frames:
-        for name, column in frame.items():
-            if column.notna().any():
-                seen.setdefault(name, set()).add(column.dtype.kind in "iuf")
-    return [name for name, numeric in seen.items() if len(numeric) > 1]
+def _says_that_it_is_empty(path: Path, tables: Sequence[Table], others: Iterable[Table]) -> bool:
+    if not tables or isinstance(tables[0].rows, pd.DataFrame):
+        return path.read_bytes().strip(b"\xef\xbb\xbf \t\r\n") not in (b"", b"{}")
+    headers = [set(table.rows.column_names) for table in others if not isinstance(table.rows, pd.DataFrame)]
+    header = set(tables[0].rows.column_names)
+    return header in headers if headers else bool(header)
 
 
-def _time_in_name(path: Path) -> dt.datetime:
-    if found := _DATE_IN_NAME.search(path.name):
-        year, month, day, hour, minute, second, fraction, offset = found.groups("")
-        clock = (
-            f"{hour or '00'}:{minute or '00'}:{second or '00'}.{fraction or 0}{offset[:3]}{offset[3:][-2:]}"
-        )
-        try:
-            return dt.datetime.fromisoformat(f"{year}-{month}-{day}T{clock}")
-        except ValueError:
-            pass
-    elif found := _EPOCH_IN_NAME.search(path.name):
-        return pd.Timestamp(int(found[1] + (found[2] or "000")), unit="ms", tz="UTC")
-    raise InputError(
-        f"The name {path.name} holds no time such as 20240501T080000Z. Give each poll's with times=."
-    )
+def _feed_options(options: Mapping[str, Any]) -> FeedOptions:
+    known = [field.name for field in dataclasses.fields(FeedOptions)]
+    given = {option: value for option, value in options.items() if value is not None}
+    one_of(given.pop("order", "time"), ORDERS, "order")  # Both keep a poll's rows as they are.
+    for option in given:
+        if option in ("received", "every"):
+            raise InputError(f"A poll's own time is its events' clock, so Polls takes no {option}=.")
+        if option not in known:
+            raise KeywordError(
+                f"There is no option {option!r}.{did_you_mean(option, known)} Polls takes {listed(known)}."
+            )
+    return FeedOptions(**given, received=CLOCK)
 
 
-def _poll_time(time: Any, tz: Any) -> int:
-    clock = moment(time, "A poll's time")
-    if tz is None or pd.Timestamp(time).tz is not None:
-        return clock
-    local = pd.Series([pd.Timestamp(clock)])
-    return int(TimeReader(Origin(), zone(tz)).read(local, "a poll's time", None)[0][0])
-
-
-def _stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """The frames end to end. A column that a poll lacks or leaves empty is null there, and keeps its type."""
-    filled = [frame for frame in frames if len(frame)] or [max(frames, key=lambda frame: frame.columns.size)]
-    filled = [frame.reset_index() if any(frame.index.names) else frame for frame in filled]
-    columns = {}
-    for name in dict.fromkeys(name for frame in filled for name in frame.columns if name != CLOCK):
-        parts = [column_of(frame[name]) if name in frame.columns else None for frame in filled]
-        if any(part is not None and not pd.isna(part).all() for part in parts):
-            parts = [None if part is None or pd.isna(part).all() else part for part in parts]
-        crs = next((part.crs for part in parts if getattr(part, "crs", None)), None)
-        parts = [part.to_crs(crs) if getattr(part, "crs", None) else part for part in parts]
-        kind = common_type(UNKNOWN if part is None else type_of_column(part) for part in parts)
-        pieces = zip(parts, filled, strict=True)
-        columns[name] = stack(
-            [nulls(kind, len(frame)) if part is None else cast(part, kind) for part, frame in pieces]
-        )
-    table = frame_of(columns, next(filter(None, map(geometry_of, filled)), None))
-    if all(ATTRS_KEY in frame.attrs for frame in filled):
-        table.attrs = {ATTRS_KEY: filled[0].attrs[ATTRS_KEY]}
-    return table
+def _stacked(frames: Mapping[int, pd.DataFrame], name: str) -> pd.DataFrame:
+    """The frames end to end. A column that a poll lacks is null there, and keeps its type."""
+    widest = max(frames, key=lambda clock: frames[clock].columns.size)
+    tables = []
+    for clock in sorted(clock for clock, frame in frames.items() if len(frame)) or [widest]:
+        frame = frames[clock].reset_index(drop=not any(frames[clock].index.names)).rename(columns=str)
+        tables.append(Table(frame, Origin([f"The poll at {show_moment(clock)}"]), "DataFrame"))
+    return combine(tables, Request(name=name))[0]

@@ -10,9 +10,12 @@ import pandas as pd
 from ..io.layer import Layer, Row, frame_of, rows_of
 from ..model.columns import from_python
 from ..model.definition import Definition
+from ..model.errors import InputError
 from ..model.fields import GEOMETRY, FieldType, common_type
 from ..model.keys import key_of
 from ..model.state import Cell, Store, Table
+
+_SLACK = 1000
 
 
 class _Edit(NamedTuple):
@@ -22,15 +25,24 @@ class _Edit(NamedTuple):
     values: Row | None  # Written after that.
 
 
+class _Loaded(NamedTuple):
+    """When the table was last made a copy of the layer."""
+
+    key_field: str
+    edition: object | None
+    size: int
+
+
 class OutputTable(Store):
     """Rows by key, in the order that they were added. A row holds only the fields that were written to it."""
 
-    def __init__(self) -> None:
+    def __init__(self, layer: Layer | None, *, writes: bool) -> None:
+        self._layer, self._writes = layer, writes
+        self._loaded: Cell[_Loaded | None] = Cell(None)
         self.definition = Cell(Definition("the table", {}))
         self._rows: Table[str, tuple[int, Row]] = Table()
         self._serial = Cell(0)
         self._edits: Table[str, _Edit] = Table()
-        self.keeps_edits = False
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -55,25 +67,45 @@ class OutputTable(Store):
         serial, row = self._rows.get(key) or (self._next_serial(), {})
         row = row | values
         self._rows[key] = (serial, row)
-        if self.keeps_edits:
+        if self._writes:
             deleted, earlier = self._edits.get(key, (False, None))
             self._edits[key] = _Edit(deleted, (earlier or {}) | values)
         return row
 
     def delete(self, key: str) -> None:
         self._rows.pop(key)
-        if self.keeps_edits:
+        if self._writes:
             self._edits[key] = _Edit(True, None)
 
     def frame(self) -> pd.DataFrame:
+        if self._layer is not None and self._writes:
+            return self._layer.query()
         rows, fields = self.rows(), self.definition.value._fields
         columns = {
             name: from_python([row.get(name) for _, row in rows], kind) for name, kind in fields.items()
         }
         return frame_of(columns, self._geometry())
 
-    def load(self, layer: Layer, key_field: str) -> None:
-        """Become a copy of the layer. Where a key repeats, the row with the lowest object id stands for it."""
+    def follow(self, key_field: str | None = None, *, sweeping: bool = False) -> bool:
+        """Read the layer, the first time or if others may have changed it in a way that matters. Say if it was read."""
+        layer, loaded = self._layer, self._loaded.value
+        if layer is None or (loaded is None and key_field is None):
+            return False
+        if loaded is not None:
+            if key_field not in (None, loaded.key_field):
+                raise InputError(
+                    f"The layer's key is {loaded.key_field!r}, but these events have theirs in {key_field!r}. "
+                    "Give both one name with a FieldMapper."
+                )
+            # A real layer cannot say if it has changed. Rows that others delete would pile up here, hence the size.
+            doubted = loaded.edition is None and (sweeping or len(self) > 2 * loaded.size + _SLACK)
+            if not self._writes or len(self._edits) or (loaded.edition is layer._edition() and not doubted):
+                return False
+        self._load(layer, loaded.key_field if loaded else str(key_field))
+        return True
+
+    def _load(self, layer: Layer, key_field: str) -> None:
+        """Where a key repeats, the row with the lowest object id stands for it."""
         schema = layer._schema()
         loaded: dict[str, tuple[int, Row]] = {}
         for row in rows_of(layer.query().drop(columns=schema.object_id or [])):
@@ -83,16 +115,18 @@ class OutputTable(Store):
             self._rows.pop(key)
         self._rows.update(list(loaded), loaded.values())
         self._serial.set(len(loaded))
+        self._loaded.set(_Loaded(key_field, layer._edition(), len(loaded)))
         self.widen({name: kind for name, kind in schema.fields.items() if name != schema.object_id})
 
-    def save(self, layer: Layer, key_field: str) -> bool:
-        """Send this call's edits in one request, and say if there were any.
+    def save(self) -> None:
+        """Send this call's edits in one request.
 
         Rows are found by key just before, so sending the same events twice adds nothing twice.
         """
-        edits = dict(self._edits.items())
-        if not edits:
-            return False
+        layer, loaded, edits = self._layer, self._loaded.value, dict(self._edits.items())
+        if layer is None or loaded is None or not edits:
+            return
+        key_field = loaded.key_field
         self.on_undo(layer._restore, layer._edition())
         layer._make_room(self.definition.value._fields, self._geometry())
         object_id = str(layer._schema().object_id)
@@ -110,7 +144,7 @@ class OutputTable(Store):
             updates=updates,
             deletes=[ids[key] for key, edit in edits.items() if edit.deleted and key in ids],
         )
-        return True
+        self._loaded.set(loaded._replace(edition=layer._edition()))
 
     def _geometry(self) -> str | None:
         return next((name for name, kind in self.definition.value._fields.items() if kind == GEOMETRY), None)

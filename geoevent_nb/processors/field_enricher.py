@@ -14,17 +14,18 @@ from ..io.feature_table import as_layer
 from ..io.layer import Layer, frame_of
 from ..io.lookup import History, Lookup, Record
 from ..io.recorded_answers import RecordingLookup, recorded_lookup
-from ..model.batch import Batch, arrival_order, places
+from ..model.batch import Batch
 from ..model.clock import SECOND, Duration, duration, show_duration, show_moment, timestamps
 from ..model.columns import from_python
 from ..model.definition import Definition
 from ..model.event import Event
 from ..model.fields import GEOMETRY, STRING
-from ..model.keys import encode, key_of
+from ..model.keys import key_of
 from ..model.options import one_of, text, whole_number
 from ..model.state import Cell
+from ._batch_lookup import NO_FIELDS, look_up, may_miss, rows_in_order
 from ._enrichment import NO_KEY, NO_MATCH, Enrichment, Plan
-from ._record_cache import Cached, RecordCache, Rows, look_up, may_miss
+from ._record_cache import Cached, RecordCache
 from .contract import Outcome, Sheet, Traits
 from .node import Node
 
@@ -95,8 +96,9 @@ class FieldEnricher(Node):
 
     @property
     def stats(self) -> Stats:
-        counted = (self._counts.get(outcome, 0) for outcome in (HIT, MISS, EVICTED, STALE))
-        return Stats(*counted, requests=self._requests.value)  # type: ignore[misc]
+        """What the cache has done since the last reset."""
+        hits, misses, evictions, stale = (self._counts.get(each, 0) for each in (HIT, MISS, EVICTED, STALE))
+        return Stats(hits, misses, evictions, stale, self._requests.value)
 
     def _start(self) -> None:
         self._records = RecordCache(self._refresh, self._capacity if self._refresh else 0, self._least_recent)
@@ -144,9 +146,11 @@ class FieldEnricher(Node):
         return self._records.next_expiry()
 
     def _fall_due(self, at: int) -> Iterable[Event]:
+        def words() -> str:
+            return f"record {key} expires, {show_duration(self._refresh)} after it was fetched"
+
         for key, _ in self._records.expire(at):
-            words = f"record {key} expires, {show_duration(self._refresh)} after it was fetched"
-            self._count(EXPIRED, words.__str__, key=key)
+            self._count(EXPIRED, words, key=key)
         return ()
 
     def _ask(self, keys: Sequence[str], first: int, last: int) -> Mapping[str, History]:
@@ -157,22 +161,22 @@ class FieldEnricher(Node):
     def _handle_stream(self, batches: Sequence[Batch], until: int) -> list[Batch]:
         sent, expiries = self._enrich(batches) if batches else ([], np.empty(0, np.int64))
         expiries = np.r_[expiries, np.array([due for _, due in self._records.expire(until)], np.int64)]
-        self._count_rows(EXPIRED, self._timer_rows(_NO_FIELDS, {}, expiries))
+        self._count_rows(EXPIRED, self._timer_rows(NO_FIELDS, {}, expiries))
         return sent
 
     def _enrich(self, batches: Sequence[Batch]) -> tuple[list[Batch], np.ndarray]:
         """Definitions share the cache, so their rows go through it together, in arrival order."""
         plans = [self._plan(batch.definition) for batch in batches]
-        codes, keys, place, order = _keys_in_order(batches, [plan.key for plan in plans])
-        rows, first, last = Rows(codes, keys, place.clock), int(place.clock[0]), int(place.clock[-1])
+        rows, place, shares = rows_in_order(batches, [plan.key for plan in plans])
+        first, last = int(rows.clock[0]), int(rows.clock[-1])
         wanted, checked = may_miss(self._records, rows), self._lookup.sees_changes
         histories = self._ask(wanted, first, last) if wanted else {}
-        if checked and len(wanted) < len(keys):
-            histories = self._lookup.ask(keys, first, last)[0]
+        if checked and len(wanted) < len(rows.keys):
+            histories = self._lookup.ask(rows.keys, first, last)[0]
         looked = look_up(self._records, rows, histories, checked)
 
         self._note_size(looked.peak)
-        keyless = codes < 0
+        keyless = rows.codes < 0
         for outcome, mask in (
             (NO_KEY, keyless),
             (HIT, ~(keyless | looked.missed)),
@@ -182,12 +186,9 @@ class FieldEnricher(Node):
             (EVICTED, looked.evicting),
         ):
             self._count_rows(outcome, place, mask)
-        picks = looked.picks if order is None else looked.picks[np.argsort(order)]
-        shares = np.split(picks, np.cumsum([len(batch) for batch in batches[:-1]], dtype=int))
         parts = zip(plans, batches, shares, strict=True)
-        return [
-            plan.enrich_batch(batch, looked.records, share) for plan, batch, share in parts
-        ], looked.expiries
+        sent = [plan.enrich_batch(batch, looked.records, looked.picks[own]) for plan, batch, own in parts]
+        return sent, looked.expiries
 
     def _is_vectorised(self) -> bool:
         return True
@@ -252,21 +253,3 @@ class FieldEnricher(Node):
 
     def _caption(self) -> str:
         return f"{', '.join(self._enrichment.fields)} by {self._enrichment.event_field}"
-
-
-_NO_FIELDS = Definition("Expiry", {})
-
-
-def _keys_in_order(
-    batches: Sequence[Batch], fields: Sequence[str]
-) -> tuple[np.ndarray, list[str], Batch, np.ndarray | None]:
-    """The rows of all the batches in arrival order: their key codes, the keys, their places, and that order."""
-    encoded = [encode(batch[name]) for batch, name in zip(batches, fields, strict=True)]
-    if len(batches) == 1:
-        return *encoded[0], batches[0], None
-    code_of: dict[str, int] = {}
-    codes = [
-        np.array([*(code_of.setdefault(key, len(code_of)) for key in keys), -1])[own] for own, keys in encoded
-    ]
-    order = arrival_order(batches)
-    return np.concatenate(codes)[order], list(code_of), places(batches, _NO_FIELDS).take(order), order

@@ -38,6 +38,11 @@ class _Plan(NamedTuple):
     absent: dict[str, Any]  # What an orphan gets.
     output: Definition
 
+    @property
+    def shape(self) -> FieldType | None:
+        kind = self.output._fields.get(self.geometry or "")
+        return kind if kind == GEOMETRY else None
+
 
 class _Seen(NamedTuple):
     poll: int
@@ -105,10 +110,10 @@ class OrphanDetector(Node):
         if not orphans:
             return []
         for (_, track), seen in zip(missing, orphans, strict=True):
-            self._report(track, seen, poll, at)
+            self._report(track, seen, poll)
         return [self._orphan_rows(self._latest.get(name), orphans, at)]
 
-    def _report(self, track: str, seen: _Seen, poll: int, at: int) -> None:
+    def _report(self, track: str, seen: _Seen, poll: int) -> None:
         def words() -> str:
             return f"track {track} is an orphan: last seen {show_moment(seen.clock)}, it is not in poll {poll + 1}"
 
@@ -151,13 +156,10 @@ class OrphanDetector(Node):
         columns["in_open_poll"] = np.array(
             [row.poll == poll for row, poll in zip(seen, polls, strict=True)], bool
         )
-        plans = [plan for _, plan in self._latest.items() if plan.geometry]
-        kinds = {kind.storage: kind for plan in plans for kind in [plan.output._fields[str(plan.geometry)]]}
+        kinds = {plan.shape.storage: plan.shape for _, plan in self._latest.items() if plan.shape}
         if kinds:
             kind = next(iter(kinds.values())) if len(kinds) == 1 else GEOMETRY  # Feeds may differ in CRS.
-            columns["geometry"] = from_python(
-                [row.geometry for row in seen], kind if kind == GEOMETRY else GEOMETRY
-            )
+            columns["geometry"] = from_python([row.geometry for row in seen], kind)
         return frame_of(columns, "geometry" if kinds else None)
 
     def _size(self) -> int:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -35,15 +34,6 @@ DELETED = Outcome("note", "row deleted")
 NO_KEY = Outcome("note", "no key")
 
 _FAR_AHEAD = 50 * 365 * 86_400 * SECOND
-
-
-class _Loaded(NamedTuple):
-    """When the table was last made a copy of the layer."""
-
-    key_field: str
-    edition: object | None
-    size: int
-    call: int
 
 
 class UpdateFeature(Node):
@@ -83,11 +73,9 @@ class UpdateFeature(Node):
         )
 
     def _start(self) -> None:
-        self._table = OutputTable()
-        self._table.keeps_edits = self._writes
+        self._table = OutputTable(self._layer, writes=self._writes)
         self._due: Cell[int | None] = Cell(None)
-        self._loaded: Cell[_Loaded | None] = Cell(None)
-        self._fields: Cell[OutputFields | None] = Cell(None)
+        self._fields: Cell[OutputFields | None] = Cell(None)  # Those of the latest event.
 
     def _prepare(self, definition: Definition) -> OutputFields:
         return output_fields(definition, self._key_name, self._layer)
@@ -113,7 +101,7 @@ class UpdateFeature(Node):
         return self._due.value
 
     def _fall_due(self, at: int) -> Iterable[Event]:
-        self._follow_layer(at, sweeping=True)
+        self._table.follow(sweeping=True)
         self._due.set(None if self._every is None else at + self._every)
         for key, row in self._table.rows():
             self._check(key, row, at)
@@ -136,47 +124,28 @@ class UpdateFeature(Node):
             if moments and matches(moments[-1]):
                 self._due.set(moments[bisect_left(moments, True, key=matches)])
 
-    def _open(self, definition: Definition, now: int, *, sweeping: bool = False) -> OutputFields:
+    def _open(self, definition: Definition, now: int) -> OutputFields:
         """Get the table ready for events of this definition."""
         fields = self._plan(definition)
+        was_read = self._table.follow(fields.targets[fields.key])
         if fields is not self._fields.value:
             self._fields.set(fields)
-            self._follow_layer(now, sweeping=sweeping, types=fields.types)
             self._table.widen(fields.types)
             if self._condition:
-                self._condition.bind(
+                self._condition.check(
                     self._table.definition.value
-                )  # A misspelled field must not wait for a cycle.
-            if self._every is not None and self._due.value is None:
-                self._due.set(now + self._every)
-        self._follow_layer(now, sweeping=sweeping)
-        return fields
-
-    def _follow_layer(self, now: int, *, sweeping: bool, types: Any = None) -> None:
-        """Read the layer again, at most once a call, if others may have changed it in a way that matters."""
-        layer, loaded, fields = self._layer, self._loaded.value, self._fields.value
-        if layer is None or fields is None:
-            return
-        if loaded is not None:
-            if not self._writes or loaded.call == self._context.calls:
-                return
-            # A real layer cannot say. Rows that others delete would pile up here, so growth is a reason too.
-            doubted = loaded.edition is None and (sweeping or len(self._table) > 2 * loaded.size + 1000)
-            if loaded.edition is layer._edition() and not doubted:
-                self._loaded.set(loaded._replace(call=self._context.calls))
-                return
-        key_field = fields.targets[fields.key]
-        self._table.load(layer, key_field)
-        self._table.widen(types or {})
-        self._loaded.set(_Loaded(key_field, layer._edition(), len(self._table), self._context.calls))
-        if self._condition and self._every is None and not sweeping:
+                )  # A misspelling must not wait for a cycle.
+        if self._every is not None and self._due.value is None:
+            self._due.set(now + self._every)
+        elif self._every is None and self._condition and was_read:
             for key, row in self._table.rows():
                 self._check(key, row, now)
+        return fields
 
     def _handle_stream(self, batches: Sequence[Batch], until: int) -> list[Batch]:
         due = self._due.value
         if due is not None and due <= until:
-            self._follow_layer(due, sweeping=True)
+            self._table.follow(sweeping=True)  # Now, before this call has edits of its own.
         elif len(batches) == 1 and self._only_last_rows_matter(batches[0], until):
             return [self._handle_batch(batches[0])]
         return one_at_a_time(self, batches, until)
@@ -203,18 +172,16 @@ class UpdateFeature(Node):
         return batch
 
     def _commit(self) -> None:
-        layer, loaded = self._layer, self._loaded.value
-        if layer is not None and loaded is not None and self._table.save(layer, loaded.key_field):
-            self._loaded.set(loaded._replace(edition=layer._edition()))
+        self._table.save()
 
     def _sandbox(self) -> None:
         # A real layer's rows would make the result depend on when the replay is run.
         layer, self._writes = self._layer, False
         self._layer = None if layer is None or layer._edition() is None else layer._snapshot()
-        self._table.keeps_edits = False
+        self._start()
 
     def _cache(self) -> pd.DataFrame:
-        return self._layer.query() if self._layer is not None and self._writes else self._table.frame()
+        return self._table.frame()
 
     def _size(self) -> int:
         return len(self._table)

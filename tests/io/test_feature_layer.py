@@ -126,6 +126,8 @@ def test_tokens_are_sent_and_never_shown():
         ):
             assert len(layer.query()) == 5
             assert "s3cret" not in repr(layer) + layer.url
+        with pytest.raises(ValueError, match="URL holds a token"):
+            ge.UpdateFeature(layer=f"{server.url}?token=s3cret")
         with pytest.raises(ge.GeoEventError, match=r"499.*secured"):
             ge.FeatureLayer(server.url).query()
         with pytest.raises(ge.GeoEventError, match=r"498.*expired"):

@@ -13,7 +13,7 @@ pytestmark = needs_koop
 
 DEPOTS = gpd.GeoDataFrame(
     {
-        "code": ["north", "O'Hare", "Zürich", "50% off", 'say "hi"'],
+        "code": ["north", "O'Hare", "Zürich", "50% off", "a,b (c)"],
         "bays": [1, 2, 3, 4, 5],
         "fee": [1.5, None, 2.0, 0.25, 9.0],
         "opened": [at(day * 86_400) for day in range(5)],

@@ -99,3 +99,8 @@ def test_a_type_or_a_value_that_is_wrong_is_named(tmp_path, text, message):
     (tmp_path / "t.csv").write_text(text)
     with pytest.raises(ValueError, match=message):
         ge.FeatureTable(tmp_path / "t.csv")
+
+
+def test_a_query_can_hide_rows_that_have_expired():
+    table = ge.FeatureTable(pd.DataFrame({"expires": pd.to_datetime(["1970-01-01", "2200-01-01"], utc=True)}))
+    assert table.query("expires > CURRENT_TIMESTAMP").OBJECTID.tolist() == [2]

@@ -125,3 +125,8 @@ def test_nor_is_a_broken_csv(tmp_path, failed):
 def test_an_empty_poll_is_kept(tmp_path, empty):
     write(tmp_path, {"20240501.json": '[{"id": "a"}]', "20240502.json": empty})
     assert ge.replay(ge.OrphanDetector(), ge.read_polls(tmp_path)).output.to_delete.tolist() == [0, 1]
+
+
+def test_a_misspelled_option_is_refused():
+    with pytest.raises(TypeError, match="Did you mean 'track_id'"):
+        ge.Polls({at(0): pd.DataFrame()}, trackid="id")

@@ -78,7 +78,7 @@ def test_going_back_in_a_replay_shows_the_same_values_and_a_new_replay_asks_agai
 def test_recorded_answers_replay_exactly_with_no_server(server, max_records):
     live = enricher(server, "driver,hired,geometry", max_records=max_records)
     live._record_answers()
-    events = feed(id=[1, 2, 1, 1, 2, 1, 2, 1], seconds=[0, 5, 5, 5, 5, 70, 70, 140])
+    events = feed(id=[1, 2, 1, 1, 2, 1, 2, 1], seconds=[0, 5, 5, 5, 5, 70, 140, 140])
     outputs, exports = [], []
     for turn, rows in enumerate([slice(0, 3), slice(3, 4), slice(4, 6), slice(6, 8)]):
         outputs += ge.events(live.process_batch(events[rows]))
@@ -89,3 +89,10 @@ def test_recorded_answers_replay_exactly_with_no_server(server, max_records):
     replayed = ge.replay(live._with_answers(filter(None, exports)), events).output
     assert_same_frame(replayed, ge.to_feed(outputs))
     assert values(replayed.driver)[5:] == ["turn 1", None, "turn 2"]
+
+
+def test_a_date_that_stands_for_never_survives(server):
+    server.sql("UPDATE t SET hired = 253402214400000")
+    node = enricher(server, "hired")
+    assert node.process_batch(feed(id=[1])).hired[0].year == 9999
+    assert node.cache.hired[0].year == 9999

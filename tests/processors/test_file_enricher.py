@@ -15,7 +15,8 @@ test_conformance = conformance(
             ge.FileEnricher(TABLE, "key", "TRACK_ID", "label", definition="Labelled") | ge.Input(),
             ge.FileEnricher(TABLE, "key", "n", "n", target="existing"),
         ]
-    )
+    ),
+    examples=4,
 )
 
 

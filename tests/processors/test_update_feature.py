@@ -168,3 +168,11 @@ def test_fields_that_a_real_layer_lacks(server):
 def test_a_misspelled_condition_does_not_wait_for_the_cycle():
     with pytest.raises(ValueError, match="to_delet"):
         ge.UpdateFeature(delete_where="to_delet = 1", delete_every="1h").process_batch(feed(to_delete=[0]))
+
+
+def test_two_feeds_must_agree_on_the_layers_key():
+    output = ge.UpdateFeature(layer=ge.FeatureTable())
+    output.process_batch(feed("A", id=["a"]))
+    other = ge.as_feed(feed("B", id=["a"], vin=["v"]), track_id="vin")
+    with pytest.raises(ValueError, match="theirs in 'vin'"):
+        output.process_batch(other)

@@ -1,0 +1,88 @@
+"""AddXYZValues: a point's coordinates as fields."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from ..model.batch import Batch
+from ..model.definition import Definition
+from ..model.errors import InputError
+from ..model.event import Event, new_event, plain
+from ..model.fields import DOUBLE
+from ..model.options import text
+from ._places import Place
+from .contract import Outcome, Sheet, Traits
+from .node import Node
+
+NO_POINT = Outcome("null", "no point")
+
+
+class _Plan(NamedTuple):
+    source: Place
+    output: Definition
+
+
+class AddXYZValues(Node):
+    """Put a point's coordinates, in its own CRS, in the fields `x`, `y` and `z`. With no height, `z` is 0."""
+
+    _traits = Traits(kind="coordinates")
+
+    def __init__(
+        self,
+        *,
+        x: str = "x",
+        y: str = "y",
+        z: str = "z",
+        geometry: str = "GEOMETRY",
+        definition: str | None = None,
+        name: str | None = None,
+    ) -> None:
+        self._fields = (text(x, "x"), text(y, "y"), text(z, "z"))
+        if len(set(self._fields)) < 3:
+            raise InputError(f"x, y and z must be three different fields, not {x!r}, {y!r} and {z!r}.")
+        self._geometry = text(geometry, "geometry")
+        self._output_name = None if definition is None else text(definition, "definition")
+
+    def _prepare(self, definition: Definition) -> _Plan:
+        for field in set(self._fields) & set(definition.tags.values()):
+            raise InputError(
+                f"A coordinate would overwrite the tagged field {field!r}. Give it another name."
+            )
+        output = definition._derive(self._output_name, put=dict.fromkeys(self._fields, DOUBLE))
+        return _Plan(Place(self._geometry, definition), output)
+
+    def handle(self, event: Event) -> Iterator[Event]:
+        plan = self._plan(event.definition)
+        values = {
+            field: plain(column[0]) for field, column in self._coordinates(plan.source.of(event)).items()
+        }
+        if values[self._fields[0]] is None:
+            self._count(NO_POINT, lambda: f"{', '.join(values)} are null: {self._geometry} is not a point")
+        else:
+            self._say(lambda: "added " + ", ".join(f"{field} = {value}" for field, value in values.items()))
+        yield new_event(event._values | values, plan.output, event._clock)
+
+    def _coordinates(self, shapes: np.ndarray) -> dict[str, np.ndarray]:
+        x, y, z = shapely.get_x(shapes), shapely.get_y(shapes), shapely.get_z(shapes)
+        return dict(zip(self._fields, (x, y, np.where(np.isnan(z) & ~np.isnan(x), 0.0, z)), strict=True))
+
+    def _handle_batch(self, batch: Batch) -> Batch:
+        plan = self._plan(batch.definition)
+        columns = self._coordinates(plan.source.column(batch))
+        self._count_rows(NO_POINT, batch, np.isnan(columns[self._fields[0]]))
+        return batch.derive(plan.output, columns)
+
+    def _sheet(self) -> Sheet:
+        parameters = {
+            "Geometry Field": self._geometry,
+            **dict(zip(("X-Field", "Y-Field", "Z-Field"), self._fields, strict=True)),
+            "New GeoEvent Definition Name": self._output_name or "a new name",
+        }
+        return Sheet("Add XYZ Values", parameters)
+
+    def _caption(self) -> str:
+        return ", ".join(self._fields)

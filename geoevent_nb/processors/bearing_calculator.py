@@ -1,0 +1,124 @@
+"""BearingCalculator: the direction from one of an event's points to another."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..model.batch import Batch
+from ..model.columns import from_python
+from ..model.definition import Definition
+from ..model.errors import InputError
+from ..model.event import Event, new_event, plain
+from ..model.fields import DOUBLE, geometry_type
+from ..model.options import flag, text
+from ._earth import GEOD, compass, crs_of, degrees_of, on_arrays, segments
+from ._places import Place, Spot, show_spot, spot
+from .contract import Outcome, Sheet, Traits
+from .node import Node
+
+NO_POINT = Outcome("null", "no point")
+SAME_PLACE = Outcome("null", "same place")
+
+
+class _Plan(NamedTuple):
+    origin: Place
+    destination: Place
+    line: str | None  # The field that takes the connecting line.
+    output: Definition
+
+
+class BearingCalculator(Node):
+    """Add the bearing from `origin` to `destination`, in degrees clockwise from true north.
+
+    Each is a point field, or a pair of fields such as `("lon", "lat")`, in degrees unless `crs` says otherwise.
+    `line=True` replaces the event's geometry with the line between the two.
+    """
+
+    _traits = Traits(kind="bearing")
+
+    def __init__(
+        self,
+        origin: Spot,
+        destination: Spot,
+        *,
+        field: str = "bearing",
+        line: bool = False,
+        crs: Any = None,
+        definition: str | None = None,
+        name: str | None = None,
+    ) -> None:
+        self._from, self._to = spot(origin, "origin"), spot(destination, "destination")
+        self._field = text(field, "field")
+        self._line = flag(line, "line")
+        self._crs = None if crs is None else crs_of(crs, "crs")
+        self._output_name = None if definition is None else text(definition, "definition")
+
+    def _prepare(self, definition: Definition) -> _Plan:
+        origin, destination = (Place(where, definition, self._crs) for where in (self._from, self._to))
+        line = definition.tags.get("GEOMETRY", "geometry") if self._line else None
+        if self._field in (line, *definition.tags.values()):
+            raise InputError(
+                f"The bearing would overwrite the tagged field {self._field!r}. Give another field=."
+            )
+        put = {self._field: DOUBLE} | ({line: geometry_type(origin.crs)} if line else {})
+        output = definition._derive(self._output_name, put=put, tags={"GEOMETRY": line} if line else None)
+        return _Plan(origin, destination, line, output)
+
+    def handle(self, event: Event) -> Iterator[Event]:
+        plan = self._plan(event.definition)
+        made, metres = self._measure(plan, plan.origin.of(event), plan.destination.of(event))
+        values = {field: plain(column[0]) for field, column in made.items()}
+        ends = f"{show_spot(self._from)} and {show_spot(self._to)}"
+        if np.isnan(metres[0]):
+            self._count(NO_POINT, lambda: f"{self._field} is null: {ends} are not both points")
+        elif metres[0] == 0:
+            self._count(SAME_PLACE, lambda: f"{self._field} is null: {ends} are the same place")
+        else:
+            self._say(
+                lambda: f"{self._field} is {values[self._field]:.1f}°; {ends} are {metres[0]:,.0f} m apart"
+            )
+        yield new_event(event._values | values, plan.output, event._clock)
+
+    def _measure(
+        self, plan: _Plan, origins: np.ndarray, destinations: np.ndarray
+    ) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        start, end = degrees_of(origins, plan.origin.crs), degrees_of(destinations, plan.destination.crs)
+        azimuth, _, metres = on_arrays(GEOD.inv, *start, *end)
+        made = {self._field: np.where(metres > 0, compass(azimuth), np.nan)}
+        if plan.line:
+            made[plan.line] = segments(start, end, plan.origin.crs)
+        return made, metres
+
+    def _handle_batch(self, batch: Batch) -> Batch:
+        plan = self._plan(batch.definition)
+        made, metres = self._measure(plan, plan.origin.column(batch), plan.destination.column(batch))
+        self._count_rows(NO_POINT, batch, np.isnan(metres))
+        self._count_rows(SAME_PLACE, batch, metres == 0)
+        return batch.derive(
+            plan.output,
+            {field: from_python(column, plan.output.fields[field]) for field, column in made.items()},
+        )
+
+    def _sheet(self) -> Sheet:
+        parameters: dict[str, object] = {}
+        for end, where in (("Origin", self._from), ("Destination", self._to)):
+            if isinstance(where, str):
+                parameters |= {f"{end} Source": f"{end} Geometry", f"{end} Field": where}
+            else:
+                parameters |= {
+                    f"{end} Source": "Coordinates",
+                    f"{end} X Field": where[0],
+                    f"{end} Y Field": where[1],
+                }
+        parameters |= {
+            "Create Bearing Segment": "Yes" if self._line else "No",
+            "Bearing Field Name": self._field,
+            "New GeoEvent Definition Name": self._output_name or "a new name",
+        }
+        return Sheet("Bearing Calculator", parameters)
+
+    def _caption(self) -> str:
+        return f"from {show_spot(self._from)} to {show_spot(self._to)}"

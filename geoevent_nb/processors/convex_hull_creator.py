@@ -1,0 +1,18 @@
+"""ConvexHullCreator: the smallest convex shape around a geometry."""
+
+from __future__ import annotations
+
+import numpy as np
+import shapely
+
+from ._earth import across_180
+from ._geometry_node import GeometryNode, Rows
+
+
+class ConvexHullCreator(GeometryNode):
+    """Make the geometry's convex hull. A point stays a point, and a straight line a line."""
+
+    _title, _result = "Convex Hull Creator", "convex hull"
+
+    def _make(self, rows: Rows) -> np.ndarray:
+        return across_180(shapely.convex_hull, rows.shapes, rows.crs)

@@ -1,0 +1,18 @@
+"""FeatureToPoint: a geometry's centroid."""
+
+from __future__ import annotations
+
+import numpy as np
+import shapely
+
+from ._earth import across_180
+from ._geometry_node import GeometryNode, Rows
+
+
+class FeatureToPoint(GeometryNode):
+    """Make the geometry's centroid, in its own CRS. That of a ring or a crescent lies outside it."""
+
+    _title, _result = "Feature to Point", "centroid"
+
+    def _make(self, rows: Rows) -> np.ndarray:
+        return across_180(shapely.centroid, rows.shapes, rows.crs)

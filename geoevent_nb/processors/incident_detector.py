@@ -1,0 +1,246 @@
+"""IncidentDetector: opens, updates and ends an incident for each track."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ..expressions.conditions import Condition, as_condition
+from ..model.batch import Batch
+from ..model.clock import SECOND, Duration, duration, show_duration, show_moment, timestamp, timestamps
+from ..model.definition import Definition
+from ..model.event import Event, new_event
+from ..model.fields import TEXT, geometry_type
+from ..model.keys import encode, key_of
+from ..model.options import flag, one_of, text
+from ..model.state import OrderedTable
+from ._detectors import beside_source, by_track, geometry_field, in_seconds, spelled, with_geometry
+from ._incidents import TAGS, TYPES, Ids, Incident, Plan, extended, incident_fields, may_matter
+from ._lookout import facts_of
+from ._places import crs_of_field
+from ._spatial_node import ConditionNode
+from ._tracks import TrackKey, track_cache
+from .contract import NO_TRACK_ID, Outcome, Sheet, Traits
+from .fallback import one_at_a_time
+
+NO_INCIDENT = Outcome("dropped", "no incident")
+EXPIRED = Outcome("note", "expired")
+
+
+class IncidentDetector(ConditionNode):
+    """Open an incident for a track when `open` is true, and end it when `close` is, or `open` no longer is.
+
+    It sends `incident` records, not the events: Started, then Ongoing for each event of the track, then Ended. An
+    incident also ends when its track has been silent for `expiry`. With `incident_type="point_in_time"`, each event
+    that meets `open` is a whole incident.
+    """
+
+    _traits = Traits(
+        kind="incidents",
+        stateful=True,
+        drops=True,
+        needs_clock=True,
+        needs_tags=("TRACK_ID",),
+        timed=True,
+        knobs=("expiry",),
+    )
+
+    def __init__(
+        self,
+        open: Condition | str,
+        close: Condition | str | None = None,
+        *,
+        expiry: Duration | None = 300,
+        incident_type: str = "cumulative",
+        alert_type: str = "notification",
+        keep_fields: bool = False,
+        incident_name: str | None = None,
+        geometry_type: str = "point",
+        definition: str | None = None,
+        name: str | None = None,
+    ) -> None:
+        self._open = as_condition(open)
+        self._close = None if close is None else as_condition(close)
+        self._expiry = None if expiry is None else duration(expiry, "expiry")
+        self._type = spelled(incident_type, tuple(TYPES), "incident_type")
+        self._alert = one_of(alert_type, ("notification", "warning", "urgent"), "alert_type").title()
+        self._keep_fields = flag(keep_fields, "keep_fields")
+        self._incident_name = None if incident_name is None else text(incident_name, "incident_name")
+        self._shape = spelled(geometry_type, ("point", "multipoint", "polyline"), "geometry_type")
+        self._output_name = "incident" if definition is None else text(definition, "definition")
+        self._test_for(self._open, *([] if self._close is None else [self._close]))
+        self._traits = replace(self._traits, capacity=None)  # max_tracks bounds locations, not incidents.
+        self._in_words = (
+            self._open._describe(),
+            (~self._open if self._close is None else self._close)._describe(),
+        )
+        self._signature = ascii((self._in_words, self._expiry, self._type, self._alert, self._incident_name))
+
+    def _start(self) -> None:
+        super()._start()
+        self._incidents: OrderedTable[TrackKey, Incident] = (
+            OrderedTable()
+        )  # The one updated longest ago is first.
+        self._ids = Ids()
+
+    def _prepare(self, definition: Definition) -> Plan:
+        geometry, name = geometry_field(definition, "GEOMETRY"), str(self._output_name)
+        fields = incident_fields(geometry_type(crs_of_field(definition, geometry)))
+        # The server installs `incident`, so that one is not managed, and can be joined.
+        output, kept = Definition(name, fields, TAGS, managed=name != "incident"), dict[str, str]()
+        if self._keep_fields:
+            output, kept = beside_source(definition, name, fields, TAGS)
+        return Plan(definition._tagged("TRACK_ID"), geometry, self._readings(definition), kept, output)
+
+    def handle(self, event: Event) -> Iterator[Event]:
+        scene = self._observe(event, self._plan(event.definition).readings)
+        opens = bool(self._open._test(event, scene))
+        closes = not opens if self._close is None else bool(self._close._test(event, scene))
+        return self._follow(event, opens, closes, lambda part: part._explain(event, scene), **facts_of(scene))
+
+    def _follow(
+        self, event: Event, opens: bool, closes: bool, why: Callable[[Condition], str], **facts: object
+    ) -> Iterator[Event]:
+        plan, now = self._plan(event.definition), event._clock
+        track = facts["track"] = key_of(event[plan.track])
+        if track is None:
+            self._count(
+                NO_TRACK_ID, lambda: "dropped: it has no track id, and an incident belongs to a track"
+            )
+            return
+        key, place = (event.definition.name, track), None if plan.geometry is None else event[plan.geometry]
+        incident = self._incidents.get(key)
+        if incident is None and not opens:
+            self._count(
+                NO_INCIDENT, lambda: f"opened no incident for track {track}: {why(self._open)}", **facts
+            )
+            return
+        if incident is None:
+            incident = Incident(self._ids.issue(self._signature + self.name, key, now), now, None, event)
+            status, verb = (
+                ("Started", "started an") if self._type == "cumulative" else ("Ended", "reported an")
+            )
+            reason = self._open
+        else:
+            status, verb = ("Ended", "ended the") if closes else ("Ongoing", "continued the")
+            reason = self._open if self._close is None else self._close
+        if self._incidents.pop(key) is None or status == "Ongoing":
+            incident = Incident(
+                incident.id, incident.started, extended(incident.geometry, place, self._shape), event
+            )
+        if status != "Ended":
+            self._incidents[key] = incident
+        self._say(lambda: f"{verb} incident for track {track}: {why(reason)}", **facts)
+        yield self._record(incident, status, track, event, now)
+
+    def _next_due(self) -> int | None:
+        if self._expiry is None or not self._incidents:
+            return None
+        return self._incidents.oldest()[1].latest._clock + self._expiry
+
+    def _fall_due(self, at: int) -> Iterator[Event]:
+        expired = []
+        while self._next_due() == at:
+            expired.append(self._incidents.oldest())
+            self._incidents.pop(expired[-1][0])
+        for (_, track), incident in sorted(expired, key=by_track):
+            silence = show_duration(at - incident.latest._clock)
+            words = f"ended the incident for track {track}: it has sent nothing for {silence}, which is the expiry"
+            self._count(EXPIRED, words.__str__, track=track)
+            yield self._record(incident, "Ended", track, incident.latest, at)
+
+    def _record(self, incident: Incident, status: str, track: str, source: Event, now: int) -> Event:
+        plan, lasted = self._plan(source.definition), now - incident.started
+        so_far = (
+            f", after {in_seconds(lasted)} seconds"
+            if status != "Started" and self._type == "cumulative"
+            else ""
+        )
+        values = {field: source[own] for field, own in plan.kept.items()} | {
+            "id": incident.id,
+            "name": self._incident_name or self.name,
+            "type": TYPES[self._type],
+            "status": status,
+            "alertType": self._alert,
+            "openCondition": self._in_words[0],
+            "closeCondition": self._in_words[1],
+            "description": f"{status} at {show_moment(now)} UTC{so_far}.",
+            "timestamp": timestamp(now),
+            "definitionName": source.definition.name,
+            "definitionOwner": None,
+            "trackId": track,
+            "geometry": incident.geometry,
+            "duration": lasted * 1000 // SECOND,
+            "dismissed": False,
+            "assignedTo": None,
+            "note": None,
+        }
+        return new_event(values, plan.output, now)
+
+    def _handle_stream(self, batches: Sequence[Batch], until: int) -> list[Batch]:
+        """Test the conditions on columns, and send only the rows that matter through the rule."""
+        names = {batch.definition.name for batch in batches}
+        if len(names) < len(batches) or (len(batches) > 1 and self._traits.couples_keys):
+            return one_at_a_time(self, batches, until)
+        sifted = [self._sift(batch) for batch in batches]
+        verdicts = [verdict for _, of_batch in sifted for verdict in of_batch]
+
+        def follow(row: int, event: Event) -> Iterator[Event]:
+            opens, closes = verdicts[row]
+            return self._follow(event, opens, closes, lambda part: part._describe())
+
+        return one_at_a_time(self, [batch for batch, _ in sifted], until, follow)
+
+    def _sift(self, batch: Batch) -> tuple[Batch, list[list[bool]]]:
+        plan, name = self._plan(batch.definition), batch.definition.name
+        scenes = self._observe_batch(batch, plan.readings)
+        opens = self._open._test_batch(batch, scenes).true
+        closes = ~opens if self._close is None else self._close._test_batch(batch, scenes).true
+        codes, tracks = encode(batch[plan.track])
+        was_open = np.array([(name, track) in self._incidents for track in tracks], bool)
+        matters = may_matter(codes, opens, closes, was_open)
+        self._count_rows(NO_TRACK_ID, batch, codes < 0)
+        self._count_rows(NO_INCIDENT, batch, ~matters & (codes >= 0))
+        return batch.take(matters), np.column_stack([opens, closes])[matters].tolist()
+
+    def _cache(self) -> pd.DataFrame:
+        cache, incidents = track_cache(self._incidents)
+        cache = cache.assign(
+            id=pd.array([incident.id for incident in incidents], dtype=TEXT),
+            started=timestamps([incident.started for incident in incidents]),
+            updated=timestamps([incident.latest._clock for incident in incidents]),
+        )
+        outputs = [self._plan(incident.latest.definition).output for incident in incidents]
+        systems = [output.fields["geometry"].crs for output in outputs]
+        return with_geometry(cache, [incident.geometry for incident in incidents], systems)
+
+    def _size(self) -> int:
+        return len(self._incidents)
+
+    def _note_size(self, size: int) -> None:
+        # Enter and exit report their previous locations here, but this node's cache is its incidents.
+        super()._note_size(self._size())
+
+    def _sheet(self) -> Sheet:
+        parameters = {
+            "Incident Name": self._incident_name or self.name,
+            "Opening Condition": self._in_words[0],
+            "Closing Condition": "" if self._close is None else self._in_words[1],
+            "Severity": self._alert,
+            "Incident Type": TYPES[self._type],
+            "Geometry Type": self._shape.title(),
+            "Expiry Time (seconds)": "" if self._expiry is None else in_seconds(self._expiry),
+            "Keep Source Fields": "Yes" if self._keep_fields else "No",
+        }
+        warnings = list(self._fence_warnings())
+        if self._expiry is None:
+            warnings.append("The server asks for an expiry. Give it one longer than any silence in the feed.")
+        if self._output_name != "incident" and not self._keep_fields:
+            warnings.append("The server names these records incident. Rename them with a Field Mapper.")
+        return Sheet("Incident Detector", parameters, tuple(warnings))
+
+    def _caption(self) -> str:
+        return self._in_words[0] if self._close is None else "from {} until {}".format(*self._in_words)

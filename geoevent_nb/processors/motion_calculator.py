@@ -1,0 +1,189 @@
+"""MotionCalculator: distance, speed and heading from each track's successive positions."""
+
+from __future__ import annotations
+
+import datetime as dt
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import shapely
+
+from ..model.clock import NEVER, SECOND, Duration, duration, show_moment, timestamps
+from ..model.columns import Column
+from ..model.definition import Definition
+from ..model.errors import InputError
+from ..model.event import Event, new_event
+from ..model.fields import DATE, DOUBLE, geometry_type
+from ..model.keys import key_of
+from ..model.options import one_of, text
+from ..model.state import Cell, Table
+from ._detectors import MODES, beside_source, by_track, in_seconds, limit_repeats, spelled, tick_from
+from ._earth import GEOD, WGS84, on_arrays, reproject, segments
+from ._fix_node import FixNode, Plan
+from ._motion import FIGURES, HOUR, MOTION, Motion, figures_of, moved
+from ._tracks import TrackKey
+from ._units import linear_unit
+from .contract import Outcome, Sheet, Traits
+
+HELD = Outcome("dropped", "held for the next report")
+RESET = Outcome("evicted", "daily reset")
+_DAY = 24 * HOUR * SECOND
+
+
+class MotionCalculator(FixNode):
+    """Add the `distance`, `timespan`, `speed` and `heading` since the track's last position, their running figures,
+    and where it will be in `predict` seconds. A track's first event sends nothing.
+
+    Distances are in `unit`, speeds in `unit` an hour and timespans in seconds, by the events' own times. Where no
+    time has passed, the speed is null. `mode="continuous"` sends each track's latest figures every `report_every`
+    instead. `reset_at` forgets all tracks daily at that time of day, in UTC.
+    """
+
+    _traits = Traits(
+        kind="motion", stateful=True, drops=True, needs_clock=True, needs_tags=("TRACK_ID", "GEOMETRY")
+    )
+    _quiet = Outcome("dropped", "first position")
+    _state = _report = MOTION
+
+    def __init__(
+        self,
+        *,
+        unit: str = "kilometers",
+        geometry_type: str = "point",
+        predict: Duration = 10,
+        predict_as: str = "point",
+        mode: str = "on_change",
+        report_every: Duration = 10,
+        reset_at: str | dt.time | None = None,
+        definition: str | None = None,
+        name: str | None = None,
+    ) -> None:
+        self._unit = linear_unit(unit)
+        self._shape = one_of(geometry_type, ("point", "line"), "geometry_type")
+        self._ahead = duration(predict, "predict", zero=True)
+        self._predict_as = one_of(predict_as, ("point", "line"), "predict_as")
+        self._mode = spelled(mode, tuple(MODES), "mode")
+        self._every = duration(report_every, "report_every")
+        self._reset_at = None if reset_at is None else _time_of_day(reset_at)
+        self._output_name = None if definition is None else text(definition, "definition")
+        self._traits = replace(self._traits, timed=self._mode == "continuous" or reset_at is not None)
+
+    def _start(self) -> None:
+        super()._start()
+        self._latest: Table[TrackKey, Event] = Table()  # What each track sends at the next continuous report.
+        self._reached = Cell(NEVER)
+
+    def _step(
+        self, last: Motion | None, longitude: float, latitude: float, time: int
+    ) -> tuple[Motion, Motion | None]:
+        if last is None:
+            return Motion(longitude, latitude, time), None
+        motion = moved(last, longitude, latitude, time, self._unit.metres)
+        return motion, motion
+
+    def _words(
+        self, track: str, before: Motion | None, state: Motion, report: Motion | None, time: int
+    ) -> str:
+        if before is None:
+            return f"sent nothing: this is the first position of track {track}, and motion needs two"
+        step = f"track {track} moved {state.distance:,.4g} {self._unit.label} in {state.timespan:g} s"
+        if math.isnan(state.speed):
+            return f"{step}, so its speed is null"
+        return f"{step}, which is {state.speed:,.4g} {self._unit.label} an hour"
+
+    def _prepare(self, definition: Definition) -> Plan:
+        shape = geometry_type(definition.fields[definition._tagged("GEOMETRY")].crs)
+        added = dict.fromkeys(FIGURES, DOUBLE) | {"calculatedAt": DATE, "predictiveTime": DATE}
+        name = self._output_name or definition.name
+        return self._plan_for(
+            definition, *beside_source(definition, name, added | {"predictivePosition": shape})
+        )
+
+    def _figures(self, plan: Plan, reports: np.ndarray, tracks: np.ndarray) -> dict[str, np.ndarray]:
+        here, crs = (reports["longitude"], reports["latitude"]), plan.place.crs
+        metres = reports["speed"] * self._unit.metres * (self._ahead / SECOND / HOUR)
+        there = on_arrays(GEOD.fwd, *here, np.nan_to_num(reports["heading"]), metres)[:2]
+        if self._predict_as == "line":
+            predicted = segments(here, there, crs)
+        else:
+            predicted = reproject(
+                np.where(np.isnan(metres), np.array(None), shapely.points(*there)), WGS84, crs
+            )
+        times = {"calculatedAt": reports["time"], "predictiveTime": reports["time"] + self._ahead}
+        figures = figures_of(reports) | times | {"predictivePosition": predicted}
+        if self._shape == "line":
+            before = reports["from_longitude"], reports["from_latitude"]
+            figures[plan.output.tags["GEOMETRY"]] = segments(before, here, crs)
+        return figures
+
+    def handle(self, event: Event) -> Iterator[Event]:
+        self._reached.set(event._clock)
+        for report in super().handle(event):
+            if self._mode == "on_change":
+                yield report
+            else:
+                self._latest[event.definition.name, str(key_of(report.track_id))] = report
+                self._count(HELD, lambda: f"held for the report at {show_moment(self._next_report())}")
+
+    def _next_report(self) -> int:
+        return tick_from(self._reached.value + 1, self._every)
+
+    def _next_due(self) -> int | None:
+        dues = [self._next_report()] if self._latest else []
+        if self._reset_at is not None and self._tracks:
+            dues.append(tick_from(self._reached.value + 1 - self._reset_at, _DAY) + self._reset_at)
+        return min(dues, default=None)
+
+    def _fall_due(self, at: int) -> Iterator[Event]:
+        self._reached.set(at)
+        if at % self._every == 0:
+            ahead = self._context.clock - at
+            ahead = ahead if self._reset_at is None else min(ahead, _DAY)
+            limit_repeats(ahead // self._every * len(self._latest), "report_every")
+            for (_, track), report in sorted(self._latest.items(), key=by_track):
+                self._say(f"sent the latest figures of track {track}".__str__, track=track)
+                yield new_event(report._values, report.definition, at)
+        if at % _DAY == self._reset_at:
+            for key, _ in sorted(self._tracks.items(), key=by_track):
+                self._tracks.pop(key)
+                self._latest.pop(key)
+                self._count(RESET, f"forgot track {key[1]} at the daily reset".__str__, track=key[1])
+
+    def _shown(self, states: np.ndarray) -> dict[str, Column]:
+        shown = {field: states[field] for field in ("steps", "speed", "cumulativeDistance", "cumulativeTime")}
+        return {"last_seen": timestamps(states["time"]), **shown}
+
+    def _sheet(self) -> Sheet:
+        parameters = {
+            "Distance Unit": self._unit.label.title(),
+            "Geometry Type": self._shape.title(),
+            "Count Notification Mode": MODES[self._mode].replace(" ", ""),
+            **({"Report Interval (seconds)": in_seconds(self._every)} if self._mode == "continuous" else {}),
+            "Automatic Reset Cache": "No" if self._reset_at is None else "Yes",
+            **({} if self._reset_at is None else {"Reset Cache at": show_moment(self._reset_at)[11:]}),
+            "Predictive Timespan (seconds)": in_seconds(self._ahead),
+            "Predictive Geometry Type": self._predict_as.title(),
+            "Resulting GeoEvent Definition Name": self._output_name or "a new name",
+        }
+        warnings = ["This is an add-on from Esri. Deploy it to the server first."]
+        if self._unit.name not in ("kilometers", "miles", "nautical_miles"):
+            warnings.append("The server's units are kilometers, miles and nautical miles.")
+        if self._reset_at is not None:
+            warnings.append("The server reads the reset time in its own time zone, not in UTC.")
+        return Sheet("Motion Calculator", parameters, tuple(warnings))
+
+    def _caption(self) -> str:
+        return f"in {self._unit.label}"
+
+
+def _time_of_day(value: str | dt.time) -> int:
+    try:
+        time = value if isinstance(value, dt.time) else dt.time.fromisoformat(value.strip())
+    except (ValueError, AttributeError):
+        raise InputError(
+            f"reset_at cannot be {value!r}. Give a time of day in UTC, such as '00:00:00'."
+        ) from None
+    since_midnight = dt.timedelta(hours=time.hour, minutes=time.minute, seconds=time.second)
+    return int((since_midnight - (time.utcoffset() or dt.timedelta())).total_seconds()) * SECOND % _DAY

@@ -1,0 +1,32 @@
+"""NoOperation: passes every event on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ..model.batch import Batch
+from ..model.event import Event
+from .contract import Sheet, Traits
+from .node import Node
+
+
+class NoOperation(Node):
+    """Pass every event on unchanged. On the server it is a junction, where routes meet or part."""
+
+    _traits = Traits(kind="junction")
+
+    def __init__(self, *, name: str | None = None) -> None:
+        pass
+
+    def handle(self, event: Event) -> Iterator[Event]:
+        self._say(lambda: "passed it on unchanged")
+        yield event
+
+    def _handle_batch(self, batch: Batch) -> Batch:
+        return batch
+
+    def _sheet(self) -> Sheet:
+        return Sheet("No Operation", {})
+
+    def _caption(self) -> str:
+        return "passes everything"

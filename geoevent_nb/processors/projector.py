@@ -1,0 +1,93 @@
+"""Projector: moves a geometry to another CRS."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from pyproj import CRS, Transformer
+from pyproj.transformer import TransformerGroup
+
+from ..model.definition import Definition
+from ..model.errors import InputError
+from ..model.options import text, whole_number
+from ._earth import WGS84, crs_of, transformed, transformer, wkid
+from ._geometry_node import GeometryNode, Plan, Rows
+from .contract import Sheet
+
+
+class Projector(GeometryNode):
+    """Project the geometry to `crs`: a WKID, or anything that pyproj takes.
+
+    Between datums, PROJ picks the transformation, unless `transformation` gives its WKID, or those of its two steps.
+    """
+
+    _title, _result = "Projector", "projection"
+    _why_none = "it lies outside what the new CRS can show"
+
+    def __init__(
+        self,
+        crs: Any,
+        *,
+        transformation: int | Sequence[int] | None = None,
+        geometry: str = "GEOMETRY",
+        field: str | None = None,
+        tag_as_geometry: bool = False,
+        definition: str | None = None,
+        name: str | None = None,
+    ) -> None:
+        self._crs = crs_of(crs, "crs")
+        steps = transformation if isinstance(transformation, list | tuple) else [transformation]
+        self._steps = tuple(whole_number(step, "transformation") for step in steps if step is not None)
+        self._write_to(text(geometry, "geometry"), field, tag_as_geometry, definition)
+
+    def _crs_made(self, crs: CRS | None) -> CRS | None:
+        return self._crs
+
+    def _prepare(self, definition: Definition) -> Plan:
+        plan = super()._prepare(definition)
+        self._way_from(
+            plan.source.crs
+        )  # So that a transformation that does not fit is refused before any event.
+        return plan
+
+    def _make(self, rows: Rows) -> np.ndarray:
+        return transformed(rows.shapes, self._way_from(rows.crs))
+
+    def _way_from(self, crs: CRS | None) -> Transformer | None:
+        return (
+            _chosen((crs or WGS84).srs, self._crs.srs, self._steps)
+            if self._steps
+            else transformer(crs, self._crs)
+        )
+
+    def _sheet(self) -> Sheet:
+        steps = {f"Step {step} Geographic Transformation": code for step, code in enumerate(self._steps, 1)}
+        return self._sheet_with({"Output Spatial Reference": wkid(self._crs), **steps})
+
+    def _caption(self) -> str:
+        return f"to {self._crs.name}"
+
+
+@lru_cache(maxsize=16)
+def _chosen(source: str, target: str, steps: tuple[int, ...]) -> Transformer:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # That the best one lacks its grid: the user has chosen one.
+        ways = TransformerGroup(source, target, always_xy=True, allow_superseded=True).transformers
+    for way in ways:
+        if set(_datum_steps(way)) == set(steps):
+            return Transformer.from_pipeline(way.definition)
+    usable = list(dict.fromkeys(" + ".join(map(str, codes)) for way in ways if (codes := _datum_steps(way))))
+    raise InputError(
+        f"PROJ has no transformation {' + '.join(map(str, steps))} from {CRS(source).name} to {CRS(target).name}, or "
+        f"lacks its grid file. Leave transformation out{f', or use one of {usable[:12]}' if usable else ''}."
+    )
+
+
+def _datum_steps(way: Transformer) -> list[int]:
+    described = way.to_json_dict()
+    steps = [step for step in described.get("steps", [described]) if step["type"] == "Transformation"]
+    return [int(code) for step in steps if str(code := step.get("id", {}).get("code")).isdecimal()]

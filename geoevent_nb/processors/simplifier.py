@@ -1,0 +1,38 @@
+"""Simplifier: repairs a geometry's topology."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+import shapely
+
+from ._earth import WGS84, across_180
+from ._geometry_node import GeometryNode, Rows, of_one_dimension
+
+
+class Simplifier(GeometryNode):
+    """Make the geometry valid for its type. It does not generalise: a sound geometry comes out as it went in.
+
+    A multipoint loses its duplicates, a line is split where it crosses itself, and a polygon's rings are rebuilt.
+    """
+
+    _title, _result = "Simplifier", "repaired form"
+    _why_none = "it has no length or no area, so nothing valid is left of it"
+
+    def _make(self, rows: Rows) -> np.ndarray:
+        grid = 1e-9 if (rows.crs or WGS84).is_geographic else 1e-4  # ArcGIS's default resolutions.
+        return across_180(partial(_repaired, grid=grid), rows.shapes, rows.crs)
+
+
+def _repaired(shapes: np.ndarray, grid: float) -> np.ndarray:
+    dimension = shapely.get_dimensions(shapes)
+    repaired = of_one_dimension(shapely.make_valid(shapes))
+    for row in np.flatnonzero(shapely.get_type_id(repaired) == shapely.GeometryType.MULTIPOINT):
+        snapped = shapely.set_precision(repaired[row], grid, mode="pointwise")
+        if not shapely.is_simple(snapped):
+            repaired[row] = shapely.set_precision(shapely.extract_unique_points(snapped), 0)
+    tangled = (dimension == 1) & ~shapely.is_simple(repaired)
+    repaired[tangled] = shapely.node(repaired[tangled])
+    repaired[shapely.get_dimensions(repaired) < dimension] = None
+    return repaired

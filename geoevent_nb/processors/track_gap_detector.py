@@ -1,0 +1,196 @@
+"""TrackGapDetector: reports tracks that have fallen silent."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..model.batch import Batch
+from ..model.clock import NEVER, Duration, duration, show_duration, show_moment, timestamp, timestamps
+from ..model.definition import Definition
+from ..model.event import Event, new_event
+from ..model.fields import BOOLEAN, DATE, STRING, geometry_type
+from ..model.keys import key_of
+from ..model.options import text
+from ..model.state import Cell, OrderedTable, Table
+from ._detectors import (
+    MODES,
+    by_track,
+    geometry_field,
+    in_seconds,
+    limit_repeats,
+    spelled,
+    tick_from,
+    with_geometry,
+)
+from ._gap_batches import FORGOTTEN, NO_GAP, Heard, sweep
+from ._places import crs_of_field
+from ._tracks import TrackKey, track_cache
+from .contract import NO_TRACK_ID, Sheet, Traits
+from .fallback import one_at_a_time
+from .node import Node
+
+
+class _Plan(NamedTuple):
+    track: str
+    geometry: str | None
+    output: Definition
+
+
+class TrackGapDetector(Node):
+    """Every `check_every`, look for tracks that have been silent for `gap` or longer.
+
+    It sends `TrackGap` records, not the events: `trackId`, `gap`, `lastReceived` and `geometry`. With
+    `mode="on_change"` there is one when a gap is found and one when the track is back; with `"continuous"`, one for
+    each silent track at each check. As on the server, a silent track is kept for ever, unless `forget_after` is set.
+    """
+
+    _traits = Traits(
+        kind="gaps",
+        stateful=True,
+        drops=True,
+        needs_clock=True,
+        needs_tags=("TRACK_ID",),
+        timed=True,
+        knobs=("gap", "check_every", "mode", "forget_after"),
+    )
+    _output_name = "TrackGap"
+
+    def __init__(
+        self,
+        gap: Duration = 300,
+        *,
+        check_every: Duration = 120,
+        mode: str = "on_change",
+        forget_after: Duration | None = None,
+        geometry: str | None = "GEOMETRY",
+        name: str | None = None,
+    ) -> None:
+        self._gap = duration(gap, "gap")
+        self._every = duration(check_every, "check_every")
+        self._mode = spelled(mode, tuple(MODES), "mode")
+        self._continuous = self._mode == "continuous"
+        # No track is forgotten before its gap is reported.
+        self._memory = (
+            None if forget_after is None else max(duration(forget_after, "forget_after"), self._gap)
+        )
+        self._geometry = None if geometry is None else text(geometry, "geometry")
+
+    def _start(self) -> None:
+        # Each track is in one of the two, and both have the track heard longest ago first.
+        self._reporting: OrderedTable[TrackKey, Heard] = OrderedTable()
+        self._silent: OrderedTable[TrackKey, Heard] = OrderedTable()
+        self._checked = Cell(NEVER)
+
+    def _prepare(self, definition: Definition) -> _Plan:
+        geometry = geometry_field(definition, self._geometry)
+        shape = geometry_type(crs_of_field(definition, geometry))
+        fields = {"trackId": STRING, "gap": BOOLEAN, "lastReceived": DATE, "geometry": shape}
+        # The server installs this definition, so it is not a managed one.
+        output = Definition("TrackGap", fields, {"TRACK_ID": "trackId", "GEOMETRY": "geometry"})
+        return _Plan(definition._tagged("TRACK_ID"), geometry, output)
+
+    def handle(self, event: Event) -> Iterator[Event]:
+        plan = self._plan(event.definition)
+        track = key_of(event[plan.track])
+        if track is None:
+            self._count(NO_TRACK_ID, lambda: "dropped: it has no track id, so there is no track to watch")
+            return
+        key, now = (event.definition.name, track), event._clock
+        geometry = None if plan.geometry is None else event[plan.geometry]
+        silent = self._silent.pop(key)
+        self._reporting[key] = (now, geometry, plan.output)
+        if silent is None or self._continuous:
+            self._count(NO_GAP, lambda: self._heard(track, now, silent is not None), track=track)
+        else:
+            away = now - silent[0]
+            self._say(
+                lambda: f"closed the gap: track {track} is back after {show_duration(away)}", track=track
+            )
+            yield _record(track, False, (silent[0], geometry, plan.output), now)
+
+    def _fall_due(self, at: int) -> Iterator[Event]:
+        self._checked.set(at)
+        found = list(_pop_until(self._reporting, at - self._gap))
+        for key, heard in found:
+            self._silent[key] = heard
+        if self._continuous:
+            self._limit_leap(at)
+        for (_, track), heard in sorted(self._silent.items() if self._continuous else found, key=by_track):
+            self._say(lambda: self._found(track, heard[0], at), track=track)  # noqa: B023
+            yield _record(track, True, heard, at)
+        if self._memory is not None:
+            for (_, track), _ in _pop_until(self._silent, at - self._memory):
+                words = f"forgot track {track}, silent for {show_duration(self._memory)} or more"
+                self._count(FORGOTTEN, words.__str__, track=track)
+
+    def _next_due(self) -> int | None:
+        dues = [self._reporting.oldest()[1][0] + self._gap] if self._reporting else []
+        if self._silent and self._continuous:
+            dues.append(self._checked.value + 1)
+        elif self._silent and self._memory is not None:
+            dues.append(self._silent.oldest()[1][0] + self._memory)
+        return tick_from(min(dues), self._every) if dues else None
+
+    def _limit_leap(self, at: int) -> None:
+        ahead = self._context.clock - at
+        ahead = ahead if self._memory is None else min(ahead, self._memory - self._gap)
+        limit_repeats(ahead // self._every * len(self._silent), "check_every")
+
+    def _heard(self, track: str, now: int, was_silent: bool) -> str:
+        check = show_moment(tick_from(now + self._gap, self._every))
+        news = "is back, so its gap reports stop" if was_silent else "is reporting"
+        return f"sent nothing: track {track} {news}. If no more comes from it, the check at {check} will find a gap"
+
+    def _found(self, track: str, last: int, at: int) -> str:
+        return (
+            f"reported a gap at the check of {show_moment(at)}: track {track} has sent nothing for "
+            f"{show_duration(at - last)}, and a gap is {show_duration(self._gap)} or more"
+        )
+
+    def _handle_stream(self, batches: Sequence[Batch], until: int) -> list[Batch]:
+        if not batches and ((due := self._next_due()) is None or due > until):
+            return []
+        sent = sweep(self, batches, until)
+        return one_at_a_time(self, batches, until) if sent is None else sent
+
+    def _cache(self) -> pd.DataFrame:
+        tracks: Table[TrackKey, Any] = Table()
+        for table in (self._reporting, self._silent):
+            rows = dict(table.items())
+            tracks.update(list(rows), [(*heard, table is self._silent) for heard in rows.values()])
+        cache, values = track_cache(tracks)
+        last, shapes, outputs, silent = zip(*values, strict=True) if values else [()] * 4
+        cache = cache.assign(last_received=timestamps(last), gap=np.array(silent, bool))
+        return with_geometry(cache, shapes, [output._fields["geometry"].crs for output in outputs])
+
+    def _size(self) -> int:
+        return len(self._reporting) + len(self._silent)
+
+    def _sheet(self) -> Sheet:
+        parameters = {
+            "Gap Notification Mode": MODES[self._mode],
+            "Gap Duration (seconds)": in_seconds(self._gap),
+            "Gap Detection Interval (seconds)": in_seconds(self._every),
+            "Geometry Field": self._geometry or "",
+        }
+        warning = "The server has no forget_after: it keeps every silent track until the service is published again."
+        return Sheet("Track Gap Detector", parameters, () if self._memory is None else (warning,))
+
+    def _caption(self) -> str:
+        return f"silent for {show_duration(self._gap)}, checked every {show_duration(self._every)}"
+
+
+def _pop_until(table: OrderedTable[TrackKey, Heard], clock: int) -> Iterator[tuple[TrackKey, Heard]]:
+    while table and (oldest := table.oldest())[1][0] <= clock:
+        table.pop(oldest[0])
+        yield oldest
+
+
+def _record(track: str, gap: bool, heard: Heard, at: int) -> Event:
+    last, geometry, output = heard
+    values = {"trackId": track, "gap": gap, "lastReceived": timestamp(last), "geometry": geometry}
+    return new_event(values, output, at)

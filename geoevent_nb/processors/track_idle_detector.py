@@ -1,0 +1,143 @@
+"""TrackIdleDetector: reports tracks that have stopped moving."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..model.clock import SECOND, Duration, duration, show_duration, show_moment, timestamps
+from ..model.columns import Column
+from ..model.definition import Definition
+from ..model.fields import BOOLEAN, DATE, DOUBLE, STRING
+from ..model.options import flag, text
+from ._detectors import MODES, beside_source, in_seconds, spelled
+from ._earth import GEOD
+from ._fix_node import FixNode, Plan
+from ._units import length, linear_unit
+from .contract import Outcome, Sheet, Traits
+
+_FIELDS = {"idle": BOOLEAN, "idleDuration": DOUBLE, "idleStart": DATE}
+
+
+class _Stop(NamedTuple):
+    longitude: float  # The anchor: where the track last moved to.
+    latitude: float
+    start: int
+    counted_from: int
+    idle: bool = False
+    lasted: int = 0
+
+
+_Report = tuple[bool, int, int]
+
+
+class TrackIdleDetector(FixNode):
+    """Report a track that has stayed within `tolerance` of one spot for `idle_limit`, and again when it moves off.
+
+    It sends `trackId`, `idle`, `idleDuration` (seconds), `idleStart` and `geometry`, or with `keep_fields` the event
+    and the three idle fields. `mode="continuous"` reports each event of an idle track. Times are the events' own.
+    """
+
+    _traits = Traits(
+        kind="idle",
+        stateful=True,
+        drops=True,
+        needs_clock=True,
+        needs_tags=("TRACK_ID", "GEOMETRY"),
+        knobs=("idle_limit", "tolerance", "mode"),
+    )
+    _quiet = Outcome("dropped", "no change")
+    _state = np.dtype(list(zip(_Stop._fields, "f8 f8 i8 i8 ? i8".split(), strict=True)))  # noqa: SIM905
+    _report = np.dtype([("idle", "?"), ("lasted", "i8"), ("start", "i8")])
+
+    def __init__(
+        self,
+        idle_limit: Duration = 300,
+        *,
+        tolerance: float = 120,
+        unit: str = "feet",
+        mode: str = "on_change",
+        keep_fields: bool = False,
+        accumulate: bool = True,
+        duration_when_moving: bool = True,
+        definition: str | None = None,
+        name: str | None = None,
+    ) -> None:
+        self._limit = duration(idle_limit, "idle_limit")
+        self._metres = length(tolerance, "tolerance") * linear_unit(unit).metres
+        self._tolerance = f"{tolerance:g} {linear_unit(unit).label}"
+        self._mode = spelled(mode, tuple(MODES), "mode")
+        self._keep_fields = flag(keep_fields, "keep_fields")
+        self._accumulate = flag(accumulate, "accumulate")
+        self._duration_when_moving = flag(duration_when_moving, "duration_when_moving")
+        self._output_name = "TrackIdle" if definition is None else text(definition, "definition")
+
+    def _step(
+        self, stop: _Stop | None, longitude: float, latitude: float, time: int
+    ) -> tuple[_Stop, _Report | None]:
+        if stop is None or GEOD.inv(stop.longitude, stop.latitude, longitude, latitude)[2] >= self._metres:
+            anchored = _Stop(longitude, latitude, time, time)
+            if stop is None or not stop.idle:
+                return anchored, None
+            return anchored, (False, stop.lasted if self._duration_when_moving else 0, stop.start)
+        lasted = time - stop.counted_from
+        if lasted < self._limit:
+            return stop, None
+        reports = self._mode == "continuous" or not stop.idle
+        counted_from = time if reports and not self._accumulate else stop.counted_from
+        idle = _Stop(stop.longitude, stop.latitude, stop.start, counted_from, True, lasted)
+        return idle, (True, lasted, stop.start) if reports else None
+
+    def _words(
+        self, track: str, before: _Stop | None, state: _Stop, report: _Report | None, time: int
+    ) -> str:
+        if before is None:
+            return f"sent nothing: this is the first position of track {track}"
+        if state[:2] != before[:2]:
+            news = "reported that it is no longer idle" if report else "sent nothing"
+            return (
+                f"{news}: track {track} has moved {self._tolerance} or more since {show_moment(before.start)}"
+            )
+        still = f"track {track} has stayed within {self._tolerance} for {show_duration(time - state.start)}"
+        if state.idle and not report:
+            return f"sent nothing: {still}, and has been reported idle already"
+        return f"{'reported it idle' if report else 'sent nothing'}: {still}; the limit is {show_duration(self._limit)}"
+
+    def _prepare(self, definition: Definition) -> Plan:
+        name, geometry = str(self._output_name), definition._tagged("GEOMETRY")
+        if self._keep_fields:
+            return self._plan_for(definition, *beside_source(definition, name, _FIELDS))
+        fields = {"trackId": STRING, **_FIELDS, "geometry": definition.fields[geometry]}
+        output = Definition(name, fields, {"TRACK_ID": "trackId", "GEOMETRY": "geometry"}, managed=True)
+        return self._plan_for(definition, output, {"geometry": geometry})
+
+    def _figures(self, plan: Plan, reports: np.ndarray, tracks: np.ndarray) -> dict[str, np.ndarray]:
+        figures = {
+            "idle": reports["idle"],
+            "idleDuration": reports["lasted"] / SECOND,
+            "idleStart": reports["start"],
+        }
+        return figures if self._keep_fields else figures | {"trackId": tracks}
+
+    def _shown(self, states: np.ndarray) -> dict[str, Column]:
+        return {"still_since": timestamps(states["start"]), "idle": states["idle"]}
+
+    def _sheet(self) -> Sheet:
+        parameters = {
+            "Idle Notification Mode": MODES[self._mode].replace(" ", ""),
+            "Maximum time (seconds) allowed for idling": in_seconds(self._limit),
+            "Tolerance (feet)": round(self._metres / 0.3048),
+            "Keep Fields": "Yes" if self._keep_fields else "No",
+            "Accumulate Idle Duration": "Yes" if self._accumulate else "No",
+            "Report idle duration while not idle": "Yes" if self._duration_when_moving else "No",
+            "Output GeoEvent Definition Name": self._output_name,
+        }
+        return Sheet(
+            "Track Idle Detector",
+            parameters,
+            ("This is an add-on from Esri. Deploy it to the server first.",),
+        )
+
+    def _caption(self) -> str:
+        return f"within {self._tolerance} for {show_duration(self._limit)}"

@@ -1,0 +1,136 @@
+import uuid
+
+import geopandas as gpd
+import pytest
+from hypothesis import strategies as st
+from shapely import LineString, MultiPoint, Point, box
+
+import geoevent_nb as ge
+from tests.builders import at, feed, seconds_of, values
+from tests.conformance import conformance, feeds
+
+YARD = ge.Geofences(gpd.GeoDataFrame({"name": ["Yard"]}, geometry=[box(0.5, -1, 2.5, 3)], crs=4326))
+CONDITIONS = [
+    ("n > 1", None),
+    ("v > 0", "n > 2"),
+    (ge.spatial("inside", YARD), None),
+    (ge.spatial("enter", YARD), ge.spatial("exit", YARD)),
+    (ge.spatial("enter", ge.Geofences(YARD, max_tracks=2)), "n = 0"),
+]
+
+test_conformance = conformance(
+    st.builds(
+        lambda conditions, **options: ge.IncidentDetector(*conditions, **options),
+        st.sampled_from(CONDITIONS),
+        expiry=st.sampled_from([2, 7, None]),
+        incident_type=st.sampled_from(["cumulative", "cumulative", "point_in_time"]),
+        geometry_type=st.sampled_from(["point", "multipoint", "polyline"]),
+    ),
+    examples=25,
+)
+test_conformance_with_source_fields = conformance(
+    st.builds(ge.IncidentDetector, st.just("n > 0"), expiry=st.just(4), keep_fields=st.just(True)),
+    feeds(),
+)
+
+DRIVE = feed(
+    "GPS", seconds=[0, 10, 20, 30, 40], speed=[50, 70, 80, 60, 90], geometry=[Point(x, 0) for x in range(5)]
+)
+
+
+def incidents(*conditions, events=DRIVE, **options):
+    return ge.replay(ge.IncidentDetector(*conditions, **options), events).output
+
+
+def test_an_incident_starts_goes_on_and_ends_where_the_condition_last_held():
+    output = incidents("speed > 65", incident_name="Speeding", alert_type="urgent")
+    assert output["status"].tolist() == ["Started", "Ongoing", "Ended", "Started"]
+    assert output["duration"].tolist() == [0, 10_000, 20_000, 0]
+    assert output.geometry.x.tolist() == [1, 2, 2, 4]
+    assert output["id"].factorize()[0].tolist() == [0, 0, 0, 1]
+    ended = dict(list(ge.events(output))[2])
+    assert uuid.UUID(ended.pop("id")).version == 5
+    assert list(ended.items()) == [
+        ("name", "Speeding"),
+        ("type", "Cumulative"),
+        ("status", "Ended"),
+        ("alertType", "Urgent"),
+        ("openCondition", "speed > 65"),
+        ("closeCondition", "NOT (speed > 65)"),
+        ("description", "Ended at 2024-05-01 08:00:30 UTC, after 20 seconds."),
+        ("timestamp", at(30)),
+        ("definitionName", "GPS"),
+        ("definitionOwner", None),
+        ("trackId", "T1"),
+        ("geometry", Point(2, 0)),
+        ("duration", 20_000),
+        ("dismissed", False),
+        ("assignedTo", None),
+        ("note", None),
+    ]
+
+
+def test_a_closing_condition_of_its_own_keeps_it_open_in_between():
+    assert incidents("speed > 65", "speed < 55")["status"].tolist() == [
+        "Started",
+        "Ongoing",
+        "Ongoing",
+        "Ongoing",
+    ]
+
+
+def test_enter_opens_and_exit_closes():
+    output = incidents(ge.spatial("enter", YARD), ge.spatial("exit", YARD))
+    assert list(zip(seconds_of(output), output["status"], strict=True)) == [
+        (10, "Started"),
+        (20, "Ongoing"),
+        (30, "Ended"),
+    ]
+
+
+def test_a_null_ends_an_incident_that_has_no_closing_condition():
+    assert incidents("speed > 65", events=feed(speed=[70, None]))["status"].tolist() == ["Started", "Ended"]
+
+
+def test_silence_ends_it_at_the_expiry_before_an_event_of_that_moment():
+    run = ge.replay(ge.IncidentDetector("speed > 65"), feed(seconds=[0, 299, 599], speed=70))
+    assert seconds_of(run.output) == [0, 299, 599, 599]
+    assert run.output["status"].tolist() == ["Started", "Ongoing", "Ended", "Started"]
+    assert "which is the expiry" in run.explain(2)
+    assert run.cache("IncidentDetector")["started"].tolist() == [at(599)]
+
+
+def test_each_point_in_time_incident_is_whole():
+    output = incidents("speed > 65", incident_type="PointInTime")
+    assert (set(output["status"]), set(output["duration"]), output["id"].nunique()) == ({"Ended"}, {0}, 3)
+    assert output.geometry.x.tolist() == [1, 2, 4]
+
+
+@pytest.mark.parametrize(("kind", "shape"), [("multipoint", MultiPoint), ("Polyline", LineString)])
+def test_its_geometry_can_gather_the_positions(kind, shape):
+    assert incidents("speed > 65", geometry_type=kind).geometry[2] == shape([(1, 0), (2, 0)])
+
+
+def test_ids_differ_within_an_instant_and_do_not_depend_on_other_tracks():
+    both = feed(seconds=[0] * 5, id=["a", "b", "a", "a", "b"], speed=[70, 70, 0, 70, 70])
+    together = incidents("speed > 65", events=both)
+    alone = incidents("speed > 65", events=both[both["id"] == "a"])
+    assert together["id"].nunique() == 3
+    assert together.loc[together["trackId"] == "a", "id"].tolist() == alone["id"].tolist()
+    assert set(incidents("speed > 66", events=both)["id"]).isdisjoint(together["id"])
+
+
+def test_kept_fields_give_way_to_the_incidents_own():
+    output = incidents("speed > 65", keep_fields=True)
+    assert list(output.columns[:4]) == ["source_id", "speed", "source_geometry", "id"]
+    assert values(output["speed"]) == [70, 80, 60, 90]
+    assert dict(ge.definition_of(output).tags) == {
+        "TRACK_ID": "trackId",
+        "GEOMETRY": "geometry",
+        "TIME_START": "timestamp",
+    }
+
+
+def test_it_says_why_nothing_opened():
+    words = ge.replay(ge.IncidentDetector("speed > 65"), DRIVE).explain(0)
+    assert "opened no incident for track T1: speed > 65 is false (speed is 50)" in words

@@ -1,0 +1,82 @@
+import pytest
+from hypothesis import strategies as st
+from shapely import LineString, Point
+
+import geoevent_nb as ge
+from tests.builders import at, feed, seconds_of, values
+from tests.conformance import conformance
+
+test_conformance = conformance(
+    st.builds(
+        ge.MotionCalculator,
+        geometry_type=st.sampled_from(["point", "line"]),
+        predict_as=st.sampled_from(["point", "line"]),
+        mode=st.sampled_from(["on_change", "on_change", "continuous"]),
+        reset_at=st.sampled_from([None, None, "08:00:20"]),
+    )
+)
+
+KM = 1 / 111.319490793  # In degrees along the equator.
+
+
+def drive(seconds, kilometres, **columns):
+    return feed(seconds=seconds, geometry=[Point(x * KM, 0) for x in kilometres], **columns)
+
+
+def motion(events, **options):
+    return ge.replay(ge.MotionCalculator(**options), events).output
+
+
+@pytest.mark.parametrize("crs", [4326, 3857])
+def test_the_figures_of_a_drive_east_and_back(crs):
+    output = motion(drive([0, 60, 180], [0, 1, -3]).to_crs(crs))
+    expected = {
+        "distance": [1, 4],
+        "timespan": [60, 120],
+        "speed": [60, 120],
+        "heading": [90, 270],
+        "minSpeed": [60, 60],
+        "maxDistance": [1, 4],
+        "avgTimespan": [60, 90],
+        "avgSpeed": [60, 100],
+        "maxAcceleration": [None, 1800],
+        "avgAcceleration": [None, 1800],
+        "cumulativeDistance": [1, 5],
+        "cumulativeTime": [60, 180],
+    }
+    for field, figures in expected.items():
+        assert values(output[field]) == pytest.approx(figures), field
+    assert output["predictiveTime"].tolist() == [at(70), at(190)]
+    assert (output["predictivePosition"].to_crs(4326).x / KM).tolist() == pytest.approx(
+        [1 + 1 / 6, -3 - 1 / 3]
+    )
+
+
+def test_a_repeated_time_has_no_speed_and_spoils_no_extreme():
+    output = motion(drive([0, 60, 60, 120], [0, 1, 2, 2]))
+    assert values(output["speed"]) == pytest.approx([60, None, 0])
+    assert output["maxSpeed"].tolist() == pytest.approx([60] * 3)
+    assert values(output["heading"]) == [90, 90, None]
+    assert values(output["predictivePosition"])[1:] == [None, Point(2 * KM, 0)]
+
+
+def test_a_feeds_own_speed_is_kept_beside_it():
+    output = motion(drive([0, 3600], [0, 1.852], speed=7), unit="Nautical Miles", geometry_type="line")
+    assert (output["source_speed"][0], output["speed"][0]) == (7, pytest.approx(1))
+    assert output.geometry[0] == LineString([(0, 0), (1.852 * KM, 0)])
+
+
+def test_continuous_mode_repeats_the_latest_figures_on_the_clock():
+    output = motion(drive([0, 5, 25, 30], [0, 1, 3, 4]), mode="continuous")
+    assert seconds_of(output) == [10, 20, 30]
+    assert output["distance"].tolist() == pytest.approx([1, 1, 2])
+
+
+def test_the_daily_reset_starts_every_track_again():
+    output = motion(drive([0, 10, 60, 70], [0, 1, 2, 4]), reset_at="08:01")
+    assert output["cumulativeDistance"].tolist() == pytest.approx([1, 2])
+
+
+def test_a_reset_time_must_be_one():
+    with pytest.raises(ge.GeoEventError, match="time of day"):
+        ge.MotionCalculator(reset_at="midnight")
