@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import shapely
 from geopandas.array import GeometryArray
+from pandas.api.types import is_object_dtype
 
 from ...io.recorded_columns import plain_column, restored_column
 from ...model.batch import Batch
@@ -44,7 +45,7 @@ def _array(column: Column, kind: FieldType) -> pa.Array:
         return pa.array(shapely.to_wkb(np.asarray(column)), pa.large_binary())
     if isinstance(kind.dtype, pd.CategoricalDtype):
         return pa.array(column.codes)
-    if kind.dtype == object:
+    if is_object_dtype(kind.dtype):
         # Arrow would give every dict the keys of all, and refuse a mixed column.
         return pa.array(map(json.dumps, plain_column(column, kind)), pa.large_string(), size=len(column))
     return pa.array(column)
@@ -56,7 +57,7 @@ def _column(array: pa.ChunkedArray, kind: FieldType) -> Column:
         return GeometryArray(shapely.from_wkb(array.to_numpy()), crs=kind.crs)
     if isinstance(dtype, pd.CategoricalDtype):
         return pd.Categorical.from_codes(array.to_numpy(), dtype=dtype)
-    if dtype == object:
+    if is_object_dtype(dtype):
         return restored_column(json.loads(f"[{','.join(array.to_pylist())}]"), kind)
     if not isinstance(dtype, np.dtype):
         return dtype.__from_arrow__(array)

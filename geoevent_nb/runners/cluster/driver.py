@@ -74,7 +74,7 @@ def replay_on_cluster(
     keeps_order = one_of(order, ORDERS, "order") == "file"
     check_destination(out, graph.outputs)
     with connected(client) as workers, workspace(out) as folder:
-        feeds = feeds_of(graph, files_or_patterns, rows, options)
+        feeds = feeds_of(graph, files_or_patterns, workers, rows, options)
         progress = _Progress(workers, Job(graph, folder / "parcels", workers.buckets, rows))
         progress.read(feeds, keeps_order)
         progress.run_stages()

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import pandas as pd
 
-from ...io.chunks import read_feed_chunks
+from ...io.chunks import plan_feed
 from ...io.paths import expand
 from ...model.errors import InputError
 from ...service.graph import Graph
 from .tasks import Piece
+from .workers import Workers
 
 
-def feeds_of(graph: Graph, given: Sequence[Any], rows: int, options: dict[str, Any]) -> list[list[Piece]]:
+def feeds_of(
+    graph: Graph, given: Sequence[Any], workers: Workers, rows: int, options: dict[str, Any]
+) -> list[list[Piece]]:
     """Each feed's pieces, in order."""
     if not given or any(isinstance(each, pd.DataFrame) for each in given):
         raise InputError(
@@ -28,4 +32,14 @@ def feeds_of(graph: Graph, given: Sequence[Any], rows: int, options: dict[str, A
         named = [(name, each) for each in given]
     else:
         named = [(name, [file for each in given for file in expand(each)])]
-    return [[partial(read_feed_chunks, paths, name, rows=rows, **options)] for name, paths in named]
+    return [_pieces(paths, name, workers, rows, options) for name, paths in named]
+
+
+def _pieces(paths: Any, name: str | None, workers: Workers, rows: int, options: dict[str, Any]) -> list[Piece]:
+    def on_workers(function: Callable[[Any], Any], pieces: list[Any]) -> list[Any]:
+        return workers.map(function, [(piece,) for piece in pieces])
+
+    plan = plan_feed(paths, name, map=on_workers, **options)
+    # Each task is sent the plan, so it goes without the list of every other task's piece.
+    read = replace(plan, pieces=[]).read
+    return [partial(read, piece, rows) for piece in plan.pieces if piece.rows] or [lambda: [plan.empty]]
