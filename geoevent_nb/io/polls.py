@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import dataclasses
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any, Self
@@ -150,8 +150,9 @@ def _read_alike(paths: Sequence[Path], request: Request) -> list[pd.DataFrame]:
         schema.see(table)
     schema.settle()
     frames = []
+    headers = {_header(table) for table in chain.from_iterable(filled)} - {None}
     for path, tables, with_rows in zip(paths, polls, filled, strict=True):
-        if not with_rows and not _says_that_it_is_empty(path, tables, chain.from_iterable(filled)):
+        if not with_rows and not _says_that_it_is_empty(path, tables, headers):
             raise InputError(
                 f"{path.name} has no rows, and neither the other polls' header nor an empty list. "
                 "If its poll failed, leave it out: a failed poll is not an empty one."
@@ -161,12 +162,17 @@ def _read_alike(paths: Sequence[Path], request: Request) -> list[pd.DataFrame]:
     return frames
 
 
-def _says_that_it_is_empty(path: Path, tables: Sequence[Table], others: Iterable[Table]) -> bool:
-    if not tables or isinstance(tables[0].rows, pd.DataFrame):
+def _says_that_it_is_empty(path: Path, tables: Sequence[Table], headers: Collection[object]) -> bool:
+    if not tables or (header := _header(tables[0])) is None:
         return path.read_bytes().strip(b"\xef\xbb\xbf \t\r\n") not in (b"", b"{}")
-    headers = [set(table.rows.column_names) for table in others if not isinstance(table.rows, pd.DataFrame)]
-    header = set(tables[0].rows.column_names)
     return header in headers if headers else bool(header)
+
+
+def _header(table: Table) -> frozenset[str] | None:
+    """The column names of a CSV file or a sheet."""
+    if isinstance(table.rows, pd.DataFrame):
+        return None
+    return frozenset(map(str.casefold, table.rows.column_names))
 
 
 def _feed_options(options: Mapping[str, Any]) -> FeedOptions:

@@ -36,7 +36,8 @@ class RecordingLookup(Lookup):
             self._notes.append((first + (key in previous), key, record))
             if key in previous:
                 histories[key] = History(records=(previous[key].at(first),)).then(first + 1, record)
-        self._known, self._last = (previous if last == first else {}) | histories, last
+        self._known, self._last = previous if last == first else {}, last
+        self._known |= histories
         return histories, requests
 
     def export(self) -> dict[str, Any] | None:

@@ -93,10 +93,16 @@ def is_on_earth(shapes: np.ndarray, crs: CRS | None) -> np.ndarray:
     return placed & ~beyond if beyond.any() and (crs or WGS84).is_geographic else placed
 
 
+def filled(shapes: np.ndarray) -> np.ndarray:
+    """The geometries with None for each empty one, whose coordinates GEOS refuses to give."""
+    return np.where(shapely.is_empty(shapes), np.array(None), shapes)
+
+
 def degrees_of(points: np.ndarray, crs: CRS | None) -> tuple[np.ndarray, np.ndarray]:
     """Each point's longitude and latitude, or NaN for whatever is not a point on the Earth."""
     if crs is None:
         is_on_earth(points, crs)
+    points = filled(points)
     x, y = shapely.get_x(points), shapely.get_y(points)
     if way := transformer(crs, WGS84):
         x, y = on_arrays(way.transform, x, y)

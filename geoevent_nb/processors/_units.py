@@ -22,6 +22,10 @@ class Unit(NamedTuple):
 _OTHER_SPELLINGS = {
     Unit("meters", 1.0): "m meter metre metres",
     Unit("kilometers", 1000.0): "km kilometer kilometre kilometres",
+    Unit("decimeters", 0.1): "dm decimeter decimetre decimetres",
+    Unit("centimeters", 0.01): "cm centimeter centimetre centimetres",
+    Unit("millimeters", 0.001): "mm millimeter millimetre millimetres",
+    Unit("inches", 0.0254): "in inch",
     Unit("feet", 0.3048): "ft foot",
     Unit("us_feet", 1200 / 3937): "footus feetus ussurveyfoot ussurveyfeet",
     Unit("yards", 0.9144): "yd yard",

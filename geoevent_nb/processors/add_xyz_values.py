@@ -14,6 +14,7 @@ from ..model.errors import InputError
 from ..model.event import Event, new_event, plain
 from ..model.fields import DOUBLE
 from ..model.options import text
+from ._earth import filled
 from ._places import Place
 from .contract import Outcome, Sheet, Traits
 from .node import Node
@@ -67,7 +68,8 @@ class AddXYZValues(Node):
         yield new_event(event._values | values, plan.output, event._clock)
 
     def _coordinates(self, shapes: np.ndarray) -> dict[str, np.ndarray]:
-        x, y, z = shapely.get_x(shapes), shapely.get_y(shapes), shapely.get_z(shapes)
+        points = filled(shapes)
+        x, y, z = shapely.get_x(points), shapely.get_y(points), shapely.get_z(points)
         return dict(zip(self._fields, (x, y, np.where(np.isnan(z) & ~np.isnan(x), 0.0, z)), strict=True))
 
     def _handle_batch(self, batch: Batch) -> Batch:

@@ -18,8 +18,8 @@ from .contract import Sheet
 class BufferCreator(GeometryNode):
     """Buffer the geometry by `size`: a number, a field or a calculator expression, in `unit`.
 
-    The distance is true on the ground, anywhere on Earth. With `crs` it is measured in that projection, as the server
-    measures it. The result is in the event's CRS.
+    The distance is true on the ground, anywhere on Earth, as in the server's geodesic buffer. With `crs` it is measured
+    in that projection. The result is in the event's CRS.
     """
 
     _title, _result = "Buffer Creator", "buffer"
@@ -51,10 +51,15 @@ class BufferCreator(GeometryNode):
         parameters: dict[str, object] = {
             "Buffer Size": show_amount(self._amounts[0]),
             "Buffer Size Units": self._unit.label,
-            "Buffer WKID": "a projected CRS" if self._plane is None else wkid(self._plane),
+            "Create Geodesic Buffer": "Yes" if self._plane is None else "No",
         }
-        warning = "The server measures in a projection. Choose a local one: Web Mercator shrinks buffers off the equator."
-        return self._sheet_with(parameters, *([warning] if self._plane is None else []))
+        if self._plane is not None:
+            return self._sheet_with(parameters | {"Processing Coordinate System WKID": wkid(self._plane)})
+        return self._sheet_with(
+            parameters,
+            "An older server has no geodesic buffer, and asks for a Buffer WKID. Choose a local projection: "
+            "Web Mercator shrinks buffers off the equator.",
+        )
 
     def _caption(self) -> str:
         return f"{show_amount(self._amounts[0])} {self._unit.label}"

@@ -91,8 +91,8 @@ def test_geoevents_csv_with_types_on_line_2(tmp_path):
     ("text", "message"),
     [
         ("a,b,c\nString,Intger,Long\nx,1,2\n", "Did you mean 'Integer'"),
-        ("a,b\nString,Integer\nx,1\ny,1.5\n", "data row 2 of t.csv has '1.5'"),
-        ("a,b\nString,Short\nx,40000\n", "'b' is Short"),
+        ("a,b\nString,Integer\nx,1\ny,1.5\n", "line 4 of t.csv has '1.5'"),
+        ("a,b\nString,Short\nx,40000\n", "'b' is declared as Short"),
     ],
 )
 def test_a_type_or_a_value_that_is_wrong_is_named(tmp_path, text, message):

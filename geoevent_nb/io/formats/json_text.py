@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...model.errors import InputError
+from ...model.errors import InputError, warn
 from ...model.recognition.names import GENERIC_ID, axis, shape_rank, time_rank, track_rank
 from ...model.recognition.origin import Origin, quoted
 from ...model.recognition.shapes import is_geojson
@@ -68,6 +68,7 @@ def from_document(document: Any, request: Request, source: str) -> Table:
     if document.get("type") == "FeatureCollection" and not isinstance(features, list):
         raise InputError(f"{source} is a FeatureCollection with no list of 'features'.")
     if isinstance(features, list) and all(map(_is_feature, features[:1])):
+        _check_whole(document, request, source)
         return _from_features(document, request, _by_record(features, source, "feature"))
     if document.get("type") == "Feature" or is_geojson(document) or _is_esri_feature(document):
         return _from_list([document], request, _by_record([document], source), "JSON")
@@ -75,6 +76,20 @@ def from_document(document: Any, request: Request, source: str) -> Table:
         raise InputError(f"{source} holds a server's error, not data: {quoted(document['error'])}.")
     records = _columnar(document) or _unwrapped(document, request, source)
     return _from_list(records, request, _by_record(records, source), "JSON")
+
+
+def _check_whole(document: Record, request: Request, source: str) -> None:
+    """One page may be part of a feed. As a poll or a table, it would say that the other rows do not exist."""
+    places = (document, document.get("properties"))  # The second is where a server puts it in GeoJSON.
+    if any(isinstance(place, dict) and place.get("exceededTransferLimit") for place in places):
+        problem = (
+            f"{source} is one page of a longer answer: it says exceededTransferLimit. "
+            "FeatureLayer(url).query() fetches every page."
+        )
+        if not request.feed:
+            raise InputError(problem)
+        if not request.quiet:
+            warn(problem)
 
 
 def _is_feature(value: Any) -> bool:

@@ -18,6 +18,7 @@ from .table import Request, check_width
 Row = Sequence[str]
 SAMPLE_ROWS = 300
 FORMULA_GUARD = r"^'('*[-=+@\t\r])"  # What write_feed puts before text that a spreadsheet would run.
+_TYPE_NAMES = {"boolean", "date", "double", "float", "geometry", "integer", "long", "short", "string"}
 _NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
 
 
@@ -63,6 +64,12 @@ def _is_data(row: Row) -> bool:
         return bool(data)
     # A header may name columns by year or by number.
     return data > usual_names(row) and not (usual_names(row[:1]) and not any("." in cell for cell in row))
+
+
+def is_types_row(row: Row) -> bool:
+    """Whether most cells name a type, as under the header of a GeoEvent lookup file. Some are usual names too."""
+    named = [cell.lower() for cell in row if cell.lower() in _TYPE_NAMES]
+    return 2 * len(named) > _filled(row)
 
 
 def is_comment(row: Row) -> bool:
@@ -117,6 +124,7 @@ def _header(rows: Sequence[Row], used: list[int], usual: int, first_data: int | 
 
     def fit(at: int) -> tuple[int, ...]:
         return (
+            not is_types_row(rows[at]),
             min(usual_names(rows[at]), 2),
             not is_comment(rows[at]),
             _filled(rows[at]),

@@ -80,6 +80,8 @@ def is_geojson(value: Mapping[str, Any]) -> bool:
 
 
 def from_geojson(geometry: Mapping[str, Any]) -> shapely.Geometry:
+    if "geometries" in geometry:
+        return shapely.GeometryCollection([from_geojson(part) for part in geometry["geometries"]])
     return shapely.geometry.shape(geometry | {"coordinates": _at_most_xyz(geometry.get("coordinates"))})  # type: ignore[operator]
 
 
