@@ -4,9 +4,7 @@ Each figure is wall time from a GeoDataFrame in to a finished frame out, with th
 """
 
 import argparse
-import gc
-import statistics
-import time
+from functools import partial
 
 import pandas as pd
 import pyarrow as pa
@@ -15,25 +13,22 @@ import sedonadb
 import geoevent_nb as ge
 
 from . import tagging_peers as peers
+from .report import at_least, at_most, best_of, milliseconds, print_table
 from .traffic import fences_on, random_walks, ships
 
-# The fences, their options, the operator, and the least speed against sjoin and against SedonaDB.
+# The fences' options, the operator, and the least speed against sjoin and against SedonaDB.
 LAYOUTS = {
     "100": ({"count": 100}, "exit", 10, 1),
     "100 and a far one": ({"count": 100, "far_away": True}, "enter", 10, 1),
     "100, sparse": ({"count": 100, "hits": 0.05}, "exit", 3, 1),
     "10,000": ({"count": 10_000}, "enter", 6, 2),
+    "10,000 and a far one": ({"count": 10_000, "far_away": True}, "exit", 6, 2),
+    "10,000, sparse": ({"count": 10_000, "hits": 0.05}, "enter", 3, 2),
 }
+BATCH, BATCHES = 1_000, 200
 
 
-def timed(work, *arguments):
-    gc.collect()
-    start = time.perf_counter()
-    result = work(*arguments)
-    return time.perf_counter() - start, result
-
-
-def tag(fences, operator, feed):
+def tag(feed, operator, fences):
     return ge.GeoTagger(fences, operator).process_batch(feed)
 
 
@@ -45,138 +40,119 @@ def check(tagged, expected, who):
         raise AssertionError(f"{who} gave the wrong tags")
 
 
-def cold_and_joined(feed, frame, operator):
-    """The times to make the fences, to tag with no index yet, and to join with none; the fences; the right tags."""
-    unindexed = frame.copy(deep=True)
-    making, fences = timed(ge.Geofences, frame)
-    cold, tagged = timed(tag, fences, operator, feed)
-    joining, joined = timed(peers.sjoin, feed, unindexed)
-    expected = peers.changes(feed, frame, joined.index.to_numpy(), joined["index_right"].to_numpy(), operator)
+def joined(feed, frame, operator, repeats):
+    """The time that sjoin alone takes, the tags that follow from its pairs, and the fences that an event is in."""
+    # A copy of the frame has no spatial index yet.
+    took, pairs = best_of(repeats, peers.sjoin, prepare=lambda: (feed, frame.copy()))
+    tags = peers.changes(feed, frame, pairs.index.to_numpy(), pairs["index_right"].to_numpy(), operator)
+    return took, tags, len(pairs) / len(feed)
+
+
+def cold_call(feed, frame, operator, expected, joining, repeats):
+    """The first call on new Geofences, which builds whatever index it uses; then the same from the bare frame."""
+    cold, tagged = best_of(repeats, partial(tag, feed, operator), prepare=lambda: [ge.Geofences(frame)])
     check(tagged, expected, "A cold GeoTagger")
-    return making, cold, joining, fences, expected, len(joined) / len(feed)
-
-
-def ratio(peer, ours, least):
-    return f"{peer / ours:.1f}× ({'' if peer / ours >= least else 'short of '}{least:g}×)"
-
-
-def whole_feeds(feeds):
-    database = sedonadb.connect()
-    for name, feed in feeds.items():
-        for layout, (options, operator, over_sjoin, over_sedona) in LAYOUTS.items():
-            frame = fences_on(feed, **options)
-            _, cold, joining, fences, expected, hits = cold_and_joined(feed, frame, operator)
-            second, _ = timed(tag, fences, operator, feed)
-            warm, tagged = min((timed(tag, fences, operator, feed) for _ in range(3)), key=lambda run: run[0])
-            check(tagged, expected, "A warm GeoTagger")
-            sedona, theirs = min(
-                (timed(peers.sedona, database, feed, frame, operator) for _ in range(2)),
-                key=lambda run: run[0],
-            )
-            check(theirs, expected, "SedonaDB")
-            yield {
-                "Feed": name,
-                "Fences": layout,
-                "Hits an event": f"{hits:.2f}",
-                "Operator": operator,
-                "Warm": f"{warm:.2f} s",
-                "Against sjoin": ratio(joining, warm, over_sjoin),
-                "Against SedonaDB": ratio(sedona, warm, over_sedona),
-                "Index build": f"{index_build_time(fences, frame):.2f} s",
-                "Cold": f"{cold:.2f} s",
-                "Cold against sjoin": ratio(joining, cold, 1),
-                "Second call": f"{second:.2f} s",
-            }
+    bare, _ = best_of(repeats, partial(tag, feed, operator, frame))
+    return {
+        "Cold": milliseconds(cold),
+        "Against sjoin": at_least(joining / cold, 1),
+        "With the fences' checks": milliseconds(bare),
+        "That against sjoin": at_least(joining / bare, 1),
+    }
 
 
 def index_build_time(fences, frame):
     """The time to build, from nothing, the grid that these fences have by now."""
     (built,), (fresh,) = fences._indexes(), ge.Geofences(frame)._indexes()
-    return timed(fresh.build_grid, built.cells_per_fence)[0] if built.grid else 0.0
+    return best_of(1, partial(fresh.build_grid, built.cells_per_fence))[0] if built.grid else 0.0
 
 
-def cold_calls(feed):
-    for layout in ("100", "100, sparse", "10,000"):
-        options, operator, _, _ = LAYOUTS[layout]
-        frame = fences_on(feed, **options)
-        for size in (1_000, 100_000):
-            part = feed.iloc[:size]
-            runs = [cold_and_joined(part, frame, operator)[:3] for _ in range(3)]
-            making, cold, joining = map(min, zip(*runs, strict=True))
-            yield {
-                "Fences": layout,
-                "Events": f"{len(part):,}",
-                "Cold": f"{cold * 1000:.0f} ms",
-                "Against sjoin": ratio(joining, cold, 1),
-                "Checking and naming the fences, once": f"{making * 1000:.0f} ms",
-            }
+def whole_feed(database, name, feed, layout):
+    """One layout's row in the table of warm calls, and its rows in the table of cold ones."""
+    options, operator, over_sjoin, over_sedona = LAYOUTS[layout]
+    frame = fences_on(feed, **options)
+    joining, expected, hits = joined(feed, frame, operator, 4 if "hits" in options else 2)
+    fences = ge.Geofences(frame)
+    warm, tagged = best_of(6, partial(tag, feed, operator, fences))
+    check(tagged, expected, "A warm GeoTagger")
+    sedona, theirs = best_of(2, partial(peers.sedona, database, feed, frame, operator))
+    check(theirs, expected, "SedonaDB")
+    which = {"Feed": name, "Fences": layout}
+    row = which | {
+        "Hits an event": f"{hits:.2f}",
+        "Operator": operator,
+        "Warm": milliseconds(warm),
+        "Against sjoin": at_least(joining / warm, over_sjoin),
+        "Against SedonaDB": at_least(sedona / warm, over_sedona),
+        "Index build": milliseconds(index_build_time(fences, frame)),
+    }
+    cold = {len(feed): cold_call(feed, frame, operator, expected, joining, 1)}
+    for size in () if "far_away" in options else (100_000, 1_000):
+        part, repeats = feed.iloc[:size], 2 if options["count"] > 100 else 5
+        joining, expected, _ = joined(part, frame, operator, repeats)
+        cold[len(part)] = cold_call(part, frame, operator, expected, joining, repeats)
+    return row, [which | {"Events": f"{size:,}"} | cold[size] for size in sorted(cold)]
 
 
-def single_events(feed):
+def single_events(name, feed):
     part, frame = feed.iloc[:50_000], fences_on(feed)
-    events, rows = list(ge.events(part)), part.to_dict("records")
+    rows = part.to_dict("records")
 
     def ours(given):
         chain = ge.GeoTagger(frame, "exit") | ge.Filter("geotags IS NOT NULL") | ge.EventVolumeController(10)
         return [sent for event in given for sent in chain.process(event)]
 
-    loop, expected = timed(peers.dict_loop, rows, frame, pd.Timedelta(seconds=10))
-    for kind, given in (("events", events), ("plain dicts", rows)):
-        took, sent = timed(ours, given)
-        if [(each["id"], each["geotags"]) for each in sent] != [
-            (row["id"], row["geotags"]) for row in expected
-        ]:
+    loop, expected = best_of(3, partial(peers.dict_loop, rows, frame, pd.Timedelta(seconds=10)))
+    for kind, given in (("Events", list(ge.events(part))), ("Plain dicts", rows)):
+        took, sent = best_of(3, partial(ours, given))
+        if list(map(dict, sent)) != [{field: row[field] for field in sent[0]} for row in expected] or not sent:
             raise AssertionError("The chain and the dict loop disagree")
         yield {
-            "Work": f"`process` on {kind}: GeoTagger, Filter and throttle",
-            "Ours": f"{len(part) / took:,.0f} a second",
-            "Peer": f"dict and STRtree loop: {len(part) / loop:,.0f} a second",
-            "Speed against it": ratio(loop, took, 0.33),
+            "Feed": name,
+            "Given as": kind,
+            "Events a second": f"{len(part) / took:,.0f}",
+            "A dict and STRtree loop": f"{len(part) / loop:,.0f}",
+            "Against it": at_least(loop / took, 0.33),
         }
 
 
-def micro_batches(tracks):
-    """Batches that each hold 1,000 tracks: always the same ones, or each time others out of a full cache."""
-    feed = random_walks(tracks + 200_000, tracks)
-    fences, later = ge.Geofences(fences_on(feed)), feed.iloc[tracks:]
-    few = random_walks(201_000, 1_000)
-    tag(fences, "exit", feed)  # Both get the same, finished index.
-    medians = {}
-    for name, first, rest in (
-        ("few", few.iloc[:1_000], few.iloc[1_000:]),
-        ("many", feed.iloc[:tracks], later),
-    ):
+def time_a_batch(fences, tracks):
+    """The mean time of a batch once the cache holds that many tracks, garbage collection included."""
+    feed = random_walks(tracks + BATCH * BATCHES, tracks)
+    batches = [feed.iloc[start : start + BATCH] for start in range(tracks, len(feed), BATCH)]
+
+    def filled():
         tagger = ge.GeoTagger(fences, "exit")
-        tagger.process_batch(first)
-        times, outputs = [], []
-        for batch in [rest.iloc[start : start + 1_000] for start in range(0, len(rest), 1_000)]:
-            start = time.perf_counter()
-            outputs.append(tagger.process_batch(batch))
-            times.append(time.perf_counter() - start)
-        whole = tag(fences, "exit", pd.concat([first, rest])).iloc[len(first) :]
-        check(pd.concat(outputs), whole["geotags"], "A run of micro-batches")
-        medians[name] = statistics.median(times)
-    yield {
-        "Work": f"A batch of 1,000 rows, {tracks:,} tracks in the cache",
-        "Ours": f"{medians['many'] * 1000:.1f} ms",
-        "Peer": f"with 1,000 tracks: {medians['few'] * 1000:.1f} ms",
-        "Speed against it": ratio(medians["few"], medians["many"], 0.67),
+        tagger.process_batch(feed.iloc[:tracks])
+        return [tagger]
+
+    took, outputs = best_of(3, lambda tagger: list(map(tagger.process_batch, batches)), prepare=filled)
+    check(pd.concat(outputs), tag(feed, "exit", fences)["geotags"].iloc[tracks:], "A run of micro-batches")
+    return took / BATCHES
+
+
+def micro_batches(feed, tracks):
+    """Each batch holds 1,000 tracks: always the same ones, or each time others out of a full cache."""
+    fences = ge.Geofences(fences_on(feed))
+    fences._indexes()[0].build_grid(2048)  # The finest, so that neither side builds another.
+    few, many = time_a_batch(fences, BATCH), time_a_batch(fences, tracks)
+    return {
+        f"{BATCH:,} tracks in the cache": milliseconds(few),
+        f"{tracks:,} tracks": milliseconds(many),
+        "Ratio": at_most(many / few, 1.5),
     }
 
 
-def print_table(title, rows):
-    print(f"\n### {title}\n")
-    for number, row in enumerate(rows):
-        if not number:
-            print(f"| {' | '.join(row)} |\n|{'---|' * len(row)}")
-        print(f"| {' | '.join(row.values())} |", flush=True)
-
-
 def main(events=1_000_000):
-    walks = random_walks(events)
-    print_table(f"Enter and exit on {events:,} events", whole_feeds({"Walks": walks, "Ships": ships(events)}))
-    print_table("A cold call on fewer events", cold_calls(walks))
-    print_table("Single events and micro-batches", [*single_events(walks), *micro_batches(events)])
+    feeds, database = {"Walks": random_walks(events), "Ships": ships(events)}, sedonadb.connect()
+    results = [whole_feed(database, name, feed, layout) for name, feed in feeds.items() for layout in LAYOUTS]
+    print_table(f"Enter and exit on {events:,} events", [warm for warm, _ in results])
+    print_table("A first call, index build included", [row for _, cold in results for row in cold])
+    print_table(
+        "One event at a time through GeoTagger, Filter and throttle",
+        [row for name, feed in feeds.items() for row in single_events(name, feed)],
+    )
+    print_table(f"Tagging exits in batches of {BATCH:,} rows", [micro_batches(feeds["Walks"], events)])
 
 
 if __name__ == "__main__":

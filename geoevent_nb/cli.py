@@ -6,30 +6,33 @@ The exit status is 0 for success, 1 when lint has findings, and 2 for an error.
 from __future__ import annotations
 
 import argparse
+import contextlib
 import importlib.metadata
 import importlib.util
+import itertools
 import json
 import re
 import shutil
-import subprocess
 import sys
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 import geoevent_nb as ge
 
 from .io.bundled import bundled
-from .model.errors import GeoEventError, InputError
+from .model.errors import GeoEventError, InputError, listed
 
 if TYPE_CHECKING:
     from .config.reader import Config
 
 REPORT_VERSION = 1
 _POSITIONS_SHOWN = 10
+_WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\w", re.IGNORECASE)
 _FEED_OPTIONS = {
     "encoding": "the feed's encoding, if not UTF-8",
+    "decimal": "the decimal mark of its numbers, if it is a comma",
     "tz": "the zone of times that name none, if not UTC",
     "time_format": "how times are written, such as 'day first', if not as the input expects",
     "every": "the gap between events that have no time, such as 1s",
@@ -44,11 +47,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     cut = next(theirs, len(given)) if given[:1] == ["lab"] else len(given)
     options = parser.parse_args(given[:cut], argparse.Namespace(rest=given[cut:]))
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *where: print(f"warning: {message}", file=sys.stderr)
+        warnings.showwarning = lambda message, *where: _say(f"warning: {message}", sys.stderr)
         try:
             return int(options.run(options))
         except (GeoEventError, OSError) as error:
-            print(f"error: {error}", file=sys.stderr)
+            _say(f"error: {error}", sys.stderr)
             return 2
         except KeyboardInterrupt:
             return 130
@@ -107,7 +110,7 @@ def _lessons(options: argparse.Namespace) -> int:
         (folder / file).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source / file, folder / file)
     kept = f", and kept your {len(files) - len(new)}" if len(new) < len(files) else ""
-    print(f"Copied {len(new)} files to {folder}{kept}.", flush=True)
+    _say(f"Copied {_counted(len(new), 'file')} to {folder}{kept}.")
     return 0
 
 
@@ -117,9 +120,12 @@ def _lab(options: argparse.Namespace) -> int:
         raise InputError(f'JupyterLab is not installed. Run: "{sys.executable}" -m pip install jupyterlab')
     _lessons(options)
     first = min(bundled("notebooks").glob("01_*.ipynb")).name
-    return subprocess.call(
-        [sys.executable, "-m", "jupyterlab", first, *options.rest], cwd=options.folder.expanduser()
-    )
+    from jupyterlab.labapp import main as launch
+
+    # In this process, so that Ctrl-C is Jupyter's to answer and it can stop its kernels.
+    with contextlib.chdir(options.folder.expanduser()):
+        launch([first, *options.rest])
+    return 0
 
 
 def _lint(options: argparse.Namespace) -> int:
@@ -159,18 +165,22 @@ def _print_report(findings: list[dict[str, Any]], unsupported: list[dict[str, An
             _say(f"  Events, counted from 0: {shown}" + (f" and {more:,} more" if more > 0 else ""))
     for row in unsupported:
         _say(f"{row['service']} > {row['node'] or row['processor']}: not checked. {row['reason']}")
-    _say(f"{len(findings)} finding{'s' * (len(findings) != 1)} in {services} service{'s' * (services != 1)}.")
+    _say(f"{_counted(len(findings), 'finding')} in {_counted(services, 'service')}.")
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _replay(options: argparse.Namespace) -> int:
     """Play a recording through one of an export's services, and write each output to a file."""
     config = _open(options)
     if options.service is None and len(config.services) != 1:
-        raise InputError(f"Choose one with --service: {config.services!r}.")
+        raise InputError(f"Choose one with --service. The export has {listed(config.services)}.")
     service = config.services[options.service or next(iter(config.services))]
     run = ge.replay(service, *_feeds(config, [service.name], options)[service.name])
     options.out.mkdir(parents=True, exist_ok=True)
-    taken = {Path(_pair(feed)[1]).resolve() for feed in (*options.feed, *options.geofences, *options.layer)}
+    taken = {_identity(_pair(feed)[1]) for feed in (*options.feed, *options.geofences, *options.layer)}
     for output in run:
         names = run._definition_names(output)
         parts = (
@@ -179,27 +189,36 @@ def _replay(options: argparse.Namespace) -> int:
         for label, key in parts.items():
             file = _free_file(options.out, label, options.format, taken)
             ge.write_feed(run[key], file)
-            _say(f"{file}: {len(run[key]):,} events")
+            _say(f"{file}: {_counted(len(run[key]), 'event')}")
     return 0
 
 
-def _free_file(folder: Path, label: str, suffix: str, taken: set[Path]) -> Path:
+def _free_file(folder: Path, label: str, suffix: str, taken: set[str]) -> Path:
     """A label is the export's text, so it may not lead out of the folder, or onto a file of this run."""
-    stem = re.sub(r"[^\w\- ]+", "_", label)[:120].strip()
-    while any(
-        str(each).casefold() == str((folder / f"{stem}.{suffix}").resolve()).casefold() for each in taken
-    ):
-        stem += "_"
-    taken.add((folder / f"{stem}.{suffix}").resolve())
-    return folder / f"{stem}.{suffix}"
+    stem = re.sub(r"[^\w\- ]+", "_", label).encode()[:200].decode(errors="ignore").strip()
+    numbered = (stem if number == 1 else f"{stem} ({number})" for number in itertools.count(1))
+    files = (folder / f"{each}.{suffix}" for each in numbered if not _WINDOWS_DEVICE.fullmatch(each))
+    file = next(file for file in files if _identity(file) not in taken and not file.is_symlink())
+    taken.add(_identity(file))
+    return file
+
+
+def _identity(file: str | Path) -> str:
+    return str(Path(file).expanduser().resolve()).casefold()
 
 
 def _open(options: argparse.Namespace) -> Config:
-    fences = [ge.read_geofences(file, category=category) for category, file in map(_pair, options.geofences)]
+    fences = [
+        file if category is None else ge.read_geofences(file, category=category)
+        for category, file in map(_pair, options.geofences)
+    ]
     layers = {name or Path(file).name: ge.FeatureTable(file) for name, file in map(_pair, options.layer)}
-    return ge.read_config(
-        options.export, geofences=fences or None, layers=layers, pass_through=options.pass_through
+    config = ge.read_config(
+        options.export, geofences=fences, layers=layers, pass_through=options.pass_through
     )
+    if not config.services and config.unsupported.empty:
+        raise InputError(f"{options.export} holds definitions and no service. Export the services too.")
+    return config
 
 
 def _feeds(config: Config, services: Sequence[str], options: argparse.Namespace) -> dict[str, list[Any]]:
@@ -224,11 +243,9 @@ def _pair(argument: str) -> tuple[str | None, str]:
     return (name, file) if equals and not Path(argument).exists() else (None, argument)
 
 
-def _say(text: str) -> None:
+def _say(text: str, stream: TextIO | None = None) -> None:
     """A label may hold control characters, or letters that a Windows pipe cannot encode."""
-    encoding = sys.stdout.encoding or "utf-8"
-    print(
-        re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text)
-        .encode(encoding, "backslashreplace")
-        .decode(encoding)
-    )
+    stream = stream or sys.stdout
+    encoding = stream.encoding or "utf-8"
+    text = re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text)
+    print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -14,9 +15,11 @@ import defusedxml.ElementTree
 from ..model.definition import Definition
 from ..model.errors import InputError, listed
 from ..model.fields import LIST, OBJECT, FieldType, field_type
+from ..model.recognition.shapes import MAX_NESTING
 
-MOST_BYTES = 200 * 2**20
+MOST_BYTES = 50 * 2**20
 _HOW = "In GeoEvent Manager, use Site > GeoEvent > Configuration Store > Export Configuration."
+_MEMBERS = "fieldDefinitions/fieldDefinition"
 _REQUIRED: Any = object()
 
 
@@ -54,14 +57,24 @@ def attribute(element: Element, name: str, default: str = "") -> str:
     return element.get(name, "").strip() or default
 
 
+def fence_categories(root: Element) -> set[str]:
+    """What stands before the slash in the services' geofence patterns."""
+    patterns = [each.get("geofence", "") for each in root.iter("spatialCondition")]
+    for each in root.iterfind(".//processor/properties/property"):
+        value = each.text or ""
+        is_pattern = each.get("name") in ("geofence", "geofences")
+        patterns += [value] if is_pattern else re.findall(r'geofence="([^"]*)"', value)
+    return {pattern.partition("/")[0].strip() for pattern in patterns}
+
+
 def read_definitions(root: Element) -> dict[str, Definition]:
-    nodes = {attribute(node, "name") for node in root.iter("node")}
+    nodes = {attribute(node, "name") for node in root.iter("node")} - {""}
     definitions: dict[str, Definition] = {}
     for element in root.iterfind(".//geoEventDefinitions/geoEventDefinition"):
         name, owner = attribute(element, "name"), attribute(element, "owner")
-        fields = element.findall("fieldDefinitions/fieldDefinition")
-        types = {attribute(field, "name"): _type(field) for field in fields}
-        tags = {tag: attribute(field, "name") for field in fields for tag in _tags(field)}
+        fields = dict(_fields(element, name))
+        types = {path: _type(field) for path, field in fields.items()}
+        tags = {tag: path for path, field in fields.items() for tag in _tags(field)}
         # Two owners can each have a definition of one name. The user's own is the one that nodes mean.
         if name not in definitions or definitions[name].managed:
             managed = owner in nodes or "processor" in owner.lower()
@@ -69,9 +82,23 @@ def read_definitions(root: Element) -> dict[str, Definition]:
     return definitions
 
 
+def _fields(parent: Element, definition: str, groups: tuple[str, ...] = ()) -> Iterator[tuple[str, Element]]:
+    """A group's members get dotted names, as they do when JSON is read. A list stays whole."""
+    if len(groups) > MAX_NESTING:
+        raise InputError(f"The definition {definition!r} has groups nested more than {MAX_NESTING} deep.")
+    for field in parent.iterfind(_MEMBERS):
+        path = (*groups, attribute(field, "name"))
+        if _type(field) == OBJECT and field.find(_MEMBERS) is not None:
+            yield from _fields(field, definition, path)
+        else:
+            yield ".".join(path), field
+
+
 def _type(field: Element) -> FieldType:
     if attribute(field, "cardinality") == "Many":
         return LIST
+    if attribute(field, "type") == "Group":
+        return OBJECT
     try:
         return field_type(attribute(field, "type", "String"))
     except InputError:
@@ -91,7 +118,7 @@ class Properties:
 
     def __init__(self, owner: Element) -> None:
         elements = owner.iterfind("properties/property")
-        self._values = {attribute(each, "name"): each.text or "" for each in elements}
+        self._values = {attribute(each, "name"): _content(each) for each in elements}
         self._names = {name.casefold(): name for name in self._values}
         self._asked: set[str] = set()
 
@@ -128,6 +155,13 @@ class Properties:
     def unknown(self) -> list[str]:
         """The names of those that are set and were not asked for. Their values may be secret."""
         return [name for name, value in self._values.items() if value.strip() and name not in self._asked]
+
+
+def _content(property: Element) -> str:
+    """Its text, unless the value is written some other way. That must not pass for an empty one."""
+    if len(property):
+        raise InputError(f"Its property {attribute(property, 'name')!r} holds XML, which is not understood.")
+    return property.text or property.get("value", "")
 
 
 def number_or_text(value: str) -> float | str:

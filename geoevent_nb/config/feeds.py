@@ -13,23 +13,29 @@ import pandas as pd
 import shapely
 
 from ..expressions.operands import KINDS
+from ..expressions.terms import Kind
 from ..expressions.tree import Name
 from ..expressions.values import Value
+from ..io.paths import expand
 from ..io.reading import read_feed
-from ..io.tables import read_table
+from ..io.schema import combine
+from ..io.tables import request_for, tables_in
 from ..model.batch import Batch
 from ..model.clock import CLOCK, timestamps
 from ..model.columns import column_of, nulls
 from ..model.definition import STANDARD_TAGS, Definition
 from ..model.errors import InputError, KeywordError, did_you_mean, listed, warn
 from ..model.feed import as_feed
-from ..model.fields import DATE, STRING, FieldType, type_of_column
+from ..model.fields import DATE, STRING, TEXT, FieldType, type_of_column
 from ..model.frames import definition_of, label
 from ..model.recognition.origin import Origin
 from ..model.recognition.times import TimeReader, time_style
 from ..model.recognition.zones import zone
+from .export import number_or_text
 from .inputs import InputSettings
 from .text_input import TextFile
+
+_READING: dict[str, Any] = {"encoding": "utf-8", "layer": None, "decimal": None}
 
 
 class InputFile:
@@ -43,12 +49,13 @@ class InputFile:
         wanted: str | None,
         options: Mapping[str, Any],
     ) -> None:
-        known = [*list(inspect.signature(as_feed).parameters)[2:], "encoding"]
+        known = [*list(inspect.signature(as_feed).parameters)[2:], *_READING]
         for option in options.keys() - set(known):
             raise KeywordError(f"There is no option {option!r}.{did_you_mean(option, known)}")
         self._path, self._settings, self._definitions = Path(path).expanduser(), settings, definitions
-        self._options = dict(options)
-        self._encoding = self._options.pop("encoding", "utf-8")
+        self._options = {option: value for option, value in options.items() if option not in _READING}
+        self._reading = {option: options.get(option, default) for option, default in _READING.items()}
+        request_for(**self._reading)  # It checks them.
         name = wanted or settings.definition
         self._tables = self._read(name)
         if wanted is not None and wanted not in self._tables:
@@ -57,7 +64,7 @@ class InputFile:
 
     def _read(self, name: str | None) -> dict[str, pd.DataFrame]:
         """A table for each definition. There is none where the export has no definition to go by."""
-        text = TextFile(self._path, self._settings, self._encoding)
+        text = TextFile(self._path, self._settings, self._reading["encoding"])
         leader = text.first[0][0] if text.first else ""
         if leader in self._definitions and (name in (None, leader) or self._settings.names_definition):
             return text.tables(self._definitions, None)
@@ -68,13 +75,12 @@ class InputFile:
             return text.tables(self._definitions, name)
         texts = {field.casefold(): field for field, kind in definition.fields.items() if kind == STRING}
         spelled = [cell for row in text.first for cell in row if cell.casefold() in texts]
-        return {
-            name: read_table(self._path, encoding=self._encoding, text_columns=[*texts.values(), *spelled])
-        }
+        request = request_for(**self._reading, text_columns=[*texts.values(), *spelled])
+        return {name: combine(list(tables_in(expand(self._path), request)), request)[0]}
 
     def feed(self, name: str) -> pd.DataFrame:
         if name not in self._tables:
-            return read_feed(self._path, name, encoding=self._encoding, **self._options)
+            return read_feed(self._path, name, **self._reading, **self._options)
         definition, options = self._definitions[name], dict(self._options)
         table = self._renamed(self._tables[name], definition)
         if not options.keys() & {"geometry", "x", "y"}:
@@ -115,8 +121,27 @@ class InputFile:
             if kind == DATE:
                 table[field] = _dates(table[field], time_format, self._options.get("tz"))
             elif kind in KINDS and field != definition.tags.get("GEOMETRY"):
-                table[field] = _converted(table[field], kind, self._path.name)
+                is_number = KINDS[kind] in (Kind.WHOLE, Kind.REAL)
+                column = self._plain_numbers(table[field]) if is_number else table[field]
+                table[field] = _converted(column, kind, self._path.name)
         return table
+
+    def _plain_numbers(self, column: pd.Series) -> pd.Series:
+        """With a point as the decimal mark, and nothing between the thousands."""
+        decimal, locale = self._reading["decimal"], self._settings.locale or "en"
+        if column.dtype != TEXT:
+            return column
+        if decimal is None:
+            if not locale.lower().startswith("en") and column.str.contains("[.,]").any():
+                raise InputError(
+                    f"{self._settings.label} reads numbers in the language {locale!r}. "
+                    'Say which mark is the decimal one: decimal="," or decimal=".".'
+                )
+            return column
+        thousands = "." if decimal == "," else ","
+        grouped = column.str.fullmatch(rf"[-+]?\d{{1,3}}(\{thousands}\d{{3}})+(\{decimal}\d*)?").fillna(False)
+        column = column.mask(grouped.astype(bool), column.str.replace(thousands, ""))
+        return column.str.replace(decimal, ".")
 
     def _exactly(self, feed: pd.DataFrame, definition: Definition) -> pd.DataFrame:
         """The feed with the definition's fields and tags, and no others."""
@@ -155,8 +180,8 @@ def _geometry_options(table: pd.DataFrame, definition: Definition, settings: Inp
     wkids = table[settings.wkid].dropna().unique() if settings.wkid in table.columns else [settings.wkid]
     if len(wkids) > 1:
         raise InputError(f"{settings.wkid!r} names several coordinate systems, and a feed has one.")
-    if len(wkids) and str(wkids[0]).isdigit() and ("x" in options or not isinstance(table, gpd.GeoDataFrame)):
-        options["crs"] = int(wkids[0])
+    if len(wkids) and wkids[0] is not None and ("x" in options or not isinstance(table, gpd.GeoDataFrame)):
+        options["crs"] = number_or_text(str(wkids[0]))
     return options
 
 
@@ -184,6 +209,6 @@ def _converted(column: pd.Series, kind: FieldType, file: str) -> Any:
             f"such as {str(column.iloc[row])[:40]!r} in row {column.index[row] + 1}."
         )
         if failed.sum() > present.sum() / 2 and column[failed].nunique() > 1:
-            raise InputError(f"{problem} Check the order of the columns and the decimal mark.")
+            raise InputError(f"{problem} Check the order of the columns, or give the decimal mark.")
         warn(f"{problem} They are null.")
     return typed

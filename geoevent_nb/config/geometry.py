@@ -43,19 +43,21 @@ def _alone(processor: Callable[..., Node]) -> Callable[..., Node]:
 
 
 def _with_fences(processor: Callable[..., Node]) -> Callable[..., Node]:
-    return lambda p, resources, label: processor(resources.fences(p.text("geofence")), **_placement(p))
+    return lambda p, resources, label: processor(
+        resources.fences(p.text("geofence|geofences")), **_placement(p)
+    )
 
 
 def _buffer(p: Properties, resources: Resources, label: str) -> Node:
     size = number_or_text(p.text("bufferDistance"))
-    return BufferCreator(
-        size, unit=p.text("unit", "meters"), crs=p.number("bufferwkid", None), **_placement(p)
-    )
+    wkid = p.number("bufferwkid", None)
+    crs = None if p.flag("useSameProjection") else wkid
+    return BufferCreator(size, unit=p.text("unit", "meters"), crs=crs, **_placement(p))
 
 
 def _projector(p: Properties, resources: Resources, label: str) -> Node:
     return Projector(
-        number_or_text(p.text("outputSpatialReference|outputWkid|wkid")),
+        number_or_text(p.text("outwkid|outputSpatialReference")),
         transformation=p.number("transformation|geoTransformation", None),
         **_placement(p),
     )
@@ -88,12 +90,13 @@ def _bearing(p: Properties, resources: Resources, label: str) -> Node:
         pair = (p.text(f"{letter}xFld", None), p.text(f"{letter}yFld", None))
         return p.choice(f"{letter}src", {"geo": p.text(f"{letter}GeoFld", None), "coord": pair})
 
+    line, wkid = p.flag("generateGeo", True), p.number("wkidout", None)
     return BearingCalculator(
         end("o"),
         end("d"),
         field=p.text("newfld", "bearing"),
-        line=p.flag("generateGeo"),
-        crs=p.number("wkidout", None),
+        line=line,
+        crs=wkid if line else None,
         definition=p.text(_DEFINITION, None),
     )
 
@@ -103,7 +106,7 @@ def _add_xyz(p: Properties, resources: Resources, label: str) -> Node:
         x=p.text("xfield", "x"),
         y=p.text("yfield", "y"),
         z=p.text("zfield", "z"),
-        geometry=p.text("inputGeometryField|geofld", "GEOMETRY"),
+        geometry=p.text("geofield|inputGeometryField", "GEOMETRY"),
         definition=p.text(f"{_DEFINITION}|gedName", None),
     )
 

@@ -26,10 +26,11 @@ class InputSettings:
     separator: str = ","
     line_end: str = "\n"
     time_format: str | None = None
+    locale: str | None = None  # Of its numbers.
     x: str | None = None
     y: str | None = None
     z: str | None = None
-    wkid: str | None = None  # A number, or a field that holds one.
+    wkid: str | None = None  # A WKID or well-known text, or a field that holds one.
 
 
 def read_inputs(root: Element) -> dict[str, InputSettings]:
@@ -58,10 +59,12 @@ def _settings(element: Element) -> InputSettings:
         separator=_characters(p.raw("AttributeSeparator")) or ",",
         line_end=_characters(p.raw("MessageSeparator")) or "\n",
         time_format=p.text("CustomDateFormat", None),
+        locale=p.text("LocaleForNumberFormatter", None),
         x=x,
         y=y,
         z=z,
-        wkid=(p.text("WKIDGeometryField", None) if built else None) or p.text("DefaultWKID", None),
+        wkid=(p.text("WKIDGeometryField|WKTextGeometryField", None) if built else None)
+        or p.text("DefaultWKID", None),
     )
 
 

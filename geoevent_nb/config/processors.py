@@ -1,15 +1,16 @@
-"""Each of the server's processors, from its properties. docs/exports.md says which names are confirmed."""
+"""Each of the server's processors, from its properties. docs/fidelity.md says which names are confirmed."""
 
 from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from ..expressions.conditions import Condition
 from ..expressions.operands import KINDS
-from ..model.errors import InputError
+from ..model.definition import Definition
+from ..model.errors import InputError, listed
 from ..model.options import names
 from ..processors.event_joiner import EventJoiner
 from ..processors.event_volume_controller import EventVolumeController
@@ -34,12 +35,13 @@ from .resources import Resources
 Builder = Callable[[Properties, Resources, str], Node]  # The last argument is the node's label.
 
 _DEFINITION = "eventDefinitionName|newGeoEventDefinitionName|outputGEDName|outGedName"
+_INCIDENT_TYPES = {"pointintime": "point_in_time", "cumulative": "cumulative"}
 _MODES = {"onchange": "on_change", "continuous": "continuous"}
 
 
 def _target(p: Properties) -> dict[str, Any]:
     """The Manager keeps the settings of the choice that was not taken."""
-    is_new = p.choice("resultDestination", {"newfield": True, "existingfield": False})
+    is_new = p.choice("resultDestination", {"newfield": True, "existingfield": False}, False)
     new = {"field": "newFieldName", "type": "newFieldType", "tag": "newFieldTag", "definition": _DEFINITION}
     p.ignore("existingFieldName", *new.values())
     if is_new:
@@ -52,7 +54,7 @@ def _field_calculator(p: Properties, resources: Resources, label: str) -> Node:
 
 
 def _regex_calculator(p: Properties, resources: Resources, label: str) -> Node:
-    return RegexCalculator(p.text("fieldName"), p.text("pattern|regex|regexPattern"), **_target(p))
+    return RegexCalculator(p.text("targetFieldName|fieldName"), p.text("pattern"), **_target(p))
 
 
 def _field_mapper(p: Properties, resources: Resources, label: str) -> Node:
@@ -62,12 +64,24 @@ def _field_mapper(p: Properties, resources: Resources, label: str) -> Node:
     if name not in resources.definitions:
         raise InputError(f"Its target definition {name!r} is not in the export. Export it with the service.")
     target = resources.definitions[name]
-    if len(sources) != len(targets) or set(filter(None, targets)) - set(target.fields):
-        raise InputError(f"Its lists of fields do not fit each other, or the fields of {name!r}.")
-    chosen = dict(zip(targets, sources, strict=True))
+    if len(sources) != len(targets):
+        raise InputError(f"It lists {len(sources)} source fields for {len(targets)} target fields.")
+    chosen = {
+        member: source and source + member.removeprefix(field)
+        for field, source in zip(targets, sources, strict=True)
+        for member in _members(field, [target])
+    }
+    if strays := [field for field in chosen if field and field not in target.fields]:
+        raise InputError(f"It maps to {listed(strays)}, which {name!r} does not have.")
     mapping = {field: chosen.get(field) or None for field in target.fields}
     types = {field: kind for field, kind in target.fields.items() if kind in KINDS}
     return FieldMapper(mapping, definition=name, tags=dict(target.tags), types=types)
+
+
+def _members(field: str, definitions: Iterable[Definition]) -> list[str]:
+    """The dotted fields that a group stands for, or else the field itself."""
+    known = dict.fromkeys(name for each in definitions for name in each.fields)
+    return [field] if field in known else [name for name in known if name.startswith(f"{field}.")] or [field]
 
 
 def _split(text: str) -> list[str]:
@@ -83,7 +97,9 @@ def _split(text: str) -> list[str]:
 
 
 def _field_reducer(p: Properties, resources: Resources, label: str) -> Node:
-    return FieldReducer(remove=names(p.text("fields"), "fields"), definition=p.text(_DEFINITION, None))
+    fields = names(p.text("fields"), "fields")
+    remove = [member for field in fields for member in _members(field, resources.definitions.values())]
+    return FieldReducer(remove=remove, definition=p.text(_DEFINITION, None))
 
 
 def _geotagger(p: Properties, resources: Resources, label: str) -> Node:
@@ -95,14 +111,14 @@ def _geotagger(p: Properties, resources: Resources, label: str) -> Node:
         resources.fences(p.text("geofence")),
         operator,
         format=p.choice("geotagFieldType", formats, "delimited"),
-        include_category=p.flag("useCategory"),
+        include_category=p.flag("useCategory", True),
         geometry=p.text("geometryFieldName", "GEOMETRY"),
         **_geotag_field(p),
     )
 
 
 def _geotag_field(p: Properties) -> dict[str, Any]:
-    field, definition = p.text("geotagFieldName", "geotags"), p.text("geotagEventDefinitionName", None)
+    field, definition = p.text("geotagFieldName", "GeoTags"), p.text("geotagEventDefinitionName", None)
     if p.choice("resultDestination|targetField", {"newfield": True, "existingfield": False}, True):
         p.ignore("existingFieldName")
         return {"field": field, "definition": definition}
@@ -112,7 +128,7 @@ def _geotag_field(p: Properties) -> dict[str, Any]:
 def _enrichment(p: Properties) -> dict[str, Any]:
     is_new = p.choice("resultDestination|targetFields", {"newfields": True, "existingfields": False}, True)
     new = {"tags": p.text("tags", None), "definition": p.text(_DEFINITION, None)}
-    common = {"event_field": p.text("eventJoinFieldName"), "fields": p.text("fields")}
+    common = {"event_field": p.text("eventJoinFieldName", "TRACK_ID"), "fields": p.text("fields")}
     return common | (new if is_new else {"target": "existing"})
 
 
@@ -129,9 +145,9 @@ def _field_enricher(p: Properties, resources: Resources, label: str) -> Node:
 
 
 def _file_enricher(p: Properties, resources: Resources, label: str) -> Node:
-    p.ignore("dataStoreName", "folderDataStore", "folder")
+    p.ignore("dataStoreName")
     # Never opened from here: the name is of a file on the server.
-    table = resources.layer(p.text("fileName|file"), label)
+    table = resources.layer(p.text("dataSourceName"), label)
     return FileEnricher(table, p.text("dataJoinFieldName"), **_enrichment(p))
 
 
@@ -144,7 +160,7 @@ def _incident_detector(p: Properties, resources: Resources, label: str) -> Node:
         condition(p.text("openIncidentCondition")),
         closing and condition(closing),
         expiry=p.number("expiryTime", 300) or None,
-        incident_type=p.choice("incidentType", {"pointintime": "point_in_time", "cumulative": "cumulative"}),
+        incident_type=p.choice("incidentType", _INCIDENT_TYPES, "cumulative"),
         alert_type=p.text("alertType", "notification").lower(),
         keep_fields=p.flag("keepFields|keepSourceFields"),
         incident_name=p.text("incidentName", None),
@@ -155,9 +171,9 @@ def _incident_detector(p: Properties, resources: Resources, label: str) -> Node:
 def _gap_detector(p: Properties, resources: Resources, label: str) -> Node:
     return TrackGapDetector(
         p.number("gapDuration", 300),
-        check_every=p.number("gapDetectionInterval", 120),
-        mode=p.choice("notificationMode|gapNotificationMode", _MODES, "on_change"),
-        geometry=p.text("geometryField|geometryFieldName", "GEOMETRY"),
+        check_every=p.number("detectionInterval", 120),
+        mode=p.choice("notificationMode", _MODES, "on_change"),
+        geometry=p.text("geometryField", "GEOMETRY"),
     )
 
 
@@ -171,13 +187,12 @@ def _idle_detector(p: Properties, resources: Resources, label: str) -> Node:
         mode=p.choice("notificationMode", _MODES, "on_change"),
         keep_fields=keeps,
         accumulate=p.flag("accumulateIdleDuration", True),
-        duration_when_moving=p.flag("reportIdleDurationWhileNotIdle|idleDurationWhileNotIdle", True),
+        duration_when_moving=p.flag("reportIdleDurationWhileNotIdle", True),
         definition=p.text(_DEFINITION, None),
     )
 
 
 def _motion_calculator(p: Properties, resources: Resources, label: str) -> Node:
-    p.ignore("predictivePosition")
     resets, time = p.flag("autoResetCache") & p.flag("clearCache", True), p.text("resetTime", "00:00:00")
     return MotionCalculator(
         unit=p.text("distanceUnit", "kilometers"),
@@ -192,7 +207,8 @@ def _motion_calculator(p: Properties, resources: Resources, label: str) -> Node:
 
 
 def _volume_controller(p: Properties, resources: Resources, label: str) -> Node:
-    return EventVolumeController(p.number("interval"), p.number("maxEventsPerInterval|maxEvents|epi"))
+    # Not "epi": the open sample that has it counts its interval in milliseconds.
+    return EventVolumeController(p.number("interval"), p.number("maxEventsPerInterval|maxEvents"))
 
 
 def _event_joiner(p: Properties, resources: Resources, label: str) -> Node:
@@ -210,7 +226,7 @@ def _event_joiner(p: Properties, resources: Resources, label: str) -> Node:
 _BUILDERS: dict[str, Builder] = {
     "nooperation": lambda p, resources, label: NoOperation(),
     "fieldcalculator": _field_calculator,
-    "fieldcalculatorregularexpression|fieldcalculatorregex|regexfieldcalculator": _regex_calculator,
+    "fieldcalculatorregex": _regex_calculator,
     "fieldmapper": _field_mapper,
     "fieldreducer": _field_reducer,
     "geotagger": _geotagger,

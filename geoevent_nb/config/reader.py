@@ -13,7 +13,7 @@ from ..model.errors import InputError, UnknownNameError, did_you_mean, listed
 from ..model.frames import definition_of, label
 from ..service.chain import chain_graph
 from ..service.service import Service
-from .export import attribute, open_export, read_definitions
+from .export import attribute, fence_categories, open_export, read_definitions
 from .feeds import InputFile
 from .inputs import InputSettings, read_inputs, taker
 from .resources import Resources, server_fences
@@ -23,10 +23,12 @@ Item = TypeVar("Item")
 
 
 class _ByName(Mapping[str, Item]):
-    def __init__(self, items: Mapping[str, Item], noun: str) -> None:
-        self._items, self._noun = items, noun
+    def __init__(self, items: Mapping[str, Item], noun: str, failed: Mapping[str, str] | None = None) -> None:
+        self._items, self._noun, self._failed = items, noun, failed or {}
 
     def __getitem__(self, name: str) -> Item:
+        if name in self._failed:
+            raise UnknownNameError(f"The {self._noun} {name!r} could not be opened. {self._failed[name]}")
         if name not in self._items:
             hint = did_you_mean(name, self._items)
             raise UnknownNameError(f"The export has no {self._noun} {name!r}.{hint} It has {listed(self)}.")
@@ -49,7 +51,8 @@ class Config:
     """What `read_config` found: `services` and `definitions` by name, and what is `unsupported`."""
 
     def __init__(self, services: dict[str, Service], reader: ServiceReader) -> None:
-        self.services: Mapping[str, Service] = _ByName(services, "service")
+        failed = {row.service: row.reason for row in reader.unsupported if not row.node}
+        self.services: Mapping[str, Service] = _ByName(services, "service", failed)
         self.definitions: Mapping[str, Definition] = _ByName(reader.resources.definitions, "definition")
         self.unsupported = pd.DataFrame(reader.unsupported, columns=list(Unsupported._fields))
         self._inputs_of = reader.inputs_of
@@ -67,7 +70,8 @@ class Config:
         """Read a recording as one of the export's inputs would: with its definition's names, types and tags.
 
         `input` is the input's label, needed if there are several. `definition` names the definition where the
-        input does not, or picks one from a file that mixes several. The other options are `ge.read_feed`'s.
+        input does not, or picks one from a file that mixes several. The other options are `ge.read_feed`'s, but for
+        `name` and `columns`.
         """
         settings = self._input(input, self._inputs.values())
         wanted = None if definition is None else self.definitions[definition].name
@@ -140,18 +144,11 @@ def read_config(
             raise InputError(f"{option} must be a dict by name, not a {type(value).__name__}.")
     for stand_in in (stand_ins or {}).values():
         chain_graph(stand_in)
-    if not isinstance(pass_through, bool | Iterable):
-        raise InputError(f"pass_through must be True, False or a list of labels, not {pass_through!r}.")
-    passing = (
-        []
-        if isinstance(pass_through, bool)
-        else [pass_through]
-        if isinstance(pass_through, str)
-        else list(pass_through)
-    )
+    passing = _labels(pass_through)
 
     root = open_export(path)
-    resources = Resources(read_definitions(root), server_fences(geofences), layers or {})
+    fences = server_fences(geofences, fence_categories(root))
+    resources = Resources(read_definitions(root), fences, layers or {})
     reader = ServiceReader(resources, read_inputs(root), stand_ins or {}, pass_through is True or passing)
     services, names = {}, set[str]()
     for element in root.iter("geoEventService"):
@@ -162,3 +159,11 @@ def read_config(
         if key not in reader.known:
             raise InputError(f"The export has no node or processor {key!r}.{did_you_mean(key, reader.known)}")
     return Config(services, reader)
+
+
+def _labels(pass_through: Any) -> list[str]:
+    if isinstance(pass_through, bool):
+        return []
+    if not isinstance(pass_through, Iterable):
+        raise InputError(f"pass_through must be True, False or a list of labels, not {pass_through!r}.")
+    return [pass_through] if isinstance(pass_through, str) else list(pass_through)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import copy
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import geopandas as gpd
@@ -16,6 +17,7 @@ import shapely
 from ..geofences.index import FenceIndex
 from ..geofences.store import Geofences, as_geofences
 from ..io.fence_files import read_geofences
+from ..io.paths import stem
 from ..model.clock import NEVER
 from ..model.definition import Definition
 from ..model.errors import InputError, listed
@@ -81,19 +83,38 @@ class Resources:
         raise InputError(f"It needs a layer: pass layers={{{names[0]!r}: table}}.{given}")
 
 
-def server_fences(given: Any) -> Geofences | None:
+def server_fences(given: Any, categories: Collection[str]) -> Geofences | None:
     """The user's fences as one set, with the server's limit on tracks unless they have set one."""
     if given is None:
         return None
     if isinstance(given, Mapping):
-        given = [Geofences(_fences(each).frame, category=category) for category, each in given.items()]
-    if isinstance(given, list | tuple) and given:
-        first, *others = map(_fences, given)
-        frames = [first.frame, *(other.frame.to_crs(first.frame.crs) for other in others)]
-        given = Geofences(pd.concat(frames, ignore_index=True), **vars(first._settings)) if others else first
-    fences = _fences(given)
+        parts = [_filed_under(category, _fences(each, ())) for category, each in given.items()]
+    else:
+        parts = [
+            _fences(each, categories) for each in (given if isinstance(given, list | tuple) else [given])
+        ]
+    if not parts:
+        return None
+    fences, *others = parts
+    if others:
+        if any(other._settings != fences._settings for other in others):
+            raise InputError(
+                "The server has one set of first-event settings. Give all the geofences the same."
+            )
+        frames = [part.frame.to_crs(fences.frame.crs) for part in parts]
+        fences = Geofences(pd.concat(frames, ignore_index=True), **vars(fences._settings))
     return fences if fences.max_tracks is not None else fences._with(max_tracks=SERVER_TRACKS)
 
 
-def _fences(given: Any) -> Geofences:
-    return read_geofences(given) if isinstance(given, str | os.PathLike) else as_geofences(given)
+def _fences(given: Any, categories: Collection[str]) -> Geofences:
+    if not isinstance(given, str | os.PathLike):
+        return as_geofences(given)
+    # counties.geojson is meant for Counties/.*, as a file's name has whatever case its maker liked.
+    fences, name = read_geofences(given), stem(Path(given))
+    meant = [category for category in categories if category.casefold() == name.casefold()]
+    is_named_by_file = (fences.frame["category"] == name).all()
+    return _filed_under(meant[0], fences) if is_named_by_file and len(meant) == 1 else fences
+
+
+def _filed_under(category: str, fences: Geofences) -> Geofences:
+    return Geofences(fences.frame.drop(columns="category"), category=category, **vars(fences._settings))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import graphlib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from itertools import count
@@ -19,10 +18,16 @@ from ..service.graph import ENTRY, Graph, Link
 from ..service.service import Service, rebuilt
 from .conditions import read_condition
 from .export import Properties, attribute
+from .flow import Flow
 from .inputs import InputSettings, ServerInput
 from .placeholder import Placeholder
 from .processors import builder_for
 from .resources import Resources
+
+_ROUTING = (
+    "It chooses among its branches, and how an export writes that is not known here. A ge.Choice can stand in "
+    "for it, with each branch labelled like the node or output that it leads to."
+)
 
 
 class Unsupported(NamedTuple):
@@ -50,58 +55,61 @@ class ServiceReader:
             return None
 
     def _service(self, element: Element, name: str) -> Service:
-        inputs, outputs = (_by(element.iterfind(f"{part}s/{part}"), "ref") for part in ("input", "output"))
-        nodes = _by(element.iterfind("nodes/node"), "name")
-        # In old exports an input and an output can share a name, so only the side of an arrow tells them apart.
-        upstream: dict[str, list[str]] = {ref: [] for ref in (*nodes, *outputs)}
-        for source in element.iterfind("flow/from"):
-            for target in source.iterfind("to"):
-                start, end = attribute(source, "ref"), attribute(target, "ref")
-                if end not in upstream or not (start in nodes or start in inputs):
-                    raise InputError(f"Its flow joins {start!r} to {end!r}, and one of them is not in it.")
-                upstream[end].append(start)
-
+        flow = Flow(element)
         taken: set[str] = set()
         settings = tuple(
-            self.inputs.get(ref) or InputSettings(attribute(e, "label", ref)) for ref, e in inputs.items()
+            self.inputs.get(ref) or InputSettings(attribute(e, "label", ref))
+            for ref, e in flow.inputs.items()
         )
         assembly = Assembly()
         ends: dict[str, tuple[Link, ...]] = {}
+        ports: dict[str, tuple[str, ...]] = {}
 
         def add(part: Any, label: str, after: Collection[Link]) -> tuple[Link, ...]:
             return assembly.add(_labelled(chain_graph(part), label, taken), tuple(after))[OUTPUT]
 
         def links(ref: str) -> list[Link]:
-            return [link for start in upstream[ref] for link in ends.get(start, ())]
+            found = []
+            for start in flow.upstream[ref]:
+                branch = _branch(ports.get(start, ()), flow.label(start), flow.label(ref))
+                found += [Link(link.node, branch or link.port) for link in ends.get(start, ())]
+            return found
 
-        for place, ref in enumerate(inputs):
+        def leave_out(label: str, processor: str) -> None:
+            reason = "It lies on no path from an input to an output, so it is left out."
+            self.unsupported.append(Unsupported(name, label, processor, reason))
+
+        for place, ref in enumerate(flow.inputs):
             ends[ref] = add(ServerInput(settings, place), settings[place].label, [ENTRY])
-        connected = _leading_to(outputs, upstream)
-        for ref in _upstream_first(nodes, upstream):
-            label = attribute(nodes[ref], "label", ref)
+        connected = flow.leading_to_outputs()
+        for ref in flow.upstream_first():
+            label, processor = flow.label(ref), _processor_of(flow.nodes[ref])
+            self.known |= {label, processor}
             if links(ref) and ref in connected:
-                ends[ref] = add(self._node(nodes[ref], name, label), label, links(ref))
+                part = self._node(flow.nodes[ref], name, label, has_routing=ref in flow.routed)
+                ends[ref], ports[ref] = add(part, label, links(ref)), _ports(chain_graph(part))
             else:
-                reason = "It lies on no path from an input to an output, so it is left out."
-                self.unsupported.append(Unsupported(name, label, _processor_of(nodes[ref]), reason))
+                leave_out(label, processor)
         labels: set[str] = set()
-        named = {
-            unique(attribute(e, "label", ref), labels): links(ref) for ref, e in outputs.items() if links(ref)
-        }
+        named = {unique(flow.label(ref), labels): links(ref) for ref in flow.outputs if links(ref)}
         if not named:
             raise InputError("No path leads from an input to an output.")
+        for ref in flow.outputs:
+            if not links(ref):
+                leave_out(flow.label(ref), "Output")
         service = Service(NoOperation(), name=name)
         service = rebuilt(assembly.finish(named), like=service)
         self.inputs_of[name] = settings
         return service
 
-    def _node(self, element: Element, service: str, label: str) -> Node | Chain:
+    def _node(self, element: Element, service: str, label: str, *, has_routing: bool) -> Node | Chain:
         processor = _processor_of(element)
-        self.known |= {label, processor}
         for key in (label, processor):
             if key in self.stand_ins:
                 return self.stand_ins[key]
         try:
+            if has_routing or processor == "Choice":
+                raise InputError(_ROUTING)
             return self._built_in(element, label)
         except InputError as error:
             reason = str(error.args[0])
@@ -111,6 +119,8 @@ class ServiceReader:
         return Placeholder(processor, reason, passes)
 
     def _built_in(self, element: Element, label: str) -> Node:
+        if len(element) > 1:
+            raise InputError(f"It holds {listed(child.tag for child in element)}, where one was expected.")
         if (condition := element.find("filter")) is not None:
             return Filter(read_condition(condition, self.resources))
         processor = element.find("processor")
@@ -126,33 +136,28 @@ class ServiceReader:
         return node
 
 
-def _by(elements: Any, key: str) -> dict[str, Element]:
-    return {attribute(element, key): element for element in elements}
+def _ports(graph: Graph) -> tuple[str, ...]:
+    """The branches of the Choice that a stand-in ends with."""
+    last, *others = graph.outputs[OUTPUT]
+    return () if others or last.port else graph.nodes[str(last.node)]._traits.ports
+
+
+def _branch(ports: tuple[str, ...], choice: str, target: str) -> str | None:
+    if ports and target not in ports:
+        raise InputError(
+            f"The stand-in for {choice!r} has no branch {target!r}. Label each branch like the node or output "
+            f"that it leads to. It has {listed(ports)}."
+        )
+    return target if ports else None
 
 
 def _processor_of(node: Element) -> str:
     """`Name` from domain/Name/version, or else the kind of element that the node holds."""
     processor = node.find("processor")
     if processor is None:
-        return next((child.tag.capitalize() for child in node), "Node")
+        kinds = [each.tag for each in (node, *node) if each.tag != "node"]
+        return next(iter(kinds), "node").capitalize()
     return [*attribute(processor, "uri").split("/")[:2]][-1]
-
-
-def _upstream_first(nodes: Collection[str], upstream: Mapping[str, list[str]]) -> list[str]:
-    try:
-        order = graphlib.TopologicalSorter({ref: upstream[ref] for ref in nodes}).static_order()
-        return [ref for ref in order if ref in nodes]
-    except graphlib.CycleError as error:
-        raise InputError(f"Its flow runs in a circle, through {listed(error.args[1][1:])}.") from None
-
-
-def _leading_to(outputs: Collection[str], upstream: Mapping[str, list[str]]) -> set[str]:
-    found, pending = set(), list(outputs)
-    while pending:
-        if (ref := pending.pop()) not in found:
-            found.add(ref)
-            pending += upstream.get(ref, ())
-    return found
 
 
 def _labelled(graph: Graph, label: str, taken: set[str]) -> Graph:

@@ -10,8 +10,8 @@ import pandas as pd
 from ..expressions.operations import COMPARISONS
 from ..expressions.tree import Call, walk
 from ..model.definition import Definition
-from ..model.frames import definition_of
 from ..processors.node import Node
+from ..runners.timeline import Timeline
 from ..service.chain import graph_of
 from ..service.graph import Graph, Link
 from ..service.markup import Markup, tag
@@ -78,7 +78,7 @@ def _row(cell: str, *texts: str, style: str = "") -> Markup:
     )
 
 
-def build_sheet(service: Any, *feeds: pd.DataFrame | Definition) -> BuildSheet:
+def build_sheet(service: Any, *feeds: Any) -> BuildSheet:
     """Each node's settings under GeoEvent Manager's own names and units, with a warning on what it cannot do.
 
     With the feeds, or their definitions, it also knows which fields are new and what their types are.
@@ -88,7 +88,9 @@ def build_sheet(service: Any, *feeds: pd.DataFrame | Definition) -> BuildSheet:
     ['120', '1']
     """
     graph = graph_of(service).mapped(lambda node: node._fresh())
-    given = [feed if isinstance(feed, Definition) else definition_of(feed) for feed in feeds]
+    given = [feed for feed in feeds if isinstance(feed, Definition)]
+    if recordings := [feed for feed in feeds if not isinstance(feed, Definition)]:
+        given += Timeline(recordings).definitions
     if given:
         graph.check_feeds(given)
     sent = graph.definitions_sent(given, guess=True)

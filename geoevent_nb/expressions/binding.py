@@ -37,7 +37,8 @@ def bind(node: Node, definition: Definition, functions: Functions) -> Term:
         case Call("definition_name"):
             return literal(definition.name)
         case Call("exists", (Name(text),)):
-            return literal(locate(text, definition) is not None)
+            is_group = any(str(field).startswith(f"{text}.") for field in definition._fields)
+            return literal(is_group or locate(text, definition) is not None)
         case Call("tagged", (Literal(tag),)):
             return named(definition._tags[tag], definition) if tag in definition._tags else literal(None)
         case Call("and" | "or"):

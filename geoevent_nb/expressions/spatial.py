@@ -74,8 +74,7 @@ class Spatial(Condition):
         return self._probe.fences._uses_clock()
 
     def _with_fences(self, change: Callable[[Geofences], Geofences]) -> Condition:
-        probe = self._probe
-        return Spatial(Probe(probe.operator, change(probe.fences), probe.geometry), self._match)
+        return Spatial(self._probe._with_fences(change), self._match)
 
 
 def spatial(

@@ -1,6 +1,6 @@
 """One spatial question, such as "which yards did this event leave?", and its answer in words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -82,6 +82,9 @@ class Probe:
             if operator.name == "enter"
             else fences.first_event_triggers_exit
         )
+
+    def _with_fences(self, change: Callable[[Geofences], Geofences]) -> "Probe":
+        return Probe(self.operator, change(self.fences), self.geometry)
 
     def find(self, step: Step) -> Found | None:
         """None if there is no answer: the event has no geometry, or needs a track id and has none."""

@@ -1,5 +1,6 @@
 """Geofences: the fences, GeoEvent's settings for them, and their replacements over time."""
 
+import copy
 import keyword
 import re
 from bisect import bisect_right
@@ -141,7 +142,8 @@ class Geofences:
 
         With `at`, they apply to events from that moment of the data's clock on, in every replay alike.
         Without it they apply at once, to a running service too, and cancel any schedule. Nodes keep their
-        previous locations, and compare them with the new fences.
+        previous locations, and compare them with the new fences. A Run or a Stepper keeps the fences and
+        the schedule that it began with.
         """
         if self._patterns:
             raise InputError(
@@ -155,6 +157,12 @@ class Geofences:
     def _with(self, **settings: Any) -> "Geofences":
         """The same fences and index under other first-event or `max_tracks` settings."""
         return Geofences(self, **asdict(replace(self._settings, **settings)))
+
+    def _pinned(self) -> "Geofences":
+        """The same fences, schedule and index, which no later `replace` reaches."""
+        twin = copy.copy(self)
+        twin._timeline = copy.copy(self._timeline)
+        return twin
 
     def _indexes(self) -> list[FenceIndex]:
         return [edition.index(self._patterns) for edition in self._timeline.editions]

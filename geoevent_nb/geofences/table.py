@@ -85,13 +85,14 @@ def _times(frame: pd.DataFrame, column: str | None) -> pd.Series:
     )
     if pd.api.types.is_numeric_dtype(values) and values.notna().any():
         raise InputError(advice)
+    # Databases write "for ever" as the year 9999, which nanoseconds cannot hold.
+    years = values.astype(str).str.extract(r"^\s*(\d{4})-", expand=False).astype(float)
+    held = np.select([years < 1700, years >= 2260], ["1700-01-01", "2260-01-01"], values.to_numpy(object))
     try:
-        times = pd.to_datetime(values, utc=True, format="ISO8601")
+        times = pd.to_datetime(pd.Series(held, dtype=object), utc=True, format="ISO8601")
     except (ValueError, TypeError) as error:
         raise InputError(advice) from error
-    # Databases write "for ever" as the year 9999, which nanoseconds cannot hold.
-    earliest, latest = pd.Timestamp("1700", tz="UTC"), pd.Timestamp("2260", tz="UTC")
-    return times.clip(earliest, latest).astype("datetime64[ns, UTC]")
+    return times.astype("datetime64[ns, UTC]")
 
 
 def _crs(frame: gpd.GeoDataFrame, geometries: np.ndarray, names: pd.Series) -> CRS:

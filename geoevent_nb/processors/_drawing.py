@@ -40,7 +40,9 @@ def in_metres(
         drawn = draw(reproject(shapes, source, plane), 1 / plane.axis_info[0].unit_conversion_factor)
         drawn = reproject(in_pieces(drawn, plane), plane, target)
         drawn = short_way(drawn) if (target or WGS84).is_geographic else drawn
-        broken = ~shapely.is_valid(drawn)  # At the edge of a projection, as at Mercator's poles, a shape collapses.
+        broken = ~shapely.is_valid(
+            drawn
+        )  # At the edge of a projection, as at Mercator's poles, a shape collapses.
         drawn[broken] = shapely.make_valid(drawn[broken], method="structure", keep_collapsed=False)
         return drawn
     shapes = in_one_piece(reproject(shapes, source, WGS84), WGS84)

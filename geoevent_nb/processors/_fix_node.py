@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, NamedTuple
 
@@ -20,7 +21,7 @@ from ..model.fields import BOOLEAN, DATE, GEOMETRY, UNKNOWN, FieldType
 from ..model.keys import encode, key_of
 from ..model.state import Table
 from ._detectors import with_geometry
-from ._earth import WGS84, degrees_of
+from ._earth import WGS84, degrees_of, filled
 from ._places import Place
 from ._tracks import TrackKey, track_cache
 from .contract import NO_TRACK_ID, Outcome
@@ -42,14 +43,11 @@ class Plan(NamedTuple):
 class FixNode(Node):
     """A subclass writes `_step`, the rule for one fix. The batch path runs that same rule on bare numbers."""
 
-    _quiet: ClassVar[Outcome]  # For a fix that makes no report.
-    _state: ClassVar[
-        np.dtype
-    ]  # Of a state, which is a flat tuple that begins with a longitude and a latitude.
+    _state: ClassVar[np.dtype]  # A state is a flat tuple with a longitude and a latitude in it.
     _report: ClassVar[np.dtype]
 
-    def _step(self, state: Any, longitude: float, latitude: float, time: int) -> tuple[Any, Any]:
-        """From a track's state, or None, and a fix, to its new state and a report, or None."""
+    def _step(self, state: Any, longitude: float, latitude: float, z: float, time: int) -> tuple[Any, Any]:
+        """From a track's state, or None, and a fix, to its new state and a report, or the Outcome that says why not."""
         raise NotImplementedError
 
     def _figures(self, plan: Plan, reports: np.ndarray, tracks: np.ndarray) -> dict[str, np.ndarray]:
@@ -74,9 +72,7 @@ class FixNode(Node):
     def handle(self, event: Event) -> Iterator[Event]:
         plan = self._plan(event.definition)
         track = key_of(event[plan.track])
-        (longitude,), (latitude,) = (
-            each.tolist() for each in degrees_of(plan.place.of(event), plan.place.crs)
-        )
+        longitude, latitude, z = (each.item() for each in _positions(plan.place.of(event), plan.place))
         if track is None:
             self._count(NO_TRACK_ID, lambda: "dropped: it has no track id, so it has no earlier position")
         elif math.isnan(longitude):
@@ -86,15 +82,13 @@ class FixNode(Node):
         elif plan.time is not None and event[plan.time] is None:
             self._count(NO_TIME, lambda: f"dropped: {plan.time} is null, and its track stays as it was")
         else:
-            key, time = (
-                (event.definition.name, track),
-                event._clock if plan.time is None else event[plan.time].value,
-            )
+            key = event.definition.name, track
+            time = event._clock if plan.time is None else event[plan.time].value
             before = self._tracks.get(key)
-            state, report = self._step(before, longitude, latitude, time)
+            state, report = self._step(before, longitude, latitude, z, time)
             self._tracks[key] = state
-            if report is None:
-                self._count(self._quiet, lambda: self._words(track, before, state, None, time), track=track)
+            if type(report) is Outcome:
+                self._count(report, lambda: self._words(track, before, state, None, time), track=track)
                 return
             self._say(lambda: self._words(track, before, state, report, time), track=track)
             figures = self._figures(plan, np.array([report], self._report), objects([track]))
@@ -107,7 +101,7 @@ class FixNode(Node):
     def _handle_batch(self, batch: Batch) -> Batch:
         plan = self._plan(batch.definition)
         codes, tracks = encode(batch[plan.track])
-        longitude, latitude = degrees_of(plan.place.column(batch), plan.place.crs)
+        longitude, latitude, height = _positions(plan.place.column(batch), plan.place)
         time = batch.clock if plan.time is None else _moments(batch[plan.time])
         usable = np.ones(len(batch), bool)
         for outcome, lacking in (
@@ -121,17 +115,21 @@ class FixNode(Node):
         keys = [(batch.definition.name, track) for track in tracks]
         states, reporting, pieces = self._tracks.get_many(keys), np.zeros(len(batch), bool), []
         for rows in np.array_split(np.flatnonzero(usable), len(batch) // _ROWS_AT_ONCE + 1):
-            reports = {}
-            fixes = (column[rows].tolist() for column in (codes, longitude, latitude, time))
-            for row, code, x, y, when in zip(rows.tolist(), *fixes, strict=True):
-                states[code], report = self._step(states[code], x, y, when)
-                if report is not None:
+            reports: dict[int, Any] = {}
+            quiet: dict[Outcome, list[int]] = defaultdict(list)
+            fixes = (column[rows].tolist() for column in (codes, longitude, latitude, height, time))
+            for row, code, x, y, z, when in zip(rows.tolist(), *fixes, strict=True):
+                states[code], report = self._step(states[code], x, y, z, when)
+                if type(report) is Outcome:
+                    quiet[report].append(row)
+                else:
                     reports[row] = report
+            for outcome, own in quiet.items():
+                self._count_rows(outcome, batch, np.array(own))
             reporting[list(reports)] = True
             pieces.append(np.array(list(reports.values()), self._report))
         followed = np.unique(codes[usable]).tolist()
         self._tracks.update([keys[code] for code in followed], [states[code] for code in followed])
-        self._count_rows(self._quiet, batch, usable & ~reporting)
 
         figures = self._figures(plan, np.concatenate(pieces), objects(tracks)[codes[reporting]])
         columns = {field: _column(values, plan.output.fields[field]) for field, values in figures.items()}
@@ -149,6 +147,11 @@ class FixNode(Node):
 
     def _size(self) -> int:
         return len(self._tracks)
+
+
+def _positions(points: np.ndarray, place: Place) -> tuple[np.ndarray, ...]:
+    """Longitudes, latitudes and z values, with NaN where there is none."""
+    return *degrees_of(points, place.crs), shapely.get_z(filled(points))
 
 
 def _moments(column: Column) -> np.ndarray:

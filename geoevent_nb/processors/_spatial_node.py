@@ -53,6 +53,11 @@ class SpatialNode(Node):
     def _start(self) -> None:
         self._lookout = Lookout(self._probes)
 
+    def _sandbox(self) -> None:
+        # A Run explains an event by playing it again, so it must find the fences that it had the first time.
+        vars(self).update({name: _refenced(value, Geofences._pinned) for name, value in vars(self).items()})
+        self._start()
+
     def _cache(self) -> pd.DataFrame:
         return self._lookout.cache()
 
@@ -125,8 +130,10 @@ class ConditionNode(SpatialNode):
 def _refenced(argument: Any, change: Callable[[Geofences], Geofences]) -> Any:
     if isinstance(argument, Geofences | gpd.GeoDataFrame):
         return change(as_geofences(argument))
-    if isinstance(argument, Condition):
+    if isinstance(argument, Condition | Probe):
         return argument._with_fences(change)
+    if type(argument) is tuple:
+        return tuple(_refenced(value, change) for value in argument)
     if isinstance(argument, Mapping):
         return {label: _refenced(value, change) for label, value in argument.items()}
     return argument

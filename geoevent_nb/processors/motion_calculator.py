@@ -27,24 +27,26 @@ from ._tracks import TrackKey
 from ._units import linear_unit
 from .contract import Outcome, Sheet, Traits
 
+FIRST = Outcome("dropped", "first position")
+LATE = Outcome("dropped", "late fix")
 HELD = Outcome("dropped", "held for the next report")
 RESET = Outcome("evicted", "daily reset")
 _DAY = 24 * HOUR * SECOND
 
 
 class MotionCalculator(FixNode):
-    """Add the `distance`, `timespan`, `speed` and `heading` since the track's last position, their running figures,
-    and where it will be in `predict` seconds. A track's first event sends nothing.
+    """Add the `distance`, `height`, `timespan`, `speed`, `heading` and `slope` since the track's last position, their
+    running figures, and where it will be in `predict` seconds. A track's first event sends nothing, nor does a late one.
 
     Distances are in `unit`, speeds in `unit` an hour and timespans in seconds, by the events' own times. Where no
-    time has passed, the speed is null. `mode="continuous"` sends each track's latest figures every `report_every`
-    instead. `reset_at` forgets all tracks daily at that time of day, in UTC.
+    time has passed, the speed is null. As on the server, z is taken to be in meters with a metric `unit`, and else in
+    feet. `mode="continuous"` sends each track's latest figures every `report_every` instead. `reset_at` forgets all
+    tracks daily at that time of day, in UTC.
     """
 
     _traits = Traits(
         kind="motion", stateful=True, drops=True, needs_clock=True, needs_tags=("TRACK_ID", "GEOMETRY")
     )
-    _quiet = Outcome("dropped", "first position")
     _state = _report = MOTION
 
     def __init__(
@@ -61,6 +63,7 @@ class MotionCalculator(FixNode):
         name: str | None = None,
     ) -> None:
         self._unit = linear_unit(unit)
+        self._z_metres = 1.0 if self._unit.name.endswith("meters") else linear_unit("feet").metres
         self._shape = one_of(geometry_type, ("point", "line"), "geometry_type")
         self._ahead = duration(predict, "predict", zero=True)
         self._predict_as = one_of(predict_as, ("point", "line"), "predict_as")
@@ -76,11 +79,13 @@ class MotionCalculator(FixNode):
         self._reached = Cell(NEVER)
 
     def _step(
-        self, last: Motion | None, longitude: float, latitude: float, time: int
-    ) -> tuple[Motion, Motion | None]:
+        self, last: Motion | None, longitude: float, latitude: float, z: float, time: int
+    ) -> tuple[Motion, Motion | Outcome]:
         if last is None:
-            return Motion(longitude, latitude, time), None
-        motion = moved(last, longitude, latitude, time, self._unit.metres)
+            return Motion(longitude, latitude, z, time), FIRST
+        if time < last.time:
+            return last, LATE
+        motion = moved(last, longitude, latitude, z, time, self._unit.metres, self._z_metres)
         return motion, motion
 
     def _words(
@@ -88,6 +93,8 @@ class MotionCalculator(FixNode):
     ) -> str:
         if before is None:
             return f"sent nothing: this is the first position of track {track}, and motion needs two"
+        if report is None:
+            return f"dropped: track {track} has a later position already, from {show_moment(before.time)}"
         step = f"track {track} moved {state.distance:,.4g} {self._unit.label} in {state.timespan:g} s"
         if math.isnan(state.speed):
             return f"{step}, so its speed is null"

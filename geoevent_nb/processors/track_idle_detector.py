@@ -17,6 +17,7 @@ from ._fix_node import FixNode, Plan
 from ._units import length, linear_unit
 from .contract import Outcome, Sheet, Traits
 
+NO_CHANGE = Outcome("dropped", "no change")
 _FIELDS = {"idle": BOOLEAN, "idleDuration": DOUBLE, "idleStart": DATE}
 
 
@@ -47,7 +48,6 @@ class TrackIdleDetector(FixNode):
         needs_tags=("TRACK_ID", "GEOMETRY"),
         knobs=("idle_limit", "tolerance", "mode"),
     )
-    _quiet = Outcome("dropped", "no change")
     _state = np.dtype(list(zip(_Stop._fields, "f8 f8 i8 i8 ? i8".split(), strict=True)))  # noqa: SIM905
     _report = np.dtype([("idle", "?"), ("lasted", "i8"), ("start", "i8")])
 
@@ -74,20 +74,20 @@ class TrackIdleDetector(FixNode):
         self._output_name = "TrackIdle" if definition is None else text(definition, "definition")
 
     def _step(
-        self, stop: _Stop | None, longitude: float, latitude: float, time: int
-    ) -> tuple[_Stop, _Report | None]:
+        self, stop: _Stop | None, longitude: float, latitude: float, z: float, time: int
+    ) -> tuple[_Stop, _Report | Outcome]:
         if stop is None or GEOD.inv(stop.longitude, stop.latitude, longitude, latitude)[2] >= self._metres:
             anchored = _Stop(longitude, latitude, time, time)
             if stop is None or not stop.idle:
-                return anchored, None
+                return anchored, NO_CHANGE
             return anchored, (False, stop.lasted if self._duration_when_moving else 0, stop.start)
         lasted = time - stop.counted_from
         if lasted < self._limit:
-            return stop, None
+            return stop, NO_CHANGE
         reports = self._mode == "continuous" or not stop.idle
         counted_from = time if reports and not self._accumulate else stop.counted_from
         idle = _Stop(stop.longitude, stop.latitude, stop.start, counted_from, True, lasted)
-        return idle, (True, lasted, stop.start) if reports else None
+        return idle, (True, lasted, stop.start) if reports else NO_CHANGE
 
     def _words(
         self, track: str, before: _Stop | None, state: _Stop, report: _Report | None, time: int

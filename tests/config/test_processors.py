@@ -10,7 +10,7 @@ DRIVERS = pd.DataFrame({"truck": ["007"], "driver": ["Ada"]})
 FENCES = ge.Geofences(YARDS, max_tracks=1000).select("Yards/.*")
 JOIN = {"dataJoinFieldName": "truck", "eventJoinFieldName": "TRACK_ID", "fields": "driver"}
 NEW_SHAPE = {"replaceGeometry": "false", "outputGeometryField": "area", "outputGeometryFieldTagged": "true"}
-OVERLAYS = ("Difference-Creator", "Intersector", "SymmetricDifference-Creator", "Union-Creator")
+OVERLAYS = ("Difference-Creator", "Intersector", "Symmetric-Difference-Creator")
 CASES = [
     (processor("NoOperation"), ge.NoOperation()),
     (
@@ -25,8 +25,8 @@ CASES = [
     ),
     (
         processor(
-            "RegexFieldCalculator",
-            fieldName="${id}",
+            "FieldCalculator-RegEx",
+            targetFieldName="${id}",
             pattern="[1-9]",
             resultDestination="New Field",
             newFieldName="n",
@@ -42,7 +42,7 @@ CASES = [
         processor(
             "GeoTagger",
             geofence="Yards/.*",
-            spatialOperator="ENTER",
+            spatialOperator="ENTER_ANY",
             geotagFieldName="yard",
             geotagFieldType="List",
             useCategory="true",
@@ -62,7 +62,7 @@ CASES = [
         ge.FieldEnricher(DRIVERS, "truck", "TRACK_ID", "driver", cache_refresh="5min", max_records=20),
     ),
     (
-        processor("FieldEnricher-File", fileName="drivers.csv", **JOIN),
+        processor("FieldEnricher-File", dataSourceName="drivers.csv", **JOIN),
         ge.FileEnricher(DRIVERS, "truck", "TRACK_ID", "driver"),
     ),
     (
@@ -84,7 +84,7 @@ CASES = [
         ),
     ),
     (
-        processor("TrackGapDetector", gapDuration=30, gapDetectionInterval=10, notificationMode="Continuous"),
+        processor("TrackGapDetector", gapDuration=30, detectionInterval=10, notificationMode="Continuous"),
         ge.TrackGapDetector(30, check_every=10, mode="continuous"),
     ),
     (
@@ -129,7 +129,18 @@ CASES = [
         (processor(name, geofence="Yards/.*"), getattr(ge, name.replace("-", ""))(FENCES))
         for name in OVERLAYS
     ),
-    (processor("Projector", outputSpatialReference=3857), ge.Projector(3857)),
+    (processor("Union-Creator", geofences="Yards/.*"), ge.UnionCreator(FENCES)),
+    (
+        processor(
+            "Buffer-Creator",
+            bufferDistance=2,
+            unit="Nautical_Mile",
+            useSameProjection="true",
+            bufferwkid=3857,
+        ),
+        ge.BufferCreator(2, unit="nautical_miles"),
+    ),
+    (processor("Projector", outwkid=3857), ge.Projector(3857)),
     (
         processor(
             "RangeFanProcessor",
@@ -144,11 +155,22 @@ CASES = [
     ),
     (
         processor(
-            "BearingProcessor", osrc="geo", oGeoFld="place", dsrc="coord", dxFld="x", dyFld="y", newfld="b"
+            "BearingProcessor",
+            osrc="geo",
+            oGeoFld="place",
+            dsrc="coord",
+            dxFld="x",
+            dyFld="y",
+            newfld="b",
+            generateGeo="false",
+            wkidout=4326,
         ),
         ge.BearingCalculator("place", ("x", "y"), field="b"),
     ),
-    (processor("AddXYZValues", xfield="lon", yfield="lat"), ge.AddXYZValues(x="lon", y="lat")),
+    (
+        processor("AddXYZValues", xfield="lon", yfield="lat", geofield="GEOMETRY"),
+        ge.AddXYZValues(x="lon", y="lat"),
+    ),
 ]
 
 

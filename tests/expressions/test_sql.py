@@ -66,6 +66,7 @@ def outcome(text):
         "driver LIKE '%50$%' ESCAPE '$' AND driver NOT LIKE '%5$%' ESCAPE '$'",
         r"id MATCHES '0+\d' AND id NOT MATCHES '0' AND driver MATCHES '\QO''Hare\E.*'",
         "EXISTS(speed) AND EXISTS(TRACK_ID) AND NOT EXISTS(heading)",
+        "EXISTS(trip) AND NOT EXISTS(tri)",
         "NOT EXISTS(heading) OR heading > 5",
         "$DEFINITION_NAME = 'GPS' OR ($DEFINITION_NAME = 'Engine' AND rpm > 5)",
         "trip.id = 3 AND \"trip.id\" = 3 AND engine.rpm > 800 AND engine.faults[1] = 'P02'",

@@ -1,4 +1,5 @@
 import copy
+import datetime as dt
 import pickle
 
 import geopandas as gpd
@@ -190,6 +191,41 @@ def test_one_name_may_have_several_time_extents():
         active_until=["2024-05-01T08:00:01Z", "9999-12-31"],
     )
     assert tags(frame, "inside", along(10.5, 10.5, 11.5)) == ["a", None, "a"]
+
+
+@pytest.mark.parametrize(
+    ("since", "until"),
+    [
+        (["0001-01-01", ""], ["9999-12-31T23:59:59Z", None]),
+        ([dt.datetime.min, at(0)], [dt.datetime.max, None]),
+        ([dt.date(1753, 1, 1), None], [dt.date.max, dt.date(2024, 5, 2)]),
+        ([float("nan")] * 2, pd.Series(["9999-12-31", "NaT"]).to_numpy("M8[s]")),
+        (["2024-05-01T10:00+02:00", "2024-05-01 08:00"], pd.array([None, None], "string")),
+    ],
+)
+def test_time_extents_as_databases_write_them(since, until):
+    frame = two(name=["F", "G"], active_from=since, active_until=until)
+    assert tags(frame, "inside", along(10.5, 11.5)) == ["F", "G"]
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        lambda fences: ge.GeoTagger(fences.select(".*"), "exit"),
+        lambda fences: ge.Filter(~ge.spatial("exit", fences)),
+        lambda fences: ge.Choice({"left": ge.spatial("exit", fences)}),
+        lambda fences: ge.IncidentDetector(ge.spatial("exit", fences)),
+    ],
+)
+def test_a_run_keeps_the_fences_and_the_schedule_that_it_began_with(node):
+    fences, track = ge.Geofences(frame_of(old=F)), along(10.5, 9.5, 10.5, 9.5)
+    fences.replace(frame_of(new=F), at=at(2))
+    service = node(fences)
+    run = ge.replay(service, track)
+    fences.replace(frame_of(later=F))
+    assert "it left new" in str(run.explain(3))
+    assert "it left old" in str(run.explain(1))
+    assert "it left later" in str(ge.replay(service, track).explain(1))
 
 
 def test_a_scheduled_replacement_compares_the_previous_location_with_the_new_fences():

@@ -60,6 +60,29 @@ def test_a_repeated_time_has_no_speed_and_spoils_no_extreme():
     assert values(output["predictivePosition"])[1:] == [None, Point(2 * KM, 0)]
 
 
+@pytest.mark.parametrize(("unit", "z_metres"), [("kilometers", 1), ("miles", 0.3048)])
+def test_heights_and_slopes(unit, z_metres):
+    points = [Point(0, 0, 100), Point(KM, 0, 150), Point(KM, 0, 120), Point(2 * KM, 0)]
+    output = motion(feed(geometry=points), unit=unit)
+    assert values(output["height"]) == [50, -30, None]
+    assert values(output["slope"]) == pytest.approx([0.05 * z_metres, None, None])
+    last = output.iloc[-1]
+    assert last[["minHeight", "maxHeight", "avgHeight", "cumulativeHeight"]].tolist() == [-30, 50, 10, 20]
+    assert last[["minSlope", "maxSlope", "avgSlope"]].tolist() == pytest.approx([0.05 * z_metres] * 3)
+
+
+def test_flat_points_have_no_heights():
+    assert motion(drive([0, 60], [0, 1])).filter(regex="[hH]eight|[sS]lope").isna().all(axis=None)
+
+
+def test_a_late_fix_is_dropped_and_leaves_its_track_alone():
+    events = drive([0, 1, 2, 3], [0, 2, 1, 3], time=[at(0), at(120), at(60), at(180)])
+    run = ge.replay(ge.MotionCalculator(), events)
+    assert run.output["speed"].tolist() == pytest.approx([60, 60])
+    assert run.summary()["dropped: late fix"].tolist() == [1]
+    assert "has a later position already" in run.explain(2)
+
+
 def test_a_feeds_own_speed_is_kept_beside_it():
     output = motion(drive([0, 3600], [0, 1.852], speed=7), unit="Nautical Miles", geometry_type="line")
     assert (output["source_speed"][0], output["speed"][0]) == (7, pytest.approx(1))

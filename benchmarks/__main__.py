@@ -1,0 +1,30 @@
+"""Every benchmark, or those named, each in a process of its own: `python -m benchmarks [NAME ...]`."""
+
+import os
+import platform
+import subprocess
+import sys
+from importlib.metadata import version
+
+import psutil
+
+NAMES = ["tagging", "throttle", "joiner", "enricher", "services", "reading", "lint", "stepper", "cluster"]
+PEERS = ["numpy", "pandas", "geopandas", "shapely", "pyarrow", "sedonadb", "dask"]
+
+
+def main(names):
+    if unknown := set(names) - set(NAMES):
+        sys.exit(f"There is no benchmark {unknown.pop()!r}. Choose from {', '.join(NAMES)}.")
+    memory = psutil.virtual_memory().total / 2**30
+    print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, {memory:.0f} GiB.")
+    print(
+        f"Python {platform.python_version()},",
+        ", ".join(f"{peer} {version(peer)}" for peer in PEERS),
+        flush=True,
+    )
+    statuses = [subprocess.call([sys.executable, "-m", f"benchmarks.{name}"]) for name in names or NAMES]
+    sys.exit(any(statuses))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
