@@ -24,7 +24,7 @@ CAP = 768 * 2**20
 
 
 def write_files(folder, events):
-    """The same walks again and again, each time later. Gives the fences, and the memory that all the events would take."""
+    """The same walks again and again, each time later. Gives the fences, and the memory that it would all take."""
     before = psutil.Process().memory_info().rss
     walks = random_walks(EVENTS_A_FILE)
     size = (psutil.Process().memory_info().rss - before) * events / EVENTS_A_FILE

@@ -56,7 +56,9 @@ def joined(a, b, **settings):
 def main(events=1_000_000):
     rows = []
     walks = random_walks(events)
-    walks["id"] = walks["id"].sample(frac=1, random_state=0).array  # In strict turns, a small cache joins nothing.
+    walks["id"] = (
+        walks["id"].sample(frac=1, random_state=0).array
+    )  # In strict turns, a small cache joins nothing.
     for name, feed in [("Ships", ships(events)), ("Walks", walks)]:
         a, b = two_sides(feed)
         peer, merged = best_of(3, partial(by_merge_asof, a, b))

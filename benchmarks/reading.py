@@ -124,7 +124,9 @@ def growth(folder, rows, clock):
 def main(rows=1_000_000, clock=time.perf_counter):
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        print_table(f"Reading a CSV file of {rows:,} rows", list(against_pandas(folder / "a.csv", rows, clock)))
+        print_table(
+            f"Reading a CSV file of {rows:,} rows", list(against_pandas(folder / "a.csv", rows, clock))
+        )
         print_table("Reading ten times the rows", list(growth(folder, rows, clock)))
 
 

@@ -105,7 +105,10 @@ def single_events(name, feed):
     loop, expected = best_of(3, partial(peers.dict_loop, rows, frame, pd.Timedelta(seconds=10)))
     for kind, given in (("Events", list(ge.events(part))), ("Plain dicts", rows)):
         took, sent = best_of(3, partial(ours, given))
-        if list(map(dict, sent)) != [{field: row[field] for field in sent[0]} for row in expected] or not sent:
+        if (
+            list(map(dict, sent)) != [{field: row[field] for field in sent[0]} for row in expected]
+            or not sent
+        ):
             raise AssertionError("The chain and the dict loop disagree")
         yield {
             "Feed": name,

@@ -95,7 +95,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *ignored: Any) -> None:  # type: ignore[override]
+    def __call__(self, parser: argparse.ArgumentParser, *ignored: Any) -> None:
         print(importlib.metadata.version("geoevent-nb"))
         parser.exit()
 
@@ -131,7 +131,7 @@ def _lab(options: argparse.Namespace) -> int:
 def _lint(options: argparse.Namespace) -> int:
     """Report mistakes in an export's services, and with a feed the events that they affect."""
     config = _open(options)
-    names = [config.services[options.service].name] if options.service else list(config.services)
+    names = [str(config.services[options.service].name)] if options.service else list(config.services)
     feeds = _feeds(config, names, options)
     findings = [
         {
@@ -178,7 +178,7 @@ def _replay(options: argparse.Namespace) -> int:
     if options.service is None and len(config.services) != 1:
         raise InputError(f"Choose one with --service. The export has {listed(config.services)}.")
     service = config.services[options.service or next(iter(config.services))]
-    run = ge.replay(service, *_feeds(config, [service.name], options)[service.name])
+    run = ge.replay(service, *_feeds(config, [str(service.name)], options)[str(service.name)])
     options.out.mkdir(parents=True, exist_ok=True)
     taken = {_identity(_pair(feed)[1]) for feed in (*options.feed, *options.geofences, *options.layer)}
     for output in run:
@@ -249,3 +249,7 @@ def _say(text: str, stream: TextIO | None = None) -> None:
     encoding = stream.encoding or "utf-8"
     text = re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text)
     print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -28,7 +28,7 @@ PLACES = (*POINTS, *[None] * 8, shapely.Point())
 
 @st.composite
 def feeds(draw, names=("A",), geometries=PLACES, most=24):
-    """A feed for each name, with the fields id, n (int64), v (float), text, time and geometry, and nulls, ties and gaps."""
+    """A feed for each name: id, n (int64), v (float), text, time and geometry, with nulls, ties and gaps."""
     random = np.random.default_rng(draw(st.integers(0, 2**16)))
 
     def some(choices, size):

@@ -1,6 +1,5 @@
 import json
-import subprocess
-import sys
+from pathlib import Path
 
 import pytest
 
@@ -32,7 +31,7 @@ def test_lessons_overwrite_nothing(run, tmp_path):
     first, second, *_ = sorted((tmp_path / "new").glob("*.ipynb"))
     first.write_text("my notes")
     second.unlink()
-    assert "Copied 1 files" in run("lessons", tmp_path / "new")[1]
+    assert "Copied 1 file " in run("lessons", tmp_path / "new")[1]
     assert first.read_text() == "my notes"
     assert second.read_bytes() == (bundled("notebooks") / second.name).read_bytes()
 
@@ -41,16 +40,12 @@ def test_lessons_overwrite_nothing(run, tmp_path):
 def test_lab_opens_the_first_lesson(run, tmp_path, monkeypatch, folder):
     calls = []
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(cli.importlib.util, "find_spec", lambda name: True)
-    monkeypatch.setattr(subprocess, "call", lambda command, cwd: calls.append((command, cwd)) or 0)
+    monkeypatch.setattr("jupyterlab.labapp.main", lambda arguments: calls.append((arguments, Path.cwd())))
     assert run("lab", *folder, "--no-browser", "--port", "8899")[0] == 0
-    [([*start, lesson, _, _, port], cwd)] = calls
-    assert start == [sys.executable, "-m", "jupyterlab"] and port == "8899"
-    assert (
-        cwd.name == (folder or ["geoevent-lessons"])[0]
-        and lesson.startswith("01_")
-        and (cwd / lesson).is_file()
-    )
+    [([lesson, *rest], cwd)] = calls
+    assert rest == ["--no-browser", "--port", "8899"]
+    assert cwd.name == (folder or ["geoevent-lessons"])[0]
+    assert lesson.startswith("01_") and (cwd / lesson).is_file()
 
 
 def test_lab_without_jupyterlab(run, monkeypatch):
@@ -98,7 +93,7 @@ def test_an_output_of_two_definitions_is_two_files(run, tmp_path):
 def test_an_output_never_replaces_the_feed(run, tmp_path):
     feed = recording(tmp_path)
     assert run("replay", export(tmp_path, output="trucks"), "--feed", feed, "--out", tmp_path)[0] == 0
-    assert feed.read_text().splitlines() == LINES and (tmp_path / "trucks_.csv").is_file()
+    assert feed.read_text().splitlines() == LINES and (tmp_path / "trucks (2).csv").is_file()
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import ast
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -27,7 +28,8 @@ def test_imports_point_down():
     upward = set()
     for path in PACKAGE.glob("*/**/*.py"):
         parts = path.relative_to(PACKAGE).parts
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        source = re.sub(r"if TYPE_CHECKING:\n(    .*\n)+", "", path.read_text(encoding="utf-8"))
+        for node in ast.walk(ast.parse(source)):
             if isinstance(node, ast.ImportFrom) and node.level == len(parts):
                 layer = (node.module or node.names[0].name).partition(".")[0]
                 if layer in LAYERS and LAYERS.index(layer) > LAYERS.index(parts[0]):

@@ -90,7 +90,7 @@ class InputFile:
             # The Simulator spaces the lines of the file, not those of each definition.
             lines = pd.DataFrame(index=range(table.index[-1] + 1)).assign(line=0)
             table[CLOCK] = as_feed(lines, every=options.pop("every"), start=options.pop("start", None))[CLOCK]
-        usual = {
+        usual: dict[str, Any] = {
             "track_id": definition.tags.get("TRACK_ID", False),
             "time": definition.tags.get("TIME_START", False),
             "received": None if CLOCK in table.columns else False,

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..expressions.conditions import Condition
 from ..expressions.operands import KINDS
-from ..model.definition import Definition
+from ..model.definition import STANDARD_TAGS, Definition
 from ..model.errors import InputError, listed
 from ..model.options import names
 from ..processors.event_joiner import EventJoiner
@@ -75,7 +75,9 @@ def _field_mapper(p: Properties, resources: Resources, label: str) -> Node:
         raise InputError(f"It maps to {listed(strays)}, which {name!r} does not have.")
     mapping = {field: chosen.get(field) or None for field in target.fields}
     types = {field: kind for field, kind in target.fields.items() if kind in KINDS}
-    return FieldMapper(mapping, definition=name, tags=dict(target.tags), types=types)
+    # On the server the target has its own tags, and no others.
+    tags = dict(target.tags) | {tag: None for tag in STANDARD_TAGS if tag not in target.tags}
+    return FieldMapper(mapping, definition=name, tags=tags, types=types)
 
 
 def _members(field: str, definitions: Iterable[Definition]) -> list[str]:

@@ -10,12 +10,11 @@ from xml.etree.ElementTree import Element
 
 from ..model.errors import InputError, listed
 from ..processors.filter import Filter
-from ..processors.no_operation import NoOperation
 from ..processors.node import Node
 from ..service.assembly import Assembly
 from ..service.chain import OUTPUT, Chain, chain_graph
 from ..service.graph import ENTRY, Graph, Link
-from ..service.service import Service, rebuilt
+from ..service.service import Service, service_of
 from .conditions import read_condition
 from .export import Properties, attribute
 from .flow import Flow
@@ -97,8 +96,7 @@ class ServiceReader:
         for ref in flow.outputs:
             if not links(ref):
                 leave_out(flow.label(ref), "Output")
-        service = Service(NoOperation(), name=name)
-        service = rebuilt(assembly.finish(named), like=service)
+        service = service_of(assembly.finish(named), name)
         self.inputs_of[name] = settings
         return service
 

@@ -18,7 +18,6 @@ import pyarrow.compute as pc
 from ..model.clock import duration, timestamp
 from ..model.errors import GeoEventWarning, InputError
 from ..model.frames import ATTRS_KEY
-from ..model.options import whole_number
 from ..model.recognition.cells import flags
 from ..model.recognition.recogniser import FeedOptions
 from ..model.recognition.time_text import DAY_FIRST, MONTH_FIRST, parse_text
@@ -133,16 +132,6 @@ def plan_feed(
     return Plan(
         pieces, empty, request, schema, options if recogniser.stored else _pinned(options, found), spacing
     )
-
-
-def read_feed_chunks(
-    paths: Paths, name: str | None = None, *, rows: int = _BLOCK_ROWS, **options: Any
-) -> Iterator[pd.DataFrame]:
-    """Every piece of `plan_feed`, in order. A source with no rows gives one empty feed."""
-    plan = plan_feed(paths, name, **options)
-    feeds = chain.from_iterable(plan.read(piece, whole_number(rows, "rows")) for piece in plan.pieces)
-    yield next(feeds, plan.empty)
-    yield from feeds
 
 
 @contextmanager

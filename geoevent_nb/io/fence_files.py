@@ -44,8 +44,8 @@ def read_geofences(
     of WKT or Esri JSON, `crs` says what the coordinates are in, and `layer` chooses one of several.
     The other options are those of `Geofences`.
     """
-    if callable(getattr(path, "query", None)) and not isinstance(path, pd.DataFrame):
-        frame, origin, default = path.query(), Origin(["The layer"]), getattr(path, "name", None)
+    if callable(query := getattr(path, "query", None)) and not isinstance(path, pd.DataFrame):
+        frame, origin, default = query(), Origin(["The layer"]), getattr(path, "name", None)
     else:
         request = request_for(encoding=encoding, layer=layer, text_columns=["name", name_field or "name"])
         files = expand(path)
@@ -105,9 +105,11 @@ def _with_geometry(frame: pd.DataFrame, given: str | None, crs: Any, origin: Ori
             f"The coordinates in {source} reach ({bounds[::2].max():.10g}, {bounds[1::2].max():.10g}), which is not "
             "longitude and latitude. If the two are not swapped, say what they are with crs=, such as 'EPSG:3857'."
         )
-    if crs is not None and shapes.crs is not None and not shapes.crs.equals(crs, ignore_axis_order=True):
-        if not is_assumed or (in_degrees and not crs.is_geographic):
-            raise InputError(f"{source} is in {shapes.crs.name}, and crs= says {crs.name}. Leave crs= out.")
+    differs = (
+        crs is not None and shapes.crs is not None and not shapes.crs.equals(crs, ignore_axis_order=True)
+    )
+    if differs and (not is_assumed or (in_degrees and not crs.is_geographic)):
+        raise InputError(f"{source} is in {shapes.crs.name}, and crs= says {crs.name}. Leave crs= out.")
     others = pd.DataFrame(frame).drop(columns=found if len(found) == 1 else [])
     others = others.rename(columns={"geometry": "source_geometry"})
     return gpd.GeoDataFrame(

@@ -136,7 +136,7 @@ def common_name(paths: Paths, files: list[Path]) -> str:
     if isinstance(paths, str | os.PathLike) and os.path.exists(path := os.path.expanduser(paths)):
         return stem(Path(os.path.abspath(path)))
     stems = [stem(file) for file in files]
-    start = os.path.commonprefix(stems)
+    start = os.path.commonprefix(stems)  # noqa: RUF071 (names, so letter by letter)
     return start if len(set(stems)) == 1 else re.sub(r"[\W\d_]+$", "", start) or stems[0]
 
 

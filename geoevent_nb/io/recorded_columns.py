@@ -31,7 +31,9 @@ def _plain(value: Any) -> Any:
     for label, (kind, write, _) in _LABELLED.items():
         if isinstance(value, kind):
             return [label, write(value)]
-    raise InputError(f"A recording cannot hold a {type(value).__name__}. Turn it into text, numbers or lists.")
+    raise InputError(
+        f"A recording cannot hold a {type(value).__name__}. Turn it into text, numbers or lists."
+    )
 
 
 def _restored(value: Any) -> Any:
@@ -87,7 +89,9 @@ def plain_definition(definition: Definition) -> dict[str, Any]:
 
 
 def restored_definition(plain: Mapping[str, Any]) -> Definition:
-    fields = {name: FieldType(kind, _restored_dtype(dtype), crs) for name, kind, dtype, crs in plain["fields"]}
+    fields = {
+        name: FieldType(kind, _restored_dtype(dtype), crs) for name, kind, dtype, crs in plain["fields"]
+    }
     return Definition._trusted(plain["name"], fields, plain["tags"], plain["managed"], plain["recognised"])
 
 

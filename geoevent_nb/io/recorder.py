@@ -64,7 +64,9 @@ class Recorder:
         if self._has_begun and header != self._header:
             raise InputError(f"{self.path} is no longer this run's recording. Make a new Live.")
         if header is None and self.path.exists() and (self.path.is_dir() or self.path.stat().st_size):
-            raise InputError(f"{self.path} is there already, and is not a recording. Give record= another name.")
+            raise InputError(
+                f"{self.path} is there already, and is not a recording. Give record= another name."
+            )
 
     def open(self) -> Path | None:
         """Begin, or go on after a stop. An earlier run's recording is moved aside, and this says where to."""

@@ -193,12 +193,13 @@ def _text(column: pd.Series) -> pd.Series:
         times = pd.DatetimeIndex(column)
         ticks = ticks_of(times)
         known = ticks[ticks != NEVER]
-        unit = next(
+        unit: Any = next(
             unit
             for unit, size in (("s", 10**9), ("ms", 10**6), ("us", 10**3), ("ns", 1))
             if not (known % size).any()
         )
-        values = np.where(times.isna(), None, np.datetime_as_string(times.values, unit, "UTC").astype(object))
+        values: Any = np.datetime_as_string(ticks.view("M8[ns]"), unit, "UTC").astype(object)
+        values[ticks == NEVER] = None
     elif isinstance(column.dtype, GeometryDtype):
         values = shapely.to_wkt(np.asarray(column.array), rounding_precision=-1)
         code = column.array.crs and column.array.crs.to_epsg()

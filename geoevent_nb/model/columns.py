@@ -24,7 +24,7 @@ def column_of(series: pd.Series) -> Column:
     return series.values if isinstance(dtype, np.dtype) and dtype.kind not in "mM" else series.array
 
 
-def objects(values: Sequence[Any]) -> np.ndarray:
+def objects(values: Sequence[Any] | np.ndarray) -> np.ndarray:
     """A flat object array, even where the values are lists or geometries."""
     return np.fromiter(values, dtype=object, count=len(values))
 
@@ -42,7 +42,7 @@ def to_python(column: Column) -> list[Any]:
     return values.tolist()
 
 
-def from_python(values: Sequence[Any], kind: FieldType) -> Column:
+def from_python(values: Sequence[Any] | np.ndarray, kind: FieldType) -> Column:
     """The inverse of `to_python`."""
     dtype = kind.dtype
     if kind == GEOMETRY:

@@ -144,7 +144,7 @@ class Definition:
         remove: Iterable[str] = (),
         tags: Mapping[str, str] | None = None,
     ) -> Definition:
-        """The managed definition that a processor makes: `put` adds or retypes fields, and `tags` adds or moves tags."""
+        """The managed definition that a processor makes: `put` adds or retypes fields, `tags` adds or moves tags."""
         gone = set(remove)
         fields = {field: kind for field, kind in self._fields.items() if field not in gone} | _typed_fields(
             put or {}
@@ -207,7 +207,8 @@ def common_definition(definitions: Sequence[Definition]) -> Definition:
         if other._name != first._name:
             mixed = f"{first._name!r} and {other._name!r}"
         elif other._fields.keys() != first._fields.keys():
-            mixed = f"both named {first._name!r}, but only one has {listed(sorted(other._fields.keys() ^ first._fields))}"
+            unshared = sorted(other._fields.keys() ^ first._fields)
+            mixed = f"both named {first._name!r}, but only one has {listed(unshared)}"
         elif other._tags != first._tags:
             mixed = f"both named {first._name!r}, but tagged {first._tags} and {other._tags}"
         else:

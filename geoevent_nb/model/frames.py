@@ -53,7 +53,7 @@ def events(feed: pd.DataFrame) -> Iterator[Event]:
 
 def to_feed(events: Iterable[Event]) -> pd.DataFrame:
     """Events of one definition, as a feed. The inverse of `events`."""
-    given = [events] if isinstance(events, Mapping) else list(events)
+    given: list[Any] = [events] if isinstance(events, Mapping) else list(events)
     if not all(isinstance(event, Event) for event in given):
         raise InputError("to_feed takes Event objects. For plain dicts, use as_feed(pd.DataFrame(rows)).")
     if not given:

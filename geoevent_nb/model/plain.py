@@ -25,7 +25,7 @@ _MOST_LAYOUTS = 64
 def adopt(
     frame: pd.DataFrame, like: Definition | None = None, clock: int = NEVER, name: str | None = None
 ) -> pd.DataFrame:
-    """A plain frame as a feed, with the name and tags of `like` or else those recognised. `clock` is where time stands."""
+    """A plain frame as a feed, with the name and tags of `like`, or those recognised. `clock` is where time stands."""
     feed = _recognised(frame, like, name, _options(frame, like))
     if CLOCK not in frame.columns:
         feed[CLOCK] = timestamps(held(nanoseconds(feed[CLOCK]), clock))
@@ -38,7 +38,8 @@ def held(times: np.ndarray, clock: int) -> np.ndarray:
     late = np.flatnonzero(clocks != times)
     if len(late):
         warn(
-            f"{len(late)} of these {len(times)} rows came late, the first at position {late[0]}. They keep their place, "
+            f"{len(late)} of these {len(times)} rows came late, the first at position {late[0]}. "
+            "They keep their place, "
             "and the clock waits at the latest time seen. To put rows in time order, call as_feed first."
         )
     return clocks

@@ -112,7 +112,8 @@ def _all_at_once(cache: RecordCache, rows: Rows, records: Sequence[Record | None
         )
     fetch_rows = np.flatnonzero(fetches)
     earlier = (cached.fetched + cache.refresh for _, cached in cache.records.items())
-    dues = np.r_[np.fromiter(takewhile(last.__ge__, earlier), np.int64), clock[fetch_rows] + cache.refresh]
+    due_by_then = takewhile(last.__ge__, earlier)
+    dues = np.r_[np.fromiter(due_by_then, np.int64), clock[fetch_rows] + cache.refresh]
     sizes = len(cache) + np.arange(1, len(fetch_rows) + 1) - np.searchsorted(dues, clock[fetch_rows], "right")
     peak = int(sizes.max(initial=0))
     if cache.capacity is not None and peak > cache.capacity:

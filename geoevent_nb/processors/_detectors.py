@@ -73,7 +73,9 @@ def beside_source(
 
 def geometry_field(definition: Definition, geometry: str | None) -> str | None:
     """The field that a detector copies. A feed with no geometry at all can still be watched."""
-    if geometry is None or (geometry in STANDARD_TAGS and geometry not in definition.tags | definition._lost):
+    if geometry is None or (
+        geometry in STANDARD_TAGS and geometry not in {*definition.tags, *definition._lost}
+    ):
         return None
     return definition._resolve(geometry)
 

@@ -1,7 +1,7 @@
 """The throttle's batch path.
 
-Both functions take each row's track code and clock, and each track's state: when its interval opened and how many events
-have passed in it. They give the rows that pass and the new state.
+Both functions take each row's track code and clock, and each track's state: when its interval opened and how
+many events have passed in it. They give the rows that pass and the new state.
 """
 
 from __future__ import annotations

@@ -1,7 +1,7 @@
 """Which arrivals join, worked out on integers.
 
-Arrivals are numbered in order, each with a side (0 or 1) and a key code. The first `cached` of them stand for records that
-were already in the cache.
+Arrivals are numbered in order, each with a side (0 or 1) and a key code. The first `cached` of them stand for
+records that were already in the cache.
 """
 
 from __future__ import annotations

@@ -78,7 +78,7 @@ class SpatialNode(Node):
 
     def _fence_warnings(self) -> tuple[str, ...]:
         """For the build sheet: what is set on the server for all services, and not on this node."""
-        notes = {}
+        notes: dict[Any, Any] = {}
         for probe in self._probes:
             settings, name = probe.fences._settings, probe.operator.name
             setting = f"first_event_triggers_{name}"

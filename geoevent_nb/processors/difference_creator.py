@@ -9,7 +9,7 @@ from ._overlay import OverlayNode
 
 
 class DifferenceCreator(OverlayNode):
-    """Cut the fences out of the geometry. A fence of a lower dimension, such as a line across a polygon, cuts nothing."""
+    """Cut the fences out of the geometry. One of a lower dimension, as a line across a polygon, cuts nothing."""
 
     _title, _result = "Difference Creator", "difference"
     _why_none = "the fences cover all of it"

@@ -27,8 +27,8 @@ class EventJoiner(Node):
     """Join events of the definitions named `first` and `second` whose fields hold the same key.
 
     Each side keeps its latest event for each key. A match sends all the fields of both, as `Definition_field`, with no
-    tags. `clear_after_join` then forgets both. A side with `cache_size` keys evicts the one updated longest ago, or all of
-    them with `on_full="purge"`.
+    tags. `clear_after_join` then forgets both. A side with `cache_size` keys evicts the one updated longest
+    ago, or all of them with `on_full="purge"`.
     """
 
     def __init__(

@@ -35,7 +35,8 @@ class FieldMapper(Node):
 
     `mapping` is `{target: source}`, like SQL's select list and the reverse of `rename`. A source is a field, a tag, a
     nested path such as `stops[0].name`, a calculator expression, or None for a null. With no mapping every field is
-    kept. Tags follow their fields, and `tags` sets others. `types` converts targets; a failed conversion is null.
+    kept. Tags follow their fields; `tags` sets others, or removes one with None. `types` converts targets, and
+    a failed conversion is null.
     """
 
     _traits = Traits(kind="mapper")
@@ -45,14 +46,18 @@ class FieldMapper(Node):
         mapping: Mapping[str, str | None] | None = None,
         *,
         definition: str | None = None,
-        tags: Mapping[str, str] | None = None,
+        tags: Mapping[str, str | None] | None = None,
         types: Mapping[str, Any] | None = None,
         name: str | None = None,
     ) -> None:
         self._mapping = None if mapping is None else _checked(mapping)
         self._output_name = None if definition is None else text(definition, "definition")
-        check_tags(tags or {}, self._mapping)
-        self._tags = dict(tags or {})
+        self._untagged = {tag for tag in tags if tags[tag] is None} if isinstance(tags, Mapping) else set()
+        named: Any = (
+            {tag: field for tag, field in tags.items() if field} if tags and self._untagged else tags or {}
+        )
+        check_tags(named, self._mapping)
+        self._tags = dict(named)
         if not isinstance(types or {}, Mapping):
             raise InputError(
                 f'types must be a dict of target to type, such as {{"speed": "Double"}}, not {types!r}.'
@@ -63,7 +68,8 @@ class FieldMapper(Node):
         mapping = self._mapping or {field: field for field in definition.fields}
         for target in self._types.keys() - mapping.keys():
             raise InputError(
-                f"types names {target!r}, which is not a target.{did_you_mean(target, mapping)} The targets are {listed(mapping)}."
+                f"types names {target!r}, which is not a target.{did_you_mean(target, mapping)} The targets "
+                f"are {listed(mapping)}."
             )
         sources = {target: _source_value(target, source, definition) for target, source in mapping.items()}
         values = {
@@ -77,9 +83,11 @@ class FieldMapper(Node):
         }
         first_copy = {value.field: target for target, value in reversed(sources.items())}
         tags = {tag: first_copy[field] for tag, field in definition.tags.items() if field in first_copy}
+        tags = {tag: field for tag, field in tags.items() if tag not in self._untagged}
         for field in set(self._tags.values()) - values.keys():
             raise InputError(
-                f"tags names {field!r}, which is not a field.{did_you_mean(field, values)} The fields are {listed(values)}."
+                f"tags names {field!r}, which is not a field.{did_you_mean(field, values)} The fields are "
+                f"{listed(values)}."
             )
         fields = {target: value.type for target, value in values.items()}
         output = Definition._trusted(self._output_name or definition.name, fields, tags | self._tags, False)
@@ -157,6 +165,7 @@ def _source_value(target: str, source: str | None, definition: Definition) -> Va
         if source is not None and not set(source) & set("()+*/") and definition._find(target) is not None:
             raise InputError(
                 f"{definition.name!r} has no field {source!r}, but it has {target!r}. Is the mapping backwards? "
-                f"It is {{target: source}}, so write {{{source!r}: {target!r}}}.{did_you_mean(source, definition.fields)}"
+                f"It is {{target: source}}, so write "
+                f"{{{source!r}: {target!r}}}.{did_you_mean(source, definition.fields)}"
             ) from None
         raise

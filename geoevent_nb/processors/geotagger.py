@@ -87,6 +87,7 @@ class GeoTagger(SpatialNode):
         tag = None if found is None else self._format.value(found.fences, found.numbers())
 
         is_first = probe.operator.cached and step.before is None
+        outcome: Outcome | None
         if found is None:
             outcome = NO_GEOMETRY if step.now is None else NO_TRACK_ID
         elif tag is None:

@@ -36,7 +36,8 @@ _DAY = 24 * HOUR * SECOND
 
 class MotionCalculator(FixNode):
     """Add the `distance`, `height`, `timespan`, `speed`, `heading` and `slope` since the track's last position, their
-    running figures, and where it will be in `predict` seconds. A track's first event sends nothing, nor does a late one.
+    running figures, and where it will be in `predict` seconds. A track's first event sends nothing, nor does a
+    late one.
 
     Distances are in `unit`, speeds in `unit` an hour and timespans in seconds, by the events' own times. Where no
     time has passed, the speed is null. As on the server, z is taken to be in meters with a metric `unit`, and else in

@@ -86,7 +86,7 @@ class Playback:
         is_fast = all(node._is_vectorised() for node in self.graph.nodes.values())
         size = batch_size or (_ROWS_AT_ONCE if is_fast else _ROWS_AT_ONCE_BY_RULE)
         journal = engine.context.witness = Journal() if studied else None
-        if studied:
+        if studied and batch_size is None:
             size = min(size, max(_LEAST_STRIDE, total // _CHECKPOINTS))
         for start, stop in _with_progress(total, size):
             calls = {name: len(stream.calls) for name, stream in outputs.items()}
@@ -141,7 +141,8 @@ def _warn_of_twins(graph: Graph, feeds: Sequence[Batch]) -> None:
             continue
         if shared := set(encode(one[field])[1]).intersection(encode(other[field])[1]):
             warn(
-                f"{names[0]!r} and {names[1]!r} have the same fields and share {len(shared)} track ids, but state is kept "
+                f"{names[0]!r} and {names[1]!r} have the same fields and share {len(shared)} track ids, "
+                "but state is kept "
                 "by definition name, so each such track counts as two. If they are one feed, read the files together "
                 "with read_feed([...]), or give them one name."
             )

@@ -14,8 +14,9 @@ from .run import Run
 def replay(service: Any, *feeds: Any, batch_size: int | None = None) -> Run:
     """Play feeds through a fresh copy of a processor, a chain or a service.
 
-    `feeds` is frames and Polls, or one dict that names them. They are merged by clock, ties in the order given. The result
-    does not depend on `batch_size`, which only bounds the working memory. Nothing is written to any layer.
+    `feeds` is frames and Polls, or one dict that names them. They are merged by clock, ties in the order given.
+    The result does not depend on `batch_size`, which only bounds the working memory. Nothing is written to any
+    layer.
     """
     size = None if batch_size is None else whole_number(batch_size, "batch_size")
     playback = Playback(service, feeds, batch_size=size)

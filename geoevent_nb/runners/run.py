@@ -71,8 +71,8 @@ class Run(Mapping[str, pd.DataFrame]):
     def sources(self, output: _Key | None = None) -> np.ndarray:
         """For each row of an output, the position of the input event that caused it, counted from 0.
 
-        A row that the clock caused belongs to the event that moved the clock past it, and one that the end of a poll caused
-        to the last event before that.
+        A row that the clock caused belongs to the event that moved the clock past it, and one that the end of a
+        poll caused to the last event before that.
         """
         output = self._only_output() if output is None else output
         if output not in self._sources:

@@ -167,7 +167,8 @@ class Engine:
                 if definition in others[name]:
                     raise InputError(
                         f"{name}: {polled!r} and another feed both reach this node as {definition!r}, so one feed's "
-                        "poll would orphan the other's tracks. Put a detector on each feed, before they are brought together."
+                        "poll would orphan the other's tracks. Put a detector on each feed, "
+                        "before they are brought together."
                     )
                 yield name, node, definition
 

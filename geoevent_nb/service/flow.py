@@ -1,7 +1,7 @@
 """The order of events: how events and batches travel through a graph.
 
-One event is handled to the end before the next, depth first, branches in the order written. Batches go node by node, and
-each row carries the keys that sort it into that same order.
+One event is handled to the end before the next, depth first, branches in the order written. Batches go node by
+node, and each row carries the keys that sort it into that same order.
 """
 
 from __future__ import annotations

@@ -77,7 +77,8 @@ def in_order(batch: Batch) -> Batch:
 def backwards(before: int, after: int, where: str) -> InputError:
     return InputError(
         f"{CLOCK} runs backwards {where}, from {show_moment(before)} to {show_moment(after)}. Sort the feed with "
-        f'sort_values("{CLOCK}", kind="stable"). To play it again, call reset() first, or use replay, which starts afresh.'
+        f'sort_values("{CLOCK}", kind="stable"). To play it again, call reset() first, or use replay, '
+        "which starts afresh."
     )
 
 

@@ -23,7 +23,9 @@ class Service(Composed[dict[str, list[Event]], dict[str, pd.DataFrame]]):
     A node that several outputs share runs once.
     """
 
-    def __init__(self, outputs: Mapping[str, Processor | Chain], *, name: str | None = None) -> None:
+    def __init__(
+        self, outputs: Mapping[str, Processor | Chain] | Processor | Chain, *, name: str | None = None
+    ) -> None:
         if isinstance(outputs, Processor | Chain):
             outputs = {OUTPUT: outputs}
         if not isinstance(outputs, Mapping) or not outputs:
@@ -46,12 +48,17 @@ class Service(Composed[dict[str, list[Event]], dict[str, pd.DataFrame]]):
 
 
 def rebuilt(graph: Graph, like: Any) -> Chain | Service:
-    """A service made of fresh copies of an edited graph's nodes: a Service if `like` is one, or else a chain."""
-    assembly = Assembly()
-    graph = assembly.finish(assembly.add(graph))
-    if not isinstance(like, Service):
-        return Chain(graph)
+    """Fresh copies of an edited graph's nodes: a Service if `like` is one, or else a chain."""
+    return service_of(graph, like.name) if isinstance(like, Service) else Chain(_copied(graph))
+
+
+def service_of(graph: Graph, name: str | None) -> Service:
     service = Service.__new__(Service)
-    service.name = like.name
-    Composed.__init__(service, graph)
+    service.name = name
+    Composed.__init__(service, _copied(graph))
     return service
+
+
+def _copied(graph: Graph) -> Graph:
+    assembly = Assembly()
+    return assembly.finish(assembly.add(graph))

@@ -179,7 +179,8 @@ def test_formats(options, tag):
         (1, "last saw truck 7 inside F at 2024-05-01 08:00:00, and it still is, so it did not leave any"),
         (
             2,
-            "yard is 'F': this node last saw truck 7 inside F at 2024-05-01 08:00:01, and it is now outside every fence",
+            "yard is 'F': this node last saw truck 7 inside F at 2024-05-01 08:00:01, "
+            "and it is now outside every fence",
         ),
         (3, "yard is null: the event has no geometry"),
         (4, "the last event of truck 7 had no geometry, so this node takes it for a new track"),

@@ -107,7 +107,7 @@ def _is_esri_feature(value: Record) -> bool:
 
 
 def _from_features(document: Record, request: Request, origin: Origin) -> Table:
-    first = next(iter(document["features"]), {})
+    first: Any = next(iter(document["features"]), {})
     is_geo = (
         document.get("type") == "FeatureCollection" or "properties" in first or first.get("type") == "Feature"
     )

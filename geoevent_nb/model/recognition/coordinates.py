@@ -100,7 +100,7 @@ def check_degrees(x: np.ndarray, y: np.ndarray, source: str, origin: Origin) -> 
 
 def _runs_to_360(x: np.ndarray, y: np.ndarray) -> bool:
     beyond = np.count_nonzero(x > 180)
-    return too_many(beyond, len(x)) and x.min() >= 0 and x.max() <= 360 and np.abs(y).max() <= 90
+    return too_many(int(beyond), len(x)) and x.min() >= 0 and x.max() <= 360 and np.abs(y).max() <= 90
 
 
 def _refuse_other_units(x: np.ndarray, y: np.ndarray, source: str) -> None:

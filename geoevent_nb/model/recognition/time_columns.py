@@ -112,7 +112,7 @@ def joined(columns: Columns, names: Sequence[str]) -> pd.Series:
             "time= takes a date and a time of day, or at most year, month, day, hour, minute, second."
         )
     year, month, day, hour, minute, second = [*parts, "0", "0", "0"][:6]
-    text = year + "-" + month + "-" + day + " " + hour + ":" + minute + ":" + second
+    text: pd.Series = year + "-" + month + "-" + day + " " + hour + ":" + minute + ":" + second
     return text.str.replace(r":(\d)\b", r":0\1", regex=True)
 
 

@@ -176,7 +176,5 @@ def _scaled(numbers: np.ndarray, scale: int) -> np.ndarray:
     numbers = np.where(fits, numbers, 0)
     if numbers.dtype.kind == "f":
         # A float holds today's date to the microsecond. Its further digits are noise.
-        ticks = np.round(numbers * (scale / 1000)).astype(np.int64) * 1000
-    else:
-        ticks = numbers * scale
-    return np.where(fits, ticks, NEVER)
+        numbers, scale = np.round(numbers * (scale / 1000)).astype(np.int64), 1000
+    return np.where(fits, numbers * scale, NEVER)

@@ -65,8 +65,9 @@ def replay_on_cluster(
     """Replay files on Dask, and write each output as Parquet in `out/<name>`, with the rows that `replay` would give.
 
     The files make one feed, unless the service asks for feeds by name: then each argument is a feed, or one dict names
-    them. `options` are `read_feed`'s. `client` is a `distributed.Client`; without one, a local cluster runs for the call.
-    A worker holds about `batch_size` rows at a time. Every worker must see the files and `out` at the same paths.
+    them. `options` are `read_feed`'s. `client` is a `distributed.Client`; without one, a local cluster runs for
+    the call. A worker holds about `batch_size` rows at a time. Every worker must see the files and `out` at the
+    same paths.
     """
     graph = graph_of(service).mapped(lambda node: node._fresh())
     check_partitionable(graph)

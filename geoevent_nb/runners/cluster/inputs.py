@@ -35,7 +35,9 @@ def feeds_of(
     return [_pieces(paths, name, workers, rows, options) for name, paths in named]
 
 
-def _pieces(paths: Any, name: str | None, workers: Workers, rows: int, options: dict[str, Any]) -> list[Piece]:
+def _pieces(
+    paths: Any, name: str | None, workers: Workers, rows: int, options: dict[str, Any]
+) -> list[Piece]:
     def on_workers(function: Callable[[Any], Any], pieces: list[Any]) -> list[Any]:
         return workers.map(function, [(piece,) for piece in pieces])
 

@@ -90,7 +90,7 @@ def windows(parcels: Sequence[Parcel], rows: int, end: int) -> Iterator[Window]:
     )
     for after, until in pairwise([NEVER, *np.unique(np.append(cuts, end)).tolist()]):
         yield Window(
-            after, until, [parcels[at] for at in np.flatnonzero((lasts > after) & (firsts <= until))]
+            after, until, [parcels[int(at)] for at in np.flatnonzero((lasts > after) & (firsts <= until))]
         )
 
 

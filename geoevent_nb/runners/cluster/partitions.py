@@ -45,7 +45,7 @@ def buckets_for(node: Node, batch: Batch, buckets: int) -> np.ndarray:
 
 
 def timers_by_key(batch: Batch, node: Node) -> list[Batch]:
-    """Give a node's timer rows a path that compares across buckets: those of one moment go in the order of their keys."""
+    """Give a node's timer rows a path that compares across buckets: those of one moment go in key order."""
     own = batch.cause == node._timer_cause
     if not own.any():
         return [batch]
@@ -71,7 +71,8 @@ def check_partitionable(graph: Graph) -> None:
         if traits.kind == "user" and node._public().partition_key is None:
             raise InputError(
                 f"{name} declares no key, so its state cannot be split between workers. If it keeps state by track, or "
-                'none at all, add partition_key = "TRACK_ID" to its class; another field will do too. Otherwise use replay.'
+                'none at all, add partition_key = "TRACK_ID" to its class; another field will do too. '
+                "Otherwise use replay."
             )
         if traits.couples_keys and traits.capacity is None:
             raise InputError(
@@ -97,5 +98,6 @@ def check_capacity(name: str, node: Node, peaks: int, keys_seen: Mapping[str, in
         )
         raise InputError(
             f"{name} has {option}={capacity} and meets more keys than that. In one process its cache could evict, and "
-            f"workers cannot agree on what. Set {option}=None, or above the number of keys, or use replay to see the evictions."
+            f"workers cannot agree on what. Set {option}=None, or above the number of keys, "
+            "or use replay to see the evictions."
         )
