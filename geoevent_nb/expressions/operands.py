@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import shapely
 
 from ..model.batch import Batch
 from ..model.clock import CLOCK, NEVER
@@ -27,6 +28,11 @@ KINDS: dict[str, Kind] = {
     STRING: Kind.TEXT,
     **dict.fromkeys((SHORT, INTEGER, LONG), Kind.WHOLE),
     **dict.fromkeys((FLOAT, DOUBLE), Kind.REAL),
+}
+_AXES: dict[tuple[str | int, ...], Callable[[np.ndarray], np.ndarray]] = {
+    (spelling,): read
+    for axis, read in (("x", shapely.get_x), ("y", shapely.get_y), ("z", shapely.get_z))
+    for spelling in (axis, axis.upper())
 }
 _STEP = re.compile(r"\.([^.\[]+)|\[(\d{1,9})\]")
 
@@ -60,7 +66,8 @@ def locate(name: str, definition: Definition) -> tuple[str, tuple[str | int, ...
             break
         end, steps = step.start(), (step[1] or int(step[2]), *steps)
         field = _find(name[:end], definition)
-        if field is not None and kind_of(definition._fields[field]) is Kind.ANY:
+        kind = None if field is None else kind_of(definition._fields[field])
+        if field is not None and (kind is Kind.ANY or (kind is Kind.GEOMETRY and steps in _AXES)):
             return field, steps
     return None
 
@@ -85,7 +92,24 @@ def named(name: str, definition: Definition) -> Term:
     assert found is not None
     field, steps = found
     term = field_term(field, definition._fields[field])
+    if steps and term.kind is Kind.GEOMETRY:
+        return _coordinate(field, _AXES[steps], repr(name))
     return apply(Kind.ANY, lambda value: _descend(value, steps), term) if steps else term
+
+
+def _coordinate(field: str, read: Callable[[np.ndarray], np.ndarray], label: str) -> Term:
+    """A point's x, y or z. Any other geometry has none."""
+
+    def of(shapes: np.ndarray) -> Any:
+        points = np.where(shapely.is_empty(shapes), np.array(None), shapes)
+        return pa.array(read(points), pa.float64(), from_pandas=True)
+
+    return Term(
+        Kind.REAL,
+        lambda event: of(objects([event._values[field]]))[0].as_py(),
+        lambda batch: of(np.asarray(batch[field], dtype=object)),
+        label,
+    )
 
 
 def field_term(field: str, stored: FieldType) -> Term:

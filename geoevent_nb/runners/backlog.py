@@ -66,7 +66,7 @@ def _work(run: Run, name: str) -> _Work:
     received = journal.received[name]
     positions = received.positions[: np.searchsorted(received.positions, run._position)]
     arrivals = np.sort(np.concatenate([nothing, *(batch.clock for batch in received.batches)]))
-    misses = journal.outcomes(name).get(MISS, nothing)
+    misses = journal.positions(name, MISS)
     # One input event may reach the node several times. Its misses are taken to come first.
     turn = np.arange(len(positions)) - np.searchsorted(positions, positions)
     missed = turn < np.bincount(misses, minlength=run._position)[positions]

@@ -44,6 +44,10 @@ class Journal(Witness):
                 ]
         return {outcome: pieces[0] for outcome, pieces in self._counted[node].items()}
 
+    def positions(self, node: str, outcome: Outcome) -> np.ndarray:
+        """Where a node counted one thing."""
+        return self.outcomes(node).get(outcome, np.empty(0, np.int64))
+
     def reached(self, clock: int, cause: int) -> None:
         self._row = (clock, cause)
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-_VOID = frozenset({"input", "br"})
+_VOID = frozenset({"br", "img", "input"})
 
 
 class Markup(str):

@@ -5,6 +5,7 @@ import sqlite3
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
@@ -13,6 +14,7 @@ from geoevent_nb.expressions.sql import Sql
 from geoevent_nb.model.columns import objects
 from geoevent_nb.model.errors import InputError
 from geoevent_nb.model.fields import TEXT
+from tests.builders import feed, one_by_one
 from tests.expressions.samples import NOW, awkward, batch_of
 
 TRUCK = batch_of(
@@ -254,3 +256,14 @@ def test_agrees_with_sqlite(text):
     database.close()
     sql = Sql(text)
     assert outcomes(sql, PLAIN) == [sql.test(event) for event in PLAIN.events()] == expected
+
+
+def test_a_points_coordinates():
+    shapes = [shapely.Point(1, 2), shapely.Point(3, 4, 5), shapely.Point(), shapely.box(0, 0, 9, 9), None]
+    fixes = feed(geometry=shapes, n=range(5))
+    for text, expected in {
+        "GEOMETRY.x = 1 OR geometry.Z = 5": [0, 1],
+        "geometry.y IS NULL": [2, 3, 4],
+    }.items():
+        assert ge.replay(ge.Filter(text), fixes).output["n"].tolist() == expected
+        assert [event["n"] for event in one_by_one(ge.Filter(text), fixes)] == expected

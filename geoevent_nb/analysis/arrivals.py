@@ -1,0 +1,46 @@
+"""What came to a joiner, and what would have joined had its cache no bound."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..processors._join_pairs import pair_without_evictions
+from ..runners.rows import Keys
+from ..service.graph import Link
+from .case import Case
+
+
+class Arrivals:
+    """Those of its two definitions that have a key. `rows` are their numbers in all that it received."""
+
+    def __init__(self, case: Case, name: str) -> None:
+        joiner, received = case.graph.nodes[name], case.received(name)
+        self.names, self.settings = joiner._traits.expects, joiner._settings()
+        keys = received.keys(joiner._key)
+        self.rows = np.flatnonzero(keys.codes >= 0)
+        self.keys = Keys(keys.codes[self.rows], keys.names)
+        is_second = received.gather(lambda batch: np.full(len(batch), batch.definition.name == self.names[1]))
+        self.sides = is_second[self.rows].astype(np.int8)
+        self.positions, self.clock = received.positions[self.rows], received.clock[self.rows]
+        self.clears = bool(self.settings["clear_after_join"])
+        pairing = pair_without_evictions(self.sides, self.keys.codes, len(keys.names), 0, self.clears)
+        self.partner, self.replaces = pairing.partner, pairing.replaces
+        # For each side, how many arrivals each key has.
+        self.counts = [
+            np.bincount(self.keys.codes[self.sides == side], minlength=len(keys.names)) for side in (0, 1)
+        ]
+        self.meets = (self.counts[0] > 0) & (self.counts[1] > 0)
+
+
+def arrivals_at(case: Case, name: str, node: Any) -> Arrivals | None:
+    """None unless the node is a joiner that a replay brought a key."""
+    if node._traits.kind != "joiner" or not case.is_played:
+        return None
+    arrivals = case.once(("arrivals", name), lambda: Arrivals(case, name))
+    return arrivals if len(arrivals.rows) else None
+
+
+def names_carried(case: Case, name: str) -> dict[Link, set[str]]:
+    return {link: {each.name for each in case.definitions(link)} for link in case.graph.upstream[name]}

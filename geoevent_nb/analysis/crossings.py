@@ -1,0 +1,101 @@
+"""The enters and exits in a stream of events, as tables that rules can set against each other."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from ..geofences.probe import Probe
+from ..geofences.relations import OPERATORS
+from ..model.batch import Batch
+from ..model.columns import objects
+from ..model.keys import encode
+from ..processors._lookout import Lookout
+from ..processors.no_operation import NoOperation
+from .case import Case
+
+_ALERT = ["position", "track", "fence"]
+
+
+class Movement:
+    """One definition's events as a fresh enter or exit sees them."""
+
+    def __init__(self, batch: Batch, probe: Probe) -> None:
+        self.batch, self.probe = batch, probe
+        lookout = Lookout([probe])
+        self.steps = lookout.observe_batch(NoOperation(), batch, lookout.prepare(batch.definition))[
+            probe.source
+        ]
+        assert self.steps.moves is not None
+        self.moves, self.locations = self.steps.moves, self.steps.locations
+        self._found: dict[str, pd.DataFrame] = {}
+
+    def found(self, operator: str) -> pd.DataFrame:
+        """A `row` and a `fence` for each match."""
+        if operator not in self._found:
+            probe = Probe(OPERATORS[operator], self.probe.fences, self.probe.geometry)
+            parts, start = [], 0
+            for index, matches in probe.find_batch(self.steps):
+                matched = np.flatnonzero(matches.codes)
+                owners, fences = matches.members(matches.codes[matched])
+                columns = {"fence": objects(index.names)[fences], "shape": index.geometries[fences]}
+                parts.append(pd.DataFrame({"row": matched[owners] + start, **columns}))
+                start += len(matches.codes)
+            self._found[operator] = pd.concat(parts, ignore_index=True)
+        return self._found[operator]
+
+    @cached_property
+    def tracks(self) -> tuple[np.ndarray, list[str]]:
+        return encode(self.batch[self.batch.definition.tags["TRACK_ID"]])
+
+    @cached_property
+    def at_zero(self) -> np.ndarray:
+        """The fixes at (0, 0), which is how many devices say that they have no position."""
+        return (self.locations.x == 0) & (self.locations.y == 0)
+
+    @cached_property
+    def xy(self) -> tuple[np.ndarray, np.ndarray]:
+        """The points in the fences' CRS."""
+        index = self.probe.fences._indexes()[0]
+        return index.projection(self.steps.crs).points(self.locations.x, self.locations.y)
+
+    def alerts(self) -> pd.DataFrame:
+        found, (codes, names) = self.found(self.probe.operator.name), self.tracks
+        rows = found["row"].to_numpy()
+        return pd.DataFrame(
+            {
+                "position": self.batch.cause[rows],
+                "track": objects(names)[codes[rows]],
+                "fence": found["fence"],
+            }
+        )
+
+
+def movements(case: Case, name: str, probe: Probe) -> list[Movement]:
+    """What a node's own enter or exit saw."""
+    return case.once(("movements", name, probe), lambda: moving(case.received(name).batches, probe))
+
+
+def moving(batches: Sequence[Batch], probe: Probe) -> list[Movement]:
+    return [Movement(batch, probe) for batch in batches if len(batch)]
+
+
+def alerts(moves: Sequence[Movement]) -> pd.DataFrame:
+    """A position, a track and a fence for each match."""
+    parts = [each.alerts() for each in moves]
+    table = pd.concat(parts) if parts else pd.DataFrame(columns=_ALERT)
+    return table.astype({"position": np.int64, "track": object, "fence": object}).drop_duplicates()
+
+
+def damage(right: pd.DataFrame, got: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """The positions where a right alert is missing, and those where there is a false one."""
+    both = right.merge(got, how="outer", on=_ALERT, indicator=True)
+    missing, false = (both["position"][both["_merge"] == side] for side in ("left_only", "right_only"))
+    return np.unique(missing), np.unique(false)
+
+
+def united(parts: Sequence[np.ndarray]) -> np.ndarray:
+    return np.unique(np.concatenate([np.empty(0, np.int64), *parts]))

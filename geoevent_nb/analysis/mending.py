@@ -1,0 +1,68 @@
+"""Edits that make a mended graph. Nodes that no output needs any more fall away."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from itertools import count
+
+from ..processors.input import Input
+from ..processors.node import Node
+from ..service.graph import ENTRY, Graph, Link
+
+
+class Draft:
+    def __init__(self, graph: Graph) -> None:
+        self.nodes = dict(graph.nodes)
+        self.upstream = {name: list(links) for name, links in graph.upstream.items()}
+        self.outputs = {name: list(links) for name, links in graph.outputs.items()}
+
+    def add(self, node: Node, after: Sequence[Link]) -> Link:
+        name = next(name for number in count() if (name := f"new {number}") not in self.nodes)
+        self.nodes[name], self.upstream[name] = node, list(after)
+        return Link(name)
+
+    def redirect(self, name: str, links: Sequence[Link]) -> None:
+        """Whatever a node fed is fed by these links instead."""
+        for users in (*self.upstream.values(), *self.outputs.values()):
+            users[:] = dict.fromkeys(new for old in users for new in (links if old.node == name else [old]))
+
+    def finished(self) -> Graph:
+        return Graph(self.nodes, self.upstream, self.outputs)
+
+
+def with_settings(graph: Graph, name: str, **settings: object) -> Graph:
+    return Graph(graph.nodes | {name: graph.nodes[name]._with(**settings)}, graph.upstream, graph.outputs)
+
+
+def inserted_before(graph: Graph, name: str, node: Node) -> Graph:
+    draft = Draft(graph)
+    draft.upstream[name] = [draft.add(node, graph.upstream[name])]
+    return draft.finished()
+
+
+def inserted_on_sides(
+    graph: Graph, joiner: str, carried: Mapping[Link, set[str]], new: Mapping[str, Node]
+) -> Graph:
+    """Put a node in the way of each of a joiner's sides that `new` names. `carried` has the names on each link."""
+    draft, links = Draft(graph), []
+    for side in graph.nodes[joiner]._traits.expects:
+        own = [
+            link if names == {side} and link != ENTRY else draft.add(Input(side), [link])
+            for link, names in carried.items()
+            if side in names
+        ]
+        links += [draft.add(new[side], own)] if side in new else own
+    draft.upstream[joiner] = links
+    return draft.finished()
+
+
+def users_of(graph: Graph, name: str) -> list[str | None]:
+    """The nodes that a node feeds, with None for each output."""
+    return [None if edge.is_output else edge.target for edge in graph.edges if edge.source.node == name]
+
+
+def unnamed_copy(node: Node) -> Node:
+    """For a second place in the same service."""
+    copy = node._with()
+    copy._public()._processor_name = None
+    return copy

@@ -1,0 +1,36 @@
+"""Still pictures for reports. matplotlib loads only when one is shown, and pyplot's state is never touched."""
+
+from __future__ import annotations
+
+import base64
+import io
+from typing import TYPE_CHECKING
+
+from ..service.markup import Markup, tag
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#7b8794"
+_DOTS_AN_INCH = 160
+
+
+def new_figure(width: float, height: float) -> Figure:
+    from matplotlib.figure import Figure
+
+    return Figure(figsize=(width, height), layout="constrained", facecolor="white")
+
+
+def plain(text: object) -> str:
+    """A name as a label, which matplotlib would otherwise read as mathematics between dollar signs."""
+    return str(text).replace("$", r"\$")
+
+
+def picture(figure: Figure, description: str) -> Markup:
+    for axes in figure.axes:
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.tick_params(labelsize=8)
+    data = io.BytesIO()
+    figure.savefig(data, format="png", dpi=_DOTS_AN_INCH)
+    source = f"data:image/png;base64,{base64.b64encode(data.getvalue()).decode()}"
+    return tag("img", src=source, alt=description, width=round(figure.get_figwidth() * 96))

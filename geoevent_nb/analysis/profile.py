@@ -1,0 +1,247 @@
+"""profile: a first look at a feed."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..geofences.degrees import centres
+from ..model.batch import Batch
+from ..model.clock import CLOCK, NEVER, SECOND, nanoseconds, timestamp, timestamps
+from ..model.columns import objects
+from ..model.errors import InputError
+from ..model.fields import DATE, STRING, TEXT
+from ..processors._earth import GEOD
+from ..runners.rows import Rows, previous_rows
+from ..runners.timeline import Timeline
+from .profile_report import report
+from .rules.track_cache_overflow import SERVER_TRACKS
+
+_SILENCE = 5  # Times the track's usual interval.
+_FASTEST = 400.0  # Metres a second: above any airliner.
+_JUMP = 10  # Times the speed that 90% of the feed's moves stay under.
+_SHORTEST_JUMP = 500.0  # Metres. Less may be the receiver's error.
+_MOST_BINS = 120
+_BINS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 3 * 3600, 6 * 3600, 12 * 3600, 86_400)
+
+
+class Profile:
+    """A feed, described. A notebook shows all of it, with plots and a map; each attribute is a plain table."""
+
+    def __init__(self, feed: Any, match: Any = None) -> None:
+        batches = Timeline([feed]).feeds
+        if len(batches) != 1 or not len(batches[0]):
+            raise InputError("profile takes one feed that has events. Give a second one as match=.")
+        self._batch: Batch = batches[0]
+        rows = Rows(batches)
+        self._tracks, self._clock = rows.tracks, rows.clock
+        self._previous = previous_rows(self._tracks)
+        self._follows = self._previous >= 0
+        self._gaps = np.where(self._follows, (self._clock - self._clock[self._previous]) / SECOND, np.nan)
+        self._match = None if match is None else Profile(match)
+
+    @cached_property
+    def summary(self) -> pd.Series:
+        span = (self._clock[-1] - self._clock[0]) / SECOND
+        figures = {
+            "events": len(self._clock),
+            "tracks": len(self._tracks.names),
+            "first": timestamp(int(self._clock[0])),
+            "last": timestamp(int(self._clock[-1])),
+            "events a second": round((len(self._clock) - 1) / span, 3) if span else math.nan,
+            "most in one second": int(np.unique(self._clock // SECOND, return_counts=True)[1].max()),
+            "most tracks alive": int(self._alive(np.sort(self._lives[0])).max(initial=0)),
+            "usual interval (s)": self._usual,
+        }
+        return pd.Series(figures, dtype=object, name=self._batch.definition.name)
+
+    @cached_property
+    def rate(self) -> pd.DataFrame:
+        """Over time: the events, and the tracks that are between their first event and their last."""
+        least = (self._clock[-1] - self._clock[0]) / SECOND / _MOST_BINS
+        width = next((each for each in _BINS if each >= least), math.ceil(least / 86_400) * 86_400) * SECOND
+        first = self._clock[0] // width
+        events = np.bincount(self._clock // width - first)
+        starts = (first + np.arange(len(events))) * width
+        table = {
+            "events": events,
+            "per_second": events * SECOND / width,
+            "tracks_alive": self._alive(starts, width - 1),
+        }
+        return pd.DataFrame(table, index=pd.Index(timestamps(starts), name=CLOCK))
+
+    @cached_property
+    def tracks(self) -> pd.DataFrame:
+        """A row for each track, with its report intervals in seconds."""
+        gaps = (
+            pd.Series(self._gaps).groupby(self._tracks.codes).agg(["median", "max"]).drop(-1, errors="ignore")
+        )
+        return pd.DataFrame(
+            {
+                "events": self._tracks.grouped().sizes,
+                "first": timestamps(self._lives[0]),
+                "last": timestamps(self._lives[1]),
+                "usual_interval": gaps["median"].to_numpy(),
+                "longest_interval": gaps["max"].to_numpy(),
+            },
+            index=pd.Index(self._tracks.names, name="track_id"),
+        )
+
+    @cached_property
+    def silences(self) -> pd.DataFrame:
+        """Each interval of over five times the track's usual one, with the position of the event that ends it."""
+        usual = np.r_[self.tracks["usual_interval"], np.nan][self._tracks.codes]
+        rows = np.flatnonzero(self._gaps > _SILENCE * np.fmax(usual, self._usual))
+        table = self._listed(rows).assign(seconds=self._gaps[rows])
+        return table.sort_values("seconds", ascending=False, kind="stable", ignore_index=True)
+
+    @cached_property
+    def problems(self) -> pd.DataFrame:
+        """A row for each problem of each event."""
+        masks = self._problem_masks()
+        tables = [self._listed(np.flatnonzero(mask)).assign(problem=name) for name, mask in masks.items()]
+        table = pd.concat(tables).sort_values("position", kind="stable", ignore_index=True)
+        return table[["position", "problem", "track_id", CLOCK]]
+
+    @cached_property
+    def fields(self) -> pd.DataFrame:
+        """Each field's type, its tags, and how many of its values are null or blank."""
+        definition, rows = self._batch.definition, {}
+        for field, kind in definition.fields.items():
+            column = pd.Series(self._batch[field], copy=False)
+            is_blank = column.astype(TEXT).str.strip() == "" if kind == STRING else False
+            empty = int((column.isna() | is_blank).sum())
+            tags = ", ".join(tag for tag, tagged in definition.tags.items() if tagged == field)
+            rows[field] = {
+                "type": str(kind),
+                "tags": tags,
+                "empty": empty,
+                "empty_share": empty / len(column),
+            }
+        return pd.DataFrame.from_dict(rows, orient="index").rename_axis("field")
+
+    @cached_property
+    def settings(self) -> pd.DataFrame:
+        """The settings that follow from this feed, each with its reason."""
+        count = len(self._tracks.names)
+        rows: dict[str, tuple[str, object, str]] = {}
+        if count:
+            fits = "within" if count <= SERVER_TRACKS else "over"
+            rows["max_tracks"] = (
+                "Geofences",
+                count,
+                f"a place for each track, which is {fits} the server's 1,000",
+            )
+            rows["cache_size"] = ("EventJoiner", count, "a record for each track, if the track id is the key")
+            rows["max_records"] = (
+                "FieldEnricher",
+                count,
+                "a record for each track, if the track id is the key",
+            )
+        if self._usual > 0:
+            gap = math.ceil(max(3 * self._usual, 1.5 * np.nanquantile(self._gaps, 0.95)))
+            share = f"{(self._gaps >= gap).sum():,} of {self._follows.sum():,}"
+            rows["gap"] = ("TrackGapDetector", gap, f"seconds; {share} intervals are as long")
+            minutes = math.ceil(5 * self._usual / 60)
+            rows["cache_refresh"] = (
+                "FieldEnricher",
+                f"{minutes}min",
+                "a record then serves five reports or more",
+            )
+        if self._match is not None and self._usual > 0 and self._match._usual > 0:
+            fast, slow = sorted((self, self._match), key=lambda each: each._usual)
+            why = f"seconds, on {fast.summary.name}, to match {slow.summary.name}"
+            rows["interval"] = ("EventVolumeController", max(1, math.floor(slow._usual)), why)
+        table = pd.DataFrame(list(rows.values()), list(rows), ["of", "value", "why"], dtype=object)
+        return table.rename_axis("setting")
+
+    def __repr__(self) -> str:
+        parts = [self.summary, self._problem_counts(), self.settings]
+        return "\n\n".join(
+            [f"Profile of {self.summary.name}", *(part.to_string() for part in parts if len(part))]
+        )
+
+    def _repr_html_(self) -> str:
+        return report(self)
+
+    @cached_property
+    def _usual(self) -> float:
+        gaps = self._gaps[self._gaps > 0]
+        return float(np.median(gaps)) if len(gaps) else math.nan
+
+    @cached_property
+    def _lives(self) -> tuple[np.ndarray, np.ndarray]:
+        groups = self._tracks.grouped()
+        return self._clock[groups.firsts], self._clock[groups.lasts]
+
+    @cached_property
+    def _places(self) -> np.ndarray | None:
+        definition = self._batch.definition
+        if (field := definition.tags.get("GEOMETRY")) is None:
+            return None
+        return centres(np.asarray(self._batch[field], dtype=object), definition.fields[field].crs)
+
+    def _alive(self, starts: np.ndarray, length: int = 0) -> np.ndarray:
+        firsts, lasts = map(np.sort, self._lives)
+        return np.asarray(np.searchsorted(firsts, starts + length, "right") - np.searchsorted(lasts, starts))
+
+    def _listed(self, rows: np.ndarray) -> pd.DataFrame:
+        tracks = objects([*self._tracks.names, None])[self._tracks.codes[rows]]
+        columns = {
+            "position": rows,
+            "track_id": pd.Series(tracks, dtype=object),
+            CLOCK: timestamps(self._clock[rows]),
+        }
+        return pd.DataFrame(columns)
+
+    def _problem_masks(self) -> dict[str, np.ndarray]:
+        definition, codes = self._batch.definition, self._tracks.codes
+        field = definition.tags.get("TIME_START")
+        times = nanoseconds(self._batch[field]) if field and definition.fields[field] == DATE else self._clock
+        is_timed = times != NEVER
+        latest = pd.Series(times).groupby(codes).cummax().to_numpy()
+        repeated = pd.DataFrame({"track": codes, "time": times}).duplicated().to_numpy()
+        masks = {
+            "no track id": (codes < 0) & ("TRACK_ID" in definition.tags),
+            "no time": ~is_timed,
+            "late": is_timed & (times < latest),
+            "repeated": is_timed & repeated & (codes >= 0),
+        }
+        if self._places is not None:
+            nowhere, at_zero = np.isnan(self._places[:, 0]), (self._places == 0).all(axis=1)
+            jumps = self._jumps(times, is_timed & ~nowhere & ~at_zero)
+            masks |= {"null geometry": nowhere, "at (0, 0)": at_zero, "impossible jump": jumps}
+        return masks
+
+    def _jumps(self, times: np.ndarray, usable: np.ndarray) -> np.ndarray:
+        assert self._places is not None
+        previous = previous_rows(self._tracks._replace(codes=np.where(usable, self._tracks.codes, -1)))
+        rows, jumps = np.flatnonzero(previous >= 0), np.zeros(len(times), bool)
+        ends = [
+            axis.tolist() if len(rows) == 1 else axis
+            for at in (rows, previous[rows])
+            for axis in self._places[at].T
+        ]
+        metres = np.asarray(GEOD.inv(*ends)[2])
+        speeds = metres / np.maximum(np.abs(times[rows] - times[previous[rows]]) / SECOND, 1)
+        moving = speeds[speeds > 1]
+        limit = min(_FASTEST, _JUMP * np.quantile(moving, 0.9)) if len(moving) else _FASTEST
+        jumps[rows] = (speeds > limit) & (metres > _SHORTEST_JUMP)
+        return jumps
+
+    def _problem_counts(self) -> pd.DataFrame:
+        by_kind = self.problems.groupby("problem", sort=False)["position"]
+        firsts = by_kind.agg(lambda positions: ", ".join(map(str, positions[:5]))).astype(object)
+        return pd.DataFrame({"events": by_kind.size(), "first positions": firsts})
+
+
+def profile(feed: Any, match: Any = None) -> Profile:
+    """Describe a feed or Polls: `.summary`, `.rate`, `.tracks`, `.silences`, `.problems`, `.fields` and `.settings`.
+
+    With `match`, a second feed, the settings include the throttle interval that brings the two to one rate.
+    """
+    return Profile(feed, match)

@@ -1,0 +1,73 @@
+"""An enricher's cache is too small or too short-lived, so it keeps asking for the same records."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ...model.clock import NEVER, SECOND, duration
+from ...processors._enrichment import NO_MATCH
+from ...processors._intervals import track_intervals
+from ...processors.field_enricher import EVICTED, MISS
+from ...processors.node import Node
+from ...runners.rows import Keys, previous_rows
+from ..case import Case, Fault, counted
+from ..mending import with_settings
+
+_MINUTE = 60 * SECOND
+_FEWEST_REPEATS = 5
+
+
+def check(case: Case, name: str, node: Node) -> Fault | None:
+    if node._traits.kind != "enricher" or not case.is_played:
+        return None
+    rows, journal, settings = case.received(name), case.journal, node._settings()
+    keys = rows.keys(node._key)
+    # A key with no row is asked for every time, whatever the settings.
+    keys = Keys(
+        np.where(np.isin(rows.positions, journal.positions(name, NO_MATCH)), -1, keys.codes), keys.names
+    )
+    is_repeat = previous_rows(keys) >= 0
+    misses = journal.positions(name, MISS)
+    again = rows.positions[is_repeat & np.isin(rows.positions, misses)]
+    if len(again) < _FEWEST_REPEATS:
+        return None
+
+    latency, span = node._latency, max(int(rows.clock[-1] - rows.clock[0]), 1)  # type: ignore[attr-defined]
+    refresh = duration(settings["cache_refresh"], "cache_refresh", zero=True)
+    room = span / latency - (len(misses) - len(again)) if latency else math.inf  # For requests that repeat.
+    is_useless = 2 * len(again) > is_repeat.sum() and refresh and settings["max_records"] != 0
+    if not is_useless and not 0 < room < len(again):
+        return None
+
+    changes: dict[str, object] = {}
+    distinct = int(((keys.codes >= 0) & ~is_repeat).sum())
+    if settings["max_records"] == 0 or len(journal.positions(name, EVICTED)):
+        changes["max_records"] = distinct
+    most = min(is_repeat.sum() / 4, room * 0.8 if room > 0 else math.inf)
+    if (needed := _refresh_needed(keys, rows.clock, refresh, distinct + most)) > refresh:
+        changes["cache_refresh"] = f"{needed // _MINUTE}min"
+    load = len(misses) * latency / span
+    queue = (
+        f" At {latency / SECOND:g} s each, they take {load:.0%} of the time that the feed lasts."
+        if latency
+        else ""
+    )
+    return Fault(
+        f"Of {counted(len(misses), 'request')} for {counted(len(rows), 'event')}, {len(again):,} ask for a record "
+        f"that was fetched before.{queue}{' So a backlog builds.' if load > 1 else ''} "
+        f"Set {' and '.join(f'{option}={value!r}' for option, value in changes.items())}"
+        f"{', if values that old will do' if 'cache_refresh' in changes else ''}.",
+        again,
+        with_settings(case.graph, name, **changes),
+    )
+
+
+def _refresh_needed(keys: Keys, clock: np.ndarray, refresh: int, most_requests: float) -> int:
+    """A record is fetched once in each refresh time, just as a throttle passes one event in each interval."""
+    used, codes = np.unique(keys.codes[keys.codes >= 0], return_inverse=True)
+    clock, never, none = clock[keys.codes >= 0], np.full(len(used), NEVER), np.zeros(len(used), np.int64)
+    while not refresh or track_intervals(codes, clock, never, none, refresh, 1)[0].sum() > most_requests:
+        refresh = max(1, 2 * refresh // _MINUTE) * _MINUTE
+    return refresh

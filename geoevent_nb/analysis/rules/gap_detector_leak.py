@@ -1,0 +1,35 @@
+"""A gap detector keeps every track that has gone for good."""
+
+from __future__ import annotations
+
+import math
+
+from ...model.clock import SECOND, duration
+from ...processors.node import Node
+from ...runners.rows import previous_rows
+from ..case import Case, Fault, counted
+from ..mending import with_settings
+
+_FEWEST = 5  # One or two silent tracks are what the detector is for.
+_LEAST_SHARE = 0.25
+
+
+def check(case: Case, name: str, node: Node) -> Fault | None:
+    if node._traits.kind != "gaps" or not case.is_played or node._settings()["forget_after"] is not None:
+        return None
+    assert case.timeline is not None
+    rows, gap = case.received(name), duration(node._settings()["gap"], "gap")
+    lasts = rows.tracks.grouped().lasts
+    gone = lasts[rows.clock[lasts] <= case.timeline.clock[-1] - gap] if len(lasts) else lasts
+    if len(gone) < max(_FEWEST, _LEAST_SHARE * len(lasts)):
+        return None
+    previous = previous_rows(rows.tracks)
+    longest = (rows.clock - rows.clock[previous])[previous >= 0].max(initial=gap)
+    minutes = math.ceil(2 * longest / SECOND / 60)
+    return Fault(
+        f"{len(gone):,} of the {counted(len(lasts), 'track')} in this node's cache fell silent and never came back. "
+        "The server keeps them until the service is published again, and has no setting for that, so plan regular "
+        f'restarts. Here, forget_after="{minutes}min" drops them and still sees every track of this feed return.',
+        rows.positions[gone],
+        with_settings(case.graph, name, forget_after=f"{minutes}min"),
+    )

@@ -1,0 +1,62 @@
+"""A joiner evicts records before their partners come."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ...processors._join_outcomes import EVICTED
+from ...processors.node import Node
+from ...runners.rows import Keys, previous_rows
+from ..arrivals import Arrivals, arrivals_at
+from ..case import Case, Fault, counted
+from ..mending import with_settings
+
+
+def check(case: Case, name: str, node: Node) -> Fault | None:
+    arrivals = arrivals_at(case, name, node)
+    if arrivals is None or not len(case.journal.positions(name, EVICTED)):
+        return None
+    possible, made = arrivals.positions[arrivals.partner >= 0], case.journal.sent[name].positions
+    lost = possible[~np.isin(possible, made, kind="table")]
+    if not len(lost):
+        return None
+    size = _size_needed(arrivals)
+    least = (
+        "One that never fills" if arrivals.settings["on_full"] == "purge" else "The smallest that loses none"
+    )
+    return Fault(
+        f"With cache_size={node._traits.capacity}, records are evicted before their partners come: "
+        f"{len(lost):,} of {counted(len(possible), 'join')} never fire, the first at position {lost[0]}. "
+        f"{least} of this feed is {size}.",
+        lost,
+        with_settings(case.graph, name, cache_size=size),
+    )
+
+
+def _size_needed(arrivals: Arrivals) -> int:
+    """A record survives while fewer than `cache_size` newer ones are live.
+
+    So the size needed is the most records that are ever live and no older than the oldest one still wanted.
+    """
+    count, joins = len(arrivals.rows), np.flatnonzero(arrivals.partner >= 0)
+    wanted_until = np.zeros(count, np.int64)
+    np.maximum.at(wanted_until, arrivals.partner[joins], joins)
+    if arrivals.settings["on_full"] == "purge":
+        wanted_until[:] = count
+
+    # A record ends at its key's next arrival: from either side if a join clears it, else from its own.
+    keys = arrivals.keys
+    previous = previous_rows(
+        keys if arrivals.clears else Keys(keys.codes * 2 + arrivals.sides, keys.names * 2)
+    )
+    ends = np.full(count, count)
+    ends[previous[previous >= 0]] = np.flatnonzero(previous >= 0)
+    is_stored = arrivals.partner < 0 if arrivals.clears else np.ones(count, bool)
+
+    sizes = [1]
+    for side in (0, 1):
+        starts = np.flatnonzero(is_stored & (arrivals.sides == side))
+        stops = np.maximum(starts, np.minimum(ends[starts], np.maximum.accumulate(wanted_until[starts])))
+        changes = np.bincount(starts, minlength=count + 1) - np.bincount(stops, minlength=count + 1)
+        sizes.append(int(changes.cumsum().max()))
+    return max(sizes)

@@ -1,0 +1,60 @@
+"""A joiner's two sides bring keys that never meet."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ...model.errors import listed
+from ...processors.field_mapper import FieldMapper
+from ...processors.node import Node
+from ...service.graph import Graph
+from ..arrivals import Arrivals, arrivals_at, names_carried
+from ..case import Case, Fault
+from ..mending import inserted_on_sides
+
+# Ways in which one key is spelled twice: in words, in Python, and in the calculator's language.
+_SLIPS: tuple[tuple[str, Callable[[str], str], str], ...] = (
+    ("letter case or spaces", lambda key: key.strip().upper(), "toUpperCase(trim(valueOf({})))"),
+    ("leading zeros", lambda key: key.strip().lstrip("0"), "replaceFirst(trim(valueOf({})), '^0+', '')"),
+)
+
+
+def check(case: Case, name: str, node: Node) -> Fault | None:
+    arrivals = arrivals_at(case, name, node)
+    if arrivals is None:
+        return None
+    names, lonely = arrivals.keys.names, ~arrivals.meets[arrivals.keys.codes]
+    firsts, seconds = (
+        [names[code] for code in np.flatnonzero((counts > 0) & ~arrivals.meets)] for counts in arrivals.counts
+    )
+    message = (
+        f"{lonely.sum():,} of {len(lonely):,} events have a key that the other side never brings. Only "
+        f"{arrivals.names[0]!r} has {listed(firsts, 3)}, and only {arrivals.names[1]!r} has {listed(seconds, 3)}."
+    )
+    for words, tidy, expression in _SLIPS:
+        if set(map(tidy, firsts)).intersection(map(tidy, seconds)):
+            advice = f"Some differ only in {words}: spell them alike with a FieldMapper."
+            return Fault(
+                f"{message} {advice}", arrivals.positions[lonely], _tidied(case, name, arrivals, expression)
+            )
+    # A lookup feed that covers more keys than the other side uses is no fault.
+    if all(2 * counts[~arrivals.meets].sum() >= counts.sum() for counts in arrivals.counts):
+        return Fault(
+            f"{message} Check that the two join fields hold the same thing.", arrivals.positions[lonely]
+        )
+    return None
+
+
+def _tidied(case: Case, name: str, arrivals: Arrivals, expression: str) -> Graph | None:
+    mappers: dict[str, Node] = {}
+    for definition in case.definitions(*case.graph.upstream[name]):
+        if definition.name in arrivals.names:
+            key = str(case.graph.nodes[name]._key(definition))
+            if not key.replace(".", "_").isidentifier():
+                return None
+            mapping = {field: field for field in definition.fields} | {key: expression.format(key)}
+            tags = {tag: field for tag, field in definition.tags.items() if field == key}
+            mappers[definition.name] = FieldMapper(mapping, tags=tags or None)
+    return inserted_on_sides(case.graph, name, names_carried(case, name), mappers)

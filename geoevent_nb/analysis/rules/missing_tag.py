@@ -1,0 +1,120 @@
+"""A node needs a tag that a joiner, a mapper or a reducer removed."""
+
+from __future__ import annotations
+
+from ...model.definition import STANDARD_TAGS
+from ...model.options import names
+from ...processors.field_mapper import FieldMapper
+from ...processors.node import Node
+from ...service.graph import Graph, Link
+from ..case import Case, Fault
+from ..mending import Draft
+
+# Their settings say which tags they set. What any other kind of node sends is unknown without a feed.
+_PLAIN = (
+    "input",
+    "filter",
+    "choice",
+    "geotagger",
+    "throttle",
+    "sampler",
+    "junction",
+    "calculator",
+    "reducer",
+    "mapper",
+)
+
+
+def check(case: Case, name: str, node: Node) -> Fault | None:
+    removers = {tag: each for tag in node._traits.needs_tags if (each := _remover(case, name, tag))}
+    if not removers:
+        return None
+    losses = " and ".join(f"{remover!r} removes the {tag} tag" for tag, remover in removers.items())
+    return Fault(
+        f"{losses}, which this node needs. Keep the tagged field, or tag one again with a FieldMapper.",
+        mended=_restored(case, removers),
+    )
+
+
+def _remover(case: Case, name: str, tag: str) -> str | None:
+    """The node upstream that takes the tag away, if nothing that reaches this node has it."""
+    graph = case.graph
+    if case.timeline is None:
+        lost: dict[str | None, str | None] = {None: None}
+        for other in graph.ancestors(name):
+            above = [lost[link.node] for link in graph.upstream[other]]
+            lost[other] = _lost_after(other, graph.nodes[other], tag, above[0] if all(above) else None)
+        found = [lost[link.node] for link in graph.upstream[name]]
+        return found[0] if all(found) else None
+
+    def has_tag(*links: Link) -> bool:
+        return any(tag in definition.tags for definition in case.definitions(*links))
+
+    if has_tag(*graph.upstream[name]) or any(
+        graph.nodes[each]._traits.opaque for each in graph.ancestors(name)
+    ):
+        return None
+    losing = [
+        other
+        for other in graph.ancestors(name)
+        if has_tag(*graph.upstream[other]) and case.definitions(Link(other)) and not has_tag(Link(other))
+    ]
+    return losing[-1] if losing else None
+
+
+def _lost_after(name: str, node: Node, tag: str, lost_above: str | None) -> str | None:
+    kind, settings = node._traits.kind, node._settings()
+    tags = settings.get("tags") or {}
+    if kind == "joiner" or (kind == "mapper" and tags.get(tag, "") is None):
+        return name
+    if kind == "reducer" and tag in names(settings["remove"], "remove"):
+        return name
+    return lost_above if kind in _PLAIN and tag not in tags and settings.get("tag") != tag else None
+
+
+def _restored(case: Case, removers: dict[str, str]) -> Graph | None:
+    draft = Draft(case.graph)
+    for name in dict.fromkeys(removers.values()):
+        node, tags = case.graph.nodes[name], [tag for tag in removers if removers[tag] == name]
+        kind, settings = node._traits.kind, node._settings()
+        fields = {tag: field for tag in tags if (field := _tagged_field(case, name, tag))}
+        if len(fields) < len(tags):
+            return None
+        if kind == "joiner":
+            # The joiner's users now hang on the mapper, which takes over its place.
+            draft.nodes[name], draft.upstream[name] = (
+                FieldMapper(tags=fields),
+                [draft.add(node, draft.upstream[name])],
+            )
+        elif kind == "mapper":
+            mapping = dict(settings["mapping"] or {})
+            targets = {source: target for target, source in mapping.items()}
+            added = {field: field for field in fields.values() if mapping and field not in targets}
+            retagged = {tag: targets.get(field, field) for tag, field in fields.items()}
+            draft.nodes[name] = node._with(
+                mapping=added | mapping or None, tags={**(settings["tags"] or {}), **retagged}
+            )
+        elif kind == "reducer":
+            kept = [
+                each for each in names(settings["remove"], "remove") if each not in (*tags, *fields.values())
+            ]
+            if kept:
+                draft.nodes[name] = node._with(remove=kept)
+            else:
+                draft.redirect(name, draft.upstream[name])
+        else:
+            return None
+    return draft.finished()
+
+
+def _tagged_field(case: Case, name: str, tag: str) -> str | None:
+    """The field that had the tag on its way into a node, as a joiner would call it if the node is one."""
+    node = case.graph.nodes[name]
+    tagged = {
+        each.name: each.tags[tag] for each in case.definitions(*case.graph.upstream[name]) if tag in each.tags
+    }
+    if node._traits.kind != "joiner":
+        return next(iter(tagged.values()), tag if node._traits.kind == "reducer" else None)
+    sides, key = node._traits.expects, node._settings()["first_field"]
+    guess = f"{sides[0]}_{key}" if tag == "TRACK_ID" and key not in STANDARD_TAGS else None
+    return next((f"{side}_{tagged[side]}" for side in sides if side in tagged), guess)

@@ -1,0 +1,150 @@
+"""A node upstream hides events that an enter or exit needs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ...expressions.conditions import Condition, Where
+from ...expressions.tree import Call, walk
+from ...geofences.locations import Locations
+from ...geofences.probe import Probe
+from ...model.batch import Batch
+from ...model.errors import listed
+from ...model.recognition.names import GENERIC_ID, track_rank
+from ...processors.node import Node
+from ...runners.rows import Rows
+from ...service.chain import OUTPUT
+from ...service.graph import Graph, Link
+from ...service.service import rebuilt
+from ..arrivals import arrivals_at
+from ..case import Case, Fault, counted, watching
+from ..crossings import Movement, alerts, damage, movements, moving, united
+from ..mending import Draft
+from ._moving_up import moved_above
+
+_ALWAYS_HIDE = ("throttle", "sampler", "joiner")
+_RANGES = ("<", "<=", ">", ">=", "between")
+
+
+def check(case: Case, name: str, node: Node) -> Fault | None:
+    if not watching(node) or not (hiding := starvers(case, name)):
+        return None
+    verb = "hides" if len(hiding) == 1 else "hide"
+    cause = (
+        f"{listed(hiding)} {verb} some of a track's events from {name!r}, whose enter or exit then compares "
+        "each event with an old location."
+    )
+    advice = "Test for enter and exit first, and filter, throttle or join afterwards."
+    mended = moved_above(case.graph, name, hiding)
+    if not case.is_played:
+        return Fault(f"{cause} {advice}", mended=mended)
+    measures = [each for probe in watching(node) for each in _measure(case, name, probe, hiding)]
+    positions = united([positions for _, positions in measures])
+    if len(positions):
+        harm = " ".join(words for words, _ in measures)
+        return Fault(f"{cause} {harm} The first is at position {positions[0]}. {advice}", positions, mended)
+    if any(watching(case.graph.nodes[each]) for each in hiding):  # Two caches in a row: only luck saved it.
+        return Fault(f"{cause} No event of this feed is affected. {advice}", mended=mended)
+    return None
+
+
+def starvers(case: Case, name: str) -> list[str]:
+    """The nodes upstream that let a track through, but not all of its located events."""
+
+    def hides(other: str) -> bool:
+        node = case.graph.nodes[other]
+        if node._traits.kind not in (*_ALWAYS_HIDE, "filter", "choice"):
+            return False
+        if case.is_played and node._traits.kind != "joiner":
+            return _splits_a_track(case, other, name)
+        conditions = getattr(node, "_conditions", ())
+        return not conditions or any(_varies(case.graph, other, each) for each in conditions)
+
+    return case.once(("starvers", name), lambda: list(filter(hides, case.graph.ancestors(name))))
+
+
+def _varies(graph: Graph, name: str, condition: Condition) -> bool:
+    """With no feed to go by: whether the condition surely changes along a track. `type = 'bus'` need not."""
+    above = [graph.nodes[other] for other in graph.ancestors(name)]
+    tags = {node._settings()["field"].casefold() for node in above if node._traits.kind == "geotagger"}
+    for leaf in condition._leaves():
+        if not isinstance(leaf, Where) or tags.intersection(field.casefold() for field in leaf._fields()):
+            return True
+        has_range = any(isinstance(part, Call) and part.function in _RANGES for part in walk(leaf._sql.tree))
+        if has_range and any(track_rank(field) < GENERIC_ID for field in leaf._fields()):
+            return True
+    return False
+
+
+def _splits_a_track(case: Case, other: str, name: str) -> bool:
+    graph, rows = case.graph, case.received(other)
+    onward = {name, *graph.ancestors(name)}
+    ports = {link.port for user in onward for link in graph.upstream[user] if link.node == other}
+    sent = [batch.cause for batch in case.journal.sent[other].batches if ports & {None, batch.port}]
+    passed = np.isin(rows.positions, np.concatenate([np.empty(0, np.int64), *sent]), kind="table")
+    if passed.all():
+        return False
+    codes = rows.tracks.codes
+    if (codes < 0).all():  # The track id comes later, so only the measurement can tell.
+        return bool(passed.any())
+    gets_through = np.zeros(len(rows.tracks.names) + 1, bool)
+    gets_through[codes[passed & (codes >= 0)]] = True
+    hidden = ~passed & gets_through[codes]
+    return bool(hidden.any() and (hidden & rows.gather(_is_located)).any())
+
+
+def _is_located(batch: Batch) -> np.ndarray:
+    if (field := batch.definition.tags.get("GEOMETRY")) is None:
+        return np.ones(len(batch), bool)
+    locations = Locations.of(np.asarray(batch[field], dtype=object))
+    return locations.placed() & ((locations.x != 0) | (locations.y != 0))
+
+
+def _measure(case: Case, name: str, probe: Probe, hiding: list[str]) -> Iterator[tuple[str, np.ndarray]]:
+    joiners = [each for each in hiding if case.graph.nodes[each]._traits.kind == "joiner"]
+    if joiners:
+        everything, seen = _around_joiner(case, name, probe, joiners[-1])
+    else:
+        everything, seen = moving(_unhidden(case, name, hiding), probe), movements(case, name, probe)
+    right = alerts(everything)
+    right = right[right["track"].isin({track for each in seen for track in each.tracks[1]})]
+    missing, false = damage(right, alerts(seen))
+    reached = np.isin(missing, np.concatenate([np.empty(0, np.int64), *(each.batch.cause for each in seen)]))
+    total = counted(right["position"].nunique(), probe.operator.name)
+    is_tagger = case.graph.nodes[name]._traits.kind == "geotagger"
+    if reached.any():
+        loss = "lose their name" if is_tagger else "are not recognised"
+        yield f"{reached.sum():,} of {total} {loss}.", missing[reached]
+    if not reached.all():
+        yield f"{(~reached).sum():,} of {total} happen on an event that never gets there.", missing[~reached]
+    if len(false):
+        yield f"It reports {counted(len(false), probe.operator.name)} late or falsely.", false
+
+
+def _unhidden(case: Case, name: str, hiding: list[str]) -> list[Batch]:
+    """What the node would receive if nothing were hidden."""
+    draft = Draft(case.graph)
+    draft.outputs = {OUTPUT: list(case.graph.upstream[name])}
+    for each in hiding:
+        draft.redirect(each, draft.upstream[each])
+    if draft.outputs[OUTPUT] == [Link(None)]:
+        return case.received(hiding[0]).batches
+    return Rows(case.playback_of(rebuilt(draft.finished(), None)).outputs[OUTPUT].batches).batches
+
+
+def _around_joiner(case: Case, name: str, probe: Probe, joiner: str) -> tuple[list[Movement], list[Movement]]:
+    """The side that brings the node its locations, and those of its events that join."""
+    arrivals, rows = arrivals_at(case, joiner, case.graph.nodes[joiner]), case.received(joiner)
+    seen = [shape for each in movements(case, name, probe) for shape in each.locations.geometries[:100]]
+    samples = {id(shape) for shape in seen if shape is not None}
+    for batch in rows.batches if arrivals else ():
+        tags = batch.definition.tags
+        if {"TRACK_ID", "GEOMETRY"} <= tags.keys() and samples.intersection(map(id, batch[tags["GEOMETRY"]])):
+            assert arrivals is not None
+            joins = np.flatnonzero(arrivals.partner >= 0)
+            joined = np.isin(batch.cause, arrivals.positions[np.r_[joins, arrivals.partner[joins]]])
+            tagged = Probe(probe.operator, probe.fences, "GEOMETRY")
+            return moving([batch], tagged), moving([batch.take(joined)], tagged)
+    return [], []

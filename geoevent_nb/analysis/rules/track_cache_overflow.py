@@ -1,0 +1,39 @@
+"""More tracks than the server remembers for enter and exit."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ...processors.node import Node
+from ..case import Case, Fault, counted, watching
+from ..crossings import alerts, damage, movements, moving, united
+from ..mending import with_settings
+
+SERVER_TRACKS = 1000
+
+
+def check(case: Case, name: str, node: Node) -> Fault | None:
+    probes = watching(node) if case.is_played else []
+    limit = node._traits.capacity or SERVER_TRACKS
+    if not probes or (tracks := len(case.received(name).tracks.names)) <= limit:
+        return None
+    wrong: list[np.ndarray] = []
+    for probe in probes:
+        other = None if probe.fences.max_tracks else limit
+        twin = probe._with_fences(lambda fences: fences._with(max_tracks=other))  # noqa: B023
+        wrong += damage(
+            alerts(movements(case, name, probe)), alerts(moving(case.received(name).batches, twin))
+        )
+    positions = united(wrong)
+    harm = (
+        f"That changes the result for {counted(len(positions), 'event')}, the first at position {positions[0]}."
+        if len(positions)
+        else "No result in this feed changes."
+    )
+    return Fault(
+        f"{tracks:,} tracks reach this node, and the server remembers the last location of {limit:,}. A track "
+        f"that it has forgotten looks new, so it enters again and misses its exit. {harm} Raise the server's "
+        f"maxCacheSize to {tracks:,} or more, which is max_tracks here.",
+        positions,
+        with_settings(case.graph, name, max_tracks=tracks),
+    )

@@ -1,0 +1,75 @@
+import pytest
+
+import geoevent_nb as ge
+from tests.analysis.samples import IN, OUT, F, tagged, track
+from tests.builders import feed, values
+
+CARS = feed(id=list("abab"), speed=[1, 2, 3, 4])
+
+
+def test_missing_extra_and_different():
+    changed = ge.Filter("speed > 1") | ge.FieldCalculator("min(speed, 2)", "speed")
+    result = ge.compare(ge.Filter("speed < 4"), changed, CARS)
+    assert result[["position", "difference", "track_id"]].values.tolist() == [
+        [0, "missing", "a"],
+        [2, "different", "a"],
+        [3, "extra", "b"],
+    ]
+    assert values(result.loc[1, ["fields", "a", "b"]]) == ["speed", 3, 2]
+    assert result[result["difference"] == "extra"]._opened().positions == [3]
+
+
+def test_types_lists_and_nulls_that_agree():
+    visit = track(OUT, IN, None, speed=[1, 2, 3])
+    tagger = ge.GeoTagger(F, format="list")
+    assert ge.compare(tagger, tagger | ge.FieldMapper(types={"speed": "Double"}), visit).empty
+
+
+def test_a_field_that_one_side_lacks_counts_as_null():
+    result = ge.compare(ge.NoOperation(), ge.GeoTagger(F), track(OUT, IN))
+    assert result[["position", "fields", "b"]].values.tolist() == [[1, "geotags", "F"]]
+
+
+def test_a_moved_geometry_differs():
+    assert ge.compare(ge.NoOperation(), ge.BufferCreator(10), track(IN))["fields"].tolist() == ["geometry"]
+
+
+def test_one_missing_row_does_not_shift_the_others_of_its_event():
+    polls = ge.Polls({"2024-05-01 08:00Z": CARS[["id"]][:2], "2024-05-01 08:01Z": CARS[["id"]][:0]})
+    result = ge.compare(ge.OrphanDetector(), ge.OrphanDetector() | ge.Filter("id = 'b'"), polls)
+    assert set(result["difference"]) == {"missing"} and set(result["track_id"]) == {"a"}
+
+
+def test_outputs_go_by_name():
+    a = ge.Service({"all": ge.NoOperation(), "slow": ge.Filter("speed < 2")})
+    assert ge.compare(a, ge.Service({"all": ge.NoOperation()}), CARS)["output"].tolist() == ["slow"]
+    with pytest.raises(ge.GeoEventError, match="share none"):
+        ge.compare(a, ge.NoOperation(), CARS)
+
+
+def test_a_sweep_has_a_row_for_each_value():
+    result = ge.sweep(ge.EventVolumeController(), CARS, interval=[1, "3s"])
+    assert result["output"].to_dict() == {1: 4, "3s": 2}
+    assert result["dropped: over the limit"].tolist() == [0, 2]
+    assert result._repr_html_().startswith("<img") and "<table" in result._repr_html_()
+
+
+def test_a_sweep_reaches_the_fences_settings():
+    result = ge.sweep(tagged("enter"), track(IN), first_event_triggers_enter=[False, True])
+    assert result["output"].tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "one setting"),
+        ({"intervall": [1]}, "Did you mean 'interval'"),
+        ({"interval": 5}, "a list or a range"),
+        ({"interval": [1]}, "node='EventVolumeController'"),
+        ({"interval": [0], "node": "EventVolumeController_2"}, "above zero"),
+        ({"interval": range(1, 10**12)}, "1,000 values"),
+    ],
+)
+def test_a_bad_sweep(options, message):
+    with pytest.raises(ge.GeoEventError, match=message):
+        ge.sweep(ge.EventVolumeController() | ge.EventVolumeController(), CARS, **options)

@@ -1,0 +1,94 @@
+import re
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import geoevent_nb as ge
+from geoevent_nb.analysis.rules import RULES
+from tests.analysis.samples import IN, OUT, F, found, mended, tagged, track
+from tests.builders import feed
+
+FLEET = feed(id=list("abcde") * 40, seconds=range(0, 2000, 10))
+
+
+def enricher(latency=0.1, **settings):
+    drivers = ge.FeatureTable(
+        pd.DataFrame({"truck": list("abcde"), "driver": list("VWXYZ")}), latency=latency
+    )
+    return ge.FieldEnricher(drivers, "truck", "id", "driver", **settings)
+
+
+@pytest.mark.parametrize(
+    ("settings", "advice"),
+    [
+        ({"max_records": 4, "cache_refresh": "1h"}, "Set max_records=5."),
+        ({"cache_refresh": "30s"}, "Set cache_refresh='4min',"),
+        ({"max_records": 0, "latency": 20}, "a backlog builds"),
+    ],
+)
+def test_a_thrashing_enricher(settings, advice):
+    finding = mended("enricher-thrashing", enricher(**settings), FLEET)
+    assert advice in finding.message and finding.positions == list(range(5, 200))
+    assert ge.replay(finding.fixed, FLEET).node("FieldEnricher").stats.misses <= 50
+    assert ge.compare(enricher(**settings), finding.fixed, FLEET).empty
+
+
+def test_enrichers_that_do_their_best():
+    assert ge.lint(enricher(cache_refresh="10min"), FLEET) == []
+    assert ge.lint(enricher(max_records=0), FLEET) == []
+    assert ge.lint(enricher(), feed(id=["unknown"] * 50)) == []
+
+
+def test_tracks_that_never_return_pile_up():
+    passing = feed(id=list(range(50)), seconds=range(0, 3000, 60))
+    leaky = ge.TrackGapDetector(120, check_every=60)
+    finding = mended("gap-detector-leak", leaky, passing)
+    assert finding.positions == list(range(48))
+    assert len(ge.replay(finding.fixed, passing).cache("TrackGapDetector")) == 4
+    assert ge.compare(leaky, finding.fixed, passing).empty
+    assert ge.lint(leaky, FLEET) == []
+
+
+DRIVE = track(OUT, IN, IN, OUT, speed=[1, 9, 1, 9], id="a")
+
+
+@pytest.mark.parametrize("feeds", [(), (DRIVE,)], ids=["graph", "feeds"])
+def test_a_late_filter_moves_above_the_work(feeds):
+    late = ge.GeoTagger(F) | enricher() | ge.Filter("speed > 5")
+    finding = mended("filter-late", late, *feeds)
+    assert repr(finding.fixed).startswith("ge.Filter") and finding.positions == ([0, 2] if feeds else [])
+    assert ge.compare(late, finding.fixed, DRIVE).empty
+
+
+@pytest.mark.parametrize(
+    "service",
+    [
+        tagged("inside"),
+        ge.GeoTagger(F, "exit") | ge.Filter("speed > 5"),
+        ge.EventVolumeController(2) | ge.Filter("speed > 5"),
+        ge.FieldCalculator("speed * 2", "speed") | ge.Filter("SPEED > 5"),
+        ge.FieldCalculator("'b'", "id") | ge.Filter("TRACK_ID = 'a'"),
+        enricher() | ge.Filter("driver = 'W'"),
+        ge.Service({"all": (tagger := ge.GeoTagger(F)), "fast": tagger | ge.Filter("speed > 5")}),
+    ],
+    ids=repr,
+)
+def test_a_filter_that_must_stay(service):
+    assert found("filter-late", service) == found("filter-late", service, DRIVE) == []
+
+
+def test_an_empty_feed_has_nothing_to_measure():
+    service = enricher() | tagged("exit") | ge.TrackGapDetector()
+    assert ge.lint(service, DRIVE.iloc[:0]) == []
+
+
+def test_names_in_a_report_stay_text():
+    findings = ge.lint(ge.EveryNth(2, name="<b>x</b>") | tagged("exit"))
+    assert "&lt;b&gt;x" in findings._repr_html_() and "<b>x" not in findings._repr_html_()
+
+
+def test_the_manual_has_every_code():
+    page = (Path(__file__).parents[2] / "docs" / "findings.md").read_text(encoding="utf-8")
+    codes = {rule.__name__.rpartition(".")[2].replace("_", "-") for rule in RULES}
+    assert set(re.findall(r"^\| `([a-z-]+)` \|", page, re.MULTILINE)) == codes

@@ -1,0 +1,74 @@
+import pandas as pd
+import pytest
+
+import geoevent_nb as ge
+from tests.analysis.samples import track
+from tests.builders import at, feed
+
+
+def problems(feed):
+    return ge.profile(feed).problems[["position", "problem"]].values.tolist()
+
+
+def test_each_problem_names_its_row():
+    places = [10, 10.0001, None, (0, 0), 10.0002, 10.0003, 40, 10]
+    times = [at(second) for second in (0, 1, 2, 3, 3, 2.5, 6, 7)]
+    assert problems(track(*places, time=times, id=[*"aaaaaaa", None])) == [
+        [2, "null geometry"],
+        [3, "at (0, 0)"],
+        [4, "repeated"],
+        [5, "late"],
+        [6, "impossible jump"],
+        [7, "no track id"],
+    ]
+
+
+def test_crossing_the_antimeridian_is_no_jump():
+    assert problems(track(179.9999, -179.9999)) == []
+
+
+def test_rates_lives_and_silences():
+    seconds = [0, 10, 20, 25, 30, 35, 200, 300]
+    described = ge.profile(feed(id=list("aaababac"), seconds=seconds, note=["", " ", None, *"xxxxx"]))
+    assert described.summary[["events", "tracks", "most tracks alive", "usual interval (s)"]].tolist() == [
+        8,
+        3,
+        2,
+        10,
+    ]
+    assert described.rate["events"].sum() == 8 and described.rate["tracks_alive"].tolist()[4:9] == [
+        1,
+        2,
+        2,
+        2,
+        1,
+    ]
+    assert described.silences[["position", "track_id", "seconds"]].values.tolist() == [[6, "a", 170]]
+    assert described.tracks["events"].to_dict() == {"a": 5, "b": 2, "c": 1}
+    assert described.fields.loc["note", "empty"] == 3
+
+
+def test_the_settings_that_follow():
+    settings = ge.profile(feed("GPS", seconds=range(60)), feed("Engine", seconds=range(0, 60, 5))).settings
+    assert settings["value"][["cache_size", "gap", "interval"]].tolist() == [1, 3, 5]
+    assert "on GPS" in settings.loc["interval", "why"]
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        track(None),
+        track((0, 0), 10),
+        ge.as_feed(pd.DataFrame({"<b>": [1, None]}), "<b>$x$", every=1),
+        ge.Polls({"2024-05-01 08:00Z": pd.DataFrame({"id": ["<b>"]})}),
+    ],
+)
+def test_any_feed_shows(odd):
+    described = ge.profile(odd)
+    assert "<img" in described._repr_html_() and "<b>" not in described._repr_html_()
+    assert repr(described).startswith("Profile of")
+
+
+def test_an_empty_feed_is_refused():
+    with pytest.raises(ge.GeoEventError, match="has events"):
+        ge.profile(track(10).iloc[:0])
