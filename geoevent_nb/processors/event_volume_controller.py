@@ -97,6 +97,19 @@ class EventVolumeController(Node):
         self._count_rows(OVER_THE_LIMIT, batch, ~(passes | untracked))
         return batch.take(passes)
 
+    def _history(self, codes: np.ndarray, clock: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For the Stepper: given all that it ever received, when each row's interval opened, and whether it passed."""
+        count = int(codes.max(initial=-1)) + 1
+        if not count:
+            return clock, np.zeros(len(clock), bool)
+        intervals = clock_intervals if self._on_grid else track_intervals
+        opens, passes = (
+            intervals(codes, clock, np.full(count, NEVER), np.zeros(count, np.int64), self._interval, most)[0]
+            for most in (1, self._max_events)
+        )
+        starts = clock - clock % self._interval if self._on_grid else clock
+        return pd.Series(np.where(opens, starts, NEVER)).groupby(codes).cummax().to_numpy(), passes
+
     def _cache(self) -> pd.DataFrame:
         cache, values = track_cache(self._tracks)
         opened, passed = np.array(values, np.int64).reshape(-1, 2).T

@@ -161,7 +161,7 @@ def test_a_fence_crossed_between_fixes():
 
 def test_skips_in_a_long_feed_are_shapelys():
     random = np.random.default_rng(1)
-    places = (10, 50) + random.normal(0, 0.02, (5000, 2)).cumsum(axis=0)
+    places = np.array([10, 50]) + random.normal(0, 0.02, (5000, 2)).cumsum(axis=0)
     dots = shapely.buffer(shapely.points(places[::50] + 0.01), 0.004)
     points, lines = shapely.points(places), shapely.linestrings(np.stack([places[:-1], places[1:]], axis=1))
     holds = shapely.intersects(dots[:, None], points)

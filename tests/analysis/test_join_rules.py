@@ -101,7 +101,7 @@ def test_an_incident_joined_to_its_source_is_not_managed():
     service = both | ge.EventJoiner("A", "id", "incident", "trackId")
     assert (
         found("managed-definition-join", service)
-        == found("managed-definition-join", service, PAIR["A"])
+        == found("managed-definition-join", service, {"A": PAIR["A"]})
         == []
     )
 

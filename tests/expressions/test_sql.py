@@ -9,6 +9,7 @@ import shapely
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+import geoevent_nb as ge
 from geoevent_nb.expressions import patterns
 from geoevent_nb.expressions.sql import Sql
 from geoevent_nb.model.columns import objects
