@@ -28,7 +28,10 @@ _LAB = [
     "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
     "--LabApp.extension_manager=readonly",
 ]
-_SETTINGS = '{"windowingMode": "none"}'  # Or cells that are out of sight are not drawn.
+_SETTINGS = {
+    "notebook-extension/tracker": '{"windowingMode": "none"}',  # Or cells that are out of sight are not drawn.
+    "apputils-extension/notification": '{"fetchNews": "false"}',
+}
 
 
 @contextmanager
@@ -48,9 +51,10 @@ def served(folder, command, ready):
         f"JUPYTER{name}_DIR": str(folder / f".{name}")
         for name in ("_CONFIG", "_DATA", "_RUNTIME", "LAB_SETTINGS", "LAB_WORKSPACES")
     }
-    settings = folder / ".LAB_SETTINGS" / "@jupyterlab" / "notebook-extension"
-    settings.mkdir(parents=True, exist_ok=True)
-    (settings / "tracker.jupyterlab-settings").write_text(_SETTINGS)
+    for name, values in _SETTINGS.items():
+        file = folder / ".LAB_SETTINGS" / "@jupyterlab" / f"{name}.jupyterlab-settings"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(values)
     environment = os.environ | homes | {"GEOEVENT_NB_BASEMAP": "none", "IPYTHONDIR": str(folder / ".ipython")}
     with (folder / "server.log").open("w") as log:
         arguments = [sys.executable, "-m", *command, "--no-browser", f"--port={port}"]
@@ -72,7 +76,7 @@ def served(folder, command, ready):
 
 class Lab:
     def __init__(self, folder, address, token, browser):
-        self.folder, self._address, self._token, self._browser = folder, address, token, browser
+        self.folder, self._address, self._token, self.browser = folder, address, token, browser
         self._numbers = count()
 
     @contextmanager
@@ -87,7 +91,7 @@ class Lab:
         notebook.cells.append(nbformat.v4.new_code_cell("print('All', 'run.')"))
         notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
         nbformat.write(notebook, self.folder / f"{name}.ipynb")
-        page, errors = self._browser.new_page(viewport={"width": 1280, "height": height}), []
+        page, errors = self.browser.new_page(viewport={"width": 1280, "height": height}), []
         page.set_default_timeout(90_000)
         page.goto(f"{self._address}/lab/workspaces/{name}/tree/{name}.ipynb?token={self._token}")
         page.wait_for_function(

@@ -31,10 +31,14 @@ def explain(trace: Trace, graph: Graph) -> Explanation:
 
 
 def heading(trace: Trace) -> str:
+    return f"{subject(trace)} at {show_moment(trace.event._clock)} UTC"
+
+
+def subject(trace: Trace) -> str:
     event = trace.event
     field = event.definition.tags.get("TRACK_ID")
     track = "" if field is None or event[field] is None else f", track {key_of(event[field])}"
-    return f"Event {trace.position} ({event.definition.name}{track}) at {show_moment(event._clock)} UTC"
+    return f"Event {trace.position} ({event.definition.name}{track})"
 
 
 def visit_words(visit: Visit) -> str:

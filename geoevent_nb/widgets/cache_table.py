@@ -9,6 +9,7 @@ import pandas as pd
 import shapely
 from geopandas.array import GeometryDtype
 
+from ..model.clock import show_moment
 from ..model.columns import column_of, to_python
 from ..runners.cursor import Moment
 from ..service.markup import Markup, joined, tag
@@ -44,8 +45,13 @@ def cache_table(moment: Moment) -> Markup:
         if name != "definition" or len({row[at] for row in (*now, *then)}) > 1
     ]
 
+    today = show_moment(moment.engine.context.clock)[: len("2024-05-01 ")]
+
     def table_row(values: tuple[Any, ...], state: str, marked: list[bool]) -> Markup:
-        cells = [tag("td", shown(values[at]), class_="ge-changed" if marked[at] else None) for at in columns]
+        cells = [
+            tag("td", shown(values[at]).removeprefix(today), class_="ge-changed" if marked[at] else None)
+            for at in columns
+        ]
         return tag("tr", tag("th", state), cells, class_=f"ge-{state}" if state else None)
 
     rows = [table_row(values, "removed", [False] * len(values)) for values in _values(before, gone)]

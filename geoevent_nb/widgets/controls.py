@@ -66,7 +66,7 @@ class Controls:
         )
         following = [self._track] if tracks else []
         self.widget = box(
-            "controls", box("bar", moving, jumping, *following), box("bar", self._slider, self._status)
+            "controls", box("bar", moving, jumping), box("bar", self._slider, self._status, *following)
         )
 
     def offer(self, targets: dict[tuple[str, str | None], int]) -> None:

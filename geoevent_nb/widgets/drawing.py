@@ -6,6 +6,7 @@ Marks are small polygons and not Leaflet's circles, so that shape tells them apa
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -46,6 +47,7 @@ class Pen(NamedTuple):
             "fillOpacity": self.fill,
             "fillRule": "evenodd" if self.outline is None else "nonzero",
             "interactive": False,
+            "smoothFactor": 1 if self.outline is None else 0,
         }
 
 
@@ -168,5 +170,5 @@ def _short_way(path: np.ndarray) -> list[np.ndarray]:
     cuts = [0, *(np.flatnonzero(turns) + 1), len(path)]
     return [
         unwrapped[max(start - 1, 0) : stop + 1] + (path[start] - unwrapped[start])
-        for start, stop in zip(cuts, cuts[1:], strict=False)
+        for start, stop in pairwise(cuts)
     ]

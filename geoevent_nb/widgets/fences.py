@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import Any
 
 import geopandas as gpd
 import numpy as np
@@ -65,7 +66,7 @@ class DrawnFences:
         areas = shapely.area(seen.geometries)
         for each in np.argsort(-areas, kind="stable")[: 4 * MOST_NAMES].tolist():
             name, part = seen.names[each], seen.geometries[each]
-            place = shapely.get_coordinates(shapely.point_on_surface(part))[0]
+            place = seen._label_place(part)
             pixel, reach = view.pixels(place[None])[0], 3.2 * min(len(name), 24) + 2
             is_clipped = not (reach < pixel[0] < view.width - reach and 8 < pixel[1] < view.height - 8)
             is_covered = any((np.abs(pixel - other) < (reach + width, 13)).all() for other, width in taken)
@@ -73,6 +74,15 @@ class DrawnFences:
                 labels[name] = place
                 taken.append((pixel, reach))
         return labels
+
+    def _label_place(self, part: Any) -> np.ndarray:
+        """Where no other fence is, if there is such a place, and high up, clear of a track through the middle."""
+        west, south, east, north = part.bounds
+        others = self.geometries[self._tree.query(part, "overlaps")[:8]]
+        own = shapely.difference(shapely.make_valid(part), shapely.union_all(shapely.make_valid(others)))
+        upper = shapely.clip_by_rect(own, west, (south + north) / 2, east, north) if own.area else own
+        roomy = next((each for each in (upper, own) if each.area > part.area / 6), part)
+        return np.asarray(shapely.get_coordinates(shapely.point_on_surface(roomy))[0])
 
 
 class ServiceFences:

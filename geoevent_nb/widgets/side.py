@@ -26,7 +26,7 @@ from .knobs import knobs
 from .panel import Panel
 from .scene import Scene
 from .still import Column, map_svg
-from .story import fields, lit_diagram, story
+from .story import fields, fitted, lit_diagram, story
 from .traffic import Traffic
 from .viewport import Viewport
 from .views import VIEWS, Stage, View
@@ -138,7 +138,7 @@ class Side:
                 tag("div", [key(pen) for pen in self._pens()], tag("span", buttons), class_="ge-keys"),
                 tag("p", " ".join(notes), class_="ge-soft") if any(notes) else None,
             )
-        panels["service"].show(lit_diagram(self.playback, moment).svg)
+        panels["service"].show(fitted(lit_diagram(self.playback, moment)))
         panels["views"].show(
             [
                 tag("section", tag("h5", f"{each.name}: ", tag("span", each.title.lower())), picture.html)
@@ -146,7 +146,7 @@ class Side:
             ]
         )
         size = moment.engine.graph.nodes[self.node]._size()
-        hint = " Click a node to change." if len(self.playback.graph.nodes) > 1 else ""
+        hint = " Click another node." if len(self.playback.graph.nodes) > 1 else ""
         panels["node"].show(tag("h5", f"{self.node}: ", tag("span", f"cache of {size:,}.{hint}")))
         panels["cache"].show(cache_table(moment))
         panels["story"].show(

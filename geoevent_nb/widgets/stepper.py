@@ -197,7 +197,7 @@ class Stepper(ipywidgets.VBox):
 
     def _lay_out(self, provider: Any) -> list[ipywidgets.Widget]:
         corners = np.vstack([side.corners for side in self._sides])
-        width, height = (480, 340) if len(self._sides) == 1 else (400, 280)
+        width, height = (480, 380) if len(self._sides) == 1 else (400, 280)
         home = Viewport.around(corners, width, height, 0.92) if len(corners) else None
         widgets = [side.lay_out(home, provider) for side in self._sides]
         maps = [side.map.widget for side in self._sides if side.map is not None]

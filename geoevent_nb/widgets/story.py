@@ -13,7 +13,7 @@ from ..model.event import Event
 from ..runners.cursor import Moment
 from ..runners.playback import Playback
 from ..service.diagram import Activity, Diagram, Vertex
-from ..service.explanation import heading, visit_words
+from ..service.explanation import subject, visit_words
 from ..service.graph import Edge
 from ..service.markup import Markup, shortened, tag
 from ..service.trace import Trace, Visit
@@ -49,7 +49,7 @@ def story(moment: Moment, verdict: Markup | None) -> Markup:
             tag("button", "Fields", data_action="inspect", data_value=trace.position),
             class_="ge-verdict",
         ),
-        tag("div", heading(trace), class_="ge-soft"),
+        tag("div", subject(trace), class_="ge-soft"),
         tag("ol", items),
         tag("div", f"Not reached: {', '.join(unreached)}", class_="ge-soft") if unreached else None,
     )
@@ -88,7 +88,7 @@ def shown(value: Any, most: int = 48) -> str:
     if isinstance(value, pd.Timestamp):
         return f"{value:%Y-%m-%d %H:%M:%S.%f}".rstrip("0").rstrip(".")
     if isinstance(value, BaseGeometry):
-        return f"{value.x:.8g}, {value.y:.8g}" if value.geom_type == "Point" and value else value.geom_type
+        return f"{value.x:.7g}, {value.y:.7g}" if value.geom_type == "Point" and value else value.geom_type
     if isinstance(value, Mapping):
         value = ", ".join(f"{field}: {shown(each)}" for field, each in value.items())
     return shortened(f"{value:.10g}" if isinstance(value, float) else str(value), most)
@@ -126,6 +126,11 @@ def lit_diagram(playback: Playback, moment: Moment) -> Diagram:
         )
     )
     return Diagram(playback.graph, Activity(now, finally_, states, lit))
+
+
+def fitted(diagram: Diagram) -> Markup:
+    """A wide diagram shrinks while it stays readable, and then scrolls."""
+    return tag("div", diagram.svg, style=f"min-width: {diagram.width * 0.75:.0f}px")
 
 
 def node_counts(nodes: Mapping[str, Any]) -> dict[Vertex, str]:

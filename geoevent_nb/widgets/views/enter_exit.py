@@ -76,7 +76,7 @@ class EnterExitView(View):
         ]
         for facts in said:
             if "previous" in facts:
-                return facts["previous"]  # type: ignore[no-any-return]
+                return facts["previous"]
         # The event did not get here, so the cache is as it was.
         node: Any = moment.engine.graph.nodes[self.name]
         track = self.stage.traffic.tracks.name_of(moment.position - 1)

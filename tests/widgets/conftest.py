@@ -1,0 +1,11 @@
+import pytest
+
+from tests.browser import CHROMIUM, jupyter_lab
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    if CHROMIUM is None:
+        pytest.skip("Chromium is not installed.")
+    with jupyter_lab(tmp_path_factory.mktemp("lab")) as running:
+        yield running
