@@ -65,9 +65,9 @@ from .processors.union_creator import UnionCreator as UnionCreator
 from .processors.update_feature import UpdateFeature as UpdateFeature
 from .runners.check import check_processor as check_processor
 from .runners.cluster import replay_on_cluster as replay_on_cluster
-from .runners.live import Live as Live
 from .runners.replay import replay as replay
 from .runners.run import Run as Run
 from .service.chain import merge as merge
 from .service.service import Service as Service
+from .widgets.live import Live as Live
 from .widgets.stepper import Stepper as Stepper

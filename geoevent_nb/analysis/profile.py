@@ -56,6 +56,7 @@ class Profile:
             "most in one second": int(np.unique(self._clock // SECOND, return_counts=True)[1].max()),
             "most tracks alive": int(self._alive(np.sort(self._lives[0])).max(initial=0)),
             "usual interval (s)": self._usual,
+            "late rows sorted on reading": int(self._batch.definition.recognised.get("late", 0)),
         }
         return pd.Series(figures, dtype=object, name=self._batch.definition.name)
 

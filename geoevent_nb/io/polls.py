@@ -40,7 +40,7 @@ class Polls(Mapping[pd.Timestamp, pd.DataFrame]):
     def __init__(self, snapshots: Mapping[Any, pd.DataFrame], name: str = "Polls", **options: Any) -> None:
         if not isinstance(snapshots, Mapping) or not snapshots:
             raise InputError("Polls takes a dict of each poll's time to its frame, with one poll or more.")
-        meanings = _feed_options(options)
+        meanings = stamped_options(options)
         frames: dict[int, pd.DataFrame] = {}
         for time, frame in snapshots.items():
             clock = poll_time(time, options.get("tz"))
@@ -175,16 +175,17 @@ def _header(table: Table) -> frozenset[str] | None:
     return frozenset(map(str.casefold, table.rows.column_names))
 
 
-def _feed_options(options: Mapping[str, Any]) -> FeedOptions:
+def stamped_options(options: Mapping[str, Any], taker: str = "Polls") -> FeedOptions:
+    """`as_feed`'s options, for rows whose clock is the time of their poll or of their arrival."""
     known = [field.name for field in dataclasses.fields(FeedOptions)]
     given = {option: value for option, value in options.items() if value is not None}
     one_of(given.pop("order", "time"), ORDERS, "order")  # Both keep a poll's rows as they are.
     for option in given:
         if option in ("received", "every"):
-            raise InputError(f"A poll's own time is its events' clock, so Polls takes no {option}=.")
+            raise InputError(f"The time of arrival is the events' clock, so {taker} takes no {option}=.")
         if option not in known:
             raise KeywordError(
-                f"There is no option {option!r}.{did_you_mean(option, known)} Polls takes {listed(known)}."
+                f"There is no option {option!r}.{did_you_mean(option, known)} {taker} takes {listed(known)}."
             )
     return FeedOptions(**given, received=CLOCK)
 

@@ -10,6 +10,7 @@ import json
 import os
 import uuid
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -87,6 +88,11 @@ class Recorder:
         file, self._file = self._file, None
         if file is not None:
             file.close()
+
+    def abandon(self) -> None:
+        """Close a file that can no longer be written to."""
+        with suppress(OSError):
+            self.close()
 
     def describe(self, step: Step) -> dict[str, Any]:
         """A step's line. It is made before the service runs, so that no event is handled that cannot be kept."""

@@ -121,7 +121,7 @@ class Schema:
             column = given.get(name)
             if isinstance(column, pa.Array):
                 column = pd.Series(self._text[name].convert(column, decimal, table.origin), copy=False)
-            columns[name] = _as_type(column, kind, length)
+            columns[name] = as_type(column, kind, length)
         frame = pd.DataFrame(columns, index=pd.RangeIndex(length), copy=False)
         if self._active in columns and isinstance(frame[self._active].dtype, GeometryDtype):
             frame = gpd.GeoDataFrame(frame, geometry=self._active, copy=False)
@@ -145,7 +145,7 @@ def _common(kinds: list[FieldType]) -> FieldType:
     return common_type(kinds)
 
 
-def _as_type(column: pd.Series | None, kind: FieldType, length: int) -> pd.Series:
+def as_type(column: pd.Series | None, kind: FieldType, length: int) -> pd.Series:
     if column is None or (column.dtype != kind.dtype and not column.notna().any()):
         values = nulls(kind.nullable(), length)
         return pd.Series(values, dtype=values.dtype).astype(kind.dtype)

@@ -19,7 +19,7 @@ import pyarrow as pa
 from ..model.errors import GeoEventError, InputError
 from ..model.options import names, one_of, text
 from .formats.delimited import read_delimited
-from .formats.json_text import from_document, read_json
+from .formats.json_text import read_json
 from .formats.table import Request, Table
 from .paths import FORMATS, Paths, expand, stem, unpacked
 from .schema import combine
@@ -51,32 +51,12 @@ def read_table(
     return combine(list(tables_in(expand(path), request)), request)[0]
 
 
-def parse_table(
-    data: bytes | str,
-    format: str | None = None,
-    *,
-    columns: Sequence[str] | None = None,
-    source: str = "The message",
-) -> pd.DataFrame:
-    """The rows of a message. `format` is "csv", "json" in any of its kinds, or None to tell from the text."""
-    request = request_for(columns=columns)
-    with _reporting(source, request):
-        body = data.decode("utf-8-sig") if isinstance(data, bytes) else data.removeprefix("\ufeff")
-        if (
-            _kind_of_text(body, source) if format is None else one_of(format, ("csv", "json"), "format")
-        ) == "json":
-            return combine([read_json(body, request, source)], request)[0]
-        # A message is whole, with or without a last line end.
-        return combine(
-            list(read_delimited(io.StringIO(body + "\n", newline=None), request, source)), request
-        )[0]
-
-
-def records_table(document: Any, *, source: str = "The message") -> pd.DataFrame:
-    """The rows of JSON that is already parsed."""
-    request = Request()
-    with _reporting(source, request):
-        return combine([from_document(document, request, source)], request)[0]
+def tables_of_text(body: str, request: Request, source: str) -> list[Table]:
+    """JSON in any of its kinds, or delimited text."""
+    with reporting(source, request):
+        if _kind_of_text(body, source) == "json":
+            return [read_json(body, request, source)]
+        return list(read_delimited(io.StringIO(body, newline=None), request, source))
 
 
 def request_for(
@@ -107,7 +87,7 @@ def tables_in(files: Sequence[Path], request: Request) -> Iterator[Table]:
         with unpacked(packed, request.layer) as inside:
             for path in inside:
                 is_member = path != packed and request.layer in (path.name, stem(path))
-                with _reporting(path.name, request):
+                with reporting(path.name, request):
                     yield from _tables(path, replace(request, layer=None) if is_member else request)
 
 
@@ -163,7 +143,7 @@ def _kind_of_text(start: str, source: str) -> str:
 
 
 @contextmanager
-def _reporting(source: str, request: Request) -> Iterator[None]:
+def reporting(source: str, request: Request) -> Iterator[None]:
     """Whatever a damaged file makes a library raise becomes an error that names the file."""
     try:
         yield

@@ -26,7 +26,7 @@ def adopt(
     frame: pd.DataFrame, like: Definition | None = None, clock: int = NEVER, name: str | None = None
 ) -> pd.DataFrame:
     """A plain frame as a feed, with the name and tags of `like`, or those recognised. `clock` is where time stands."""
-    feed = _recognised(frame, like, name, _options(frame, like))
+    feed = _recognised(frame, like, name, options_like(frame, like))
     if CLOCK not in frame.columns:
         feed[CLOCK] = timestamps(held(nanoseconds(feed[CLOCK]), clock))
     return feed
@@ -86,7 +86,7 @@ def _ready(values: dict[str, Any], definition: Definition) -> dict[str, Any] | N
 
 def _through_a_frame(values: dict[str, Any], like: Definition | None) -> Event:
     frame = pd.DataFrame([values])
-    options = _options(frame, like)
+    options = options_like(frame, like)
     try:
         feed = _recognised(frame, like, None, options)
     except InputError as error:
@@ -99,7 +99,7 @@ def _through_a_frame(values: dict[str, Any], like: Definition | None) -> Event:
     return event if CLOCK in values else new_event(event._values, event._definition, NEVER)
 
 
-def _options(frame: pd.DataFrame, like: Definition | None) -> FeedOptions:
+def options_like(frame: pd.DataFrame, like: Definition | None) -> FeedOptions:
     if like is None:
         return FeedOptions()
     present = {tag: field for tag, field in like._tags.items() if field in frame.columns}

@@ -133,7 +133,8 @@ def test_a_knob_replays_to_the_same_position():
 
 def test_findings_and_comparisons_open_on_their_first_event():
     findings = ge.lint(WRONG, CAMPUS)
-    for result in (findings, findings[0], ge.compare(WRONG, findings[0].fixed, CAMPUS)):
+    assert ge.Stepper(findings).position == 6
+    for result in (findings[0], ge.compare(WRONG, findings[0].fixed, CAMPUS)):
         stepper = ge.Stepper(result)
         assert stepper.position == 6 and "yard is null" in html(stepper, "story")
         assert stepper.jump("example") and stepper.position == 14

@@ -41,7 +41,7 @@ def is_time(cell: str) -> bool:
     )
 
 
-def _is_datum(cell: str) -> bool:
+def is_datum(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell) or is_time(cell) or notation(cell))
 
 
@@ -55,11 +55,11 @@ def width_of(row: Row) -> int:
 
 
 def usual_names(row: Row) -> int:
-    return len({cell for cell in row if len(cell) < 60 and not _is_datum(cell) and is_usual(cell)})
+    return len({cell for cell in row if len(cell) < 60 and not is_datum(cell) and is_usual(cell)})
 
 
 def _is_data(row: Row) -> bool:
-    data = sum(map(_is_datum, row))
+    data = sum(map(is_datum, row))
     if not data or any(map(is_time, row)):
         return bool(data)
     # A header may name columns by year or by number.
@@ -86,7 +86,7 @@ def find_layout(rows: Sequence[Row], request: Request, source: str) -> Layout:
     check_width(max(map(width_of, rows)), source)
     usual = statistics.median_low(_filled(rows[at]) for at in used[len(used) // 2 :])
     data = (at for at in used if _filled(rows[at]) >= 0.75 * usual and _is_data(rows[at]))
-    first_data = next((at for at in data if not is_comment(rows[at]) or _is_datum(rows[at][-1])), None)
+    first_data = next((at for at in data if not is_comment(rows[at]) or is_datum(rows[at][-1])), None)
     header = _header(rows, used, usual, first_data)
     given = None if request.columns is None else [name.casefold() for name in request.columns]
     if (
@@ -156,12 +156,12 @@ def _named(rows: Sequence[Row], header: int, source: str) -> Layout:
 def is_units_row(row: Row, below: Sequence[Row]) -> bool:
     """Whether the row under a header has words in the columns where every later row has numbers or times."""
     below = [later for later in below[:20] if _filled(later) > 1]
-    if not below or any(map(_is_datum, row)):
+    if not below or any(map(is_datum, row)):
         return False
     numeric = [
         cell
         for at, cell in enumerate(row)
-        if cell and all(at < len(later) and _is_datum(later[at]) for later in below)
+        if cell and all(at < len(later) and is_datum(later[at]) for later in below)
     ]
     return len(numeric) >= 2
 
@@ -200,7 +200,7 @@ def _definition(body: Sequence[Row], request: Request, source: str) -> str | Non
     """The definition's name, if the first column holds it, as it does in a GeoEvent Simulator file."""
     widths = {row[0]: len(row) for row in body}
     first = body[0]
-    if len(first) < 2 or any(not name or _is_datum(name) for name in widths):
+    if len(first) < 2 or any(not name or is_datum(name) for name in widths):
         return None
     name = request.name if request.name in widths else first[0]
     if request.columns is not None and len(request.columns) == widths[name]:

@@ -1,0 +1,69 @@
+"""Inbox: the bounded queue between the sources' threads and the service's."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections import deque
+from typing import NamedTuple
+
+from ...io.sources.base import WAKE_EVERY, Delivery
+
+_RECORDS_AT_ONCE = 5000
+
+
+class Arrival(NamedTuple):
+    source: int
+    delivery: Delivery
+    clock: int
+
+
+class Inbox:
+    def __init__(self, limit: int, drops: bool) -> None:
+        self._limit, self._drops = limit, drops
+        self._arrivals: deque[Arrival] = deque()
+        self._changed = threading.Condition()
+        self._stamp = 0
+        self.records = self.dropped = self.waits = 0
+        self.is_busy = False  # Whether what was last taken is still being handled.
+
+    def __len__(self) -> int:
+        return len(self._arrivals)
+
+    def put(self, source: int, delivery: Delivery, stopping: threading.Event) -> bool:
+        """False if it was dropped. One that is larger than the limit goes in when the queue is empty."""
+        size = delivery.size
+
+        def is_full() -> bool:
+            return (
+                bool(self._arrivals) and max(self.records, len(self._arrivals)) + max(size, 1) > self._limit
+            )
+
+        with self._changed:
+            if is_full() and self._drops:
+                self.dropped += size
+                return False
+            self.waits += is_full()
+            while is_full() and not stopping.is_set():
+                self._changed.wait(WAKE_EVERY)
+            self._arrivals.append(Arrival(source, delivery, self.now()))
+            self.records += size
+            return True
+
+    def take(self) -> tuple[list[Arrival], int]:
+        """The oldest arrivals, and a time that no later one will be stamped before."""
+        with self._changed:
+            taken, size = [], 0
+            while self._arrivals and size < _RECORDS_AT_ONCE:
+                taken.append(self._arrivals.popleft())
+                size += taken[-1].delivery.size
+            self.is_busy = bool(taken)
+            self.records -= size
+            self._changed.notify_all()
+            return taken, taken[-1].clock if self._arrivals else self.now()
+
+    def now(self) -> int:
+        """The wall clock, held if it is set back. To the microsecond, which every file format keeps."""
+        with self._changed:
+            self._stamp = max(self._stamp, time.time_ns() // 1000 * 1000)
+            return self._stamp

@@ -1,0 +1,307 @@
+"""LiveRunner: a service on live sources, in the background."""
+
+from __future__ import annotations
+
+import atexit
+import inspect
+import os
+import threading
+import time
+from collections.abc import Callable
+from typing import Any, Self
+
+import pandas as pd
+
+from ...io.layer import Layer
+from ...io.recorder import Problem, Recorder, Step
+from ...io.recording import Recording, problem_table
+from ...io.sources.base import Source
+from ...io.sources.messages import Messages
+from ...io.sources.polling import PollLayer
+from ...model.batch import combine
+from ...model.clock import SECOND, Duration, duration
+from ...model.errors import InputError, UnknownNameError, did_you_mean, listed, listener
+from ...model.options import one_of, whole_number
+from ...service.chain import graph_of
+from ...service.engine import gathered
+from ...service.summary import summarise
+from .history import History
+from .inbox import Inbox
+from .play import Play
+from .pump import Pump, in_words
+from .rivals import Birthplace, Identity
+from .steps import StepMaker
+from .worker import Worker
+
+_BATCH_EVERY = 0.1  # Seconds.
+_PATIENCE = 2.0  # How long `stop` waits for a source that is inside a blocking call.
+_running: list[LiveRunner] = []
+_switching = threading.RLock()
+
+
+class LiveRunner:
+    def __init__(
+        self,
+        service: Any,
+        *sources: Any,
+        record: str | os.PathLike[str] | None = None,
+        on_output: Callable[[str, pd.DataFrame], object] | None = None,
+        max_queue: int = 100_000,
+        when_full: str = "wait",
+    ) -> None:
+        graph = graph_of(service)
+        self._sources = _sources(sources)
+        names = [source._names() for source in self._sources]
+        known = [name for own in names for name in own or ()]
+        if None not in names:
+            graph.check_names(known)
+        _check_callback(on_output)
+        drops = one_of(when_full, ("wait", "drop"), "when_full") == "drop"
+        if drops and any(isinstance(source, Play) for source in self._sources):
+            raise InputError('A Play can always wait. Leave when_full="drop" out.')
+        self._inbox = Inbox(whole_number(max_queue, "max_queue"), drops)
+        self._history = History(list(graph.outputs))
+        recorder = None if record is None else Recorder(record, known)
+        self._worker = Worker(graph, self._history, recorder, on_output, self._report)
+        self._maker = StepMaker(self._sources, self._report)
+        self._pumps = [
+            Pump(number, source, self._inbox, self._report) for number, source in enumerate(self._sources)
+        ]
+        self._birthplace, self._description = Birthplace.here(), repr((service, self._sources))
+        self._stopping = threading.Event()
+        self._thread: threading.Thread | None = None
+
+    @property
+    def running(self) -> bool:
+        return self in _running
+
+    def start(self) -> Self:
+        """Begin, or go on after a stop with the caches as they were. It does nothing if the run is going.
+
+        It first stops any run that used the same port, source or recording, or came from the same cell.
+        """
+        if self._thread is threading.current_thread():
+            return self
+        with _switching:
+            if self.running and not self._stopping.is_set():
+                return self
+            recorder = self._worker.recorder
+            if recorder is not None:
+                recorder.check()
+            for rival in [
+                other for other in _running if other is self or self._identity().replaces(other._identity())
+            ]:
+                rival.stop()
+            self._join()
+            self._open(recorder)
+            self._stopping.clear()
+            for pump in self._pumps:
+                pump.start()
+            self._thread = threading.Thread(target=self._run, name="geoevent_nb Live", daemon=True)
+            _running.append(self)
+            self._thread.start()
+        return self
+
+    def stop(self) -> None:
+        """Close the sources, and finish what has arrived. The caches stay, as they do on the server."""
+        for pump in self._pumps:
+            pump.ask_to_stop()
+        self._stopping.set()
+        self._join()
+
+    def wait(self, timeout: Duration | None = None) -> bool:
+        """Block until the sources have run out and all is handled, or the run stops. False if time ran out first."""
+        deadline = (
+            None if timeout is None else time.monotonic() + duration(timeout, "timeout", zero=True) / SECOND
+        )
+        while self.running and not self._is_done():
+            if deadline is not None and time.monotonic() >= deadline:
+                return False
+            time.sleep(0.01)
+        return True
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """Events received and sent, the queue's length, what a full queue cost, and each kind of problem."""
+        inbox, problems = self._inbox, dict(self._history.problem_counts)
+        return {
+            "received": sum(self._maker.received),
+            "sent": sum(latest.total for latest in self._history.outputs.values()),
+            "polls": sum(self._maker.polls),
+            "queued": inbox.records,
+            "waits": inbox.waits,
+            "malformed": 0,
+            **problems,
+            "dropped": inbox.dropped,
+        }
+
+    @property
+    def status(self) -> pd.DataFrame:
+        """A row for each source."""
+        columns = {
+            "state": [pump.state for pump in self._pumps],
+            "events": self._maker.received,
+            "polls": self._maker.polls,
+        }
+        return pd.DataFrame(columns, index=pd.Index(list(map(repr, self._sources)), name="source"))
+
+    @property
+    def problems(self) -> pd.DataFrame:
+        """The last 1,000: malformed records with their text, lost connections, failed polls and errors."""
+        return problem_table(self._history.problems)
+
+    def recent(self, output: str | None = None) -> pd.DataFrame:
+        """An output's last 1,000 rows. To keep more, use `on_output` or `record`."""
+        outputs = self._history.outputs
+        if output is None and len(outputs) == 1:
+            (output,) = outputs
+        if output is None or output not in outputs:
+            raise UnknownNameError(
+                f"Choose one of the outputs {listed(outputs)}.{did_you_mean(output, outputs)}"
+            )
+        with self._worker.lock:
+            return self._worker.engine.frame(output, gathered(output, outputs[output].batches, combine))
+
+    def summary(self) -> pd.DataFrame:
+        """Each node's counts, as `Run.summary` gives them."""
+        with self._worker.lock:
+            return summarise(self._worker.engine.graph)
+
+    def cache(self, name: str) -> pd.DataFrame:
+        """A node's cache now."""
+        with self._worker.lock:
+            return self._worker.engine.graph.node(name)._cache()
+
+    def __enter__(self) -> Self:
+        return self.start()
+
+    def __exit__(self, *error: object) -> None:
+        self.stop()
+
+    def __repr__(self) -> str:
+        counts = ", ".join(
+            f"{count:,} {name}" for name, count in self.counts.items() if count or name == "received"
+        )
+        return f"<Live, {'running' if self.running else 'stopped'}: {counts}>"
+
+    def _refresh(self) -> None:
+        """Called in the run's thread, after each batch and once it has stopped."""
+
+    def _identity(self) -> Identity:
+        recorder = self._worker.recorder
+        claims = [claim for source in self._sources for claim in source._claims()]
+        return Identity(
+            self._birthplace, self._description, frozenset([*claims, *([recorder.path] if recorder else [])])
+        )
+
+    def _open(self, recorder: Recorder | None) -> None:
+        try:
+            for source in self._sources:
+                source._open()
+            if recorder is not None and (earlier := recorder.open()) is not None:
+                self._report(recorder.path.name, "warning", f"The earlier recording is now {earlier.name}.")
+        except BaseException:
+            for source in self._sources:
+                source._close()
+            raise
+
+    def _join(self) -> None:
+        if self._thread is not None and self._thread is not threading.current_thread():
+            self._thread.join()
+
+    def _run(self) -> None:
+        listener.set(lambda message: self._report("service", "warning", message))
+        try:
+            while not self._stopping.wait(0 if len(self._inbox) > 1000 else _BATCH_EVERY):
+                self._handle_arrivals()
+                self._refresh()
+        except Exception as error:
+            self._report("service", "stopped", in_words(error))
+        finally:
+            try:
+                self._wind_up()
+            finally:
+                _running.remove(self)
+                self._refresh()
+
+    def _wind_up(self) -> None:
+        self._stopping.set()
+        for pump in self._pumps:
+            pump.ask_to_stop()
+        deadline = time.monotonic() + _PATIENCE
+        for pump in self._pumps:
+            pump.join(max(0.0, deadline - time.monotonic()))
+            pump.source._close()
+        try:
+            while len(self._inbox) and not self._worker.pending:
+                self._handle_arrivals()
+        finally:
+            self._worker.save(stopped=True)
+            if self._worker.recorder is not None:
+                self._worker.recorder.close()
+
+    def _handle_arrivals(self) -> None:
+        worker = self._worker
+        arrivals, now = self._inbox.take()
+        worker.pending.extend(self._maker.steps(arrivals))
+        if not self._maker.keeps_time:
+            worker.pending.append(Step((), now))
+        worker.work(self._stopping)
+        worker.save()
+        self._inbox.is_busy = False
+
+    def _is_done(self) -> bool:
+        return all(pump.is_finished for pump in self._pumps) and not (len(self._inbox) or self._inbox.is_busy)
+
+    def _report(self, where: str, kind: str, message: str, record: str | None = None) -> None:
+        self._history.report(Problem(self._inbox.now(), where, kind, message, record))
+
+
+def _sources(given: tuple[Any, ...]) -> list[Source]:
+    if not given:
+        raise InputError("Give at least one source after the service, such as ge.sources.TCP(5565).")
+
+    def is_recorded(each: Any) -> bool:
+        return isinstance(each, pd.DataFrame | Recording) or hasattr(each, "_timeline")
+
+    def source(each: Any) -> Source:
+        if isinstance(each, Source):
+            return each
+        return (
+            Play(each)
+            if is_recorded(each)
+            else PollLayer(each)
+            if isinstance(each, Layer)
+            else Messages(each)
+        )
+
+    is_named = len(given) == 1 and isinstance(given[0], dict) and all(map(is_recorded, given[0].values()))
+    sources = [Play(*given)] if is_named or all(map(is_recorded, given)) else list(map(source, given))
+    for polled in (each for each in sources if each._polls):
+        names = [each._decoder.feed_name for each in sources if not each._keeps_time]
+        if names.count(polled._decoder.feed_name) > 1:
+            raise InputError(
+                f"Two sources are named {polled._decoder.feed_name!r}, so one's poll would orphan the other's "
+                "tracks. Give each its own name."
+            )
+    if len(set(map(id, sources))) < len(sources):
+        raise InputError("A source is given twice.")
+    return sources
+
+
+def _check_callback(on_output: Any) -> None:
+    try:
+        if on_output is not None:
+            inspect.signature(on_output).bind("output", None)
+    except TypeError:
+        raise InputError(
+            "on_output must be a function of an output's name and a frame of its new rows."
+        ) from None
+    except ValueError:  # A built-in, such as print, may not say what it takes.
+        pass
+
+
+@atexit.register
+def _stop_all() -> None:
+    for live in list(_running):
+        live.stop()
