@@ -47,7 +47,9 @@ class Finding:
             None
             if self.fixed is None
             else tag(
-                "pre", f"# finding.fixed\n{self.fixed!r}", style="white-space: pre-wrap; margin: 6px 0 0"
+                "pre",
+                f"# finding.fixed\n{self.fixed!r}",
+                style="white-space: pre-wrap; word-break: normal; margin: 6px 0 0",
             ),
             # Jupyter would typeset a name that holds two dollar signs.
             class_="mathjax_ignore tex2jax_ignore",

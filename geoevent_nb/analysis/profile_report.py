@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from .profile import Profile
 
 _MOST_POINTS = 30_000
-_MOST_ROWS = 8
+_MOST_ROWS = 10
 
 
 def report(profile: Profile) -> str:

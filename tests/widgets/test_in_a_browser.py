@@ -122,3 +122,12 @@ def test_voila_serves_a_lesson(lab, tmp_path):
         expect(page.locator(".ge-status")).to_contain_text("10 of 16", timeout=90_000)
         press(page, "step", "11 of 16")
         page.close()
+
+
+def test_the_live_map(lab):
+    with lab.running(lesson(11)) as page:
+        live = page.locator(".ge-live")
+        expect(live.locator(".ge-counts")).to_contain_text("Stopped · 2,000 received · 26 sent · 1 malformed")
+        expect(live.locator(".ge-story")).to_contain_text("GPS ANTENNA FAULT")
+        press(page, "step", "Running", ".ge-counts")
+        press(page, "stop", "Stopped", ".ge-counts")

@@ -57,9 +57,11 @@ class Decoder:
         self.request = request_for(**reading)
         self._options = stamped_options(options, taker)
         self._definition = like if like is None or isinstance(like, Definition) else _definition_like(like)
-        self.name = text(name, "name") if name is not None else self._definition and self._definition.name
-        own = self._definition and _sent_fields(self._definition)
-        self.lines = Lines(self.request.columns or own, separator)
+        known = self._definition
+        self.name = text(name, "name") if name is not None else None if known is None else known.name
+        self.lines = Lines(
+            self.request.columns or (None if known is None else _sent_fields(known)), separator
+        )
 
     def records(self, records: Sequence[Any]) -> Batch:
         """Records of one likeness. The caller sets the batch's clock and causes."""
@@ -141,9 +143,8 @@ class Decoder:
             frame = frame.rename(
                 columns=lambda name: name if name in known.fields else spelled.get(name.casefold(), name)
             )
-            needed = [known.tags["TRACK_ID"]] if "TRACK_ID" in known.tags else list(known.fields)
-            if frame.columns.intersection(needed).empty:
-                raise InputError(f"It has no {listed(needed, 5)}, so it is not an event of {known.name!r}.")
+            if frame[frame.columns.intersection(known.fields)].isna().all(axis=1).any():
+                raise InputError(f"It has none of the fields of {known.name!r}: {listed(known.fields, 5)}.")
             frame = frame.assign(**{name: None for name in _sent_fields(known) if name not in frame.columns})
         frame = frame.assign(**{CLOCK: timestamps(np.zeros(len(frame)))})
         name = self.name or (known.name if known else own_name or PLAIN_NAME)

@@ -112,9 +112,7 @@ class Lines:
                 start = "" if name is None else f"{name!r} and then "
                 raise InputError(f"A line should hold {start}{width} values: {', '.join(self.columns)}.")
         cells = zip(*(row[-width:] for row in rows), strict=True)
-        text = pa.table(
-            [pa.array([cell or None for cell in each], pa.string()) for each in cells], list(self.columns)
-        )
+        text = pa.table([pa.array(each, pa.string()) for each in cells], list(self.columns))
         return Table(
             text,
             Origin([SOURCE], "line", np.arange(1, len(rows) + 1)),

@@ -31,21 +31,21 @@ class Play(Source):
         if isinstance(speed, bool) or not isinstance(speed, Real) or not float(speed) > 0:
             raise InputError(f"speed must be a number above zero, not {speed!r}.")
         super().__init__(Decoder("Play", None, {}))
-        self._timeline, self._speed = Timeline(feeds), float(speed)
-        self._position = self._polls_ended = 0
-        starts = [*self._timeline.clock[:1].tolist(), *(end.at for end in self._timeline.poll_ends[:1])]
-        self._now = min(starts, default=0)
+        self._played: Timeline = Timeline(feeds)
+        self._speed: float = float(speed)
+        self._position: int = 0
+        self._polls_ended: int = 0
+        starts = [*self._played.clock[:1].tolist(), *(end.at for end in self._played.poll_ends[:1])]
+        self._now: int = min(starts, default=0)
 
     def __repr__(self) -> str:
         return f"Play({', '.join(self._names())}, speed={self._speed:g})"
 
     def _names(self) -> list[str]:
-        return list(
-            dict.fromkeys([*(each.name for each in self._timeline.definitions), *self._timeline.silent])
-        )
+        return list(dict.fromkeys([*(each.name for each in self._played.definitions), *self._played.silent]))
 
     def _deliveries(self, stopping: threading.Event) -> Iterator[Delivery]:
-        timeline, began, start = self._timeline, time.monotonic(), self._now
+        timeline, began, start = self._played, time.monotonic(), self._now
         last = max(
             [
                 start,
@@ -67,7 +67,7 @@ class Play(Source):
                 return
 
     def _next_by(self, now: int) -> Delivery | None:
-        timeline, start = self._timeline, self._position
+        timeline, start = self._played, self._position
         end = next(iter(timeline.poll_ends[self._polls_ended : self._polls_ended + 1]), None)
         due = int(timeline.clock.searchsorted(now, "right"))
         stop = min(due, start + _ROWS_AT_ONCE, len(timeline) if end is None else end.after)

@@ -276,7 +276,9 @@ def _sources(given: tuple[Any, ...]) -> list[Source]:
         )
 
     is_named = len(given) == 1 and isinstance(given[0], dict) and all(map(is_recorded, given[0].values()))
-    sources = [Play(*given)] if is_named or all(map(is_recorded, given)) else list(map(source, given))
+    sources: list[Source] = (
+        [Play(*given)] if is_named or all(map(is_recorded, given)) else list(map(source, given))
+    )
     for polled in (each for each in sources if each._polls):
         names = [each._decoder.feed_name for each in sources if not each._keeps_time]
         if names.count(polled._decoder.feed_name) > 1:

@@ -120,7 +120,7 @@ class Worker:
         with self.lock:
             self._history.note(step.batches, outputs)
         for name, batches in outputs.items():
-            for batch in batches if self._on_output else ():
+            for batch in batches if self._on_output is not None else ():
                 try:
                     self._on_output(name, to_frame(batch))  # type: ignore[misc]
                 except Exception as error:

@@ -121,7 +121,10 @@ def test_a_new_run_takes_over_the_port_and_keeps_the_old_recording(tmp_path):
 @pytest.mark.slow
 def test_an_edited_cell_replaces_its_own_run_alone():
     def cell(number):
-        return f"import time, geoevent_nb as ge\nrun{number} = ge.Live(ge.EveryNth({number}), iter(lambda: time.sleep(0.01), 0)).start()"
+        return f"""
+import time, geoevent_nb as ge
+run{number} = ge.Live(ge.EveryNth({number}), iter(lambda: time.sleep(0.01), 0)).start()
+"""
 
     with run_kernel() as kernel:
 
@@ -173,7 +176,9 @@ def test_a_full_queue(when_full):
 
 def test_a_layers_answers_are_recorded_and_an_outage_loses_nothing(tmp_path):
     mailbox, collected = Mailbox(), Collected()
-    with FakeArcGIS({"truck": "String", "driver": "String"}, [("a", "Ada")], token="s3cret-key") as server:
+    with FakeArcGIS(
+        {"truck": "String", "driver": "String"}, [{"truck": "a", "driver": "Ada"}], token="s3cret-key"
+    ) as server:
         tokens = ["expired", "s3cret-key"]
         layer = ge.FeatureLayer(server.url, token=lambda: tokens[0])
         enricher = ge.FieldEnricher(layer, "truck", "id", "driver", max_records=0)
@@ -194,7 +199,8 @@ def test_a_killed_run_opens_up_to_its_last_whole_batch(tmp_path):
     script = """
 import itertools, sys, time, geoevent_nb as ge
 messages = (time.sleep(0.001) or {"id": "a", "n": n} for n in itertools.count())
-ge.Live(ge.NoOperation(), messages, record=sys.argv[1], on_output=lambda _, rows: print(rows["n"].max(), flush=True)).start().wait()
+tell = lambda _, rows: print(rows["n"].max(), flush=True)
+ge.Live(ge.NoOperation(), messages, record=sys.argv[1], on_output=tell).start().wait()
 """
     path = tmp_path / "run"
     with subprocess.Popen([sys.executable, "-c", script, path], stdout=subprocess.PIPE) as process:
