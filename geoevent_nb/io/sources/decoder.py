@@ -36,6 +36,7 @@ from ...model.options import text
 from ...model.plain import options_like
 from ...model.recognition.origin import Origin
 from ...model.recognition.recogniser import FeedOptions
+from ...model.recognition.time_text import DAY_FIRST, MONTH_FIRST
 from ..formats.table import Request, Table
 from ..polls import stamped_options
 from ..schema import as_type, combine
@@ -162,7 +163,7 @@ class Decoder:
         usual, found = options_like(frame, self._definition), self._definition.recognised
         if " + " in found.get("time", ""):
             usual = replace(usual, time=found["time"].split(" + "))
-        if "%" in found.get("time_format", ""):
+        if found.get("time_format") in (DAY_FIRST, MONTH_FIRST):  # A later date may fit both.
             usual = replace(usual, time_format=found["time_format"])
         given = {option: value for option, value in vars(self._options).items() if value is not None}
         if given.keys() & {"geometry", "x", "y"}:

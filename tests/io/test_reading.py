@@ -1,0 +1,212 @@
+import gzip
+import json
+import zipfile
+
+import geopandas as gpd
+import pandas as pd
+import pytest
+import shapely
+
+import geoevent_nb as ge
+from tests.builders import values
+
+CLEAN = "id,time,lon,lat,speed\n007,2024-05-13T08:00:00Z,10.5,50.5,1.5\nB,2024-05-13T13:00:05Z,11.25,50.75,\n"
+ROWS = [
+    {"id": "007", "time": "2024-05-13T08:00:00Z", "lon": 10.5, "lat": 50.5, "speed": 1.5},
+    {"id": "B", "time": "2024-05-13T13:00:05Z", "lon": 11.25, "lat": 50.75, "speed": None},
+]
+PLAIN = [{field: row[field] for field in ("id", "time", "speed")} for row in ROWS]
+POINTS = gpd.GeoDataFrame(PLAIN, geometry=shapely.points([10.5, 11.25], [50.5, 50.75]), crs=4326)
+
+
+def read(tmp_path, text, name="fixes.csv", **options):
+    (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+    return ge.read_feed(tmp_path / name, **options)
+
+
+def assert_is_the_feed(feed):
+    events = list(ge.events(feed))
+    assert [event.track_id for event in events] == ["007", "B"]
+    assert [event.received_time for event in events] == [pd.Timestamp(row["time"]) for row in ROWS]
+    assert shapely.get_coordinates(feed.to_crs(4326).geometry).round(6).tolist() == [
+        [10.5, 50.5],
+        [11.25, 50.75],
+    ]
+    assert isinstance(feed.index, pd.RangeIndex)
+
+
+def with_times(first, second):
+    return CLEAN.replace("2024-05-13T08:00:00Z", first).replace("2024-05-13T13:00:05Z", second)
+
+
+TEXTS = {
+    "clean.csv": CLEAN,
+    "tabs.tsv": CLEAN.replace(",", "\t"),
+    "pipes.txt": CLEAN.replace(",", "|"),
+    "decimal_commas.csv": CLEAN.replace(",", ";").replace(".", ","),
+    "excel.csv": "\ufeffsep=,\r\n" + CLEAN.replace("\n", "\r\n"),
+    "titled.csv": "Fleet report\n# exported today\n\n" + CLEAN.replace("1.5\n", "1.5\n\n,,,,\n"),
+    "capitals.csv": CLEAN.replace("id,time,lon,lat", "Vehicle ID,TIMESTAMP,Longitude,LATITUDE"),
+    "row_numbers.csv": CLEAN.replace("id,", "id,vehicle_id,").replace("007", "1,007").replace("B,", "2,B,"),
+    "offsets.csv": with_times("2024-05-13T10:00:00+02:00", "2024-05-13 08:00:05-05:00"),
+    "seconds.csv": with_times("1715587200", "1715605205"),
+    "milliseconds.csv": with_times("1715587200000", "1715605205000"),
+    "twelve_hours.csv": with_times("5/13/2024 8:00:00 AM", "5/13/2024 1:00:05 PM"),
+    "day_first.csv": with_times("13.05.2024 08:00:00", "13.05.2024 13:00:05"),
+    "apart.csv": with_times("2024-05-13,08:00:00", "2024-05-13,13:00:05").replace("time", "date,time"),
+    "wkt.csv": POINTS.to_csv(index=False),
+    "simulator.csv": 'GPS,007,5/13/2024 8:00:00 AM,"10.5,50.5,3"\nGPS,B,5/13/2024 1:00:05 PM,"11.25,50.75,4"\n',
+    "array.json": json.dumps(ROWS),
+    "lines.ndjson": "".join(json.dumps(row) + "\n" for row in ROWS),
+    "nested.json": json.dumps(
+        {
+            "data": [
+                own | {"position": {"lon": row["lon"], "lat": row["lat"]}}
+                for own, row in zip(PLAIN, ROWS, strict=True)
+            ]
+        }
+    ),
+    "points.geojson": POINTS.to_json(drop_id=True),
+    "esri.json": json.dumps(
+        {
+            "spatialReference": {"wkid": 4326},
+            "features": [
+                {"attributes": own, "geometry": {"x": row["lon"], "y": row["lat"]}}
+                for own, row in zip(PLAIN, ROWS, strict=True)
+            ],
+        }
+    ),
+    "tracks.gpx": '<gpx version="1.1" xmlns="http://www.topografix.com/GPX/1/1">{}</gpx>'.format(
+        "".join(
+            '<trk><name>{id}</name><trkseg><trkpt lat="{lat}" lon="{lon}">'
+            "<time>{time}</time></trkpt></trkseg></trk>".format(**row)
+            for row in ROWS
+        )
+    ),
+    "packed.csv.gz": gzip.compress(CLEAN.encode()),
+}
+
+
+@pytest.mark.parametrize("name", TEXTS)
+def test_every_way_to_write_one_feed(tmp_path, name):
+    assert_is_the_feed(read(tmp_path, TEXTS[name], name))
+
+
+@pytest.mark.parametrize("name", ["a.gpkg", "a.gdb", "a.shp.zip", "a.parquet", "a.xlsx"])
+def test_files_from_other_programs(tmp_path, name):
+    path, projected = tmp_path / name, POINTS.to_crs(25832)
+    if name == "a.xlsx":
+        pd.DataFrame(ROWS).assign(
+            time=lambda rows: pd.to_datetime(rows["time"]).dt.tz_localize(None)
+        ).to_excel(path, startrow=2, index=False)
+    elif name == "a.parquet":
+        projected.to_parquet(path)
+    else:
+        projected.to_file(path, driver={"a.gdb": "OpenFileGDB", "a.shp.zip": "ESRI Shapefile"}.get(name))
+    assert_is_the_feed(ge.read_feed(path))
+
+
+def test_a_list_a_folder_a_pattern_and_an_archive(tmp_path):
+    header, *lines = CLEAN.splitlines(keepends=True)
+    (folder := tmp_path / "days").mkdir()
+    with zipfile.ZipFile(tmp_path / "days.zip", "w") as archive:
+        for number, line in enumerate(reversed(lines)):
+            (folder / f"day{number}.csv").write_text(header + line)
+            archive.write(folder / f"day{number}.csv", f"day{number}.csv")
+    for paths in (sorted(folder.iterdir()), folder, str(folder / "day*.csv"), tmp_path / "days.zip"):
+        assert_is_the_feed(ge.read_feed(paths))
+
+
+def test_a_line_with_times(tmp_path):
+    line = {"type": "LineString", "coordinates": [[10.5, 50.5], [11.25, 50.75]]}
+    feature = {
+        "type": "Feature",
+        "geometry": line,
+        "properties": {"name": "Bus", "times": [row["time"] for row in ROWS]},
+    }
+    feed = read(tmp_path, json.dumps(feature), "bus.geojson")
+    assert feed.geometry.x.tolist() == [10.5, 11.25] and feed["received_time"][1] == pd.Timestamp(
+        ROWS[1]["time"]
+    )
+
+
+def test_a_spatially_enabled_frame_and_trajectories():
+    shapes = [{"x": row["lon"], "y": row["lat"], "spatialReference": {"wkid": 4326}} for row in ROWS]
+    assert_is_the_feed(ge.as_feed(pd.DataFrame(PLAIN).assign(SHAPE=shapes)))
+
+    class Trajectories:
+        """The two methods of MovingPandas' collection that are used. Its points have naive times as their index."""
+
+        def to_point_gdf(self):
+            return POINTS.drop(columns="time").set_index(
+                pd.to_datetime(POINTS["time"]).dt.tz_localize(None).rename("t")
+            )
+
+        def get_traj_id_col(self):
+            return "id"
+
+    assert_is_the_feed(ge.as_feed(Trajectories()))
+
+
+def test_local_time_across_a_clock_change(tmp_path):
+    text = "id,time\n" + "".join(f"a,2018-10-28 {time}\n" for time in ("01:50", "02:50", "02:10", "03:10"))
+    clock = read(tmp_path, text, tz="Europe/Berlin")["received_time"]
+    assert clock.dt.strftime("%H:%M").tolist() == ["23:50", "00:50", "01:10", "02:10"]
+
+
+def test_what_was_recognised(tmp_path):
+    definition = ge.definition_of(read(tmp_path, TEXTS["day_first.csv"]))
+    assert definition.name == "fixes" and definition.tags["TRACK_ID"] == "id"
+    found = definition.recognised
+    assert (found["x"], found["y"], found["time"], found["crs"]) == ("lon", "lat", "time", "EPSG:4326")
+    assert found["time_format"] == "day first"
+
+
+@pytest.mark.parametrize(
+    ("text", "cause", "option"),
+    [
+        (with_times("05/06/2024 08:00", "05/06/2024 09:00"), "time_format", {"time_format": "day first"}),
+        ("id,time,x,y\na,2024-05-13 08:00,500000,5600000\n", "crs=", {"crs": 25832}),
+        (CLEAN.replace("B", "Zoë").encode("cp1252"), "encoding=", {"encoding": "cp1252"}),
+        ("id,lon,lat\na,10.5,50.5\n", "every", {"every": "1s"}),
+        ("truck_id,van_id,time\na,b,2024-05-13 08:00\n", "'truck_id'.*'van_id'", {"track_id": "van_id"}),
+    ],
+)
+def test_an_ambiguous_file_names_the_argument_that_settles_it(tmp_path, text, cause, option):
+    with pytest.raises(ge.GeoEventError, match=cause):
+        read(tmp_path, text)
+    assert len(read(tmp_path, text, **option))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("a.csv", "", "empty"),
+        ("a.json", json.dumps(ROWS)[:-9], "a.json"),
+        ("a.csv", "<!DOCTYPE html><html>Sign in</html>", "web page"),
+        ("a.json", '[{"a":' + "[" * 5000 + "]" * 5000 + "}]", "nest"),
+        ("a.parquet", "not parquet", "cannot be read"),
+        ("a.pkl", "never opened", "Parquet"),
+    ],
+)
+def test_a_bad_file(tmp_path, name, text, message):
+    with pytest.raises(ge.GeoEventError, match=message):
+        read(tmp_path, text, name)
+
+
+def test_an_archive_that_unpacks_too_far(tmp_path, monkeypatch):
+    monkeypatch.setattr("geoevent_nb.io.paths.UNPACK_FLOOR", 1000)
+    with pytest.raises(ge.GeoEventError, match="unpack it yourself"):
+        read(tmp_path, gzip.compress(b"0" * 10**6), "a.csv.gz")
+
+
+def test_a_row_that_is_left_out_is_counted_with_its_line(tmp_path):
+    with pytest.warns(ge.GeoEventWarning, match=r"1 .*line 4"):
+        assert_is_the_feed(read(tmp_path, CLEAN + "Total,,,,1.5\n"))
+
+
+def test_the_sample_data():
+    ships = ge.datasets.harbor()
+    assert (len(ships), ships["MMSI"].nunique(), len(ge.datasets.counties())) == (7715, 227, 15)
+    assert "ETA" not in ships and not ships["VesselType"].isin([36, 37]).any()
+    assert values(ge.datasets.campus_fences().frame["name"]) == ["Hippo", "Campus"]
