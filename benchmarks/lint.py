@@ -1,0 +1,49 @@
+"""lint against one replay of the same service on the same feeds."""
+
+from functools import partial
+
+import pandas as pd
+
+import geoevent_nb as ge
+
+from .joiner import two_sides
+from .report import at_most, best_of, milliseconds, print_table
+from .traffic import fences_on, random_walks, ships
+
+
+def cases(feed):
+    fences = ge.Geofences(fences_on(feed))
+    table = ge.FeatureTable(pd.DataFrame({"key": feed["id"].unique(), "route": 1}), latency=0.1)
+    exits = ge.GeoTagger(fences, "exit") | ge.Filter("geotags IS NOT NULL")
+    yield "GeoTagger, then Filter", exits, [feed]
+    yield (
+        "Filter, then GeoTagger",
+        ge.Filter(ge.spatial("exit", fences)) | ge.GeoTagger(fences, "exit"),
+        [feed],
+    )
+    yield (
+        "Filter and throttle above a GeoTagger",
+        ge.Filter("speed > 20") | ge.EventVolumeController(5) | exits,
+        [feed],
+    )
+    yield "A joiner with a small cache", ge.EventJoiner("A", "id", "B", "id", cache_size=100), two_sides(feed)
+    yield (
+        "Enricher and gap detector",
+        ge.FieldEnricher(table, "key", "id", "route") | ge.TrackGapDetector(),
+        [feed],
+    )
+
+
+def main(events=1_000_000):
+    rows = []
+    for name, feed in (("Ships", ships(events)), ("Walks", random_walks(events))):
+        for case, service, feeds in cases(feed):
+            replaying, _ = best_of(3, partial(ge.replay, service, *feeds))
+            linting, findings = best_of(2, partial(ge.lint, service, *feeds))
+            cost = {"Time": milliseconds(linting), "Replays": at_most(linting / replaying, 10)}
+            rows.append({"Feed": name, "Service": case, "Findings": len(findings), **cost})
+    print_table(f"lint, {events:,} events", rows)
+
+
+if __name__ == "__main__":
+    main()
