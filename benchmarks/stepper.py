@@ -31,6 +31,7 @@ def move(_):
     layer.data = {{"type": "FeatureCollection", "features": [
         {{"type": "Feature", "geometry": point, "properties": {{}}}} for point in points]}}
     label.value = str(int(label.value) + 1)
+move(None)
 peer = ipywidgets.Button(_dom_classes=["peer"])
 peer.on_click(move)
 plain = ipyleaflet.Map(center=(0, 0), zoom=2, layers=[layer], prefer_canvas=True, layout={{"height": "200px"}})

@@ -108,7 +108,7 @@ class Lab:
         page.locator(".ge-service svg").first.wait_for(state="attached")
         try:
             yield page
-            assert errors == []
+            assert errors == [], errors
         finally:
             page.evaluate("() => jupyterapp.serviceManager.sessions.shutdownAll()")
             page.close()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -76,11 +76,13 @@ class Movement:
 
 def movements(case: Case, name: str, probe: Probe) -> list[Movement]:
     """What a node's own enter or exit saw."""
-    return case.once(("movements", name, probe), lambda: moving(case.received(name).batches, probe))
+    return moving(case, case.received(name).batches, probe)
 
 
-def moving(batches: Sequence[Batch], probe: Probe) -> list[Movement]:
-    return [Movement(batch, probe) for batch in batches if len(batch)]
+def moving(case: Case, batches: Sequence[Batch], probe: Probe) -> list[Movement]:
+    """Nodes that ask the same of the same events share the answer."""
+    question = (probe.operator, probe.geometry, probe.fences._settings, *probe.fences._indexes())
+    return [case.once((batch, question), partial(Movement, batch, probe)) for batch in batches if len(batch)]
 
 
 def alerts(moves: Sequence[Movement]) -> pd.DataFrame:

@@ -1,16 +1,15 @@
 """Where one node last saw each track: the cache behind enter and exit."""
 
-from collections import OrderedDict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import compress, repeat
+from itertools import compress, islice, repeat
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from pyproj import CRS
 from shapely.geometry.base import BaseGeometry
 
-from ..model.keys import group
+from ..model.keys import Groups, group
 from ..model.state import Cell, OrderedTable, Store, Table
 from .locations import Locations
 
@@ -104,9 +103,9 @@ class Watcher(Store):
         stays, evicting = placed[lasts], np.empty(0, np.intp)
 
         if self.max_tracks is not None and len(self) + (~carries).sum() > self.max_tracks:
-            known, evicting, stays = self._evict(codes, keys, placed, carries)
-            previous[~known] = -1
-            carries &= known[firsts]
+            unknown, evicting, stays = self._evict(keys, tracks, previous, placed, carries)
+            previous[unknown] = -1
+            carries &= ~np.isin(firsts, unknown)
         known = previous >= 0
         known[firsts[carries]] = True
 
@@ -125,41 +124,46 @@ class Watcher(Store):
         return Moves(codes >= 0, known, previous, firsts[carries], carried, evicting)
 
     def _evict(
-        self, codes: np.ndarray, keys: list[Key], placed: np.ndarray, carries: np.ndarray
+        self, keys: list[Key], tracks: Groups, previous: np.ndarray, placed: np.ndarray, carries: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Follow the order of eviction: the rows whose track is known, those that evict, and who stays."""
+        """Follow the order of eviction: the rows whose track is not known, those that evict, and who stays.
+
+        Locations are numbered by age, the stored ones first, and all below a frontier are gone. One whose track
+        is back within `max_tracks` rows is safe, so the loop passes over most rows.
+        """
         assert self.max_tracks is not None
-        code_of = {key: code for code, key in enumerate(keys)}
-        waiting = set(np.flatnonzero(carries).tolist())  # stored, and not yet seen in this batch
-        older = (key for key, _ in self._seen.items() if key not in code_of or code_of[key] in waiting)
-        recent: OrderedDict[int, None] = OrderedDict()
-        room, known, evicting, gone = self.max_tracks - len(self), [], [], []
-        for row, (code, is_placed) in enumerate(zip(codes.tolist(), placed.tolist(), strict=True)):
-            if code in recent or code in waiting:
-                known.append(row)
-                waiting.discard(code)
-                recent.pop(code, None)
-                room += 1
-            if code < 0 or not is_placed:
+        count, firsts, rows = len(previous), tracks.firsts, np.arange(len(previous))
+        older = [key for key, _ in islice(self._seen.items(), count + len(keys))]  # No later one can go.
+        ages, start = {key: age for age, key in enumerate(older)}, len(older) + 1
+        before = np.where(previous >= 0, previous + start, -1)
+        before[firsts[carries]] = [ages.get(key, len(older)) for key in compress(keys, carries.tolist())]
+        replaced_at, is_tracked = np.full(start + count, count), np.zeros(count, bool)
+        replaced_at[before[before >= 0]] = rows[before >= 0]
+        is_tracked[tracks.rows] = True
+        at_risk = is_tracked & placed & (replaced_at[start:] - rows > self.max_tracks)
+        risked = np.r_[: len(older), start + rows[at_risk]]
+        victims = zip(risked.tolist(), replaced_at[risked].tolist(), strict=True)
+        doubtful = rows[is_tracked & ((previous < 0) | (rows - previous > self.max_tracks) | ~placed)]
+
+        room, frontier, unknown, evicting = self.max_tracks - len(self), 0, [], []
+        for row, age, is_placed in zip(
+            *(each.tolist() for each in (doubtful, before[doubtful], placed[doubtful])), strict=True
+        ):
+            if age >= frontier:
+                room += not is_placed
                 continue
-            recent[code] = None
-            if room:
+            unknown.append(row)
+            if is_placed and room:
                 room -= 1
-                continue
-            evicting.append(row)
-            if (oldest := next(older, None)) is None:
-                recent.popitem(last=False)
-            else:
-                gone.append(oldest)
-                waiting.discard(code_of.get(oldest))
-        for key in gone:
+            elif is_placed:
+                evicting.append(row)
+                victim, until = next(victims)
+                while until <= row:
+                    victim, until = next(victims)
+                frontier = victim + 1
+        for key in older[:frontier]:
             self._seen.pop(key)
         if evicting:
             self._has_evicted.set(True)
-        return _mask(known, len(codes)), np.array(evicting, np.intp), _mask(list(recent), len(keys))
-
-
-def _mask(positions: list[int], length: int) -> np.ndarray:
-    mask = np.zeros(length, bool)
-    mask[positions] = True
-    return mask
+        stays = placed[tracks.lasts] & (start + tracks.lasts >= frontier)
+        return np.array(unknown, np.intp), np.array(evicting, np.intp), stays

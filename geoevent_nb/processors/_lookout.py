@@ -45,6 +45,7 @@ class Lookout(Store):
     def __init__(self, probes: Iterable[Probe]) -> None:
         self.probes = tuple(probes)
         self._sources = tuple(dict.fromkeys(probe.source for probe in self.probes))
+        self.growths: list[np.ndarray] | None = None  # If a list, it gets each batch's changes in size.
         self.watchers = {source: Watcher(source.max_tracks) for source in self._sources if source.cached}
 
     def attach(self, log: UndoLog) -> None:
@@ -104,7 +105,9 @@ class Lookout(Store):
                 node._count_rows(ERASED, batch, missing[moves.known[missing]])
                 node._count_rows(FORGOTTEN, batch, moves.evicting)
             scenes[source] = Steps(locations[field], crs, batch.clock, moves)
-        if self.watchers and any(len(each.missing) for each in locations.values()):
+        if self.growths is not None:
+            self.growths.append(np.sum([_growth(steps) for steps in scenes.values()], axis=0))
+        elif self.watchers and any(len(each.missing) for each in locations.values()):
             # The caches may have shrunk since their peak.
             node._note_size(size + np.cumsum(sum(map(_growth, scenes.values()))).max())
         return scenes

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, fields, replace
 from typing import Any
 
 import geopandas as gpd
+import numpy as np
 import pandas as pd
 
 from ..expressions.conditions import Condition
 from ..geofences.probe import Probe, Source, Step, Steps
 from ..geofences.store import Geofences, Settings, as_geofences
-from ..model.batch import Batch
+from ..model.batch import Batch, arrival_order
 from ..model.definition import Definition
 from ..model.event import Event
 from ._lookout import Lookout, Reading
@@ -57,6 +58,20 @@ class SpatialNode(Node):
         # A Run explains an event by playing it again, so it must find the fences that it had the first time.
         vars(self).update({name: _refenced(value, Geofences._pinned) for name, value in vars(self).items()})
         self._start()
+
+    def _handle_stream(self, batches: Sequence[Batch], until: int) -> list[Batch]:
+        if len(batches) < 2 or not self._lookout.watchers:
+            return super()._handle_stream(batches, until)
+        # Definitions are handled one after another, but the cache's peak follows their order of arrival.
+        size, growths = self._size(), list[np.ndarray]()
+        self._lookout.growths = growths
+        try:
+            sent = super()._handle_stream(batches, until)
+        finally:
+            self._lookout.growths = None
+        if growths:
+            self._note_size(size + np.concatenate(growths)[arrival_order(batches)].cumsum().max())
+        return sent
 
     def _cache(self) -> pd.DataFrame:
         return self._lookout.cache()

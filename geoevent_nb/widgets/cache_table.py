@@ -15,7 +15,7 @@ from ..runners.cursor import Moment
 from ..service.markup import Markup, joined, tag
 from .story import shown
 
-_MOST_ROWS = 40
+_MOST_ROWS = 25
 
 
 def cache_table(moment: Moment) -> Markup:

@@ -238,3 +238,16 @@ def test_the_fences_settings_can_be_changed_through_the_node():
 def test_errors_name_the_node_and_the_cause(options, frame, message):
     with pytest.raises(ValueError, match=f"^GeoTagger: .*{message}"):
         ge.GeoTagger(frame_of(F=F), **options).process_batch(frame)
+
+
+def test_the_peak_follows_the_order_of_arrival_across_definitions():
+    late, early = (
+        feed("A", seconds=[5], geometry=[shapely.Point(1, 1)]),
+        feed("B", geometry=[shapely.Point(1, 1), None]),
+    )
+    assert (
+        ge.replay(ge.GeoTagger(frame_of(F=F), "enter"), late, early.assign(id="T2"))
+        .summary()["cache_peak"]
+        .item()
+        == 1
+    )

@@ -107,7 +107,7 @@ def _measure(case: Case, name: str, probe: Probe, hiding: list[str]) -> Iterator
     if joiners:
         everything, seen = _around_joiner(case, name, probe, joiners[-1])
     else:
-        everything, seen = moving(_unhidden(case, name, hiding), probe), movements(case, name, probe)
+        everything, seen = moving(case, _unhidden(case, name, hiding), probe), movements(case, name, probe)
     right = alerts(everything)
     right = right[right["track"].isin({track for each in seen for track in each.tracks[1]})]
     missing, false = damage(right, alerts(seen))
@@ -146,5 +146,5 @@ def _around_joiner(case: Case, name: str, probe: Probe, joiner: str) -> tuple[li
             joins = np.flatnonzero(arrivals.partner >= 0)
             joined = np.isin(batch.cause, arrivals.positions[np.r_[joins, arrivals.partner[joins]]])
             tagged = Probe(probe.operator, probe.fences, "GEOMETRY")
-            return moving([batch], tagged), moving([batch.take(joined)], tagged)
+            return moving(case, [batch], tagged), moving(case, [batch.take(joined)], tagged)
     return [], []

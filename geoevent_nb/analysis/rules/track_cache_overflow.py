@@ -22,7 +22,7 @@ def check(case: Case, name: str, node: Node) -> Fault | None:
         other = None if probe.fences.max_tracks else limit
         twin = probe._with_fences(lambda fences: fences._with(max_tracks=other))  # noqa: B023
         wrong += damage(
-            alerts(movements(case, name, probe)), alerts(moving(case.received(name).batches, twin))
+            alerts(movements(case, name, probe)), alerts(moving(case, case.received(name).batches, twin))
         )
     positions = united(wrong)
     harm = (
