@@ -55,7 +55,7 @@ def track_intervals(
 
 def _openings(clock: np.ndarray, closes: int, interval: int) -> list[int]:
     """Which of one track's rows open an interval."""
-    times, found = memoryview(clock), []
+    times, found = clock.data, []
     at = bisect_left(times, closes)
     while at < len(times):
         found.append(at)
