@@ -42,14 +42,14 @@ class LiveView(ipywidgets.VBox):
         self._drawing, self._drawn_at, self._fitted_to = threading.RLock(), 0.0, -1
         self._fences: tuple[float, ServiceFences] | None = None
         self._backdrop: object = None
-        self._panels = {kind: Panel(kind) for kind in ("counts", "service", "legend", "story", "cache")}
+        self._panels = {kind: Panel(kind) for kind in ("totals", "service", "legend", "story", "cache")}
         self._map = FeedMap(Viewport.around(np.empty((0, 2)), *_SIZE), provider)
         guard, panels = self._problems.guarding, self._panels
         self._map.widget.observe(guard(lambda _: self.refresh(now=True)), "bounds")
         self._start = button("Start", "Start, with the caches as they are", "step", guard(live.start))
         self._stop = button("Stop", "Stop, and keep the caches", "stop", guard(live.stop))
         self.children = [
-            box("controls", box("bar", box("group", self._start, self._stop), panels["counts"])),
+            box("controls", box("bar", box("group", self._start, self._stop), panels["totals"])),
             self._problems,
             panels["service"],
             box("row", box("place", self._map.widget, panels["legend"]), panels["story"]),
@@ -94,7 +94,7 @@ class LiveView(ipywidgets.VBox):
             for name, count in live.counts.items()
             if count or name in ("received", "sent")
         ]
-        panels["counts"].show(tag("b", "Running" if live.running else "Stopped"), " · ", " · ".join(counts))
+        panels["totals"].show(tag("b", "Running" if live.running else "Stopped"), " · ", " · ".join(counts))
         panels["service"].show(fitted(self._diagram()))
         panels["story"].show(self._health())
         panels["cache"].show([self._latest_rows(name) for name in live._history.outputs])

@@ -127,7 +127,7 @@ def test_voila_serves_a_lesson(lab, tmp_path):
 def test_the_live_map(lab):
     with lab.running(lesson(11)) as page:
         live = page.locator(".ge-live")
-        expect(live.locator(".ge-counts")).to_contain_text("Stopped · 2,000 received · 26 sent · 1 malformed")
+        expect(live.locator(".ge-totals")).to_contain_text("Stopped · 2,000 received · 26 sent · 1 malformed")
         expect(live.locator(".ge-story")).to_contain_text("GPS ANTENNA FAULT")
-        press(page, "step", "Running", ".ge-counts")
-        press(page, "stop", "Stopped", ".ge-counts")
+        press(page, "step", "Running", ".ge-totals")
+        press(page, "stop", "Stopped", ".ge-totals")
