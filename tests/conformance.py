@@ -229,7 +229,7 @@ def assert_same_state(reference, other):
 def assert_same_frame(frame, expected):
     assert type(frame) is type(expected)
     assert frame.attrs == expected.attrs
-    assert list(frame.dtypes.items()) == list(expected.dtypes.items())
+    assert list(frame.dtypes.items()) == list(expected.dtypes.items()), (frame.dtypes, expected.dtypes)
     assert frame.index.equals(expected.index)
     for name in frame.columns:
         column, wanted = frame[name], expected[name]

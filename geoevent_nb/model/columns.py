@@ -48,7 +48,12 @@ def from_python(values: Sequence[Any] | np.ndarray, kind: FieldType) -> Column:
     if kind == GEOMETRY:
         return from_shapely(objects(values), crs=kind.crs)
     if isinstance(dtype, pd.DatetimeTZDtype):
-        return pd.to_datetime(objects(values), utc=True).tz_convert(dtype.tz).as_unit(dtype.unit).array
+        # Straight to the field's unit: pandas 2 would go through nanoseconds, which do not reach the year 9999.
+        return (
+            pd.DatetimeIndex(objects(values), dtype=pd.DatetimeTZDtype(dtype.unit, "UTC"))
+            .tz_convert(dtype.tz)
+            .array
+        )
     if not isinstance(dtype, np.dtype) or dtype.kind in "mM":
         return pd.array(list(values), dtype=dtype)
     return objects(values) if dtype.kind == "O" else np.array(values, dtype=dtype)

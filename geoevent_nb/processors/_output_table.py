@@ -59,7 +59,8 @@ class OutputTable(Store):
         fields = old._fields | {
             name: common_type([old._fields.get(name, kind), kind]) for name, kind in types.items()
         }
-        if (new := old._with(fields=fields)) != old:
+        # Equal definitions may still differ in whether an object column is known to hold text.
+        if (new := old._with(fields=fields)) != old or fields != old._fields:
             self.definition.set(new)
 
     def write(self, key: str, values: Row) -> Row:
