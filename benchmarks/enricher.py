@@ -5,8 +5,6 @@ Run with `python -m benchmarks.enricher`.
 
 from __future__ import annotations
 
-import time
-from collections.abc import Callable
 from typing import Any
 
 import geopandas as gpd
@@ -14,6 +12,8 @@ import numpy as np
 import pandas as pd
 
 import geoevent_nb as ge
+
+from .report import at_least, best_of, milliseconds, print_table
 
 TRACKS = 1000
 FIELDS = ["driver", "route", "capacity"]
@@ -43,31 +43,20 @@ def make_data(events: int, text_ids: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
     return ge.as_feed(fixes, "GPS", track_id="truck"), table
 
 
-def best_of(repeats: int, prepare: Callable[[], Callable[[], pd.DataFrame]]) -> tuple[float, pd.DataFrame]:
-    """The least CPU time of a call, not counting its preparation, and its result."""
-    times = []
-    for _ in range(repeats):
-        work, result = prepare(), None
-        start = time.process_time()
-        result = work()
-        times.append(time.process_time() - start)
-    return min(times), result
-
-
 def measure(events: int, text_ids: bool, warm: bool, **options: Any) -> tuple[float, float, float]:
     """Our seconds, merge's seconds, and the share of events that missed."""
     feed, table = make_data(events, text_ids)
     enricher = ge.FieldEnricher(table, "truck", "truck", FIELDS, **options)
     one_of_each = feed.drop_duplicates("truck").assign(received_time=feed["received_time"].iloc[0])
 
-    def prepare() -> Callable[[], pd.DataFrame]:
+    def prepare() -> list[pd.DataFrame]:
         enricher.reset()
         if warm:
             enricher.process_batch(one_of_each)
-        return lambda: enricher.process_batch(feed)
+        return [feed]
 
-    ours, enriched = best_of(3, prepare)
-    theirs, merged = best_of(3, lambda: lambda: feed.merge(table, on="truck", how="left"))
+    ours, enriched = best_of(3, enricher.process_batch, prepare=prepare)
+    theirs, merged = best_of(3, lambda: feed.merge(table, on="truck", how="left"))
     pd.testing.assert_frame_equal(enriched, merged[enriched.columns], check_dtype=False, check_exact=True)
     return ours, theirs, (enricher.stats.misses - warm * len(one_of_each)) / events
 
@@ -80,11 +69,19 @@ def main(events: int = 1_000_000) -> None:
         "Refreshed every minute": {"text_ids": True, "warm": False},
         "Cache half the fleet's size": {"text_ids": True, "warm": False, "max_records": TRACKS // 2},
     }
-    print(f"| Enricher, {events:,} events | Misses | Ours (ms) | `merge` (ms) | Speed against `merge` |")
-    print("|---|--:|--:|--:|--:|")
+    rows = []
     for case, options in cases.items():
         ours, theirs, missed = measure(events, **options)
-        print(f"| {case} | {missed:.1%} | {ours * 1e3:,.0f} | {theirs * 1e3:,.0f} | {theirs / ours:.2f}× |")
+        speed = at_least(theirs / ours, 0.5 if options["warm"] else 0)
+        rows.append(
+            {
+                "Cache": case,
+                "Misses": f"{missed:.1%}",
+                "Time": milliseconds(ours),
+                "Speed against `merge`": speed,
+            }
+        )
+    print_table(f"Enricher, {events:,} events", rows)
 
 
 if __name__ == "__main__":

@@ -123,14 +123,17 @@ def _repaired(geometries: np.ndarray, crs: CRS, names: pd.Series) -> np.ndarray:
 
 def _located(table: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     nowhere = shapely.get_num_coordinates(np.asarray(table.geometry.array)) == 0
-    if nowhere.any():
-        warn(f"Geofences: left out {nowhere.sum()} rows with no geometry: {_some(table['name'][nowhere])}.")
+    if not nowhere.any():
+        return table
+    warn(f"Geofences: left out {nowhere.sum()} rows with no geometry: {_some(table['name'][nowhere])}.")
     return table[~nowhere].reset_index(drop=True)
 
 
 def _one_row_a_fence(table: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     """Unite the rows that share a category, a name and a time extent. The first gives the other columns."""
     identity = [column for column in ("category", "name", START, END) if column in table.columns]
+    if not table["name"].duplicated().any():
+        return table
     geometries = np.asarray(table.geometry.array).copy()
     shared = table[table.duplicated(identity, keep=False)]
     for _, rows in shared.groupby(identity, dropna=False, sort=False):

@@ -57,6 +57,8 @@ def _spell_units(value: str) -> str:
 
 def moment(value: Any, option: str) -> int:
     """Nanoseconds from a datetime or ISO text. With no zone it is UTC."""
+    if type(value) is pd.Timestamp and 1678 <= value.year < 2262:
+        return int(value.value)
     refusal = InputError(
         f"{option} cannot be {value!r}. Give a datetime, or text like '2024-05-01T08:00:00Z'."
     )

@@ -28,7 +28,17 @@ class Definition:
     `managed` marks a definition that a processor made. `recognised` records what reading a feed found out.
     """
 
-    __slots__ = ("_fields", "_hash", "_identity", "_lost", "_managed", "_name", "_recognised", "_tags")
+    __slots__ = (
+        "_fields",
+        "_hash",
+        "_identity",
+        "_lost",
+        "_managed",
+        "_name",
+        "_recognised",
+        "_tags",
+        "_unknown",
+    )
 
     def __init__(
         self,
@@ -71,6 +81,8 @@ class Definition:
         storage = tuple((field, kind.storage) for field, kind in fields.items())
         self._identity = (name, storage, frozenset(tags.items()), self._managed)
         self._hash = hash((name, tuple(fields)))
+        # An object column of nulls equals one of text, but what is planned for it may not fit the text.
+        self._unknown = tuple(field for field, kind in fields.items() if kind == UNKNOWN)
 
     @property
     def name(self) -> str:

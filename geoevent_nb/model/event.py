@@ -163,6 +163,8 @@ def typed(field: str, value: Any, kind: FieldType) -> Any:
     if value is None:
         return None
     if kind == DATE:
+        if type(value) is pd.Timestamp and value.tz is getattr(kind.dtype, "tz", None):
+            return value
         stamp = timestamp(moment(value, field))
         return stamp.tz_convert(getattr(kind.dtype, "tz", None))
     if kind in (FLOAT, DOUBLE) and type(value) in (int, float):

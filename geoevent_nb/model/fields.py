@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -164,6 +165,7 @@ def common_type(types: Iterable[FieldType]) -> FieldType:
     return _NAMED[known[0].lower()] if len(names) == 1 else OBJECT
 
 
+@lru_cache(maxsize=256)
 def _of_class(cls: type) -> FieldType:
     return next((kind for classes, kind in _OF_CLASS if issubclass(cls, classes)), OBJECT)
 

@@ -137,12 +137,13 @@ class Node(Processor):
     # What a processor calls.
 
     def _plan(self, definition: Definition) -> Any:
+        key = (definition, definition._unknown) if definition._unknown else definition
         try:
-            return self._plans[definition]
+            return self._plans[key]
         except KeyError:
             if len(self._plans) >= _MOST_PLANS:
                 self._plans.clear()
-        plan = self._plans[definition] = self._prepare(definition)
+        plan = self._plans[key] = self._prepare(definition)
         return plan
 
     def _say(self, words: Callable[[], str], **facts: Any) -> None:
@@ -182,7 +183,7 @@ class Node(Processor):
         self._origin = (
             object()
         )  # Shared with its copies, which is how a service knows a node that it meets twice.
-        self._plans: dict[Definition, Any] = {}
+        self._plans: dict[object, Any] = {}
         # Copies, so that `repr` and `_with` do not follow later changes to the caller's lists.
         args, options = self._processor_call
         self._processor_call = (

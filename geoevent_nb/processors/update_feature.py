@@ -18,7 +18,6 @@ from ..model.columns import to_python
 from ..model.definition import Definition
 from ..model.errors import InputError
 from ..model.event import Event, new_event
-from ..model.fields import UNKNOWN
 from ..model.keys import encode, group, key_of
 from ..model.options import text
 from ..model.state import Cell
@@ -128,11 +127,6 @@ class UpdateFeature(Node):
     def _open(self, definition: Definition, now: int) -> OutputFields:
         """Get the table ready for events of this definition."""
         fields = self._plan(definition)
-        if any(
-            fields.types[to] == UNKNOWN != definition._fields[name] for name, to in fields.targets.items()
-        ):
-            # The plan was made when this object column held only nulls.
-            fields = self._plans[definition] = self._prepare(definition)
         was_read = self._table.follow(fields.targets[fields.key])
         if fields is not self._fields.value:
             self._fields.set(fields)
