@@ -22,7 +22,10 @@ def main(names):
         ", ".join(f"{peer} {version(peer)}" for peer in PEERS),
         flush=True,
     )
-    statuses = [subprocess.call([sys.executable, "-m", f"benchmarks.{name}"]) for name in names or NAMES]
+    quiet = os.environ | {"TQDM_DISABLE": "1"}
+    statuses = [
+        subprocess.call([sys.executable, "-m", f"benchmarks.{name}"], env=quiet) for name in names or NAMES
+    ]
     sys.exit(any(statuses))
 
 

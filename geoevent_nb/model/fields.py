@@ -128,7 +128,8 @@ def field_type(spec: Any) -> FieldType:
 def type_of_value(value: object) -> FieldType:
     if value is None:
         return UNKNOWN
-    return OBJECT if type(value) is int and not -(2**63) <= value < 2**63 else _of_class(type(value))
+    cls: Any = type(value)
+    return OBJECT if type(value) is int and not -(2**63) <= value < 2**63 else _of_class(cls)
 
 
 def type_of_column(values: Any) -> FieldType:

@@ -64,8 +64,8 @@ def to_feed(events: Iterable[Event]) -> pd.DataFrame:
     return to_frame(Batch.from_events(given, definition, np.arange(len(given))))
 
 
-def to_batch(feed: pd.DataFrame) -> Batch:
-    """A feed's columns, not copied. Causes count from 0."""
+def to_batch(feed: pd.DataFrame, *, numbered: bool = True) -> Batch:
+    """A feed's columns, not copied. Causes count from 0, or unless `numbered` are all 0 and take no memory."""
     feed = _as_labelled(feed)
     if CLOCK not in feed.columns:
         raise InputError(
@@ -73,7 +73,8 @@ def to_batch(feed: pd.DataFrame) -> Batch:
             'or make it again with as_feed(frame, time="<column>").'
         )
     columns = _columns(feed)
-    return Batch.of(_stored_definition(feed, columns), columns, _clock(columns[CLOCK]), np.arange(len(feed)))
+    causes = np.arange(len(feed)) if numbered else np.broadcast_to(0, len(feed))
+    return Batch.of(_stored_definition(feed, columns), columns, _clock(columns[CLOCK]), causes)
 
 
 def to_frame(batch: Batch) -> pd.DataFrame:

@@ -71,7 +71,7 @@ class Calculated(Node):
 
     def _target_parameters(self) -> dict[str, object]:
         """The Manager must be told whether the field is new, which only a definition can show."""
-        known = [given._find(self._field) is None for given in self._plans]
+        known = [given._find(self._field) is None for given in self._planned_for()]
         is_new = any(known) if known else bool(self._type or self._tag or self._output_name)
         if not is_new:
             return {"Target Field": "Existing Field", "Existing Field Name": self._field}

@@ -146,6 +146,9 @@ class Node(Processor):
         plan = self._plans[key] = self._prepare(definition)
         return plan
 
+    def _planned_for(self) -> list[Definition]:
+        return [key[0] if isinstance(key, tuple) else key for key in self._plans]
+
     def _say(self, words: Callable[[], str], **facts: Any) -> None:
         """Explain this event. `words` is called at once, but only when someone asks. `facts` feed the Stepper."""
         if self._context.witness is not None:
@@ -183,7 +186,7 @@ class Node(Processor):
         self._origin = (
             object()
         )  # Shared with its copies, which is how a service knows a node that it meets twice.
-        self._plans: dict[object, Any] = {}
+        self._plans: dict[Any, Any] = {}
         # Copies, so that `repr` and `_with` do not follow later changes to the caller's lists.
         args, options = self._processor_call
         self._processor_call = (

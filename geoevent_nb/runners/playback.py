@@ -46,7 +46,7 @@ class Playback:
         self.graph = self._start.graph  # Its nodes stay empty.
         if self.timeline.definitions and not self.timeline.silent:
             self.graph.check_feeds(self.timeline.definitions)
-        if not isinstance(feeds, Timeline):
+        if not isinstance(feeds, Timeline) and len(self.timeline.definitions) > 1:
             _warn_of_twins(self.graph, self.timeline.feeds)
         for definition in self.timeline.definitions:
             self._start.note(definition)

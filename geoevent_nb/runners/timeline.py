@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,6 +33,7 @@ class Timeline:
     def __init__(self, feeds: Sequence[Any]) -> None:
         """`feeds` is frames and Polls, or one dict that names them, or one Recording."""
         self._frames: list[pd.DataFrame] = []
+        self._lone: Batch | None = None  # A single feed, whose rows are numbered a stretch at a time.
         self.until: int | None = None  # Where the clock goes once the last event is consumed.
         self.answers: Mapping[str, Sequence[Any]] = {}  # What real layers answered, by node.
         self.silent: list[str] = []  # Feeds that were listened to and sent nothing.
@@ -39,9 +41,13 @@ class Timeline:
             self._follow(feeds[0])
             return
         read = [self._read(feed, name) for name, feed in _named(feeds)]
-        self.feeds = number_by_clock([batch for batch, _ in read])
-        self.definitions = [batch.definition for batch in self.feeds]
-        clocks = [batch.clock for batch in self.feeds]
+        batches = [batch for batch, _ in read]
+        if len(batches) == 1:
+            self._lone = batches[0]
+        else:
+            self.feeds = number_by_clock(batches)
+        self.definitions = [batch.definition for batch in batches]
+        clocks = [batch.clock for batch in batches]
         self.clock = clocks[0] if len(clocks) == 1 else np.sort(np.concatenate(clocks), kind="stable")
         self.poll_ends = sorted(
             (self._poll_end(index, at, rows) for index, (_, ends) in enumerate(read) for at, rows in ends),
@@ -51,8 +57,16 @@ class Timeline:
     def __len__(self) -> int:
         return len(self.clock)
 
+    @cached_property
+    def feeds(self) -> list[Batch]:
+        """Each whole feed, with its rows' positions as their causes."""
+        return self.between(0, len(self))
+
     def between(self, start: int, stop: int) -> list[Batch]:
         """Each feed's share of the positions from `start` up to `stop`."""
+        if self._lone is not None:
+            rows = self._lone if (start, stop) == (0, len(self)) else self._lone.take(slice(start, stop))
+            return [replace(rows, cause=np.arange(start, stop))]
         if start == 0 and stop == len(self):
             return self.feeds
         return [feed.take(slice(*np.searchsorted(feed.cause, (start, stop)).tolist())) for feed in self.feeds]
@@ -96,7 +110,7 @@ class Timeline:
         # Explanations are worked out later, and must not follow edits that the user makes meanwhile.
         frame = frame.copy(deep=not _COPIES_ON_WRITE)
         self._frames.append(frame)
-        batch = in_order(to_batch(frame if is_labelled(frame) else adopt(frame, name=name)))
+        batch = in_order(to_batch(frame if is_labelled(frame) else adopt(frame, name=name), numbered=False))
         return (batch if name is None else replace(batch, definition=batch.definition._with(name=name))), ends
 
     def _poll_end(self, index: int, at: int, rows: int) -> PollEnd:
