@@ -114,7 +114,8 @@ def field_type(spec: Any) -> FieldType:
     if isinstance(spec, str) and (named := (_NAMED | _SPELLINGS).get(spec.strip().lower())):
         return named
     if isinstance(spec, type) and not issubclass(spec, np.number):
-        return _of_class(spec)
+        cls: Any = spec
+        return _of_class(cls)
     try:
         dtype = ptypes.pandas_dtype(spec)
     except TypeError:
