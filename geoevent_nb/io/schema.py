@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import geopandas as gpd
@@ -16,9 +18,12 @@ from ..model.columns import column_of, nulls
 from ..model.errors import InputError, listed, warn
 from ..model.fields import OBJECT, TEXT, UNKNOWN, FieldType, common_type, type_of_column
 from ..model.frames import ATTRS_KEY
+from ..model.recognition.cells import in_one_piece
 from ..model.recognition.origin import Origin
 from .formats.table import Request, Table
 from .formats.text_types import TextColumn
+
+_THREADS = 2  # Each holds two more copies of a column's text.
 
 
 class Schema:
@@ -47,10 +52,11 @@ class Schema:
         self._separator = self._separator or table.separator
         for name, column in columns.items():
             if isinstance(column, pa.Array):
-                self._text.setdefault(name, TextColumn(name, self._request)).see(column)
+                self._text.setdefault(name, TextColumn(name, self._request))
             else:
                 kind = type_of_column(column_of(column))
                 self._stored.setdefault(name, {})[kind == UNKNOWN, kind.storage] = kind
+        self._on_each_text(TextColumn.see, columns)
         if isinstance(table.rows, pd.DataFrame):
             self._active = self._active or getattr(table.rows, "active_geometry_name", None)
             self._see_definition(table.rows.attrs.get(ATTRS_KEY), table.origin.files[0])
@@ -78,9 +84,16 @@ class Schema:
                 "Read them apart, or pass name= to make them one feed."
             )
 
+    def _on_each_text(self, work: Callable[..., Any], columns: dict[str, Any]) -> dict[str, Any]:
+        """`work(TextColumn, text)` by column name, in threads, since Arrow lets go of the interpreter's lock."""
+        names = [name for name, column in columns.items() if isinstance(column, pa.Array)]
+        with ThreadPoolExecutor(_THREADS) as threads:
+            results = threads.map(lambda name: work(self._text[name], columns[name]), names)
+            return dict(zip(names, results, strict=True))
+
     def _columns(self, table: Table) -> dict[str, Any]:
         if isinstance(table.rows, pa.Table):
-            own = {name: table.rows[name].combine_chunks() for name in table.rows.column_names}
+            own = {name: in_one_piece(table.rows[name]) for name in table.rows.column_names}
         else:
             own = dict(pd.DataFrame(table.rows, copy=False).items())
         return {spelled: own[name] for name, spelled in self._spellings(own).items()}
@@ -104,7 +117,7 @@ class Schema:
             if name in self._text:
                 if name in self._unnamed and not self._text[name].has_values:
                     continue
-                empty = self._text[name].convert(pa.array([], pa.string()), self._decimal(), Origin())
+                empty = self._text[name].convert(pa.array([], pa.string()), self._decimal())
                 kinds.append(type_of_column(column_of(pd.Series(empty))))
             types[name] = _common(
                 kinds + [UNKNOWN] * any(name not in names for names in self._files.values())
@@ -116,11 +129,13 @@ class Schema:
 
     def frame(self, table: Table) -> pd.DataFrame:
         given, decimal, length = self._columns(table), self._decimal(), len(table.rows)
+        converted = self._on_each_text(partial(TextColumn.convert, decimal=decimal), given)
         columns = {}
         for name, kind in self._types.items():
             column = given.get(name)
             if isinstance(column, pa.Array):
-                column = pd.Series(self._text[name].convert(column, decimal, table.origin), copy=False)
+                self._text[name].report(column, decimal, table.origin)
+                column = pd.Series(converted.pop(name), copy=False)
             columns[name] = as_type(column, kind, length)
         frame = pd.DataFrame(columns, index=pd.RangeIndex(length), copy=False)
         if self._active in columns and isinstance(frame[self._active].dtype, GeometryDtype):

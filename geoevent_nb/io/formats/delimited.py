@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from ...model.errors import InputError
+from ...model.recognition.cells import in_one_piece
 from ...model.recognition.origin import Origin
 from .grid import Grid, Numbered
 from .layout import SAMPLE_ROWS, usual_names
@@ -50,9 +51,10 @@ def read_delimited(stream: TextIO, request: Request, source: str) -> Iterator[Ta
         columns = _regular(block, separator, cells, grid.width)
         if columns is None:
             yield grid.from_rows(_records(block, separator, line, source), cut_off=not block.endswith("\n"))
+            line += block.count("\n")
         else:
             yield grid.from_columns(columns, np.arange(line, line + len(columns[0])))
-        line += block.count("\n")
+            line += len(columns[0])
         if not (block := next(blocks, "")):
             break
     grid.finish()
@@ -67,7 +69,7 @@ def _blocks(stream: TextIO, source: str) -> Iterator[str]:
                 f"{source} has a line of over {MAX_LINE // 2**20} MB, which is the limit for CSV."
             )
         # An odd number of quotes is a line break inside a value, or else a stray one, as in 12" pipe.
-        quotes, extra = block.count('"') + lines[1].count('"'), 0
+        quotes, extra = sum(text.count('"') for text in lines if '"' in text), 0
         while quotes % 2 and extra < _BLOCK and (line := stream.readline(MAX_LINE)):
             lines.append(line)
             quotes, extra = quotes + line.count('"'), extra + len(line)
@@ -104,20 +106,27 @@ def _regular(block: str, separator: str, cells: int, width: int) -> list[pa.Arra
     try:
         table = pyarrow.csv.read_csv(
             pa.py_buffer(data),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=len(data) + 1, use_threads=False),
-            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=_BLOCK // 4),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator, newlines_in_values=has_quotes, ignore_empty_lines=False
+            ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         )
     except pa.ArrowInvalid:
         return None
-    if len(table) != block.count("\n") + (not block.endswith("\n")):
+    if has_quotes and len(table) != block.count("\n") + (not block.endswith("\n")):
         return None
-    columns = [column.combine_chunks() for column in table.columns]
-    if any(space in block for space in (" ", "\xa0")) or (separator != "\t" and "\t" in block):
-        columns = [pc.utf8_trim_whitespace(column) for column in columns]
+    columns = [_trimmed(in_one_piece(column)) for column in table.columns]
     return (
         None if any(pc.max(pc.binary_length(extra)).as_py() for extra in columns[width:]) else columns[:width]
     )
+
+
+def _trimmed(column: pa.Array) -> pa.Array:
+    # Searching the bytes is far quicker than trimming, and most columns have no space at all.
+    data = bytes(column.buffers()[-1] or b"")
+    is_solid = data.isascii() and b" " not in data and b"\t" not in data
+    return column if is_solid else pc.utf8_trim_whitespace(column)
 
 
 def _records(block: str, separator: str, first_line: int, source: str) -> Iterator[Numbered]:

@@ -12,18 +12,19 @@ import pyarrow.compute as pc
 
 from ...model.errors import warn
 from ...model.fields import TEXT
-from ...model.recognition.cells import BLANKS, flags, matches, only, too_many
+from ...model.recognition.cells import BLANKS, flags, matches, only, outlines, too_many, translated
 from ...model.recognition.names import axis, is_identifier, shape_rank, time_rank, words
 from ...model.recognition.origin import Origin, quoted
 from .grid import unguarded
 from .table import Request
 
-# No leading zero and no plus sign, which mark a code or a telephone number, and no more than fits in 64 bits.
-_WHOLE = r"0|-?[1-9]\d{0,17}|[1-8]\d{18}"
+# The patterns are tried on outlines, so they can tell no digit but 0 from another. `_in_range` does the rest.
+# No leading zero and no plus sign, which mark a code or a telephone number.
+_WHOLE = r"0|-?[1-9]\d{0,17}|[1-9]\d{18}"
 _SMALL = r"[-−]?(?:0|[1-9]\d{0,14})|\+\d{1,6}"
 _EXPONENT = r"[eE][-+]?\d{1,3}"
 _GAP = " \u00a0\u202f'\u2019"
-_ISO = r"(?:1[7-9]|2[01])\d\d-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?"
+_ISO = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?"
 _SHEET_ERRORS = r"#(?:N/A|DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)"
 
 
@@ -61,15 +62,20 @@ class TextColumn:
         self.has_nulls = self.has_values = False
 
     def see(self, text: pa.Array) -> None:
-        blank = self._blank(text)
-        self.has_nulls |= bool(blank.any())
         self.has_values |= bool(pc.max(pc.binary_length(text)).as_py())
-        values = text.filter(~blank) if blank.any() else text
-        head, proven = values[:30].to_pylist(), set()
+        if not self.kinds:
+            return
+        drawn = outlines(text)
+        blank = self._blank(drawn.dictionary)
+        self.has_nulls |= bool(blank.any())
+        distinct = drawn.dictionary.filter(~blank)
+        values = text.filter(~blank[np.asarray(drawn.indices)]) if blank.any() else text
+        head, proven = distinct[:30].to_pylist(), set()
         for kind, pattern in _PATTERNS.items():
             if kind not in self.kinds or kind in proven:
                 continue
-            if all(re.fullmatch(pattern, value) for value in head) and self._all_fit(values, kind):
+            fits = all(re.fullmatch(pattern, value) for value in head) and matches(distinct, pattern).all()
+            if fits and _in_range(values, kind):
                 proven |= _IMPLIED.get(kind, set())
             else:
                 self.kinds.discard(kind)
@@ -80,23 +86,7 @@ class TextColumn:
         self.has_values |= other.has_values
 
     def _blank(self, text: pa.Array) -> np.ndarray:
-        blank = np.asarray(pc.binary_length(text)) == 0
-        if self.kinds and not self.is_label:
-            # No blank starts with a digit or a minus and a digit, which spares most values the pattern.
-            lead = pc.utf8_slice_codeunits(pc.ascii_ltrim(text, "-"), 0, 1)
-            others = np.flatnonzero(~blank & ~flags(pc.ascii_is_decimal(lead)))
-            blank[others] = matches(text.take(others), _BLANK)
-        return blank
-
-    def _all_fit(self, values: pa.Array, kind: str) -> bool:
-        if not matches(values, _PATTERNS[kind]).all():
-            return False
-        try:
-            if kind in ("zoned", "local"):
-                values.cast(_timestamp(kind))
-        except pa.ArrowInvalid:  # 30 February
-            return False
-        return True
+        return matches(text, "" if self.is_label else _BLANK)
 
     @property
     def decimal(self) -> str | None:
@@ -115,22 +105,16 @@ class TextColumn:
             return "text"  # Nothing but words such as "None".
         return "either" if found == "point" and decimal is None and "comma" in self.kinds else found
 
-    def convert(self, text: pa.Array, decimal: str | None, origin: Origin) -> Any:
+    def convert(self, text: pa.Array, decimal: str | None) -> Any:
         kind = self.kind(decimal)
         if kind == "empty":
             return pd.Series(np.full(len(text), None, object), dtype=object)
         if kind in ("text", "either"):
-            self._warn_of_text(text, kind, origin)
             text = unguarded(text)
             return pd.array(only(text, np.asarray(pc.binary_length(text)) > 0), dtype=TEXT)
         if self.has_nulls:
-            failed = flags(pc.starts_with(text, "#"))
-            if failed.any():
-                value = quoted(text[failed.argmax()])
-                warn(
-                    f"{self.name!r} has an error such as {value} in {origin.describe(failed)}. It is null there."
-                )
-            text = only(text, ~self._blank(text))
+            drawn = outlines(text)
+            text = only(text, ~self._blank(drawn.dictionary)[np.asarray(drawn.indices)])
         if kind in ("zoned", "local"):
             return text.cast(_timestamp(kind)).to_pandas().array
         if kind in ("plain", "point", "comma"):
@@ -141,6 +125,17 @@ class TextColumn:
             digits = text if kind == "whole" else pc.utf8_slice_codeunits(text, 0, -2)
             values, nullable = digits.cast(pa.int64()), pd.Int64Dtype()
         return nullable.__from_arrow__(values) if self.has_nulls else np.asarray(values)
+
+    def report(self, text: pa.Array, decimal: str | None, origin: Origin) -> None:
+        """Warn of what `convert` makes null, or leaves as text against expectation."""
+        kind = self.kind(decimal)
+        if kind in ("text", "either"):
+            self._warn_of_text(text, kind, origin)
+        elif self.has_nulls and (failed := flags(pc.starts_with(text, "#"))).any():
+            value = quoted(text[failed.argmax()])
+            warn(
+                f"{self.name!r} has an error such as {value} in {origin.describe(failed)}. It is null there."
+            )
 
     def _warn_of_text(self, text: pa.Array, kind: str, origin: Origin) -> None:
         if kind == "either":
@@ -167,14 +162,32 @@ class TextColumn:
             )
 
 
+def _in_range(values: pa.Array, kind: str) -> bool:
+    """Whether values that are spelled as `kind` is also fit in its 64 bits."""
+    if not len(values):
+        return True
+    if kind in ("whole", "whole.0"):
+        return pc.max(pc.binary_length(values)).as_py() < 19 or not matches(values, r"9\d{18}(?:\.0)?").any()
+    if kind in ("zoned", "local"):
+        try:
+            values.cast(_timestamp(kind))
+        except pa.ArrowInvalid:  # 30 February
+            return False
+        span = pc.min_max(values).as_py()
+        return "1700" <= span["min"] <= span["max"] < "2200"
+    return True
+
+
 def _timestamp(kind: str) -> pa.DataType:
     return pa.timestamp("ns", "UTC" if kind == "zoned" else None)
 
 
 def _floats(text: pa.Array, kind: str) -> np.ndarray:
     if kind != "plain":
-        text = pc.replace_substring_regex(text, f"[{'.' if kind == 'comma' else ','}{_GAP}]", "")
-        text = pc.replace_substring(text, ",", ".")
+        grouping = f"[{'.' if kind == 'comma' else ','}{_GAP}]"
+        if pc.any(pc.match_substring_regex(outlines(text).dictionary, grouping)).as_py():
+            text = pc.replace_substring_regex(text, grouping, "")
+        text = translated(text, b",", b".")
     if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
         text = pc.replace_substring(text, "−", "-")
     return np.asarray(text.cast(pa.float64()))
@@ -188,4 +201,6 @@ def typed(name: str, text: pa.Array, request: Request, origin: Origin, *, times_
     column.see(filled)
     if times_only and (len(column.kinds) != 1 or (pc.max(pc.binary_length(filled)).as_py() or 0) < 16):
         return pd.array(text, dtype=TEXT)
-    return column.convert(filled, request.decimal or column.decimal, origin)
+    decimal = request.decimal or column.decimal
+    column.report(filled, decimal, origin)
+    return column.convert(filled, decimal)

@@ -26,10 +26,15 @@ def as_text(column: pd.Series) -> pa.Array:
     """The values as trimmed text, with a null for each of `BLANKS`."""
     if isinstance(column.dtype, pd.StringDtype):
         text = pa.array(column.array, pa.large_string())
-        text = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
+        text = in_one_piece(text) if isinstance(text, pa.ChunkedArray) else text
     else:
         text = pa.array([str(value) for value in column], pa.large_string(), mask=column.isna().to_numpy())
     return without_blanks(pc.utf8_trim_whitespace(text))
+
+
+def in_one_piece(column: pa.ChunkedArray) -> pa.Array:
+    """Arrow's `combine_chunks` copies even a single chunk."""
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
 def without_blanks(text: pa.Array) -> pa.Array:
@@ -41,6 +46,18 @@ def without_blanks(text: pa.Array) -> pa.Array:
 def matches(text: pa.Array, pattern: str) -> np.ndarray:
     """Which values match the whole pattern. A null does not."""
     return flags(pc.match_substring_regex(text, f"^(?:{pattern})$"))
+
+
+def outlines(text: pa.Array) -> pa.DictionaryArray:
+    """The values with 1 for each digit but 0. A million numbers have few outlines to try a pattern on."""
+    return translated(text, b"23456789", b"11111111").dictionary_encode()
+
+
+def translated(text: pa.Array, old: bytes, new: bytes) -> pa.Array:
+    """The values with ASCII characters swapped one for one, many times faster than Arrow replaces them."""
+    *structure, data = text.buffers()
+    swapped = pa.py_buffer(bytes(data or b"").translate(bytes.maketrans(old, new)))
+    return pa.Array.from_buffers(text.type, len(text), [*structure, swapped], offset=text.offset)
 
 
 def flags(booleans: pa.Array) -> np.ndarray:

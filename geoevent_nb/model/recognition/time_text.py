@@ -60,6 +60,13 @@ def parse_text(text: pa.Array, order: str | None, column: str, *, has_tz: bool) 
     if stamps is not None:
         ticks = np.asarray(stamps.cast(pa.int64()).fill_null(NEVER))
         return Reading(ticks, np.full(len(ticks), stamps.type.tz is None), ISO)
+    distinct = text.dictionary_encode(null_encoding="encode")
+    ticks, local, found = _parse_distinct(distinct.dictionary, order, column, has_tz)
+    rows = np.asarray(distinct.indices)
+    return Reading(ticks[rows], local[rows], found)
+
+
+def _parse_distinct(text: pa.Array, order: str | None, column: str, has_tz: bool) -> Reading:
     if re.match(_YEAR_LAST, text.drop_null()[0].as_py()):
         text = pc.replace_substring_regex(text, _YEAR_LAST, r"\1 \3 \2")
     halves = pc.extract_regex(text, _DATE_THEN_CLOCK)
