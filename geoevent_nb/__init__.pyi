@@ -36,12 +36,7 @@ from .model.errors import GeoEventError as GeoEventError
 from .model.errors import GeoEventWarning as GeoEventWarning
 from .model.errors import InputError as InputError
 from .model.event import Event as Event
-from .model.feed import as_feed as as_feed
-from .model.feed import repeat as repeat
 from .model.fields import FieldType as FieldType
-from .model.frames import definition_of as definition_of
-from .model.frames import events as events
-from .model.frames import to_feed as to_feed
 from .model.variables import unnamed as unnamed
 from .processors.add_xyz_values import AddXYZValues as AddXYZValues
 from .processors.bearing_calculator import BearingCalculator as BearingCalculator
@@ -85,6 +80,11 @@ from .runners.cluster import replay_on_cluster as replay_on_cluster
 from .runners.cluster.driver import ClusterRun as ClusterRun
 from .runners.replay import replay as replay
 from .runners.run import Run as Run
+from .schema.feed import as_feed as as_feed
+from .schema.feed import repeat as repeat
+from .schema.frames import definition_of as definition_of
+from .schema.frames import events as events
+from .schema.frames import to_feed as to_feed
 from .service.chain import Chain as Chain
 from .service.chain import merge as merge
 from .service.explanation import Explanation as Explanation

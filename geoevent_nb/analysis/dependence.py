@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 
 from ..expressions.reads import DEFINITION_NAME
 from ..model.definition import STANDARD_TAGS, Definition
-from ..model.recognition.names import GENERIC_ID, track_rank
 from ..processors.event_joiner import EventJoiner
 from ..processors.field_mapper import FieldMapper
+from ..schema.names import GENERIC_ID, track_rank
 from ..service.graph import Graph
 from ..service.node import Node
 from ..service.traits import ANY, output_name, traits_of

@@ -21,8 +21,8 @@ from ..model.clock import NEVER, Duration, duration, timestamps
 from ..model.definition import tagged_field
 from ..model.errors import InputError, listed, warn
 from ..model.fields import GEOMETRY, TEXT, UNKNOWN
-from ..model.frames import to_batch
 from ..model.keys import encode, group
+from ..schema.frames import to_batch
 from ..service.intake import in_order
 from .visits_margin import Margin
 from .visits_report import report

@@ -15,7 +15,7 @@ import defusedxml.ElementTree
 from ..model.definition import Definition
 from ..model.errors import InputError, listed
 from ..model.fields import LIST, OBJECT, FieldType, field_type
-from ..model.recognition.shapes import MAX_NESTING
+from ..schema.shapes import MAX_NESTING
 
 MOST_BYTES = 50 * 2**20
 _HOW = "In GeoEvent Manager, use Site > GeoEvent > Configuration Store > Export Configuration."

@@ -25,13 +25,13 @@ from ..model.clock import CLOCK, timestamps
 from ..model.columns import column_of, nulls
 from ..model.definition import STANDARD_TAGS, Definition
 from ..model.errors import InputError, KeywordError, did_you_mean, listed, warn
-from ..model.feed import as_feed
 from ..model.fields import DATE, STRING, TEXT, FieldType, type_of_column
-from ..model.frames import definition_of
 from ..model.labels import label
-from ..model.recognition.origin import Origin
-from ..model.recognition.times import TimeReader, time_style
-from ..model.recognition.zones import zone
+from ..schema.feed import as_feed
+from ..schema.frames import definition_of
+from ..schema.origin import Origin
+from ..schema.times import TimeReader, time_style
+from ..schema.zones import zone
 from .export import number_or_text
 from .inputs import InputSettings
 from .text_input import TextFile

@@ -10,9 +10,9 @@ import pandas as pd
 
 from ..model.definition import Definition
 from ..model.errors import InputError, UnknownNameError, did_you_mean, listed
-from ..model.frames import definition_of
 from ..model.labels import label
 from ..model.options import flag
+from ..schema.frames import definition_of
 from ..service.chain import chain_graph
 from ..service.service import Service
 from .export import attribute, fence_categories, open_export, read_definitions

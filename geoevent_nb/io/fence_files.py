@@ -13,11 +13,11 @@ from geopandas.array import GeometryDtype
 from ..geofences.store import Geofences
 from ..model.errors import InputError, listed, warn
 from ..model.options import flag
-from ..model.recognition.coordinates import crs_of, off_the_globe, wgs84
-from ..model.recognition.geometry import find_geometry, points_from, swapped
-from ..model.recognition.names import named_column
-from ..model.recognition.origin import Origin
-from ..model.recognition.shapes import read_shapes
+from ..schema.coordinates import crs_of, off_the_globe, wgs84
+from ..schema.geometry import find_geometry, points_from, swapped
+from ..schema.names import named_column
+from ..schema.origin import Origin
+from ..schema.shapes import read_shapes
 from .files.circles import circles_as_points, warn_of_radius, with_units
 from .files.paths import Paths, common_name, expand, stem
 from .files.schema import combine

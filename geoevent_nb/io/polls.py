@@ -14,12 +14,12 @@ import pandas as pd
 
 from ..model.clock import CLOCK, moment, show_moment, timestamp, timestamps
 from ..model.errors import InputError, KeywordError, did_you_mean, listed
-from ..model.feed import ORDERS, recognise
-from ..model.frames import definition_of
 from ..model.labels import label
 from ..model.options import one_of, text
-from ..model.recognition.origin import Origin
-from ..model.recognition.recogniser import FeedOptions
+from ..schema.feed import ORDERS, recognise
+from ..schema.frames import definition_of
+from ..schema.origin import Origin
+from ..schema.recogniser import FeedOptions
 from .files.paths import expand
 from .files.poll_times import poll_time, time_in_name
 from .files.schema import Schema, combine

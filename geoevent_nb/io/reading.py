@@ -12,12 +12,12 @@ import pyarrow as pa
 
 from ..model.clock import NEVER, Duration, moment, timestamp
 from ..model.errors import InputError, listed, warn
-from ..model.feed import ORDERS, Order, in_order
 from ..model.options import one_of
-from ..model.recognition.origin import Origin
-from ..model.recognition.recogniser import Choice, FeedOptions, Recogniser
-from ..model.recognition.time_text import ISO
-from ..model.recognition.times import STORED
+from ..schema.feed import ORDERS, Order, in_order
+from ..schema.origin import Origin
+from ..schema.recogniser import Choice, FeedOptions, Recogniser
+from ..schema.time_text import ISO
+from ..schema.times import STORED
 from .files.paths import Paths, common_name, expand
 from .files.schema import stacked, surveyed
 from .files.tables import request_for, tables_in

@@ -18,7 +18,7 @@ from ..model.clock import NEVER, show_moment, timestamps
 from ..model.definition import Definition
 from ..model.errors import InputError
 from ..model.fields import TEXT
-from ..model.frames import to_frame
+from ..schema.frames import to_frame
 from .recorded.columns import restored_column, restored_definition
 from .recorded.recorder import VERSION, Problem, header_of
 from .sources.widening import combined, widened

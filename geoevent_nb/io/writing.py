@@ -22,11 +22,11 @@ from ..model.columns import column_of, to_python
 from ..model.errors import InputError, listed, warn
 from ..model.esri_geometry import geometry_to_esri
 from ..model.fields import TEXT
-from ..model.frames import to_batch, to_frame
 from ..model.labels import ATTRS_KEY
 from ..model.options import one_of
-from ..model.recognition.origin import Origin
-from ..model.recognition.time_text import ticks_of
+from ..schema.frames import to_batch, to_frame
+from ..schema.origin import Origin
+from ..schema.time_text import ticks_of
 from .formats.records import flatten
 from .formats.table import FORMAT_VERSION, METADATA_KEY
 

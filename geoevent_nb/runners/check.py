@@ -11,7 +11,7 @@ from ..model.batch import interleave
 from ..model.clock import timestamp
 from ..model.errors import GeoEventError
 from ..model.event import Event
-from ..model.frames import to_feed
+from ..schema.frames import to_feed
 from ..service.chain import graph_of
 from ..service.engine import Engine
 from .run import Run

@@ -12,7 +12,7 @@ import pandas as pd
 
 from ..model.batch import Batch, combine, concatenate
 from ..model.errors import InputError, UnknownNameError, did_you_mean, listed
-from ..model.frames import definition_of
+from ..schema.frames import definition_of
 from ..service.engine import Engine, gathered
 from ..service.explanation import explain
 from ..service.processor import Processor

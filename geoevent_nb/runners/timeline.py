@@ -15,10 +15,10 @@ from ..io.recording import Recording
 from ..model.batch import Batch
 from ..model.errors import InputError
 from ..model.event import Event
-from ..model.frames import to_batch
 from ..model.labels import is_labelled
 from ..model.options import text
-from ..model.plain import adopt
+from ..schema.frames import to_batch
+from ..schema.plain import adopt
 from ..service.intake import in_order, number_by_clock
 
 _COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3

@@ -13,7 +13,7 @@ from ..model.clock import NEVER, moment, timestamps
 from ..model.definition import Definition
 from ..model.errors import GeoEventError, InputError, blaming, did_you_mean, listed
 from ..model.event import Event
-from ..model.frames import to_frame
+from ..schema.frames import to_frame
 from .context import Context
 from .flow import BatchOutputs, EventOutputs, Flow
 from .graph import Graph

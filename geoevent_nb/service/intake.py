@@ -14,9 +14,9 @@ from ..model.clock import CLOCK, NEVER, moment, show_moment
 from ..model.definition import Definition
 from ..model.errors import InputError
 from ..model.event import Event, new_event
-from ..model.frames import to_batch
 from ..model.labels import is_labelled
-from ..model.plain import DictReader, adopt, held
+from ..schema.frames import to_batch
+from ..schema.plain import DictReader, adopt, held
 from .context import Context
 
 

@@ -6,7 +6,7 @@ import geoevent_nb as ge
 from geoevent_nb.io.formats.table import Request
 from geoevent_nb.io.formats.text_types import TextColumn
 from geoevent_nb.model.fields import TEXT
-from geoevent_nb.model.recognition.cells import as_text
+from geoevent_nb.schema.cells import as_text
 
 ROWS = 100  # The odd value comes last, past what a first look samples.
 

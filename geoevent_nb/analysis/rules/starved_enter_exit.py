@@ -15,9 +15,9 @@ from ...geofences.query import SpatialQuery
 from ...geometry.locations import Locations
 from ...model.batch import Batch
 from ...model.errors import InputError, counted, listed
-from ...model.recognition.names import GENERIC_ID, track_rank
 from ...processors.event_joiner import EventJoiner
 from ...processors.geotagger import GeoTagger
+from ...schema.names import GENERIC_ID, track_rank
 from ...service.chain import OUTPUT
 from ...service.graph import ENTRY, Graph
 from ...service.node import Node

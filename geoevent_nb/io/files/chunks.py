@@ -18,9 +18,9 @@ import pyarrow.compute as pc
 from ...model.clock import duration, timestamp
 from ...model.errors import GeoEventWarning, InputError
 from ...model.labels import ATTRS_KEY
-from ...model.recognition.cells import flags
-from ...model.recognition.recogniser import FeedOptions
-from ...model.recognition.time_text import DAY_FIRST, MONTH_FIRST, parse_text
+from ...schema.cells import flags
+from ...schema.recogniser import FeedOptions
+from ...schema.time_text import DAY_FIRST, MONTH_FIRST, parse_text
 from ..formats.headerless import with_guesses
 from ..formats.parquet import row_group_runs
 from ..formats.table import Request, Table

@@ -10,9 +10,9 @@ import pandas as pd
 
 from ...geometry.units import as_metres
 from ...model.errors import InputError, warn
-from ...model.recognition.cells import NUMBER, sample
-from ...model.recognition.names import squeezed, words
-from ...model.recognition.origin import Origin, quoted
+from ...schema.cells import NUMBER, sample
+from ...schema.names import squeezed, words
+from ...schema.origin import Origin, quoted
 
 _START = r"(?i)\s*CIRCLE\s*\("
 _CIRCLE = re.compile(rf"{_START}\s*({NUMBER})(?:\s*,\s*|\s+)({NUMBER})\s*,\s*({NUMBER})\s*\)\s*")

@@ -16,10 +16,10 @@ from ...model.clock import timestamps
 from ...model.columns import column_of, from_python, to_python
 from ...model.errors import InputError, did_you_mean, listed
 from ...model.fields import BOOLEAN, DATE, DOUBLE, FLOAT, GEOMETRY, INTEGER, LONG, SHORT, STRING, FieldType
-from ...model.recognition.cells import BLANKS
-from ...model.recognition.geometry import find_geometry, points_from, shapes_from
-from ...model.recognition.origin import Origin, quoted
-from ...model.recognition.times import TimeReader
+from ...schema.cells import BLANKS
+from ...schema.geometry import find_geometry, points_from, shapes_from
+from ...schema.origin import Origin, quoted
+from ...schema.times import TimeReader
 from ..arcgis.layer import geometry_of
 from ..formats.grid import unguarded
 from ..formats.layout import is_types_row

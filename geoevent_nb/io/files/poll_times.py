@@ -11,9 +11,9 @@ import pandas as pd
 
 from ...model.clock import moment
 from ...model.errors import InputError
-from ...model.recognition.origin import Origin
-from ...model.recognition.times import TimeReader
-from ...model.recognition.zones import zone
+from ...schema.origin import Origin
+from ...schema.times import TimeReader
+from ...schema.zones import zone
 
 _EPOCH_IN_NAME = re.compile(r"(?<!\d)(1[0-8]\d{8})(\d{3})?(?!\d)")
 _DATE_IN_NAME = re.compile(

@@ -18,7 +18,7 @@ from ...model.columns import column_of, nulls
 from ...model.errors import InputError, listed, warn
 from ...model.fields import OBJECT, TEXT, UNKNOWN, FieldType, common_type, type_of_column
 from ...model.labels import ATTRS_KEY
-from ...model.recognition.origin import Origin
+from ...schema.origin import Origin
 from ..formats.table import Request, Table
 from ..formats.text_types import TextColumn
 

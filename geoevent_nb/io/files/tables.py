@@ -18,7 +18,7 @@ import pyarrow as pa
 
 from ...model.errors import GeoEventError, InputError
 from ...model.options import names, one_of, text
-from ...model.recognition.origin import quoted
+from ...schema.origin import quoted
 from ..formats import gtfs
 from ..formats.delimited import read_delimited
 from ..formats.documents import from_document

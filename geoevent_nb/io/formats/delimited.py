@@ -16,8 +16,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from ...model.errors import InputError
-from ...model.recognition.cells import bytes_of, in_one_piece
-from ...model.recognition.origin import Origin
+from ...schema.cells import bytes_of, in_one_piece
+from ...schema.origin import Origin
 from .grid import Grid, Numbered
 from .layout import SAMPLE_ROWS, usual_names
 from .table import Request, Table

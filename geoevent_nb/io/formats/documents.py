@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from ...model.errors import InputError, listed
-from ...model.recognition.names import (
+from ...schema.names import (
     axis,
     has_id,
     has_position,
     has_time,
     shape_rank,
 )
-from ...model.recognition.origin import Origin, quoted
-from ...model.recognition.shapes import is_geojson
+from ...schema.origin import Origin, quoted
+from ...schema.shapes import is_geojson
 from ..arcgis.esri_json import frame_from_esri
 from . import gtfs
 from .geojson import read_geojson

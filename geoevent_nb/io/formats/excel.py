@@ -13,7 +13,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from ...model.recognition.origin import Origin
+from ...schema.origin import Origin
 from ..files.paths import check_unpacked
 from .grid import Grid, Numbered
 from .layout import SAMPLE_ROWS, is_time, usual_names, width_of

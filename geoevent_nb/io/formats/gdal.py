@@ -14,7 +14,7 @@ import pyarrow as pa
 import shapely
 
 from ...model.errors import InputError
-from ...model.recognition.origin import Origin
+from ...schema.origin import Origin
 from .arrow import column_from_arrow
 from .table import METADATA_KEY, Request, Table, choose_layer, restore_definition
 from .text_types import typed

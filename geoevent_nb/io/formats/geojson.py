@@ -10,10 +10,10 @@ import pandas as pd
 import shapely
 
 from ...model.errors import InputError
-from ...model.recognition.coordinates import crs_of, wgs84
-from ...model.recognition.names import time_rank, track_rank
-from ...model.recognition.origin import Origin
-from ...model.recognition.shapes import read_shapes
+from ...schema.coordinates import crs_of, wgs84
+from ...schema.names import time_rank, track_rank
+from ...schema.origin import Origin
+from ...schema.shapes import read_shapes
 from .records import Record, flatten, frame_of
 from .table import METADATA_KEY, Request, Table, restore_definition
 

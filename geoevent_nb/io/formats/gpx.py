@@ -8,8 +8,8 @@ from typing import Any
 from defusedxml import ElementTree
 
 from ...model.errors import InputError
-from ...model.recognition.origin import Origin
-from ...model.recognition.shapes import MAX_NESTING
+from ...schema.origin import Origin
+from ...schema.shapes import MAX_NESTING
 from ..files.paths import stem
 from .records import Record, frame_of, too_deep
 from .table import Request, Table

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...model.errors import InputError
-from ...model.recognition.cells import flags, selected, too_many
-from ...model.recognition.origin import Origin, describe_lines
+from ...schema.cells import flags, selected, too_many
+from ...schema.origin import Origin, describe_lines
 from .layout import (
     FORMULA_GUARD,
     Row,

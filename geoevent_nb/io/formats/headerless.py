@@ -11,10 +11,10 @@ from itertools import pairwise
 import pyarrow.compute as pc
 
 from ...model.errors import listed
-from ...model.recognition.coordinates import hemisphere_axis
-from ...model.recognition.names import axis, shape_rank
-from ...model.recognition.shapes import PAIR, notation
-from ...model.recognition.time_columns import DATE
+from ...schema.coordinates import hemisphere_axis
+from ...schema.names import axis, shape_rank
+from ...schema.shapes import PAIR, notation
+from ...schema.time_columns import DATE
 from .layout import SAMPLE_ROWS, is_time
 from .table import Request, Table
 

@@ -12,10 +12,10 @@ import numpy as np
 
 from ...model.collector import collector_paused
 from ...model.errors import InputError
-from ...model.recognition.cells import too_many
-from ...model.recognition.names import has_id, has_position, has_time
-from ...model.recognition.origin import Origin, describe_lines
-from ...model.recognition.shapes import notation
+from ...schema.cells import too_many
+from ...schema.names import has_id, has_position, has_time
+from ...schema.origin import Origin, describe_lines
+from ...schema.shapes import notation
 from . import gtfs
 from .documents import from_document, from_list
 from .log_lines import content_lines, is_remark, is_table, stamp_and_label

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ...model.errors import InputError
-from ...model.recognition.origin import Origin
+from ...schema.origin import Origin
 from ..files.paths import stem
 from .records import Record, frame_of
 from .table import Request, Table

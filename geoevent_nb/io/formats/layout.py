@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ...model.errors import InputError, listed, warn
-from ...model.recognition.coordinates import hemisphere_axis
-from ...model.recognition.names import is_usual
-from ...model.recognition.shapes import notation
-from ...model.recognition.time_columns import CLOCK_ALONE, DATE
+from ...schema.coordinates import hemisphere_axis
+from ...schema.names import is_usual
+from ...schema.shapes import notation
+from ...schema.time_columns import CLOCK_ALONE, DATE
 from .table import Request, check_width
 
 Row = Sequence[str]

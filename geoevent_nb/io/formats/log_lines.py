@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable, Sequence
 
-from ...model.recognition.names import (
+from ...schema.names import (
     has_id,
     has_position,
     has_time,

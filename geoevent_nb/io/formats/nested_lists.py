@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...model.errors import InputError, listed
-from ...model.recognition.names import (
+from ...schema.names import (
     has_id,
     has_position,
     has_time,
@@ -16,7 +16,7 @@ from ...model.recognition.names import (
     shape_rank,
     track_rank,
 )
-from ...model.recognition.origin import Origin, quoted
+from ...schema.origin import Origin, quoted
 from .layout import is_datum, usual_names
 from .records import Record, flatten
 from .table import Request

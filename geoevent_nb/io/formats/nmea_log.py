@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from ...model.errors import InputError, listed, warn
-from ...model.recognition.cells import sample
-from ...model.recognition.origin import Origin, describe_lines
+from ...schema.cells import sample
+from ...schema.origin import Origin, describe_lines
 from .log_lines import content_lines, is_table
 from .nmea import AIS, AIS_TYPES, LEAST_FIELDS, NMEA, SENTENCE, Sentences, is_sentence
 from .nmea_devices import device_of, unit_ids

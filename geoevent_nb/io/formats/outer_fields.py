@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ...model.errors import InputError
-from ...model.recognition.names import (
+from ...schema.names import (
     GENERIC_ID,
     has_time,
     plain_rank,
@@ -19,7 +19,7 @@ from ...model.recognition.names import (
     track_rank,
     words,
 )
-from ...model.recognition.time_columns import content, find_time, look_of
+from ...schema.time_columns import content, find_time, look_of
 from .records import Record, frame_of
 from .table import Request, Table
 

@@ -18,8 +18,8 @@ from geopandas.array import GeometryDtype, from_wkb, to_wkb
 from ...model.columns import column_of, to_python
 from ...model.errors import InputError
 from ...model.fields import TEXT
-from ...model.recognition.coordinates import crs_of, wgs84
-from ...model.recognition.origin import Origin
+from ...schema.coordinates import crs_of, wgs84
+from ...schema.origin import Origin
 from .arrow import column_from_arrow, object_column
 from .table import METADATA_KEY, Request, Table, restore_definition
 from .text_types import typed

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...model.recognition.cells import bytes_of, without_empties
-from ...model.recognition.time_text import fits_nanoseconds
+from ...schema.cells import bytes_of, without_empties
+from ...schema.time_text import fits_nanoseconds
 
 _COMMA, _MINUS, _POINT, _ZERO, _NINE = b",-.09"
 _SHORTEST_TIME = len("2024-05-23T08:00")

@@ -12,9 +12,9 @@ import pyarrow as pa
 
 from ...model.columns import objects
 from ...model.errors import InputError
-from ...model.recognition.names import axis, shape_rank
-from ...model.recognition.origin import Origin
-from ...model.recognition.shapes import MAX_NESTING, is_geojson
+from ...schema.names import axis, shape_rank
+from ...schema.origin import Origin
+from ...schema.shapes import MAX_NESTING, is_geojson
 from .table import Request, check_width
 from .text_types import typed
 

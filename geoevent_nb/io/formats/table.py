@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from ...model.errors import InputError, did_you_mean, listed, warn
 from ...model.labels import ATTRS_KEY
-from ...model.recognition.origin import Origin
+from ...schema.origin import Origin
 
 METADATA_KEY = "geoevent_nb"
 FORMAT_VERSION = 1

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from ...model.errors import warn
 from ...model.fields import TEXT
-from ...model.recognition.cells import (
+from ...schema.cells import (
     BLANKS,
     flags,
     in_one_piece,
@@ -24,9 +24,9 @@ from ...model.recognition.cells import (
     translated,
     without_empties,
 )
-from ...model.recognition.names import axis, is_identifier, shape_rank, time_rank, words
-from ...model.recognition.origin import Origin, quoted
-from ...model.recognition.time_text import fits_nanoseconds
+from ...schema.names import axis, is_identifier, shape_rank, time_rank, words
+from ...schema.origin import Origin, quoted
+from ...schema.time_text import fits_nanoseconds
 from .grid import unguarded
 from .plain_text import parse_plain, timestamp_type
 from .table import Request

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from ...model.errors import InputError
-from ...model.recognition.names import (
+from ...schema.names import (
     OBSERVED_TIME,
     axis,
     has_id,
@@ -17,8 +17,8 @@ from ...model.recognition.names import (
     time_rank,
     track_rank,
 )
-from ...model.recognition.origin import Origin, quoted
-from ...model.recognition.shapes import notation
+from ...schema.origin import Origin, quoted
+from ...schema.shapes import notation
 from .outer_fields import with_outer_fields
 from .records import Record, frame_of
 from .table import Request, Table, check_width, choose_layer

@@ -10,7 +10,7 @@ from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import DefusedXMLParser, ParseError
 
 from ...model.errors import InputError
-from ...model.recognition.shapes import MAX_NESTING
+from ...schema.shapes import MAX_NESTING
 from .records import Record, too_deep
 
 TEXT = "#text"  # The key for the text of an element that also has attributes or children.

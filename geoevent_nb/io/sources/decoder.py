@@ -16,11 +16,11 @@ from ...model.clock import CLOCK
 from ...model.definition import Definition
 from ...model.errors import InputError, listening, warn
 from ...model.event import Event
-from ...model.frames import definition_of, to_batch
 from ...model.labels import PLAIN_NAME, is_labelled
 from ...model.options import text
-from ...model.recognition.names import is_usual
-from ...model.recognition.origin import Origin
+from ...schema.frames import definition_of, to_batch
+from ...schema.names import is_usual
+from ...schema.origin import Origin
 from ..formats.layout import is_datum
 from ..polls import stamped_options
 from ..reading import feed_request

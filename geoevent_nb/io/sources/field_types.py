@@ -16,8 +16,8 @@ import pyarrow.compute as pc
 from ...model.columns import column_of, objects, to_python
 from ...model.event import plain
 from ...model.fields import BOOLEAN, DATE, STRING, TEXT, UNKNOWN, FieldType, type_of_column
-from ...model.recognition.cells import as_text, flags, in_one_piece, only
-from ...model.recognition.origin import Origin, quoted
+from ...schema.cells import as_text, flags, in_one_piece, only
+from ...schema.origin import Origin, quoted
 from ..files.schema import decimal_sign
 from ..formats.records import column_of_values
 from ..formats.table import Request, Table

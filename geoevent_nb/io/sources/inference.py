@@ -15,13 +15,13 @@ from ...model.columns import Column
 from ...model.definition import Definition
 from ...model.errors import InputError, listed, warn
 from ...model.fields import DATE, GEOMETRY, OBJECT, STRING, UNKNOWN, FieldType, common_type, type_of_column
-from ...model.frames import to_batch
 from ...model.labels import PLAIN_NAME
-from ...model.plain import options_like
-from ...model.recognition.names import is_usual
-from ...model.recognition.origin import Origin, quoted
-from ...model.recognition.recogniser import FeedOptions, Recogniser
-from ...model.recognition.time_text import DAY_FIRST, MONTH_FIRST, ticks_of
+from ...schema.frames import to_batch
+from ...schema.names import is_usual
+from ...schema.origin import Origin, quoted
+from ...schema.plain import options_like
+from ...schema.recogniser import FeedOptions, Recogniser
+from ...schema.time_text import DAY_FIRST, MONTH_FIRST, ticks_of
 from ..formats.table import Request, Table
 from ..reading import with_hints
 from .field_types import FieldTypes

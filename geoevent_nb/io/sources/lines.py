@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
-from ...model.recognition.names import axis, shape_rank, time_rank
+from ...schema.names import axis, shape_rank, time_rank
 from ..formats.layout import is_comment, is_datum, usual_names, width_of
 
 Header: TypeAlias = tuple[str, ...]

@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from ...model.batch import Batch
 from ...model.errors import InputError
-from ...model.frames import to_batch
-from ...model.recognition.origin import Origin
+from ...schema.frames import to_batch
+from ...schema.origin import Origin
 from ..files.tables import tables_of_bytes
 from ..formats.table import Request, Table
 from .decoder import Decoder, distinct_warnings, has_definition

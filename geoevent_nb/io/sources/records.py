@@ -16,7 +16,7 @@ from ...model.batch import Batch
 from ...model.errors import InputError
 from ...model.esri_geometry import geometry_from_esri
 from ...model.event import Event
-from ...model.recognition.origin import Origin
+from ...schema.origin import Origin
 from ..files.tables import reporting
 from ..formats.documents import from_document
 from ..formats.geojson import read_geojson

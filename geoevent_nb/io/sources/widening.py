@@ -12,7 +12,7 @@ from ...model.columns import Column, column_of, nulls, to_python
 from ...model.definition import Definition
 from ...model.fields import OBJECT, STRING, TEXT, UNKNOWN, FieldType, common_type
 from ...model.keys import key_of
-from ...model.recognition.cells import as_text
+from ...schema.cells import as_text
 from ..files.schema import as_type
 
 SCALARS = frozenset({"String", "Short", "Integer", "Long", "Float", "Double", "Boolean", "Date"})

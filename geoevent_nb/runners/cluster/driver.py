@@ -15,8 +15,8 @@ from ...io.writing import write_feed
 from ...model.clock import NEVER
 from ...model.definition import Definition, common_definition
 from ...model.errors import blaming, warn
-from ...model.feed import ORDERS
 from ...model.options import one_of, whole_number
+from ...schema.feed import ORDERS
 from ...service.chain import graph_of
 from ...service.engine import Engine
 from ...service.summary import count_table

@@ -17,8 +17,8 @@ from ...model.batch import Batch, combine, concatenate
 from ...model.clock import CLOCK, NEVER, nanoseconds
 from ...model.definition import Definition
 from ...model.errors import blaming, listening
-from ...model.frames import to_batch, to_frame
 from ...model.keys import encode
+from ...schema.frames import to_batch, to_frame
 from ...service.engine import Engine
 from ...service.flow import Flow, Inboxes
 from ...service.graph import Graph

@@ -14,7 +14,7 @@ from ...io.sources.base import in_words
 from ...model.batch import Batch, combine
 from ...model.clock import NEVER, SECOND
 from ...model.errors import GeoEventError
-from ...model.frames import to_frame
+from ...schema.frames import to_frame
 from ...service.context import Context
 from ...service.engine import Engine
 from ...service.flow import BatchOutputs

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import geoevent_nb as ge
-from geoevent_nb.model.recognition.recogniser import Recogniser
+from geoevent_nb.schema.recogniser import Recogniser
 from tests.analysis.samples import IN, OUT, tagged
 from tests.builders import values
 from tests.runners.live.helpers import answering, finished, in_batches, until

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from ..clock import NEVER, SECOND, show_moment
-from ..errors import InputError, warn
+from ..model.clock import NEVER, SECOND, show_moment
+from ..model.errors import InputError, warn
 from .names import says_when_it_arrived, time_rank
 from .origin import Origin
 from .time_columns import content

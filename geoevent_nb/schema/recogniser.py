@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 from geopandas.array import GeometryDtype
 
-from ..clock import CLOCK, NEVER, SECOND, Duration, duration, moment, timestamp, timestamps
-from ..definition import STANDARD_TAGS, Definition, check_tags
-from ..errors import InputError, listed, warn
-from ..fields import UNKNOWN
-from ..labels import ATTRS_KEY, PLAIN_NAME, label
-from ..options import text
+from ..model.clock import CLOCK, NEVER, SECOND, Duration, duration, moment, timestamp, timestamps
+from ..model.definition import STANDARD_TAGS, Definition, check_tags
+from ..model.errors import InputError, listed, warn
+from ..model.fields import UNKNOWN
+from ..model.labels import ATTRS_KEY, PLAIN_NAME, label
+from ..model.options import text
 from .coordinates import crs_of
 from .device_clock import check_device_clock
 from .geometry import find_geometry, points_from, shapes_from

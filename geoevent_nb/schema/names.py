@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
 
-from ..errors import InputError, did_you_mean, listed
+from ..model.errors import InputError, did_you_mean, listed
 
 
 def _set(text: str) -> frozenset[str]:

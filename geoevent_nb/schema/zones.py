@@ -8,8 +8,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from ..clock import NEVER, SECOND, show_moment
-from ..errors import InputError, warn
+from ..model.clock import NEVER, SECOND, show_moment
+from ..model.errors import InputError, warn
 from .cells import sample
 from .names import squeezed
 from .origin import Origin

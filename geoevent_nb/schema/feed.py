@@ -8,12 +8,12 @@ from typing import Any, Literal, TypeAlias, get_args
 import numpy as np
 import pandas as pd
 
-from .clock import CLOCK, NEVER, SECOND, Duration, nanoseconds, timestamps
-from .errors import InputError
-from .labels import ATTRS_KEY, is_labelled
-from .options import one_of, whole_number
-from .recognition.origin import Origin
-from .recognition.recogniser import Choice, FeedOptions, Recogniser
+from ..model.clock import CLOCK, NEVER, SECOND, Duration, nanoseconds, timestamps
+from ..model.errors import InputError
+from ..model.labels import ATTRS_KEY, is_labelled
+from ..model.options import one_of, whole_number
+from .origin import Origin
+from .recogniser import Choice, FeedOptions, Recogniser
 
 Order: TypeAlias = Literal["time", "file"]
 ORDERS = get_args(Order)

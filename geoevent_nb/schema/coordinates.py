@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyproj
 
-from ..errors import InputError, warn
+from ..model.errors import InputError, warn
 from .cells import NUMBER, as_text, flags, floats, matches, only, selected, too_many
 from .names import words
 from .origin import Origin, quoted

@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from .clock import CLOCK, NEVER, moment, nanoseconds, timestamps
-from .definition import STANDARD_TAGS, Definition
-from .errors import InputError, warn
-from .event import Event, new_event, plain
+from ..model.clock import CLOCK, NEVER, moment, nanoseconds, timestamps
+from ..model.definition import STANDARD_TAGS, Definition
+from ..model.errors import InputError, warn
+from ..model.event import Event, new_event, plain
+from ..model.fields import DATE, GEOMETRY, FieldType
+from ..model.labels import PLAIN_NAME, label, stored_batch, stored_definition
 from .feed import FeedOptions, recognise
-from .fields import DATE, GEOMETRY, FieldType
-from .labels import PLAIN_NAME, label, stored_batch, stored_definition
 
 _MOST_LAYOUTS = 64
 _CLOCKS = (pd.Timestamp, type(None))

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from ..errors import listed, warn
+from ..model.errors import listed, warn
 from .cells import sample
 from .coordinates import hemisphere_axis
 from .names import GENERIC_ID, best, describes, loose_rank, plain_rank, squeezed

@@ -14,9 +14,9 @@ import pyproj
 import shapely
 import shapely.geometry
 
-from ..columns import objects
-from ..errors import InputError, warn
-from ..esri_geometry import crs_from_esri, geometry_from_esri
+from ..model.columns import objects
+from ..model.errors import InputError, warn
+from ..model.esri_geometry import crs_from_esri, geometry_from_esri
 from .cells import BLANKS, NUMBER, as_text, flags, floats, only, sample, too_many
 from .coordinates import crs_of, degrees, hemisphere_axis
 from .origin import Origin, quoted

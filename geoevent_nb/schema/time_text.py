@@ -12,8 +12,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..clock import NEVER, SECOND
-from ..errors import InputError
+from ..model.clock import NEVER, SECOND
+from ..model.errors import InputError
 from .cells import flags, floats, matches, only, outlines
 from .origin import quoted
 from .zones import zone as zone_named

@@ -11,9 +11,9 @@ import pyproj
 import shapely
 from geopandas.array import GeometryArray, GeometryDtype
 
-from ..collector import collector_paused
-from ..errors import InputError, listed, warn
-from ..fields import TEXT
+from ..model.collector import collector_paused
+from ..model.errors import InputError, listed, warn
+from ..model.fields import TEXT
 from .cells import as_text, sample
 from .coordinates import check_degrees, off_the_globe, read_axes, wgs84
 from .names import axis, best, pair_order, pair_rank, shape_rank, squeezed, words

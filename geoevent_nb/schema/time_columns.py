@@ -9,9 +9,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from ..clock import NEVER, SECOND
-from ..errors import InputError
-from ..fields import TEXT
+from ..model.clock import NEVER, SECOND
+from ..model.errors import InputError
+from ..model.fields import TEXT
 from .cells import BLANKS, NUMBER, as_text, sample
 from .names import best, is_identifier, squeezed, time_rank, words
 from .origin import Origin

@@ -9,13 +9,13 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from .batch import Batch
-from .clock import CLOCK, timestamps
-from .definition import Definition, common_definition
-from .errors import InputError
-from .event import Event
-from .fields import GEOMETRY
-from .labels import is_labelled, label, stored_batch, stored_definition
+from ..model.batch import Batch
+from ..model.clock import CLOCK, timestamps
+from ..model.definition import Definition, common_definition
+from ..model.errors import InputError
+from ..model.event import Event
+from ..model.fields import GEOMETRY
+from ..model.labels import is_labelled, label, stored_batch, stored_definition
 from .plain import adopt
 
 

@@ -11,8 +11,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..clock import NEVER, SECOND
-from ..errors import InputError, did_you_mean, listed, warn
+from ..model.clock import NEVER, SECOND
+from ..model.errors import InputError, did_you_mean, listed, warn
 from .cells import NUMBER, as_text, flags, floats, matches, only, too_many
 from .origin import Origin, quoted
 from .time_text import (
