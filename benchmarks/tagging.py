@@ -77,7 +77,7 @@ def few_events(name, feed):
 
 def index_build_time(fences, frame):
     """The time to build, from nothing, the grid that these fences have by now."""
-    (built,), (fresh,) = fences._indexes(), ge.Geofences(frame)._indexes()
+    (built,), (fresh,) = fences.indexes(), ge.Geofences(frame)._indexes()
     return best_of(1, partial(fresh.build_grid, built.cells_per_fence))[0] if built.grid else 0.0
 
 
@@ -152,7 +152,7 @@ def time_a_batch(fences, tracks):
 def micro_batches(feed, tracks):
     """Each batch holds 1,000 tracks: always the same ones, or each time others out of a full cache."""
     fences = ge.Geofences(fences_on(feed))
-    fences._indexes()[0].build_grid(2048)  # The finest, so that neither side builds another.
+    fences.indexes()[0].build_grid(2048)  # The finest, so that neither side builds another.
     few, many = time_a_batch(fences, BATCH), time_a_batch(fences, tracks)
     return {
         f"{BATCH:,} tracks in the cache": milliseconds(few),

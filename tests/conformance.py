@@ -20,7 +20,7 @@ import geoevent_nb as ge
 from geoevent_nb.analysis.dependence import changed_by, overlap
 from geoevent_nb.runners.stepping.playback import Playback
 from geoevent_nb.service.chain import graph_of
-from geoevent_nb.service.traits import bands, remembers, traits_of
+from geoevent_nb.service.traits import bands, remembers
 from tests.builders import at, feed
 
 # Whole and half degrees from 0 to 4, so that points fall on fences' edges and corners too.
@@ -124,7 +124,7 @@ def check(processor, frames, random, polls):
 
     service = ge.Service({**outputs, "fuse": Fuse()})
     got = {output: [] for output in outputs}
-    is_opaque = any(traits_of(node).opaque for node in graph_of(processor).nodes.values())
+    is_opaque = any(node.traits.opaque for node in graph_of(processor).nodes.values())
     cuts = sorted(
         {
             0,
@@ -236,7 +236,7 @@ def check_replay(service, frames, wanted, reference, random):
 
 
 def assert_true_to_its_traits(node, event, sent):
-    traits, given = traits_of(node), event.definition
+    traits, given = node.traits, event.definition
     assert sent or traits.hides or traits.is_input
     for made in () if traits.opaque else sent:
         if traits.managed is not None and len(made) != len(event):
@@ -266,10 +266,10 @@ def assert_same_state(reference, other):
     """`other` may have more nodes, but those of `reference` come first or have the same names."""
     names = list(reference.nodes)
     for name in names:
-        assert_same_frame(other.nodes[name]._cache(), reference.nodes[name]._cache())
+        assert_same_frame(other.nodes[name].cache_frame(), reference.nodes[name].cache_frame())
         assert memories(other.nodes[name]) == memories(reference.nodes[name])
-        assert {k: n for k, n in other.nodes[name]._counts.items() if n} == {
-            k: n for k, n in reference.nodes[name]._counts.items() if n
+        assert {k: n for k, n in other.nodes[name].counts.items() if n} == {
+            k: n for k, n in reference.nodes[name].counts.items() if n
         }
 
 

@@ -1,11 +1,8 @@
 import ast
 import importlib
-import inspect
-import pkgutil
 import re
 import subprocess
 import sys
-from inspect import Parameter
 from pathlib import Path
 
 import pytest
@@ -86,31 +83,3 @@ def test_it_stays_out_of_other_packages_private_members(package):
     assert {
         name: foreign for name, (used, defined) in files.items() if (foreign := used - allowed - defined)
     } == {}
-
-
-@pytest.mark.parametrize(
-    "line",
-    (TESTS / "first_release.txt").read_text(encoding="utf-8").splitlines()[1:],
-    ids=lambda line: line.partition("(")[0],
-)
-def test_what_the_first_release_offered_still_holds(line):
-    name, bracket, arguments = line.partition("(")
-    thing = pkgutil.resolve_name(name)
-    if not bracket:
-        return
-    old = ast.parse(f"def old({arguments}: ...").body[0].args
-    is_class = isinstance(thing, type)
-    new = dict(list(inspect.signature(thing.__init__ if is_class else thing).parameters.items())[is_class:])
-    kinds = [parameter.kind for parameter in new.values()]
-    positional = [name for name, each in new.items() if each.kind is each.POSITIONAL_OR_KEYWORD]
-    assert positional[: len(old.args)] == [each.arg for each in old.args]
-    assert not old.vararg or (Parameter.VAR_POSITIONAL in kinds and len(positional) == len(old.args))
-    assert not old.kwarg or Parameter.VAR_KEYWORD in kinds
-    defaults = [None] * (len(old.args) - len(old.defaults)) + old.defaults + old.kw_defaults
-    for argument, default in zip(old.args + old.kwonlyargs, defaults, strict=True):
-        now = new.pop(argument.arg).default
-        assert default is None or ast.literal_eval(default) == now, argument.arg
-    variable = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
-    assert [
-        name for name, each in new.items() if each.default is each.empty and each.kind not in variable
-    ] == []

@@ -15,7 +15,6 @@ from ..runners.stepping.playback import Playback
 from ..runners.timeline import Timeline
 from ..service.chain import OUTPUT, Chain, graph_of
 from ..service.graph import Graph, Link
-from ..service.traits import fresh, traits_of
 from .harm import Terms
 
 Value = TypeVar("Value")
@@ -67,7 +66,7 @@ class RuleContext:
     def playback_of(self, graph: Graph, *, studied: bool = False) -> Playback:
         assert self.timeline is not None
         size = max(len(self.timeline), 1)
-        return Playback(Chain(graph.mapped(fresh)), self.timeline, batch_size=size, studied=studied)
+        return Playback(Chain(graph.fresh()), self.timeline, batch_size=size, studied=studied)
 
     def sent_along(self, graph: Graph, links: Sequence[Link]) -> Rows:
         """What another graph would send along these links."""
@@ -106,7 +105,7 @@ class RuleContext:
             return "the feed is empty"
         if not self.reached(name):
             return self.why_nothing_along(self.graph.upstream[name])
-        if traits_of(self.graph.nodes[name]).is_input:
+        if self.graph.nodes[name].traits.is_input:
             return f"no feed is for {name!r}"
         events = counted(len(self.journal.received[name]), "event")
         return f"{name!r} received {events} and sent none" + (f" to {port!r}" if port else "")
@@ -130,5 +129,5 @@ class RuleContext:
 
 
 def _placeholder_blamed(graph: Graph, error: GeoEventError) -> str | None:
-    placeholders = (name for name, node in graph.nodes.items() if traits_of(node).is_placeholder)
+    placeholders = (name for name, node in graph.nodes.items() if node.traits.is_placeholder)
     return next((name for name in placeholders if str(error).startswith(f"{name}: ")), None)

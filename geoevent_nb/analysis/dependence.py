@@ -11,20 +11,20 @@ from ..processors.field_mapper import FieldMapper
 from ..schema.names import GENERIC_ID, track_rank
 from ..service.graph import Graph
 from ..service.node import Node
-from ..service.traits import ANY, output_name, traits_of
+from ..service.traits import ANY
 
 
 def changed_by(node: Node) -> tuple[str, ...]:
-    traits = traits_of(node)
-    return (*traits.writes, *traits.removes, *([DEFINITION_NAME] if output_name(node) else []))
+    traits = node.traits
+    return (*traits.writes, *traits.removes, *([DEFINITION_NAME] if node.output_name else []))
 
 
 def independent(one: Node, other: Node, definitions: Sequence[Definition] = ()) -> bool:
     """Whether each does the same to an event before the other as after it. Both may rename the definition."""
     ours, theirs = changed_by(one), changed_by(other)
     return not (
-        overlap(ours, traits_of(other).reads, definitions)
-        or overlap(theirs, traits_of(one).reads, definitions)
+        overlap(ours, other.traits.reads, definitions)
+        or overlap(theirs, one.traits.reads, definitions)
         or overlap(set(ours) - {DEFINITION_NAME}, theirs, definitions)
     )
 
@@ -78,7 +78,7 @@ def origins(graph: Graph, name: str, field: str) -> list[tuple[str | None, str]]
 
 
 def _copied_from(node: Node, field: str) -> str | None:
-    traits = traits_of(node)
+    traits = node.traits
     if isinstance(node, FieldMapper):
         source: str | None = (node.settings["mapping"] or {}).get(field, field)
         return source

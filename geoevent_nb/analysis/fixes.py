@@ -9,7 +9,7 @@ from ..expressions.conditions import Condition, describe, sql_of, where, with_le
 from ..processors.input import Input
 from ..service.graph import ENTRY, Graph, Link
 from ..service.node import Node
-from ..service.traits import traits_of, with_settings
+from ..service.traits import with_settings
 
 
 class GraphEditor:
@@ -38,7 +38,7 @@ def reconfigured(graph: Graph, name: str, **settings: object) -> Graph:
 
 def with_conditions(node: Node, change: Callable[[Condition], Condition]) -> Node:
     """The node with each `where` and `spatial` part of its conditions changed. One given as text stays text."""
-    texts = {sql.text for each in traits_of(node).conditions if (sql := sql_of(each))}
+    texts = {sql.text for each in node.traits.conditions if (sql := sql_of(each))}
 
     def changed(value: object) -> object:
         if isinstance(value, Mapping):
@@ -66,7 +66,7 @@ def inserted_on_sides(
 ) -> Graph:
     """Put a node in the way of each of a joiner's sides that `new` names. `carried` has the names on each link."""
     editor, links = GraphEditor(graph), []
-    for side in traits_of(graph.nodes[joiner]).expects:
+    for side in graph.nodes[joiner].traits.expects:
         own = [
             link if names == {side} and link != ENTRY else editor.add(Input(side), [link])
             for link, names in carried.items()

@@ -11,7 +11,6 @@ from ..model.errors import InputError, did_you_mean, listed, warn
 from ..service.chain import graph_of
 from ..service.graph import Graph
 from ..service.service import rebuilt
-from ..service.traits import caption_of, traits_of
 from .context import Fault, RuleContext, Unchecked
 from .differences import by_output
 from .finding import EVERY_CODE, Finding, Findings, NotChecked
@@ -187,8 +186,8 @@ def _otherwise_unchecked(context: RuleContext, listed_nodes: set[str]) -> Iterat
     """Placeholders, and the nodes and outputs that no event reached although no rule missed them."""
     graph = context.graph
     for name, node in graph.nodes.items():
-        if traits_of(node).is_placeholder:
-            yield NotChecked(EVERY_CODE, name, f"It is a placeholder ({caption_of(node)}).")
+        if node.traits.is_placeholder:
+            yield NotChecked(EVERY_CODE, name, f"It is a placeholder ({node.caption()}).")
         elif context.timeline is not None and name not in listed_nodes:
             try:
                 context.require_events(name)

@@ -18,7 +18,6 @@ from ..geometry.locations import Locations
 from ..geometry.units import metres
 from ..model.batch import Batch
 from ..model.clock import NEVER, Duration, duration, timestamps
-from ..model.definition import tagged_field
 from ..model.errors import InputError, listed, warn
 from ..model.fields import GEOMETRY, TEXT, UNKNOWN
 from ..model.keys import encode, group
@@ -124,7 +123,7 @@ def visits(
     reach = 0.0 if margin is None else metres(margin, "margin")
     longest = np.iinfo(np.int64).max if gap is None else duration(gap, "gap")
     batch = in_order(to_batch(feed, numbered=False))
-    track, places = tagged_field(batch.definition, "TRACK_ID"), _places(batch)
+    track, places = batch.definition.tagged("TRACK_ID"), _places(batch)
 
     codes, tracks = encode(batch[track])
     fixes = group(np.where(places.locations.placed(), codes, -1), len(tracks)).rows
@@ -163,7 +162,7 @@ def visits(
 
 
 def _places(batch: Batch) -> Steps:
-    field = tagged_field(batch.definition, "GEOMETRY")
+    field = batch.definition.tagged("GEOMETRY")
     kind = batch.definition.fields[field]
     if kind not in (GEOMETRY, UNKNOWN):
         raise InputError(

@@ -63,7 +63,7 @@ class Categories:
         if not (moves := self._moves(fences)):
             return fences
         whole, selected = _whole(fences), fences.frame
-        twin = Geofences(whole.assign(category=whole["category"].map(moves)), **asdict(fences._settings))
+        twin = Geofences(whole.assign(category=whole["category"].map(moves)), **asdict(fences.settings))
         # Spelled out, since a pattern such as .*/Depot would select from both sets.
         is_whole = len(selected) == whole["category"].isin(selected["category"]).sum()
         return twin.select(

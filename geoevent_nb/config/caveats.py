@@ -18,7 +18,6 @@ from ..model.fields import DATE, STRING, field_type
 from ..processors.field_mapper import FieldMapper
 from ..service.graph import Graph
 from ..service.node import Node
-from ..service.traits import traits_of
 
 # What a filter on the server can say. BETWEEN is two of its comparisons.
 _FILTER_WORDS = {*COMPARISONS, "and", "or", "not", "in", "between", "matches", "exists", "is_null"}
@@ -29,7 +28,7 @@ _CONVERT = "The server's Field Mapper does not convert between Date and String b
 
 
 def beyond_filters(node: Node) -> Iterator[str]:
-    for condition in traits_of(node).conditions:
+    for condition in node.traits.conditions:
         for sql in filter(None, map(sql_of, leaves(condition))):
             calls = [each for each in walk(sql.tree) if isinstance(each, Call)]
             beyond = {each.function for each in calls} - _FILTER_WORDS

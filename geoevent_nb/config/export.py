@@ -78,7 +78,7 @@ def read_definitions(root: Element) -> dict[str, Definition]:
         # Two owners can each have a definition of one name. The user's own is the one that nodes mean.
         if name not in definitions or definitions[name].managed:
             managed = owner in nodes or "processor" in owner.lower()
-            definitions[name] = Definition._trusted(name, types, tags, managed)
+            definitions[name] = Definition.trusted(name, types, tags, managed)
     return definitions
 
 

@@ -173,7 +173,7 @@ class InputFile:
             warn(f"{definition.name!r} has no field tagged GEOMETRY, so its events have no position.")
         feed = feed[list(dict.fromkeys([*definition.fields, CLOCK]))].copy()
         label(
-            feed, Definition._trusted(definition.name, dict(definition.fields), tags, False, found.recognised)
+            feed, Definition.trusted(definition.name, dict(definition.fields), tags, False, found.recognised)
         )
         return feed
 
@@ -227,7 +227,7 @@ def _dates(column: pd.Series, written: str | None, tz: Any) -> Any:
 def _converted(column: pd.Series, kind: FieldType, file: str) -> Any:
     """As on the server, a value that does not fit is null; but here that is said."""
     array, rows = column_of(column), np.arange(len(column))
-    source = Definition._trusted(file, {"value": type_of_column(array)}, {}, False)
+    source = Definition.trusted(file, {"value": type_of_column(array)}, {}, False)
     typed = Value(Name("value"), source, kind).column(Batch.of(source, {"value": array}, rows, rows))
     present = column.notna().to_numpy()
     failed = present & np.asarray(pd.isna(typed))

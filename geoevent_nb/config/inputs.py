@@ -91,21 +91,21 @@ def taker(inputs: Sequence[InputSettings], feed: str | None) -> InputSettings | 
 class ServerInput(Node):
     """One of a service's `inputs`. Unlike with `Input`, a replay may leave some of them without a feed."""
 
-    _traits = Traits(is_input=True, reads=(DEFINITION_NAME,), writes=(DEFINITION_NAME,))
+    traits = Traits(is_input=True, reads=(DEFINITION_NAME,), writes=(DEFINITION_NAME,))
 
     def __init__(
         self, inputs: tuple[InputSettings, ...], place: int, export: ServiceExport, *, name: str | None = None
     ) -> None:
         self._inputs, self._own, self._export = inputs, inputs[place], export
 
-    def _rename(self, name: str) -> str | None:
+    def name_after(self, name: str) -> str | None:
         return (self._own.definition or name) if taker(self._inputs, name) is self._own else None
 
-    def _prepare(self, definition: Definition) -> Definition:
-        name = self._rename(definition.name)
-        return definition if name == definition.name else definition._with(name=name)
+    def prepare(self, definition: Definition) -> Definition:
+        name = self.name_after(definition.name)
+        return definition if name == definition.name else definition.replaced(name=name)
 
-    def _outputs(self, definitions: Sequence[Definition], *, guess: bool) -> list[Definition]:
+    def output_definitions(self, definitions: Sequence[Definition], *, guess: bool) -> list[Definition]:
         strays = [each.name for each in definitions if taker(self._inputs, each.name) is None]
         if strays and len(strays) == len(definitions) and not guess:
             names = dict.fromkeys(each.definition for each in self._inputs)
@@ -113,28 +113,28 @@ class ServerInput(Node):
                 f"No input of this service takes a feed named {listed(strays)}. They take {listed(names)}. "
                 f"Open the file with config.read_feed(path), or name the feed: {{{self._own.label!r}: feed}}."
             )
-        return [self._plan(each) for each in definitions if self._rename(each.name)]
+        return [self.plan(each) for each in definitions if self.name_after(each.name)]
 
     def handle(self, event: Event) -> Iterator[Event]:
         name = event.definition.name
-        if self._rename(name):
-            self._say(lambda: f"took this {name} event")
-            yield new_event(event._values, self._plan(event.definition), event._clock)
+        if self.name_after(name):
+            self.say(lambda: f"took this {name} event")
+            yield new_event(event.field_values, self.plan(event.definition), event.clock)
         else:
-            self._count(OTHER_DEFINITION, lambda: f"not for this input: this event is from the feed {name}")
+            self.count(OTHER_DEFINITION, lambda: f"not for this input: this event is from the feed {name}")
 
-    def _handle_batch(self, batch: Batch) -> Batch:
-        if self._rename(batch.definition.name):
-            return batch.derive(self._plan(batch.definition))
-        self._count_rows(OTHER_DEFINITION, batch)
+    def handle_batch(self, batch: Batch) -> Batch:
+        if self.name_after(batch.definition.name):
+            return batch.derive(self.plan(batch.definition))
+        self.count_rows(OTHER_DEFINITION, batch)
         return batch.take(slice(0))
 
-    def _sheet(self) -> Sheet:
+    def sheet(self) -> Sheet:
         return Sheet(
             self._own.connector or "Input", {"GeoEvent Definition Name": self._own.definition or "any"}
         )
 
-    def _caption(self) -> str:
+    def caption(self) -> str:
         return self._own.definition or "any definition"
 
     def __repr__(self) -> str:

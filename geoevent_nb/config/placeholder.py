@@ -20,16 +20,16 @@ class Placeholder(Node):
 
     def __init__(self, processor: str, reason: str, passes: bool, *, name: str | None = None) -> None:
         self._processor, self._reason, self._passes = processor, reason, passes
-        self._traits = Traits(is_placeholder=True, opaque=not passes)
+        self.traits = Traits(is_placeholder=True, opaque=not passes)
 
     def handle(self, event: Event) -> Iterator[Event]:
         self._refuse_unless_passing()
-        self._count(PASSED_THROUGH, lambda: f"passed unchanged, where the server would run {self._processor}")
+        self.count(PASSED_THROUGH, lambda: f"passed unchanged, where the server would run {self._processor}")
         yield event
 
-    def _handle_batch(self, batch: Batch) -> Batch:
+    def handle_batch(self, batch: Batch) -> Batch:
         self._refuse_unless_passing()
-        self._count_rows(PASSED_THROUGH, batch)
+        self.count_rows(PASSED_THROUGH, batch)
         return batch
 
     def _refuse_unless_passing(self) -> None:
@@ -40,15 +40,15 @@ class Placeholder(Node):
                 "events on unchanged (--pass-through on the command line)."
             )
 
-    def _outputs(self, definitions: Sequence[Definition], *, guess: bool) -> list[Definition]:
+    def output_definitions(self, definitions: Sequence[Definition], *, guess: bool) -> list[Definition]:
         return list(definitions) if guess or self._passes else []
 
-    def _sheet(self) -> Sheet:
+    def sheet(self) -> Sheet:
         return Sheet(
             self._processor, {}, ("It was not carried over: keep its settings as the server has them.",)
         )
 
-    def _caption(self) -> str:
+    def caption(self) -> str:
         return f"{self._processor}: {'passes events through' if self._passes else 'not carried over'}"
 
     def __repr__(self) -> str:

@@ -132,14 +132,14 @@ class Config:
         definition = definition_of(feed)
         rivals = (inputs for inputs in self._inputs_of.values() if settings in inputs)
         if any(taker(inputs, definition.name) != settings for inputs in rivals):
-            label(feed, definition._with(name=settings.label))
+            label(feed, definition.replaced(name=settings.label))
         return feed
 
     def _table(self) -> pd.DataFrame:
         rows = {
             name: (
                 ", ".join(each.label for each in self._inputs_of[name]),
-                len(service._graph.nodes) - sum(n._traits.is_input for n in service._graph.nodes.values()),
+                len(service._graph.nodes) - sum(n.traits.is_input for n in service._graph.nodes.values()),
                 int((self.unsupported["service"] == name).sum()),
                 ", ".join(service._graph.outputs),
             )

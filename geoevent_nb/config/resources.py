@@ -35,23 +35,23 @@ class MissingFences(Geofences):
         super().__init__(nowhere, max_tracks=SERVER_TRACKS)
         self._wanted, self._problem = pattern, problem
 
-    def _index_at(self, clock: int) -> FenceIndex:
+    def index_at(self, clock: int) -> FenceIndex:
         if clock != NEVER:
             raise InputError(self._problem)
-        return super()._index_at(clock)
+        return super().index_at(clock)
 
-    def _spans(self, clock: np.ndarray) -> Iterator[tuple[slice, FenceIndex]]:
+    def spans(self, clock: np.ndarray) -> Iterator[tuple[slice, FenceIndex]]:
         raise InputError(self._problem)
 
-    def _uses_clock(self) -> bool:
+    def uses_clock(self) -> bool:
         return True  # So every event comes with a clock, and meets the error.
 
-    def _with(self, **settings: Any) -> Geofences:
+    def with_settings(self, **settings: Any) -> Geofences:
         twin = copy.copy(self)
-        twin._settings = replace(self._settings, **settings)
+        twin.settings = replace(self.settings, **settings)
         return twin
 
-    def _pattern(self) -> str:
+    def pattern(self) -> str:
         return self._wanted
 
     def _source(self) -> str:
@@ -99,12 +99,12 @@ def server_fences(given: Any, categories: Collection[str]) -> Geofences | None:
         return None
     fences, *others = parts
     if others:
-        if any(other._settings != fences._settings for other in others):
+        if any(other.settings != fences.settings for other in others):
             raise InputError(
                 "The server has one set of first-event settings. Give all the geofences the same."
             )
         fences = _united(parts)
-    return fences if fences.max_tracks is not None else fences._with(max_tracks=SERVER_TRACKS)
+    return fences if fences.max_tracks is not None else fences.with_settings(max_tracks=SERVER_TRACKS)
 
 
 def _fences(given: Any, categories: Collection[str]) -> Geofences:
@@ -128,7 +128,7 @@ def _united(parts: Sequence[Geofences], **columns: str) -> Geofences:
         frames = [index_at(part, clock).table for part in parts]
         return pd.concat([each.to_crs(frames[0].crs) for each in frames], ignore_index=True).assign(**columns)
 
-    united = Geofences(frame_at(NEVER), **vars(parts[0]._settings))
+    united = Geofences(frame_at(NEVER), **vars(parts[0].settings))
     for start in {edition.start for part in parts for edition in part._timeline.editions} - {NEVER}:
         united.replace(frame_at(start), at=pd.Timestamp(start, tz="UTC"))
     return united

@@ -16,7 +16,6 @@ from ..service.chain import OUTPUT, Chain, chain_graph
 from ..service.graph import ENTRY, Graph, Link
 from ..service.node import Node
 from ..service.service import Service, service_of
-from ..service.traits import fresh, traits_of
 from .conditions import read_condition
 from .export import Properties, attribute
 from .flow import Flow
@@ -171,16 +170,16 @@ class ServiceReader:
 def _arriving(graph: Graph) -> list[Definition]:
     """The definitions that the inputs' own would have become at the graph's one output, if that can be known."""
     ends = [str(link.node) for link in graph.outputs[OUTPUT]]
-    if any(traits_of(graph.nodes[name]).opaque for end in ends for name in (end, *graph.ancestors(end))):
+    if any(graph.nodes[name].traits.opaque for end in ends for name in (end, *graph.ancestors(end))):
         return []
-    sent = graph.mapped(fresh).definitions_sent(input_definitions(graph), guess=True)
+    sent = graph.fresh().definitions_sent(input_definitions(graph), guess=True)
     return [each for link in graph.outputs[OUTPUT] for each in sent[link.node]]
 
 
 def _ports(graph: Graph) -> tuple[str, ...]:
     """The branches of the Choice that a stand-in ends with."""
     last, *others = graph.outputs[OUTPUT]
-    return () if others or last.port else graph.nodes[str(last.node)]._traits.ports
+    return () if others or last.port else graph.nodes[str(last.node)].traits.ports
 
 
 def _branch(ports: tuple[str, ...], choice: str, target: str) -> str | None:
@@ -205,8 +204,8 @@ def _labelled(graph: Graph, label: str, taken: set[str]) -> Graph:
     """A copy of a processor or a chain under a node's label, so that one stand-in can serve several nodes."""
 
     def copy(node: Node) -> Node:
-        twin = node._copy()
-        twin._origin = object()
+        twin = node.copy()
+        twin.origin = object()
         twin.name = unique(label if len(graph.nodes) == 1 else f"{label}: {node.name}", taken)
         return twin
 

@@ -14,7 +14,7 @@ from ..processors.field_mapper import FieldMapper
 from ..runners.timeline import Timeline
 from ..service.graph import Graph, Link
 from ..service.node import Node
-from ..service.traits import enters_and_exits, fresh, processor_of, settings_of, sheet_of, traits_of
+from ..service.traits import enters_and_exits, processor_of, settings_of
 from .categories import Categories
 from .caveats import beyond_filters, beyond_mappers, managed_joins
 from .inputs import export_of, input_definitions
@@ -40,7 +40,7 @@ class Step(NamedTuple):
 
 def steps_of(graph: Graph, feeds: Sequence[Any], categories: Categories, *, check: bool = True) -> list[Step]:
     export = export_of(graph)
-    built = graph.mapped(lambda node: fresh(categories.refiled(node)))
+    built = graph.mapped(lambda node: categories.refiled(node).copy())
     given = _definitions(feeds)
     if given and check:
         built.check_feeds(given)
@@ -48,7 +48,7 @@ def steps_of(graph: Graph, feeds: Sequence[Any], categories: Categories, *, chec
     sent = built.definitions_sent(given or input_definitions(graph), guess=True)
 
     def step(name: str, node: Node) -> Step:
-        sheet, exported = sheet_of(built.nodes[name]), export.nodes.get(name, Exported())
+        sheet, exported = built.nodes[name].sheet(), export.nodes.get(name, Exported())
         parameters = _parameters(node, sheet.parameters, exported.parameters)
         warnings = [*sheet.warnings, *categories.warnings(node), *beyond_filters(node)]
         if "Service" in exported.parameters:  # The table that stands for its layer here is published already.
@@ -62,7 +62,7 @@ def steps_of(graph: Graph, feeds: Sequence[Any], categories: Categories, *, chec
             )
             parameters = {_SOURCE: _source_names(built, name, sources)} | parameters
             warnings += beyond_mappers(node, sources)
-        after = _sources(graph.upstream[name], "" if traits_of(node).is_input else "the input")
+        after = _sources(graph.upstream[name], "" if node.traits.is_input else "the input")
         return Step(
             name, sheet.processor or "not on the server", after, parameters, warnings, _server_settings(node)
         )
@@ -103,9 +103,7 @@ def _parameters(node: Node, own: Mapping[str, object], exported: Mapping[str, st
             "Service": service,
             "Layer": layer,
         } | shown
-    first = (
-        {} if traits_of(node).is_input else {label: "" for label in CONNECTIONS.values() if label in exported}
-    )
+    first = {} if node.traits.is_input else {label: "" for label in CONNECTIONS.values() if label in exported}
     return first | shown | dict(exported)
 
 
@@ -124,7 +122,7 @@ def _source_names(graph: Graph, mapper: str, sources: Sequence[Definition]) -> s
     """With no feed, the names that the nodes upstream give."""
     if sources:
         return ", ".join(dict.fromkeys(each.name for each in sources))
-    expected = [each for node in graph.nodes.values() for each in traits_of(node).expects]
+    expected = [each for node in graph.nodes.values() for each in node.traits.expects]
     return ", ".join(sorted(graph.names_reaching([*expected, _UNKNOWN])[mapper]))
 
 

@@ -37,10 +37,10 @@ def bind(node: Node, definition: Definition, functions: Functions) -> Term:
         case Call("definition_name"):
             return literal(definition.name)
         case Call("exists", (Name(text),)):
-            is_group = any(str(field).startswith(f"{text}.") for field in definition._fields)
+            is_group = any(str(field).startswith(f"{text}.") for field in definition.fields)
             return literal(is_group or locate(text, definition) is not None)
         case Call("tagged", (Literal(tag),)):
-            return named(definition._tags[tag], definition) if tag in definition._tags else literal(None)
+            return named(definition.tags[tag], definition) if tag in definition.tags else literal(None)
         case Call("and" | "or"):
             return _guarded(node, definition, functions)
     return functions[node.function](*[bind(argument, definition, functions) for argument in node.arguments])

@@ -36,7 +36,7 @@ def value_of(source: str, definition: Definition) -> Value:
     if locate(source, definition) is not None:
         return Value(Name(source), definition)
     if source.replace(" ", "").replace("_", "").isalnum() and " " in source.strip():
-        definition._resolve(source)  # Words with no operator are a field that is missing.
+        definition.resolve(source)  # Words with no operator are a field that is missing.
     return _parsed(source).bind(definition)
 
 

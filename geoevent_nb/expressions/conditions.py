@@ -95,8 +95,8 @@ class Condition:
         """The fields and tags that it reads."""
         return tuple(dict.fromkeys(field for leaf in leaves(self) for field in leaf._fields()))
 
-    def _uses_clock(self) -> bool:
-        return any(leaf._uses_clock() for leaf in leaves(self))
+    def uses_clock(self) -> bool:
+        return any(leaf.uses_clock() for leaf in leaves(self))
 
     def _check(self, definition: Definition) -> None:
         """Refuse SQL that does not fit the definition."""
@@ -137,7 +137,7 @@ class Where(Condition):
     def _fields(self) -> tuple[str, ...]:
         return names_read(self._sql)
 
-    def _uses_clock(self) -> bool:
+    def uses_clock(self) -> bool:
         return self._sql.uses_clock
 
     def _check(self, definition: Definition) -> None:

@@ -30,7 +30,7 @@ _STEP = re.compile(r"\.([^.\[]+)|\[(\d{1,9})\]")
 
 CLOCK_TERM = Term(
     Kind.DATE,
-    lambda event: None if event._clock == NEVER else event._clock // 1000,
+    lambda event: None if event.clock == NEVER else event.clock // 1000,
     lambda batch: pa.array(batch.clock // 1000, mask=batch.clock == NEVER),
     "the clock",
 )
@@ -58,7 +58,7 @@ def locate(name: str, definition: Definition) -> tuple[str, tuple[str | int, ...
             break
         end, steps = step.start(), (step[1] or int(step[2]), *steps)
         field = _find(name[:end], definition)
-        kind = None if field is None else kind_of(definition._fields[field])
+        kind = None if field is None else kind_of(definition.fields[field])
         if field is not None and (kind is Kind.ANY or (kind is Kind.GEOMETRY and steps in _AXES)):
             return field, steps
     return None
@@ -66,9 +66,9 @@ def locate(name: str, definition: Definition) -> tuple[str, tuple[str | int, ...
 
 def _find(name: str, definition: Definition) -> str | None:
     """Letter case matters only where it tells two fields apart."""
-    if (field := definition._find(name)) is not None or name in definition._lost:
+    if (field := definition.find(name)) is not None or name in definition.lost_tags:
         return field
-    alike = [field for field in definition._fields if str(field).casefold() == name.casefold()]
+    alike = [field for field in definition.fields if str(field).casefold() == name.casefold()]
     return alike[0] if len(alike) == 1 else None
 
 
@@ -78,12 +78,12 @@ def named(name: str, definition: Definition) -> Term:
         return CLOCK_TERM
     if found is None:
         try:
-            definition._resolve(name)
+            definition.resolve(name)
         except InputError as error:
             raise InputError(f"{error} Text goes in single quotes.{quote_hint(name)}") from None
     assert found is not None
     field, steps = found
-    term = field_term(field, definition._fields[field])
+    term = field_term(field, definition.fields[field])
     if steps and term.kind is Kind.GEOMETRY:
         return _coordinate(field, _AXES[steps], repr(name))
     return apply(Kind.ANY, lambda value: _descend(value, steps), term) if steps else term
@@ -98,7 +98,7 @@ def _coordinate(field: str, read: Callable[[np.ndarray], np.ndarray], label: str
 
     return Term(
         Kind.REAL,
-        lambda event: of(objects([event._values[field]]))[0].as_py(),
+        lambda event: of(objects([event.field_values[field]]))[0].as_py(),
         lambda batch: of(np.asarray(batch[field], dtype=object)),
         label,
     )
@@ -108,10 +108,10 @@ def field_term(field: str, stored: FieldType) -> Term:
     kind = kind_of(stored)
 
     def one(event: Event) -> Any:
-        return event._values[field]
+        return event.field_values[field]
 
     def one_date(event: Event) -> Any:
-        return None if (moment := event._values[field]) is None else microseconds(moment)
+        return None if (moment := event.field_values[field]) is None else microseconds(moment)
 
     def many(batch: Batch) -> Any:
         column = batch[field]

@@ -62,7 +62,7 @@ class Spatial(Condition):
     def _describe(self) -> str:
         query = self._query
         subject = "" if query.geometry == "GEOMETRY" else f"{query.geometry} "
-        return f"{subject}{query.operator.name.upper()} {self._match.upper()} {query.fences._pattern()}"
+        return f"{subject}{query.operator.name.upper()} {self._match.upper()} {query.fences.pattern()}"
 
     def _queries(self) -> tuple[SpatialQuery, ...]:
         return (self._query,)
@@ -70,8 +70,8 @@ class Spatial(Condition):
     def _fields(self) -> tuple[str, ...]:
         return (self._query.geometry, "TRACK_ID") if self._query.operator.cached else (self._query.geometry,)
 
-    def _uses_clock(self) -> bool:
-        return self._query.fences._uses_clock()
+    def uses_clock(self) -> bool:
+        return self._query.fences.uses_clock()
 
     def _with_fences(self, change: Callable[[Geofences], Geofences]) -> Condition:
         return Spatial(self._query.on(change(self._query.fences)), self._match)
@@ -119,7 +119,7 @@ def spatial(
     [1, 0]
     """
     query = SpatialQuery(operator_named(operator), as_geofences(fences), text(geometry, "geometry"))
-    if match is None and query.operator.negated and any(len(index) > 1 for index in query.fences._indexes()):
+    if match is None and query.operator.negated and any(len(index) > 1 for index in query.fences.indexes()):
         raise InputError(
             f'{query.operator.name!r} over several fences needs match=. Pass match="all" for "in none of '
             'them", or match="any" for "outside at least one", which is nearly always true.'

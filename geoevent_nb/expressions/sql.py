@@ -45,7 +45,7 @@ class Sql(Program[Term]):
     def test(self, event: Event) -> bool | None:
         """None is SQL's unknown."""
         definition, term = self._latest
-        return (term if definition is event._definition else self.bind(event._definition)).one(event)
+        return (term if definition is event.definition else self.bind(event.definition)).one(event)
 
     def test_batch(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         """Which rows are true, and which are unknown."""
@@ -60,9 +60,7 @@ class Sql(Program[Term]):
         columns = {name: column_of(series) for name, series in frame.items()}
         stored = frame.attrs.get(ATTRS_KEY, {})
         types = {name: type_of_column(column) for name, column in columns.items()}
-        definition = Definition._trusted(
-            stored.get("name", "the table"), types, stored.get("tags", {}), False
-        )
+        definition = Definition.trusted(stored.get("name", "the table"), types, stored.get("tags", {}), False)
         rows = np.arange(len(frame))
         return self.test_batch(Batch.of(definition, columns, np.full(len(frame), now.value, np.int64), rows))[
             0

@@ -64,7 +64,7 @@ class Value:
         if term.field is not None and term.stored is not None and _keeps(term.stored, wanted):
             self.field = name = term.field
             self.type = term.stored if wanted is None else term.stored.nullable()
-            self.of = lambda event: event._values[name]
+            self.of = lambda event: event.field_values[name]
             return
         self.type = _stored_as(wanted or term.stored or _TYPES.get(term.kind, fields.OBJECT), definition)
         self._term = _converted(term, self.type)
@@ -109,7 +109,7 @@ def _is_object(stored: FieldType) -> bool:
 
 def _stored_as(wanted: FieldType, definition: Definition) -> FieldType:
     if wanted == fields.GEOMETRY:
-        place = definition._fields.get(definition._tags.get("GEOMETRY", ""), wanted)
+        place = definition.fields.get(definition.tags.get("GEOMETRY", ""), wanted)
         return geometry_type(wanted.crs or place.crs or "EPSG:4326")
     return fields.OBJECT if _is_object(wanted) or wanted not in KINDS else field_type(str(wanted))
 

@@ -74,19 +74,19 @@ class SpatialQuery:
         return SpatialQuery(self.operator, fences, self.geometry)
 
     def remembering(self, max_tracks: int | None) -> "SpatialQuery":
-        return self.on(self.fences._with(max_tracks=max_tracks))
+        return self.on(self.fences.with_settings(max_tracks=max_tracks))
 
     def indexes(self) -> Sequence[FenceIndex]:
         """One for each time that the fences were replaced."""
-        return self.fences._indexes()
+        return self.fences.indexes()
 
     def spans(self, clock: np.ndarray) -> Iterable[tuple[slice, FenceIndex]]:
         """Runs of rows, and the fences that each is tested against."""
-        return self.fences._spans(clock)
+        return self.fences.spans(clock)
 
     def identity(self) -> tuple[Hashable, ...]:
         """Equal for queries that surely give the same answers."""
-        return self.operator, self.geometry, self.fences._settings, *self.indexes()
+        return self.operator, self.geometry, self.fences.settings, *self.indexes()
 
     def asks_the_same(self, other: "SpatialQuery") -> bool:
         """Also true where the same fences were read twice."""
@@ -100,12 +100,12 @@ class SpatialQuery:
 
     def fences_around(self, location: Location, now: int) -> list[str]:
         """The fences in force that a location is wholly inside."""
-        index = self.fences._index_at(now)
+        index = self.fences.index_at(now)
         return [index.names[each] for each in _in_force(index, location.sides(index).inside, now)]
 
     def fences_across(self, location: Location, now: int) -> list[str]:
         """Those whose edge a line or a polygon lies across."""
-        index = self.fences._index_at(now)
+        index = self.fences.index_at(now)
         return [index.names[each] for each in _in_force(index, location.sides(index).across, now)]
 
     def across_batch(self, steps: Steps) -> np.ndarray:
@@ -125,7 +125,7 @@ class SpatialQuery:
             return None
         if now.clock == NEVER:
             self._refuse_if_timed()
-        index = self.fences._index_at(now.clock)
+        index = self.fences.index_at(now.clock)
         if operator.cached:
             rule = entered if operator.name == "enter" else exited
             hits = rule(index, step.before, now, self._first_event_triggers)
@@ -176,7 +176,7 @@ class SpatialQuery:
         return in_force - found if self.operator.negated else found, in_force
 
     def _refuse_if_timed(self) -> None:
-        if self.fences._uses_clock():
+        if self.fences.uses_clock():
             raise InputError(
                 "These fences change with time, and the event has no clock. Give it a received_time, or use as_feed."
             )
@@ -185,7 +185,7 @@ class SpatialQuery:
         """Matches before negation and time extents."""
         if steps.clock[0] == NEVER and steps.answerable()[steps.clock == NEVER].any():
             self._refuse_if_timed()
-        for rows, index in self.fences._spans(steps.clock):
+        for rows, index in self.fences.spans(steps.clock):
             if steps.moves is None:
                 yield rows, index, index.match_batch(self.operator, steps.locations.between(rows), steps.crs)
             else:

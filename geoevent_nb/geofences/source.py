@@ -18,17 +18,17 @@ from .store import Geofences, Settings
 def fences_source(fences: Geofences) -> str:
     code, given = _whole_source(fences)
     code += "".join(f".select({pattern!r})" for pattern in fences._patterns[len(given._patterns) :])
-    if fences._settings == given._settings:
+    if fences.settings == given.settings:
         return code
     usual = asdict(Settings())
-    changed = [f"{key}={value!r}" for key, value in asdict(fences._settings).items() if value != usual[key]]
+    changed = [f"{key}={value!r}" for key, value in asdict(fences.settings).items() if value != usual[key]]
     return f"ge.Geofences({', '.join([code, *changed])})"
 
 
 def _whole_source(fences: Geofences) -> tuple[str, Geofences]:
     """Python for fences that these are, or are selected from, and the fences that it gives."""
     timeline, whole = fences._timeline, copy.copy(fences)
-    whole._patterns, whole._settings = (), Settings()
+    whole._patterns, whole.settings = (), Settings()
 
     def holds_them(other: Any) -> bool:
         return (
@@ -39,7 +39,7 @@ def _whole_source(fences: Geofences) -> tuple[str, Geofences]:
 
     variables = notebook_variables()
     if holders := [(name, value) for name, value in (variables or {}).items() if holds_them(value)]:
-        return max(holders, key=lambda pair: (pair[1]._settings == fences._settings, len(pair[1]._patterns)))
+        return max(holders, key=lambda pair: (pair[1].settings == fences.settings, len(pair[1]._patterns)))
     if timeline.source is not None:
         return timeline.source, whole
     if variables is None:

@@ -124,7 +124,7 @@ class Geofences:
         first_event_triggers_exit: bool = False,
         max_tracks: int | None = None,
     ) -> None:
-        self._settings = Settings(first_event_triggers_enter, first_event_triggers_exit, max_tracks)
+        self.settings = Settings(first_event_triggers_enter, first_event_triggers_exit, max_tracks)
         category = None if category is None else text(category, "category")
         columns = Columns(name_field, category, category_field, start_field, end_field)
         if isinstance(frame, Geofences) and columns == Columns():
@@ -142,22 +142,22 @@ class Geofences:
     @property
     def frame(self) -> gpd.GeoDataFrame:
         """A copy of the fences, before any scheduled replacement: `category`, `name`, `geometry` and the rest."""
-        return self._index_at(NEVER).table.copy()
+        return self.index_at(NEVER).table.copy()
 
     @property
     def first_event_triggers_enter(self) -> bool:
         """Whether a track's first event enters the fences that it is in."""
-        return self._settings.first_event_triggers_enter
+        return self.settings.first_event_triggers_enter
 
     @property
     def first_event_triggers_exit(self) -> bool:
         """Whether a track's first event exits all the fences that it is not in."""
-        return self._settings.first_event_triggers_exit
+        return self.settings.first_event_triggers_exit
 
     @property
     def max_tracks(self) -> int | None:
         """How many tracks enter and exit remember, or None for all."""
-        return self._settings.max_tracks
+        return self.settings.max_tracks
 
     def at(self, time: Any) -> gpd.GeoDataFrame:
         """The fences in force at a moment, after replacements and time extents.
@@ -173,7 +173,7 @@ class Geofences:
             A copy, with the columns of `frame`.
         """
         clock = moment(time, "time")
-        index = self._index_at(clock)
+        index = self.index_at(clock)
         return index.table[index.in_force(slice(None), clock)] if index.timed else index.table.copy()
 
     def select(self, pattern: str) -> "Geofences":
@@ -196,12 +196,12 @@ class Geofences:
         >>> ge.datasets.counties().select("Counties/K.*").frame["name"].tolist()
         ['Kings']
         """
-        selection = self._with()
+        selection = self.with_settings()
         selection._patterns = (*self._patterns, text(pattern, "The pattern"))
-        if not any(len(index) for index in selection._indexes()):
+        if not any(len(index) for index in selection.indexes()):
             raise InputError(
                 f"The pattern {pattern!r} selects no geofence. It is 'category/name', each a regular "
-                f"expression, such as '.*/.*'. The fences are {listed(self._index_at(NEVER).full_names, 8)}."
+                f"expression, such as '.*/.*'. The fences are {listed(self.index_at(NEVER).full_names, 8)}."
             )
         return selection
 
@@ -274,25 +274,25 @@ class Geofences:
         kept = [] if at is None else [edition for edition in timeline.editions if edition.start != start]
         timeline.editions = tuple(sorted([*kept, _Edition(start, rows)], key=_start))
 
-    def _with(self, **settings: Any) -> "Geofences":
+    def with_settings(self, **settings: Any) -> "Geofences":
         """The same fences and index under other first-event or `max_tracks` settings."""
-        return Geofences(self, **asdict(replace(self._settings, **settings)))
+        return Geofences(self, **asdict(replace(self.settings, **settings)))
 
-    def _pinned(self) -> "Geofences":
+    def pinned(self) -> "Geofences":
         """The same fences, schedule and index, which no later `replace` reaches."""
         twin = copy.copy(self)
         twin._timeline = copy.copy(self._timeline)
         return twin
 
-    def _indexes(self) -> list[FenceIndex]:
+    def indexes(self) -> list[FenceIndex]:
         return [edition.index(self._patterns) for edition in self._timeline.editions]
 
-    def _index_at(self, clock: int) -> FenceIndex:
+    def index_at(self, clock: int) -> FenceIndex:
         editions = self._timeline.editions
         in_force = bisect_right(editions, clock, key=_start) - 1 if len(editions) > 1 else 0
         return editions[in_force].index(self._patterns)
 
-    def _spans(self, clock: np.ndarray) -> Iterator[tuple[slice, FenceIndex]]:
+    def spans(self, clock: np.ndarray) -> Iterator[tuple[slice, FenceIndex]]:
         """Cut rows in clock order wherever the fences are replaced."""
         editions = self._timeline.editions
         cuts = [*np.searchsorted(clock, [edition.start for edition in editions]).tolist(), len(clock)]
@@ -300,14 +300,14 @@ class Geofences:
             if first < last:
                 yield slice(first, last), edition.index(self._patterns)
 
-    def _uses_clock(self) -> bool:
-        return len(self._timeline.editions) > 1 or self._index_at(NEVER).timed
+    def uses_clock(self) -> bool:
+        return len(self._timeline.editions) > 1 or self.index_at(NEVER).timed
 
-    def _pattern(self) -> str:
+    def pattern(self) -> str:
         """The fences as GeoEvent Manager would select them."""
         if self._patterns:
             return " within ".join(each if "/" in each else f".*/{each}" for each in reversed(self._patterns))
-        categories = list(dict.fromkeys(self._index_at(NEVER).categories))
+        categories = list(dict.fromkeys(self.index_at(NEVER).categories))
         if len(categories) > 3:
             return ".*/.*"
         return "|".join(regex.escape(category, literal_spaces=True) for category in categories) + "/.*"
@@ -318,16 +318,16 @@ class Geofences:
         return fences_source(self)
 
     def __len__(self) -> int:
-        return len(self._index_at(NEVER))
+        return len(self.index_at(NEVER))
 
     def __deepcopy__(self, memo: object) -> "Geofences":
         return self
 
     def __repr__(self) -> str:
-        return f"<Geofences {self._pattern()}: {listed(self._index_at(NEVER).names, 5)}>"
+        return f"<Geofences {self.pattern()}: {listed(self.index_at(NEVER).names, 5)}>"
 
     def _repr_html_(self) -> str:
-        return self._index_at(NEVER).table.to_html(
+        return self.index_at(NEVER).table.to_html(
             max_rows=10, show_dimensions=True, formatters={"geometry": _kind}
         )
 
@@ -339,14 +339,14 @@ def as_geofences(fences: Geofences | gpd.GeoDataFrame) -> Geofences:
     rows = fence_rows(fences, Columns())
     waits = check_can_wait(rows)
     made = Geofences.__new__(Geofences)
-    made._settings = Settings()
+    made.settings = Settings()
     made._begin(Columns(), _Edition(NEVER, rows if waits else checked_rows(rows), is_checked=not waits))
     return made
 
 
 def index_at(fences: Geofences, clock: int) -> FenceIndex:
     """The fences that any replacements leave at a moment. Their time extents are the index's to apply."""
-    return fences._index_at(clock)
+    return fences.index_at(clock)
 
 
 def _start(edition: _Edition) -> int:

@@ -86,7 +86,7 @@ class FeatureLayer(Layer):
         self._token = token or pasted_token
         self._timeout = duration(timeout, "timeout") / SECOND
         self._retries = whole_number(retries, "retries", least=0)
-        self._latency = duration(latency, "latency", zero=True)
+        self.latency = duration(latency, "latency", zero=True)
 
     @property
     def url(self) -> str:
@@ -108,13 +108,13 @@ class FeatureLayer(Layer):
         """
         if not (where is None or isinstance(where, str)):
             raise InputError(f'where must be SQL text, such as "to_delete = 1", not {where!r}.')
-        return self._read([where or "1=1"], list(self._schema().fields))[0]
+        return self._read([where or "1=1"], list(self.schema().fields))[0]
 
     def __repr__(self) -> str:
         options = ["token=token"] if self._token else []
         options += [f"timeout={self._timeout:g}"] if self._timeout != 30 else []
         options += [f"retries={self._retries}"] if self._retries != 3 else []
-        options += [f"latency={self._latency / SECOND:g}"] if self._latency != SECOND // 10 else []
+        options += [f"latency={self.latency / SECOND:g}"] if self.latency != SECOND // 10 else []
         return f"FeatureLayer({', '.join([repr(self._url), *options])})"
 
     def __getstate__(self) -> dict[str, Any]:
@@ -159,17 +159,17 @@ class FeatureLayer(Layer):
     def _fields_of(self, *kinds: str) -> list[str]:
         return [name for name, field in self._fields.items() if esri_json.field_kind(field) in kinds]
 
-    def _schema(self) -> Schema:
+    def schema(self) -> Schema:
         return self._known_schema
 
-    def _find(self, field: str, keys: Sequence[str], wanted: Sequence[str]) -> Found:
+    def find(self, field: str, keys: Sequence[str], wanted: Sequence[str]) -> Found:
         hosted = (urlsplit(self._url).hostname or "").endswith(".arcgis.com")
         kind = esri_json.field_kind(self._fields[field])
         frame, requests = self._read(
             list(key_clauses(field, kind, keys, hosted=hosted)), [field, *wanted], field
         )
         # A database may ignore letter case, or spaces at the end. Keys do not.
-        schema, asked = self._schema(), defaultdict(list)
+        schema, asked = self.schema(), defaultdict(list)
         for key in keys:
             asked[schema.key(field, key)].append(key)
         rows = [
@@ -183,7 +183,7 @@ class FeatureLayer(Layer):
         self, clauses: Sequence[str], wanted: Sequence[str], key: str | None = None
     ) -> tuple[pd.DataFrame, int]:
         """The rows that match any of the clauses, and the number of requests that it took."""
-        schema = self._schema()
+        schema = self.schema()
         names = [name for name in self._fields if name in wanted or name == schema.object_id]
         with_shape = schema.geometry in wanted
         form = {
@@ -208,7 +208,7 @@ class FeatureLayer(Layer):
     def _replies(
         self, clauses: Iterable[str], form: dict[str, str], key: str | None = None
     ) -> list[dict[str, Any]]:
-        pager = Pager(self._client, self._description, self._schema().object_id, key)
+        pager = Pager(self._client, self._description, self.schema().object_id, key)
         return [reply for where in clauses for reply in pager.replies(form | {"where": where})]
 
     def _with_stored_offsets(self, updates: list[Row]) -> list[Row]:
@@ -216,7 +216,7 @@ class FeatureLayer(Layer):
         names = [name for name in self._fields_of("TimestampOffset") if any(row.get(name) for row in updates)]
         if not names:
             return updates
-        object_id = str(self._schema().object_id)
+        object_id = str(self.schema().object_id)
         clauses = key_clauses(object_id, "OID", [str(row[object_id]) for row in updates])
         form = {"outFields": ",".join([object_id, *names]), "returnGeometry": "false"}
         features = (
@@ -229,7 +229,7 @@ class FeatureLayer(Layer):
                 row[name] = text
         return updates
 
-    def _edit(self, adds: list[Row], updates: list[Row], deletes: list[int]) -> list[int]:
+    def edit(self, adds: list[Row], updates: list[Row], deletes: list[int]) -> list[int]:
         form = {"rollbackOnFailure": "true"}
         for name, rows in (("adds", adds), ("updates", self._with_stored_offsets(updates))):
             if rows:

@@ -84,13 +84,13 @@ class FeatureTable(Layer):
         valid_from: str | None = None,
         encoding: str = "utf-8",
     ) -> None:
-        self._latency = duration(latency, "latency", zero=True)
+        self.latency = duration(latency, "latency", zero=True)
         self._encoding = encoding
         self._path = os.fspath(frame_or_path) if isinstance(frame_or_path, str | os.PathLike) else None
         frame = read_lookup_table(self._path, encoding) if self._path is not None else frame_or_path
         if not (frame is None or isinstance(frame, pd.DataFrame)):
             raise InputError(f"A table is made from a DataFrame or a path, not a {type(frame).__name__}.")
-        self._valid_from = valid_from
+        self.valid_from = valid_from
         self._contents = _contents_of(pd.DataFrame() if frame is None else frame, valid_from)
 
     def query(self, where: str | None = None) -> pd.DataFrame:
@@ -108,7 +108,7 @@ class FeatureTable(Layer):
         """
         from ..expressions.sql import Sql  # The one import up the layout: a server would do this work.
 
-        frame = frame_of(self._contents.columns, self._schema().geometry).copy()
+        frame = frame_of(self._contents.columns, self.schema().geometry).copy()
         if where is None or frame.columns.size == 1:  # With no fields yet, there is none to name.
             return frame
         return frame[Sql(where).test_frame(frame, pd.Timestamp.now("UTC"))].reset_index(drop=True)
@@ -122,7 +122,7 @@ class FeatureTable(Layer):
                 adds is not None and len(before.schema.fields) == 1
             ):  # A blank table takes its first rows' fields.
                 adds = adds if isinstance(adds, pd.DataFrame) else _frame_of_records(adds)
-                self._make_room(types_of(adds), geometry_of(adds))
+                self.make_room(types_of(adds), geometry_of(adds))
             return super().apply_edits(adds=adds, updates=updates, deletes=deletes)
         except BaseException:
             self._contents = before
@@ -133,32 +133,32 @@ class FeatureTable(Layer):
 
     def __repr__(self) -> str:
         source = [repr(self._path)] if self._path else ["data"] if len(self) else []
-        options = [f"latency={self._latency / SECOND:g}"] if self._latency else []
-        options += [f"valid_from={self._valid_from!r}"] if self._valid_from else []
+        options = [f"latency={self.latency / SECOND:g}"] if self.latency else []
+        options += [f"valid_from={self.valid_from!r}"] if self.valid_from else []
         options += [f"encoding={self._encoding!r}"] if self._encoding != "utf-8" else []
         return f"FeatureTable({', '.join(source + options)})"
 
-    def _snapshot(self) -> Self:
+    def snapshot(self) -> Self:
         return copy.copy(self)
 
-    def _edition(self) -> object:
+    def edition(self) -> object:
         return self._contents
 
-    def _restore(self, edition: _Contents) -> None:
+    def restore(self, edition: _Contents) -> None:
         self._contents = edition
 
-    def _schema(self) -> Schema:
+    def schema(self) -> Schema:
         return self._contents.schema
 
-    def _find(self, field: str, keys: Sequence[str], wanted: Sequence[str]) -> Found:
+    def find(self, field: str, keys: Sequence[str], wanted: Sequence[str]) -> Found:
         contents = self._contents
         rows = contents.rows_with(field, keys)
         names = list(dict.fromkeys([contents.schema.object_id or OBJECT_ID, field, *wanted]))
         columns = [to_python(contents.columns[name].take(rows)) for name in names]
         return Found([dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)], 1)
 
-    def _make_room(self, fields: Mapping[str, FieldType], geometry: str | None) -> None:
-        old, columns = self._schema(), self._contents.columns
+    def make_room(self, fields: Mapping[str, FieldType], geometry: str | None) -> None:
+        old, columns = self.schema(), self._contents.columns
         new = {
             name: kind.nullable()
             for name, kind in fields.items()
@@ -169,7 +169,7 @@ class FeatureTable(Layer):
             added = {name: nulls(kind, len(self)) for name, kind in new.items()}
             self._contents = _Contents(schema, columns | added, self._contents.next_id)
 
-    def _edit(self, adds: list[Row], updates: list[Row], deletes: list[int]) -> list[int]:
+    def edit(self, adds: list[Row], updates: list[Row], deletes: list[int]) -> list[int]:
         old = self._contents
         object_id = old.schema.object_id or OBJECT_ID
         named = [row[object_id] for row in updates] + deletes

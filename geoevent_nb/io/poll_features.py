@@ -42,7 +42,7 @@ def poll_features(
     (0, 1)
     """
     source = as_layer(layer)
-    if flag(delete, "delete") and source is not layer and source._edition() is not None:
+    if flag(delete, "delete") and source is not layer and source.edition() is not None:
         raise InputError(
             "Rows cannot be deleted from a DataFrame or a file. Make a FeatureTable of it, and poll that."
         )

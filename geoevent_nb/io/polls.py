@@ -109,7 +109,7 @@ class Polls(Mapping[pd.Timestamp, pd.DataFrame]):
     def _renamed(self, name: str) -> Self:
         twin = copy.copy(self)
         twin._feed = self._feed.copy(deep=False)
-        label(twin._feed, definition_of(self._feed)._with(name=name))
+        label(twin._feed, definition_of(self._feed).replaced(name=name))
         return twin
 
     def _refuse_polls_with_no_ids(self) -> None:

@@ -61,16 +61,16 @@ class Batch:
         definition: Definition, columns: Mapping[str, Column], clock: np.ndarray, cause: np.ndarray
     ) -> Batch:
         return Batch(
-            definition, {name: _Selection(columns[name]) for name in definition._fields}, clock, cause
+            definition, {name: _Selection(columns[name]) for name in definition.fields}, clock, cause
         )
 
     @staticmethod
     def from_events(events: Sequence[Event], definition: Definition, cause: np.ndarray) -> Batch:
         columns = {
-            name: from_python([event._values[name] for event in events], kind)
-            for name, kind in definition._fields.items()
+            name: from_python([event.field_values[name] for event in events], kind)
+            for name, kind in definition.fields.items()
         }
-        return Batch.of(definition, columns, np.array([event._clock for event in events], np.int64), cause)
+        return Batch.of(definition, columns, np.array([event.clock for event in events], np.int64), cause)
 
     @staticmethod
     def timed(definition: Definition, columns: Mapping[str, Column], clock: np.ndarray, cause: int) -> Batch:
@@ -127,7 +127,7 @@ class Batch:
         new, renamed = new or {}, renamed or {}
         columns = {
             name: _Selection(new[name]) if name in new else self._columns[renamed.get(name, name)]
-            for name in definition._fields
+            for name in definition.fields
         }
         return Batch(definition, columns, self.clock, self.cause, self.path)
 
@@ -198,7 +198,7 @@ def concatenate(batches: Sequence[Batch]) -> Batch:
     definition = common_definition([batch.definition for batch in batches])
     columns = {
         name: _Selection(stack([cast(batch[name], kind) for batch in batches]), fresh=True)
-        for name, kind in definition._fields.items()
+        for name, kind in definition.fields.items()
     }
     return replace(places(batches, definition), _columns=columns)
 

@@ -43,13 +43,13 @@ class Definition:
     __slots__ = (
         "_fields",
         "_hash",
-        "_identity",
-        "_lost",
         "_managed",
         "_name",
         "_recognised",
         "_tags",
-        "_unknown",
+        "identity",
+        "lost_tags",
+        "untyped_fields",
     )
 
     def __init__(
@@ -66,10 +66,10 @@ class Definition:
         self._set(text(name, "A definition's name"), typed, dict(tags or {}), managed, dict(recognised or {}))
 
     @classmethod
-    def _trusted(
+    def trusted(
         cls,
         name: str,
-        fields: dict[str, FieldType],
+        fields: Mapping[str, FieldType],
         tags: Mapping[str, str],
         managed: bool,
         recognised: Mapping[str, str] | None = None,
@@ -82,19 +82,19 @@ class Definition:
     def _set(
         self,
         name: str,
-        fields: dict[str, FieldType],
+        fields: Mapping[str, FieldType],
         tags: Mapping[str, str],
         managed: bool,
         found: dict[str, str],
     ) -> None:
-        self._name, self._fields, self._managed, self._recognised = name, fields, bool(managed), found
+        self._name, self._fields, self._managed, self._recognised = name, dict(fields), bool(managed), found
         self._tags = {tag: field for tag, field in tags.items() if field in fields}
-        self._lost = {tag: field for tag, field in tags.items() if field not in fields}
+        self.lost_tags = {tag: field for tag, field in tags.items() if field not in fields}
         storage = tuple((field, kind.storage) for field, kind in fields.items())
-        self._identity = (name, storage, frozenset(tags.items()), self._managed)
+        self.identity = (name, storage, frozenset(tags.items()), self._managed)
         self._hash = hash((name, tuple(fields)))
         # An object column of nulls equals one of text, but what is planned for it may not fit the text.
-        self._unknown = tuple(field for field, kind in fields.items() if kind == UNKNOWN)
+        self.untyped_fields = tuple(field for field, kind in fields.items() if kind == UNKNOWN)
 
     @property
     def name(self) -> str:
@@ -102,12 +102,12 @@ class Definition:
         return self._name
 
     @property
-    def fields(self) -> Mapping[str, FieldType]:
+    def fields(self) -> MappingProxyType[str, FieldType]:
         """GeoEvent's name for each field's type. Each also has `.dtype`, and a geometry's has `.crs`."""
         return MappingProxyType(self._fields)
 
     @property
-    def tags(self) -> Mapping[str, str]:
+    def tags(self) -> MappingProxyType[str, str]:
         """The field that each tag is on."""
         return MappingProxyType(self._tags)
 
@@ -121,23 +121,23 @@ class Definition:
         """What reading the feed found out, such as the columns that hold x and y."""
         return MappingProxyType(self._recognised)
 
-    def _find(self, name: str) -> str | None:
+    def find(self, name: str) -> str | None:
         """The field that a name or a tag stands for, if any."""
         return name if name in self._fields else self._tags.get(name)
 
-    def _resolve(self, name: str) -> str:
+    def resolve(self, name: str) -> str:
         """The field that a name or a tag stands for, or an error with the way out."""
-        field = self._find(name)
+        field = self.find(name)
         if field is not None:
             return field
-        if name not in self._lost and name not in STANDARD_TAGS:
+        if name not in self.lost_tags and name not in STANDARD_TAGS:
             hint = did_you_mean(name, [*self._fields, *self._tags])
             raise InputError(
                 f"{self._name!r} has no field or tag {name!r}.{hint} Its fields are {listed(self._fields)}."
             )
         raise self._missing_tag(name)
 
-    def _tagged(self, tag: str) -> str:
+    def tagged(self, tag: str) -> str:
         """The field that carries a tag, even if another field is named like the tag."""
         if tag not in self._tags:
             raise self._missing_tag(tag)
@@ -148,8 +148,8 @@ class Definition:
         argument = f'{option}="<column>"' if option else f'tags={{"{tag}": "<column>"}}'
         call = f"as_feed(frame, {argument})"
         mapper = f'FieldMapper(tags={{"{tag}": "<field>"}})'
-        if tag in self._lost:
-            problem = f"{self._name!r} has its {tag} tag on {self._lost[tag]!r}, and that column is gone."
+        if tag in self.lost_tags:
+            problem = f"{self._name!r} has its {tag} tag on {self.lost_tags[tag]!r}, and that column is gone."
             remedy = f"If it was renamed, call {call}."
         elif self._managed:
             problem = (
@@ -161,7 +161,7 @@ class Definition:
             remedy = f"Call {call}, or put {mapper} before this node."
         return InputError(f"{problem} {remedy} Its fields are {listed(self._fields)}.")
 
-    def _derive(
+    def derive(
         self,
         name: str | None = None,
         *,
@@ -174,17 +174,19 @@ class Definition:
         fields = {field: kind for field, kind in self._fields.items() if field not in gone}
         fields |= _typed_fields(put or {})
         kept = {tag: field for tag, field in self._tags.items() if field not in gone}
-        return Definition._trusted(name or self._name, fields, self._lost | kept | dict(tags or {}), True)
+        return Definition.trusted(name or self._name, fields, self.lost_tags | kept | dict(tags or {}), True)
 
-    def _with(self, *, name: str | None = None, fields: dict[str, FieldType] | None = None) -> Definition:
+    def replaced(
+        self, *, name: str | None = None, fields: Mapping[str, FieldType] | None = None
+    ) -> Definition:
         """The same definition under another name, or with other fields."""
         fields = self._fields if fields is None else fields
-        return Definition._trusted(
-            name or self._name, fields, self._lost | self._tags, self._managed, self._recognised
+        return Definition.trusted(
+            name or self._name, fields, self.lost_tags | self._tags, self._managed, self._recognised
         )
 
     def __eq__(self, other: object) -> bool:
-        return self is other or (isinstance(other, Definition) and self._identity == other._identity)
+        return self is other or (isinstance(other, Definition) and self.identity == other.identity)
 
     def __hash__(self) -> int:
         return self._hash
@@ -194,8 +196,8 @@ class Definition:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Text hashes differ between processes, so the stored hash must not travel.
-        state = (self._name, self._fields, self._lost | self._tags, self._managed, self._recognised)
-        return Definition._trusted, state
+        state = (self._name, self._fields, self.lost_tags | self._tags, self._managed, self._recognised)
+        return Definition.trusted, state
 
     def __repr__(self) -> str:
         parts = [repr(self._name), repr({field: str(kind) for field, kind in self._fields.items()})]
@@ -203,11 +205,6 @@ class Definition:
         parts += ["managed=True"] if self._managed else []
         parts += [f"recognised={self._recognised!r}"] if self._recognised else []
         return f"Definition({', '.join(parts)})"
-
-
-def tagged_field(definition: Definition, tag: str) -> str:
-    """The field that carries a tag, or an error with the way out."""
-    return definition._tagged(tag)
 
 
 def check_tags(tags: Mapping[str, str], fields: Iterable[str] | None = None) -> None:
@@ -233,22 +230,22 @@ def common_definition(definitions: Sequence[Definition]) -> Definition:
     """The one definition of a frame that holds events of all of these. Only their dtypes may differ."""
     first = definitions[0]
     for other in definitions:
-        if other._name != first._name:
-            mixed = f"{first._name!r} and {other._name!r}"
-        elif other._fields.keys() != first._fields.keys():
-            unshared = sorted(other._fields.keys() ^ first._fields)
-            mixed = f"both named {first._name!r}, but only one has {listed(unshared)}"
-        elif other._tags != first._tags:
-            mixed = f"both named {first._name!r}, but tagged {first._tags} and {other._tags}"
+        if other.name != first.name:
+            mixed = f"{first.name!r} and {other.name!r}"
+        elif other.fields.keys() != first.fields.keys():
+            unshared = sorted(other.fields.keys() ^ first.fields)
+            mixed = f"both named {first.name!r}, but only one has {listed(unshared)}"
+        elif other.tags != first.tags:
+            mixed = f"both named {first.name!r}, but tagged {first.tags} and {other.tags}"
         else:
             continue
         raise InputError(
             f"One frame cannot hold events of two definitions ({mixed}). Choose one with "
-            f"Input({first._name!r}), give each its own output, or bring them to one with a FieldMapper."
+            f"Input({first.name!r}), give each its own output, or bring them to one with a FieldMapper."
         )
-    fields = {field: common_type(other._fields[field] for other in definitions) for field in first._fields}
-    managed = any(other._managed for other in definitions)
-    return Definition._trusted(first._name, fields, first._lost | first._tags, managed, first._recognised)
+    fields = {field: common_type(other.fields[field] for other in definitions) for field in first.fields}
+    managed = any(other.managed for other in definitions)
+    return Definition.trusted(first.name, fields, first.lost_tags | first.tags, managed, first.recognised)
 
 
 def _typed_fields(fields: Mapping[str, Any] | Iterable[str | tuple[str, Any]]) -> dict[str, FieldType]:

@@ -36,10 +36,10 @@ class Event(Mapping[str, Any]):
     ('T1', None)
     """
 
-    __slots__ = ("_clock", "_definition", "_values")
-    _clock: int
-    _definition: Definition
-    _values: dict[str, Any]
+    __slots__ = ("clock", "definition", "field_values")
+    clock: int
+    definition: Definition
+    field_values: dict[str, Any]
 
     def __init__(
         self, fields: Mapping[str, Any], definition: Definition, *, received_time: Any = None
@@ -49,27 +49,22 @@ class Event(Mapping[str, Any]):
         given = dict(fields)
         own_time = given.pop(CLOCK, None)
         received_time = own_time if received_time is None else received_time
-        values: dict[str, Any] = dict.fromkeys(definition._fields)
+        values: dict[str, Any] = dict.fromkeys(definition.fields)
         for name, value in given.items():
-            field = definition._find(name)
+            field = definition.find(name)
             if field is None:
                 raise InputError(
-                    f"{definition.name!r} has no field {name!r}.{did_you_mean(name, definition._fields)} "
-                    f"Its fields are {listed(definition._fields)}."
+                    f"{definition.name!r} has no field {name!r}.{did_you_mean(name, definition.fields)} "
+                    f"Its fields are {listed(definition.fields)}."
                 )
-            values[field] = typed(field, plain(value), definition._fields[field])
-        self._values, self._definition = values, fit(definition, values)
-        self._clock = NEVER if received_time is None else moment(received_time, CLOCK)
-
-    @property
-    def definition(self) -> Definition:
-        """Its name, its fields' types and its tags."""
-        return self._definition
+            values[field] = typed(field, plain(value), definition.fields[field])
+        self.field_values, self.definition = values, fit(definition, values)
+        self.clock = NEVER if received_time is None else moment(received_time, CLOCK)
 
     @property
     def received_time(self) -> pd.Timestamp | None:
         """Its clock, in UTC, or None. It is not a field, so no processor removes it."""
-        return None if self._clock == NEVER else timestamp(self._clock)
+        return None if self.clock == NEVER else timestamp(self.clock)
 
     @property
     def track_id(self) -> Any:
@@ -82,41 +77,41 @@ class Event(Mapping[str, Any]):
         return self._tagged("GEOMETRY")
 
     def _tagged(self, tag: str) -> Any:
-        if tag in self._definition._tags or tag in self._definition._lost:
-            return self._values[self._definition._tagged(tag)]
+        if tag in self.definition.tags or tag in self.definition.lost_tags:
+            return self.field_values[self.definition.tagged(tag)]
         return None
 
     def __getitem__(self, name: str) -> Any:
         try:
-            return self._values[name]
+            return self.field_values[name]
         except KeyError:
-            if name in self._definition._tags:
-                return self._values[self._definition._tags[name]]
+            if name in self.definition.tags:
+                return self.field_values[self.definition.tags[name]]
             raise
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._values)
+        return iter(self.field_values)
 
     def __len__(self) -> int:
-        return len(self._values)
+        return len(self.field_values)
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, Event):
-            mine, theirs = (self._clock, self._definition._name), (other._clock, other._definition._name)
-            return mine == theirs and self._values == other._values
-        return isinstance(other, Mapping) and self._values == dict(other)
+            mine, theirs = (self.clock, self.definition.name), (other.clock, other.definition.name)
+            return mine == theirs and self.field_values == other.field_values
+        return isinstance(other, Mapping) and self.field_values == dict(other)
 
     def __deepcopy__(self, memo: object) -> Event:
         return self
 
     def __repr__(self) -> str:
-        return f"<{self._definition.name} event at {show_moment(self._clock)}: {self._values!r}>"
+        return f"<{self.definition.name} event at {show_moment(self.clock)}: {self.field_values!r}>"
 
 
 def new_event(values: dict[str, Any], definition: Definition, clock: int) -> Event:
     """An event with no checks. `values` has exactly the definition's fields, in order, and is not changed again."""
     event = Event.__new__(Event)
-    event._values, event._definition, event._clock = values, definition, clock
+    event.field_values, event.definition, event.clock = values, definition, clock
     return event
 
 
@@ -135,7 +130,7 @@ def fit(definition: Definition, values: Mapping[str, Any]) -> Definition:
     """The definition, with its types widened where these values need it."""
     wider = {
         field: widened
-        for field, kind in definition._fields.items()
+        for field, kind in definition.fields.items()
         if (widened := type_holding(kind, values[field])) is not kind
     }
-    return definition._with(fields=definition._fields | wider) if wider else definition
+    return definition.replaced(fields=definition.fields | wider) if wider else definition

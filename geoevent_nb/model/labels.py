@@ -25,7 +25,7 @@ def label(frame: pd.DataFrame, definition: Definition) -> None:
     stored: dict[str, Any] = {
         "version": ATTRS_VERSION,
         "name": definition.name,
-        "tags": definition._lost | definition._tags,
+        "tags": definition.lost_tags | definition.tags,
     }
     if definition.managed:
         stored["managed"] = True
@@ -68,7 +68,7 @@ def _definition(frame: pd.DataFrame, columns: Mapping[str, Column]) -> Definitio
     if stored.get("version", 1) > ATTRS_VERSION:
         raise InputError("This feed was made by a later release of geoevent_nb. Upgrade to use it.")
     fields = {name: type_of_column(column) for name, column in columns.items() if name != CLOCK}
-    return Definition._trusted(
+    return Definition.trusted(
         stored["name"], fields, stored["tags"], stored.get("managed", False), stored.get("recognised")
     )
 

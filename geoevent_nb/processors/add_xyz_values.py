@@ -63,46 +63,46 @@ class AddXYZValues(Node):
         if len(set(self._fields)) < 3:
             raise InputError(f"x, y and z must be three different fields, not {x!r}, {y!r} and {z!r}.")
         self._geometry = text(geometry, "geometry")
-        self._output_name = None if definition is None else text(definition, "definition")
-        self._traits = Traits(reads=(geometry,), writes=self._fields, managed=True)
+        self.output_name = None if definition is None else text(definition, "definition")
+        self.traits = Traits(reads=(geometry,), writes=self._fields, managed=True)
 
-    def _prepare(self, definition: Definition) -> _Plan:
+    def prepare(self, definition: Definition) -> _Plan:
         for field in set(self._fields) & set(definition.tags.values()):
             raise InputError(
                 f"A coordinate would overwrite the tagged field {field!r}. Give it another name."
             )
-        output = definition._derive(self._output_name, put=dict.fromkeys(self._fields, DOUBLE))
+        output = definition.derive(self.output_name, put=dict.fromkeys(self._fields, DOUBLE))
         return _Plan(Place(self._geometry, definition), output)
 
     def handle(self, event: Event) -> Iterator[Event]:
-        plan = self._plan(event.definition)
+        plan = self.plan(event.definition)
         values = {
             field: plain(column[0]) for field, column in self._coordinates(plan.source.of(event)).items()
         }
         if values[self._fields[0]] is None:
-            self._count(NO_POINT, lambda: f"{', '.join(values)} are null: {self._geometry} is not a point")
+            self.count(NO_POINT, lambda: f"{', '.join(values)} are null: {self._geometry} is not a point")
         else:
-            self._say(lambda: "added " + ", ".join(f"{field} = {value}" for field, value in values.items()))
-        yield new_event(event._values | values, plan.output, event._clock)
+            self.say(lambda: "added " + ", ".join(f"{field} = {value}" for field, value in values.items()))
+        yield new_event(event.field_values | values, plan.output, event.clock)
 
     def _coordinates(self, shapes: np.ndarray) -> dict[str, np.ndarray]:
         points = filled(shapes)
         x, y, z = shapely.get_x(points), shapely.get_y(points), shapely.get_z(points)
         return dict(zip(self._fields, (x, y, np.where(np.isnan(z) & ~np.isnan(x), 0.0, z)), strict=True))
 
-    def _handle_batch(self, batch: Batch) -> Batch:
-        plan = self._plan(batch.definition)
+    def handle_batch(self, batch: Batch) -> Batch:
+        plan = self.plan(batch.definition)
         columns = self._coordinates(plan.source.column(batch))
-        self._count_rows(NO_POINT, batch, np.isnan(columns[self._fields[0]]))
+        self.count_rows(NO_POINT, batch, np.isnan(columns[self._fields[0]]))
         return batch.derive(plan.output, columns)
 
-    def _sheet(self) -> Sheet:
+    def sheet(self) -> Sheet:
         parameters = {
             "Geometry Field": self._geometry,
             **dict(zip(("X-Field", "Y-Field", "Z-Field"), self._fields, strict=True)),
-            "New GeoEvent Definition Name": self._output_name or "a new name",
+            "New GeoEvent Definition Name": self.output_name or "a new name",
         }
         return Sheet("Add XYZ Values", parameters)
 
-    def _caption(self) -> str:
+    def caption(self) -> str:
         return ", ".join(self._fields)

@@ -79,14 +79,14 @@ class BearingCalculator(Node):
         self._line = flag(line, "line")
         self._crs = None if crs is None else crs_of(crs, "crs")
         self._output_crs = None if output_crs is None else crs_of(output_crs, "output_crs")
-        self._output_name = None if definition is None else text(definition, "definition")
-        self._traits = Traits(
+        self.output_name = None if definition is None else text(definition, "definition")
+        self.traits = Traits(
             reads=names_in(self._from, self._to),
             writes=(field, "GEOMETRY") if line else (field,),
             managed=True,
         )
 
-    def _prepare(self, definition: Definition) -> _Plan:
+    def prepare(self, definition: Definition) -> _Plan:
         crs, written_in = (self._crs, None) if self._crs else (self._output_crs, self._output_crs and WGS84)
         origin, destination = (Place(where, definition, crs, written_in) for where in (self._from, self._to))
         line = definition.tags.get("GEOMETRY", "geometry") if self._line else None
@@ -95,23 +95,23 @@ class BearingCalculator(Node):
                 f"The bearing would overwrite the tagged field {self._field!r}. Give another field=."
             )
         put = {self._field: DOUBLE} | ({line: geometry_type(self._output_crs or origin.crs)} if line else {})
-        output = definition._derive(self._output_name, put=put, tags={"GEOMETRY": line} if line else None)
+        output = definition.derive(self.output_name, put=put, tags={"GEOMETRY": line} if line else None)
         return _Plan(origin, destination, line, output)
 
     def handle(self, event: Event) -> Iterator[Event]:
-        plan = self._plan(event.definition)
+        plan = self.plan(event.definition)
         made, metres = self._measure(plan, plan.origin.of(event), plan.destination.of(event))
         values = {field: plain(column[0]) for field, column in made.items()}
         ends = f"{show_spot(self._from)} and {show_spot(self._to)}"
         if np.isnan(metres[0]):
-            self._count(NO_POINT, lambda: f"{self._field} is null: {ends} are not both points")
+            self.count(NO_POINT, lambda: f"{self._field} is null: {ends} are not both points")
         elif metres[0] == 0:
-            self._count(SAME_PLACE, lambda: f"{self._field} is null: {ends} are the same place")
+            self.count(SAME_PLACE, lambda: f"{self._field} is null: {ends} are the same place")
         else:
-            self._say(
+            self.say(
                 lambda: f"{self._field} is {values[self._field]:.1f}°; {ends} are {metres[0]:,.0f} m apart"
             )
-        yield new_event(event._values | values, plan.output, event._clock)
+        yield new_event(event.field_values | values, plan.output, event.clock)
 
     def _measure(
         self, plan: _Plan, origins: np.ndarray, destinations: np.ndarray
@@ -123,17 +123,17 @@ class BearingCalculator(Node):
             made[plan.line] = segments(start, end, self._output_crs or plan.origin.crs)
         return made, metres
 
-    def _handle_batch(self, batch: Batch) -> Batch:
-        plan = self._plan(batch.definition)
+    def handle_batch(self, batch: Batch) -> Batch:
+        plan = self.plan(batch.definition)
         made, metres = self._measure(plan, plan.origin.column(batch), plan.destination.column(batch))
-        self._count_rows(NO_POINT, batch, np.isnan(metres))
-        self._count_rows(SAME_PLACE, batch, metres == 0)
+        self.count_rows(NO_POINT, batch, np.isnan(metres))
+        self.count_rows(SAME_PLACE, batch, metres == 0)
         return batch.derive(
             plan.output,
             {field: from_python(column, plan.output.fields[field]) for field, column in made.items()},
         )
 
-    def _sheet(self) -> Sheet:
+    def sheet(self) -> Sheet:
         parameters: dict[str, object] = {}
         for end, where in (("Origin", self._from), ("Destination", self._to)):
             if isinstance(where, str):
@@ -147,11 +147,11 @@ class BearingCalculator(Node):
         parameters |= {
             "Create Bearing Segment": "Yes" if self._line else "No",
             "Bearing Field Name": self._field,
-            "New GeoEvent Definition Name": self._output_name or "a new name",
+            "New GeoEvent Definition Name": self.output_name or "a new name",
         }
         if self._output_crs is not None:
             parameters["Output Coordinate System WKID"] = wkid(self._output_crs)
         return Sheet("Bearing Calculator", parameters)
 
-    def _caption(self) -> str:
+    def caption(self) -> str:
         return f"from {show_spot(self._from)} to {show_spot(self._to)}"

@@ -83,7 +83,7 @@ class BufferCreator(GeometryNode):
 
         return in_metres(draw, rows.shapes, rows.crs, rows.crs, self._plane)
 
-    def _sheet(self) -> Sheet:
+    def sheet(self) -> Sheet:
         parameters: dict[str, object] = {
             "Buffer Size": show_amount(self._amounts[0]),
             "Buffer Size Units": self._unit.label,
@@ -97,5 +97,5 @@ class BufferCreator(GeometryNode):
             "Web Mercator shrinks buffers off the equator.",
         )
 
-    def _caption(self) -> str:
+    def caption(self) -> str:
         return f"{show_amount(self._amounts[0])} {self._unit.label}"

@@ -44,7 +44,7 @@ class Choice(ConditionNode):
     {'fast': 1, 'moving': 0, 'still': 0}
     """
 
-    _traits = Traits(reads=(), writes=(), hides=True)
+    traits = Traits(reads=(), writes=(), hides=True)
 
     def __init__(
         self, when: Mapping[str, Condition | str], *, otherwise: str | None = None, name: str | None = None
@@ -57,7 +57,7 @@ class Choice(ConditionNode):
             raise InputError(f"otherwise={otherwise!r} is already the label of a condition. Choose another.")
         labels = (*self._when, *filter(None, [otherwise]))
         self._taken = {label: Outcome("note", f"branch: {label}") for label in labels}
-        self._traits = replace(self._traits, ports=labels)
+        self.traits = replace(self.traits, ports=labels)
         self._ask(conditions=list(self._when.values()))
 
     def __getitem__(self, label: str) -> Chain:
@@ -65,43 +65,41 @@ class Choice(ConditionNode):
         return branch(self, label)
 
     def handle(self, event: Event) -> Iterator[Event]:
-        observed = self._observe(event, self._plan(event.definition))
+        observed = self._observe(event, self.plan(event.definition))
         chosen = next((label for label, when in self._when.items() if when._test(event, observed)), None)
-        self._port = label = chosen or self._otherwise
+        self.port = label = chosen or self._otherwise
 
         def why() -> str:
-            deciding = self._traits.conditions if chosen is None else [self._when[chosen]]
+            deciding = self.traits.conditions if chosen is None else [self._when[chosen]]
             return "; ".join(condition._explain(event, observed) for condition in deciding)
 
         if label is None:
-            self._count(
-                NO_BRANCH, lambda: f"dropped, as no branch takes it: {why()}", **self._facts(observed)
-            )
+            self.count(NO_BRANCH, lambda: f"dropped, as no branch takes it: {why()}", **self._facts(observed))
         else:
-            self._count(self._taken[label], lambda: f"took {label!r}: {why()}", **self._facts(observed))
+            self.count(self._taken[label], lambda: f"took {label!r}: {why()}", **self._facts(observed))
             yield event
 
-    def _handle_stream(self, batches: Sequence[Batch], until: int) -> list[Batch]:
-        if self._traits.stateful and len(batches) > 1:  # They may share a cache, so they go in arrival order.
-            return super()._handle_stream(batches, until)
+    def handle_stream(self, batches: Sequence[Batch], until: int) -> list[Batch]:
+        if self.traits.stateful and len(batches) > 1:  # They may share a cache, so they go in arrival order.
+            return super().handle_stream(batches, until)
         return [taken for batch in batches for taken in self._branches(batch)]
 
     def _branches(self, batch: Batch) -> Iterator[Batch]:
-        observed = self._observe_batch(batch, self._plan(batch.definition))
+        observed = self._observe_batch(batch, self.plan(batch.definition))
         left = np.ones(len(batch), bool)
         for label, outcome in self._taken.items():
             taken = (
                 left & self._when[label]._test_batch(batch, observed).true if label in self._when else left
             )
             left = left & ~taken
-            self._count_rows(outcome, batch, taken)
+            self.count_rows(outcome, batch, taken)
             if taken.any():
                 yield batch.take(taken).through(label)
-        self._count_rows(NO_BRANCH, batch, left)
+        self.count_rows(NO_BRANCH, batch, left)
 
-    def _sheet(self) -> Sheet:
+    def sheet(self) -> Sheet:
         clauses = {f"When: {label}": condition._describe() for label, condition in self._when.items()}
         return Sheet("Choice", clauses | {"Otherwise": self._otherwise or "No"}, self._fence_warnings())
 
-    def _caption(self) -> str:
-        return ", ".join(self._traits.ports)
+    def caption(self) -> str:
+        return ", ".join(self.traits.ports)

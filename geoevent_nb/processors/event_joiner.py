@@ -80,11 +80,11 @@ class EventJoiner(Node):
                 f"first and second are both {first!r}, and the two caches are told apart by name. "
                 'Rename one branch with FieldMapper(definition="Other").'
             )
-        self._output_name = f"{first}_{second}" if definition is None else text(definition, "definition")
+        self.output_name = f"{first}_{second}" if definition is None else text(definition, "definition")
         self._capacity = None if cache_size is None else whole_number(cache_size, "cache_size")
         self._clears = flag(clear_after_join, "clear_after_join")
         self._purges = one_of(on_full, ("oldest", "purge"), "on_full") == "purge"
-        self._traits = Traits(
+        self.traits = Traits(
             removes=tuple(STANDARD_TAGS),
             managed=True,
             hides=True,
@@ -98,25 +98,25 @@ class EventJoiner(Node):
             knobs=("cache_size", "clear_after_join", "on_full"),
         )
 
-    def _start(self) -> None:
+    def start(self) -> None:
         self._first: OrderedTable[str, Event] = OrderedTable()
         self._second: OrderedTable[str, Event] = OrderedTable()
         self._joined_definitions: dict[tuple[Definition, ...], Definition] = {}
 
-    def _prepare(self, definition: Definition) -> str:
-        return definition._resolve(self._fields[self._names.index(definition.name)])
+    def prepare(self, definition: Definition) -> str:
+        return definition.resolve(self._fields[self._names.index(definition.name)])
 
     def handle(self, event: Event) -> Iterator[Event]:
         name = event.definition.name
         if name not in self._names:
-            self._count(
+            self.count(
                 OTHER_DEFINITION, lambda: f"dropped: it joins {' to '.join(self._names)}, and this is {name}"
             )
             return
-        side, field = self._names.index(name), self._plan(event.definition)
+        side, field = self._names.index(name), self.plan(event.definition)
         key = key_of(event[field])
         if key is None:
-            self._count(NO_KEY, lambda: f"dropped: {field} is null, so it can match nothing")
+            self.count(NO_KEY, lambda: f"dropped: {field} is null, so it can match nothing")
             return
         other_name, others = self._names[1 - side], self._sides[1 - side]
         partner = others.get(key)
@@ -125,20 +125,22 @@ class EventJoiner(Node):
         else:
             self._keep(side, key, event)
         if partner is None:
-            self._count(WAITING, lambda: f"waits: no {other_name} record with key {key} is cached", key=key)
+            self.count(WAITING, lambda: f"waits: no {other_name} record with key {key} is cached", key=key)
             return
-        self._say(lambda: self._join_words(key, event, partner), key=key, partner=partner, mark="joined")
+        self.say(lambda: self._join_words(key, event, partner), key=key, partner=partner, mark="joined")
         first, second = (event, partner) if side == 0 else (partner, event)
         joined = self._joined(first.definition, second.definition)
-        values = dict(zip(joined.fields, (*first._values.values(), *second._values.values()), strict=True))
-        yield new_event(values, joined, event._clock)
+        values = dict(
+            zip(joined.fields, (*first.field_values.values(), *second.field_values.values()), strict=True)
+        )
+        yield new_event(values, joined, event.clock)
 
     def _keep(self, side: int, key: str, event: Event) -> None:
         records = self._sides[side]
         if key in records:
             old = records.get(key)
             words = f"replaced the {self._names[side]} record for key {key}, from"
-            self._count(REPLACED, lambda: f"{words} {show_moment(old._clock)}", key=key, record=old)
+            self.count(REPLACED, lambda: f"{words} {show_moment(old.clock)}", key=key, record=old)
         elif len(records) == self._capacity:
             for _ in range(len(records) if self._purges else 1):
                 self._evict_oldest(side)
@@ -150,14 +152,14 @@ class EventJoiner(Node):
         words = (
             f"evicted the {self._names[side]} record for key {key}: that side was full, at {self._capacity}"
         )
-        self._count(EVICTED, lambda: words, key=key, record=old)
+        self.count(EVICTED, lambda: words, key=key, record=old)
 
     def _join_words(self, key: str, event: Event, partner: Event) -> str:
-        age = show_duration(event._clock - partner._clock)
+        age = show_duration(event.clock - partner.clock)
         after = "both records are cleared" if self._clears else "both records stay cached"
         return f"joined on key {key} with the {partner.definition.name} record from {age} earlier; {after}"
 
-    def _handle_stream(self, batches: Sequence[Batch], until: int) -> list[Batch]:
+    def handle_stream(self, batches: Sequence[Batch], until: int) -> list[Batch]:
         joined = join_batches(self, batches)
         return one_at_a_time(self, batches, until) if joined is None else joined
 
@@ -168,12 +170,12 @@ class EventJoiner(Node):
     def _joined(self, *sides: Definition) -> Definition:
         if sides not in self._joined_definitions:
             fields = [(f"{side.name}_{field}", kind) for side in sides for field, kind in side.fields.items()]
-            self._joined_definitions[sides] = Definition(str(self._output_name), fields, managed=True)
+            self._joined_definitions[sides] = Definition(str(self.output_name), fields, managed=True)
         return self._joined_definitions[sides]
 
-    def _outputs(self, definitions: Sequence[Definition], *, guess: bool) -> list[Definition]:
+    def output_definitions(self, definitions: Sequence[Definition], *, guess: bool) -> list[Definition]:
         firsts, seconds = (
-            super(EventJoiner, self)._outputs(
+            super(EventJoiner, self).output_definitions(
                 [each for each in definitions if each.name == name], guess=guess
             )
             for name in self._names
@@ -181,43 +183,43 @@ class EventJoiner(Node):
         pairs = [self._joined(first, second) for first in firsts for second in seconds]
         return pairs or [self._joined(side) for side in (*firsts, *seconds) if guess]
 
-    def _rename(self, name: str) -> str | None:
-        return self._output_name if name in self._names else None
+    def name_after(self, name: str) -> str | None:
+        return self.output_name if name in self._names else None
 
-    def _cache(self) -> pd.DataFrame:
+    def cache_frame(self) -> pd.DataFrame:
         """Each side's records, the next to be evicted first."""
         rows = [row for records in self._sides for row in records.items()]
         return pd.DataFrame(
             {
                 "definition": pd.array([event.definition.name for _, event in rows], dtype=TEXT),
                 "key": pd.array([key for key, _ in rows], dtype=TEXT),
-                "received_time": timestamps([event._clock for _, event in rows]),
+                "received_time": timestamps([event.clock for _, event in rows]),
                 "record": objects([dict(event) for _, event in rows]),
             }
         )
 
-    def _size(self) -> int:
+    def size(self) -> int:
         return len(self._first) + len(self._second)
 
-    def _remembers(self, definition: str, key: str) -> Iterator[Memory]:
+    def remembers(self, definition: str, key: str) -> Iterator[Memory]:
         for name, records in zip(self._names, self._sides, strict=True):
             if (event := records.get(key)) is not None:
                 kind = event.definition.fields.get(event.definition.tags.get("GEOMETRY", ""))
-                words = f"the record of {show_moment(event._clock)[11:]}"
-                yield Memory(words, event.geometry, kind.crs if kind else None, event._clock, band=name)
+                words = f"the record of {show_moment(event.clock)[11:]}"
+                yield Memory(words, event.geometry, kind.crs if kind else None, event.clock, band=name)
 
-    def _sheet(self) -> Sheet:
+    def sheet(self) -> Sheet:
         parameters = {
             "First GeoEvent Definition": self._names[0],
             "First GeoEvent Definition Join Field": self._fields[0],
             "Second GeoEvent Definition": self._names[1],
             "Second GeoEvent Definition Join Field": self._fields[1],
-            "New GeoEvent Definition Name": self._output_name,
+            "New GeoEvent Definition Name": self.output_name,
             "Cache Size": self._capacity or "more than the number of keys",
             "Clear After Join": "Yes" if self._clears else "No",
         }
         warnings = () if self._capacity else ("The server's cache always has a bound.",)
         return Sheet("Event Joiner", parameters, warnings)
 
-    def _caption(self) -> str:
+    def caption(self) -> str:
         return " = ".join(f"{name}.{field}" for name, field in zip(self._names, self._fields, strict=True))

@@ -57,7 +57,7 @@ class EventVolumeController(Node):
     [1, 0, 1]
     """
 
-    _traits = Traits(
+    traits = Traits(
         reads=("TRACK_ID",),
         writes=(),
         hides=True,
@@ -80,30 +80,30 @@ class EventVolumeController(Node):
         self._max_events = whole_number(max_events, "max_events")
         self._on_grid = one_of(align, ("track", "clock"), "align") == "clock"
 
-    def _start(self) -> None:
+    def start(self) -> None:
         # When each track's interval opened, and how many events have passed in it.
-        self._state: Table[TrackKey, tuple[int, int]] = Table()
+        self.state: Table[TrackKey, tuple[int, int]] = Table()
 
-    def _prepare(self, definition: Definition) -> str:
-        return definition._tagged("TRACK_ID")
+    def prepare(self, definition: Definition) -> str:
+        return definition.tagged("TRACK_ID")
 
     def handle(self, event: Event) -> Iterator[Event]:
-        track = key_of(event[self._plan(event.definition)])
+        track = key_of(event[self.plan(event.definition)])
         if track is None:
-            self._count(NO_TRACK_ID, lambda: "dropped: it has no track id, so it belongs to no interval")
+            self.count(NO_TRACK_ID, lambda: "dropped: it has no track id, so it belongs to no interval")
             return
-        key, now = (event.definition.name, track), event._clock
-        opened, passed = self._state.get(key, (NEVER, 0))
+        key, now = (event.definition.name, track), event.clock
+        opened, passed = self.state.get(key, (NEVER, 0))
         if now >= opened + self._interval:
             opened, passed = now - now % self._interval if self._on_grid else now, 0
         if passed < self._max_events:
-            self._state[key] = (opened, passed + 1)
-            self._say(
+            self.state[key] = (opened, passed + 1)
+            self.say(
                 lambda: f"passed: track {track} has now used {self._used(opened, passed + 1)}", key=track
             )
             yield event
         else:
-            self._count(
+            self.count(
                 OVER_THE_LIMIT,
                 lambda: f"dropped: track {track} has already used {self._used(opened, passed)}",
                 key=track,
@@ -113,19 +113,19 @@ class EventVolumeController(Node):
         period = f"from {show_moment(opened)} until {show_moment(opened + self._interval)}"
         return f"{passed} of {self._max_events} in the interval {period}"
 
-    def _handle_batch(self, batch: Batch) -> Batch:
-        codes, tracks = encode(batch[self._plan(batch.definition)])
+    def handle_batch(self, batch: Batch) -> Batch:
+        codes, tracks = encode(batch[self.plan(batch.definition)])
         name = batch.definition.name
         keys = [(name, track) for track in tracks]
-        opened, passed = np.array(self._state.get_many(keys, (NEVER, 0)), np.int64).reshape(-1, 2).T
+        opened, passed = np.array(self.state.get_many(keys, (NEVER, 0)), np.int64).reshape(-1, 2).T
         intervals = clock_intervals if self._on_grid else track_intervals
         passes, opened, passed = intervals(
             codes, batch.clock, opened, passed, self._interval, self._max_events
         )
-        self._state.update(keys, zip(opened.tolist(), passed.tolist(), strict=True))
+        self.state.update(keys, zip(opened.tolist(), passed.tolist(), strict=True))
         untracked = codes < 0
-        self._count_rows(NO_TRACK_ID, batch, untracked)
-        self._count_rows(OVER_THE_LIMIT, batch, ~(passes | untracked))
+        self.count_rows(NO_TRACK_ID, batch, untracked)
+        self.count_rows(OVER_THE_LIMIT, batch, ~(passes | untracked))
         return batch.take(passes)
 
     def _history(self, codes: np.ndarray, clock: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -141,19 +141,19 @@ class EventVolumeController(Node):
         starts = clock - clock % self._interval if self._on_grid else clock
         return pd.Series(np.where(opens, starts, NEVER)).groupby(codes).cummax().to_numpy(), passes
 
-    def _cache(self) -> pd.DataFrame:
-        cache, values = track_cache(self._state)
+    def cache_frame(self) -> pd.DataFrame:
+        cache, values = track_cache(self.state)
         opened, passed = np.array(values, np.int64).reshape(-1, 2).T
         return cache.assign(
             opened=timestamps(opened), closes=timestamps(opened + self._interval), passed=passed
         )
 
-    def _remembers(self, definition: str, key: str) -> Iterator[Memory]:
-        if (interval := self._state.get((definition, key))) is not None:
+    def remembers(self, definition: str, key: str) -> Iterator[Memory]:
+        if (interval := self.state.get((definition, key))) is not None:
             opened, passed = interval
             yield Memory(f"{passed} of {self._max_events} used", since=opened, until=opened + self._interval)
 
-    def _sheet(self) -> Sheet:
+    def sheet(self) -> Sheet:
         warnings = ['The server has no setting for align="clock".'] if self._on_grid else []
         if self._interval % SECOND:
             warnings.append("The server's interval is in seconds, and it may refuse a fraction.")
@@ -163,5 +163,5 @@ class EventVolumeController(Node):
         }
         return Sheet("Event Volume Controller", parameters, tuple(warnings))
 
-    def _caption(self) -> str:
+    def caption(self) -> str:
         return f"{self._max_events} per {show_duration(self._interval)}"

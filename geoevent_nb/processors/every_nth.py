@@ -40,7 +40,7 @@ class EveryNth(Node):
     [1, 0, 0, 1, 1]
     """
 
-    _traits = Traits(
+    traits = Traits(
         reads=("TRACK_ID",),
         writes=(),
         hides=True,
@@ -53,57 +53,57 @@ class EveryNth(Node):
     def __init__(self, n: int, *, name: str | None = None) -> None:
         self._n = whole_number(n, "n")
 
-    def _start(self) -> None:
-        self._state: Table[TrackKey, int] = Table()
+    def start(self) -> None:
+        self.state: Table[TrackKey, int] = Table()
 
-    def _prepare(self, definition: Definition) -> str:
-        return definition._tagged("TRACK_ID")
+    def prepare(self, definition: Definition) -> str:
+        return definition.tagged("TRACK_ID")
 
     def handle(self, event: Event) -> Iterator[Event]:
-        track = key_of(event[self._plan(event.definition)])
+        track = key_of(event[self.plan(event.definition)])
         if track is None:
-            self._count(NO_TRACK_ID, lambda: "dropped: it has no track id, so it has no turn")
+            self.count(NO_TRACK_ID, lambda: "dropped: it has no track id, so it has no turn")
             return
         key = (event.definition.name, track)
-        before = self._state.get(key, 0)
-        self._state[key] = before + 1
+        before = self.state.get(key, 0)
+        self.state[key] = before + 1
         if before % self._n == 0:
-            self._say(
+            self.say(
                 lambda: f"passed: it is event {before + 1} of track {track}, and one in {self._n} passes",
                 key=track,
             )
             yield event
         else:
             turn = before - before % self._n + self._n + 1
-            self._count(
+            self.count(
                 SKIPPED,
                 lambda: f"dropped: it is event {before + 1} of track {track}, and the next to pass is {turn}",
                 key=track,
             )
 
-    def _handle_batch(self, batch: Batch) -> Batch:
-        codes, tracks = encode(batch[self._plan(batch.definition)])
+    def handle_batch(self, batch: Batch) -> Batch:
+        codes, tracks = encode(batch[self.plan(batch.definition)])
         keys = [(batch.definition.name, track) for track in tracks]
-        before = np.array(self._state.get_many(keys, 0), np.int64)
+        before = np.array(self.state.get_many(keys, 0), np.int64)
         groups = group(codes, len(keys))
         passes = np.zeros(len(batch), bool)
         passes[groups.rows] = (groups.ranks() + np.repeat(before, groups.sizes)) % self._n == 0
-        self._state.update(keys, (before + groups.sizes).tolist())
-        self._count_rows(NO_TRACK_ID, batch, codes < 0)
-        self._count_rows(SKIPPED, batch, ~passes & (codes >= 0))
+        self.state.update(keys, (before + groups.sizes).tolist())
+        self.count_rows(NO_TRACK_ID, batch, codes < 0)
+        self.count_rows(SKIPPED, batch, ~passes & (codes >= 0))
         return batch.take(passes)
 
-    def _cache(self) -> pd.DataFrame:
-        cache, seen = track_cache(self._state)
+    def cache_frame(self) -> pd.DataFrame:
+        cache, seen = track_cache(self.state)
         return cache.assign(seen=np.array(seen, np.int64))
 
-    def _remembers(self, definition: str, key: str) -> Iterator[Memory]:
-        if seen := self._state.get((definition, key)):
+    def remembers(self, definition: str, key: str) -> Iterator[Memory]:
+        if seen := self.state.get((definition, key)):
             yield Memory(f"{(seen - 1) % self._n + 1} of {self._n} seen")
 
-    def _sheet(self) -> Sheet:
+    def sheet(self) -> Sheet:
         advice = "The server cannot thin by count. The Event Volume Controller thins by time."
         return Sheet(None, {"n": self._n}, (advice,))
 
-    def _caption(self) -> str:
+    def caption(self) -> str:
         return f"1 in {self._n}"

@@ -57,7 +57,7 @@ class FieldCalculator(Calculated):
     ) -> None:
         self._expression = Expression(expression)
         self._write_to(field, type, tag, definition, names_read(self._expression))
-        self._traits = replace(self._traits, needs_clock=self._expression.uses_clock)
+        self.traits = replace(self.traits, needs_clock=self._expression.uses_clock)
 
     def _value(self, definition: Definition) -> Value:
         return self._expression.bind(definition)
@@ -65,15 +65,15 @@ class FieldCalculator(Calculated):
     def _why_null(self, event: Event) -> str:
         result = self._value(event.definition).of(event)
         if result is not None:
-            return f"{shown(result)} cannot be converted to {self._plan(event.definition).value.type}"
+            return f"{shown(result)} cannot be converted to {self.plan(event.definition).value.type}"
         values = {field: event[field] for field in self._expression.fields_of(event.definition)}
         if nulls := [field for field, value in values.items() if value is None]:
             return f"{' and '.join(nulls)} {'is' if len(nulls) == 1 else 'are'} null"
         given = ", ".join(f"{field} = {shown(value)}" for field, value in values.items())
         return f"{self._expression.text} has no value" + (f" for {given}" if given else "")
 
-    def _sheet(self) -> Sheet:
+    def sheet(self) -> Sheet:
         return Sheet("Field Calculator", {"Expression": self._expression.text, **self._target_parameters()})
 
-    def _caption(self) -> str:
+    def caption(self) -> str:
         return f"{self._field} = {self._expression.text}"

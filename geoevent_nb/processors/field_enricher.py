@@ -135,11 +135,11 @@ class FieldEnricher(Node):
         self._refresh = duration(cache_refresh, "cache_refresh", bare_number=False, zero=True)
         self._capacity = None if max_records is None else whole_number(max_records, "max_records", least=0)
         self._least_recent = one_of(evict, ("oldest", "least_recent"), "evict") == "least_recent"
-        self._output_name = definition
-        self._traits = replace(
+        self.output_name = definition
+        self.traits = replace(
             self._enrichment.traits(),
-            caches_only=not self._lookup.layer._valid_from,
-            latency=self._lookup.layer._latency,
+            caches_only=not self._lookup.layer.valid_from,
+            latency=self._lookup.layer.latency,
             stateful=True,
             needs_clock=True,
             timed=True,
@@ -151,61 +151,59 @@ class FieldEnricher(Node):
     @property
     def stats(self) -> Stats:
         """What the cache has done since the last reset."""
-        hits, misses, evictions, stale = (self._counts.get(each, 0) for each in (HIT, MISS, EVICTED, STALE))
+        hits, misses, evictions, stale = (self.counts.get(each, 0) for each in (HIT, MISS, EVICTED, STALE))
         return Stats(hits, misses, evictions, stale, self._requests.value)
 
-    def _start(self) -> None:
-        self._state = RecordCache(self._refresh, self._capacity if self._refresh else 0, self._least_recent)
+    def start(self) -> None:
+        self.state = RecordCache(self._refresh, self._capacity if self._refresh else 0, self._least_recent)
         self._requests = Cell(0)
 
-    def _prepare(self, definition: Definition) -> Plan:
+    def prepare(self, definition: Definition) -> Plan:
         return self._enrichment.plan(definition, self._lookup.types)
 
     def handle(self, event: Event) -> Iterator[Event]:
-        plan = self._plan(event.definition)
-        key, now = key_of(event[plan.key]), event._clock
+        plan = self.plan(event.definition)
+        key, now = key_of(event[plan.key]), event.clock
         if key is None:
-            self._count(NO_KEY, lambda: f"{self._enrichment.without_a_record}: its {plan.key} is null")
+            self.count(NO_KEY, lambda: f"{self._enrichment.without_a_record}: its {plan.key} is null")
             yield plan.enrich(event, None)
-        elif cached := self._state.use(key):
+        elif cached := self.state.use(key):
             yield plan.enrich(event, self._reuse(key, cached, now))
         else:
             yield plan.enrich(event, self._fetch(key, now))
 
     def _reuse(self, key: str, cached: Cached, now: int) -> Record:
-        self._count(
-            HIT, lambda: f"cache hit: record {key} was fetched {show_moment(cached.fetched)}", key=key
-        )
+        self.count(HIT, lambda: f"cache hit: record {key} was fetched {show_moment(cached.fetched)}", key=key)
         if (actual := self._actual(key, cached, now)) != cached.record:
 
             def words() -> str:
                 copy, until = self._in_words(cached.record), show_moment(cached.fetched + self._refresh)
                 return f"stale: the layer has {self._in_words(actual)}, but the copy with {copy} is used until {until}"
 
-            self._count(STALE, words, key=key)
+            self.count(STALE, words, key=key)
         return cached.record
 
     def _fetch(self, key: str, now: int) -> Record | None:
         record = self._ask([key], now, now)[key].at(now)
-        self._count(MISS, lambda: f"cache miss: record {key} is not cached, so the layer is asked", key=key)
+        self.count(MISS, lambda: f"cache miss: record {key} is not cached, so the layer is asked", key=key)
         if record is None:
             why = f"the layer has no row with {self._lookup.field} = {key}, and will be asked again next time"
-            self._count(NO_MATCH, lambda: f"{self._enrichment.without_a_record}: {why}", key=key)
-        elif (gone := self._state.add(key, record, now)) is not None:
-            self._count(
+            self.count(NO_MATCH, lambda: f"{self._enrichment.without_a_record}: {why}", key=key)
+        elif (gone := self.state.add(key, record, now)) is not None:
+            self.count(
                 EVICTED, lambda: f"record {gone} is evicted: the cache holds {self._capacity}", key=gone
             )
         return record
 
-    def _next_due(self) -> int | None:
-        return self._state.next_expiry()
+    def next_due(self) -> int | None:
+        return self.state.next_expiry()
 
-    def _fall_due(self, at: int) -> Iterable[Event]:
+    def fall_due(self, at: int) -> Iterable[Event]:
         def words() -> str:
             return f"record {key} expires, {show_duration(self._refresh)} after it was fetched"
 
-        for key, _ in self._state.expire(at):
-            self._count(EXPIRED, words, key=key)
+        for key, _ in self.state.expire(at):
+            self.count(EXPIRED, words, key=key)
         return ()
 
     def _ask(self, keys: Sequence[str], first: int, last: int) -> Mapping[str, History]:
@@ -213,24 +211,24 @@ class FieldEnricher(Node):
         self._requests.set(self._requests.value + requests)
         return histories
 
-    def _handle_stream(self, batches: Sequence[Batch], until: int) -> list[Batch]:
+    def handle_stream(self, batches: Sequence[Batch], until: int) -> list[Batch]:
         sent, expiries = self._enrich(batches) if batches else ([], np.empty(0, np.int64))
-        expiries = np.r_[expiries, np.array([due for _, due in self._state.expire(until)], np.int64)]
-        self._count_rows(EXPIRED, Batch.timed(NO_FIELDS, {}, expiries, self._timer_cause))
+        expiries = np.r_[expiries, np.array([due for _, due in self.state.expire(until)], np.int64)]
+        self.count_rows(EXPIRED, Batch.timed(NO_FIELDS, {}, expiries, self.timer_cause))
         return sent
 
     def _enrich(self, batches: Sequence[Batch]) -> tuple[list[Batch], np.ndarray]:
         """Definitions share the cache, so their rows go through it together, in arrival order."""
-        plans = [self._plan(batch.definition) for batch in batches]
+        plans = [self.plan(batch.definition) for batch in batches]
         rows, place, shares = rows_in_order(batches, [plan.key for plan in plans])
         first, last = int(rows.clock[0]), int(rows.clock[-1])
-        wanted, checked = may_miss(self._state, rows), self._lookup.sees_changes
+        wanted, checked = may_miss(self.state, rows), self._lookup.sees_changes
         histories = self._ask(wanted, first, last) if wanted else {}
         if checked and len(wanted) < len(rows.keys):
             histories = self._lookup.ask(rows.keys, first, last)[0]
-        looked = look_up(self._state, rows, histories, checked)
+        looked = look_up(self.state, rows, histories, checked)
 
-        self._note_size(looked.peak)
+        self.note_size(looked.peak)
         keyless = rows.codes < 0
         for outcome, mask in (
             (NO_KEY, keyless),
@@ -240,31 +238,31 @@ class FieldEnricher(Node):
             (NO_MATCH, looked.unmatched),
             (EVICTED, looked.evicting),
         ):
-            self._count_rows(outcome, place, mask)
+            self.count_rows(outcome, place, mask)
         parts = zip(plans, batches, shares, strict=True)
         sent = [plan.enrich_batch(batch, looked.records, looked.picks[own]) for plan, batch, own in parts]
         return sent, looked.expiries
 
-    def _sandbox(self) -> None:
+    def sandbox(self) -> None:
         self._lookup = self._lookup.for_replay()
 
-    def _record_answers(self) -> None:
+    def record_answers(self) -> None:
         """On a live run's own copy: note a real layer's answers from now on."""
         if not self._lookup.sees_changes:
             self._lookup = RecordingLookup(self._lookup)
 
-    def _export_answers(self) -> dict[str, Any] | None:
+    def export_answers(self) -> dict[str, Any] | None:
         """The answers noted since the last call, as plain JSON data, if there are any."""
         return self._lookup.export() if isinstance(self._lookup, RecordingLookup) else None
 
-    def _with_answers(self, exports: Iterable[Mapping[str, Any]]) -> Self:
+    def with_answers(self, exports: Iterable[Mapping[str, Any]]) -> Self:
         """A fresh copy that takes its answers from these exports, and asks the layer only for other keys."""
-        twin = self._copy()
+        twin = self.copy()
         twin._lookup = recorded_lookup(self._lookup, exports)
         return twin
 
-    def _cache(self) -> pd.DataFrame:
-        rows = self._state.in_order_of_eviction()
+    def cache_frame(self) -> pd.DataFrame:
+        rows = self.state.in_order_of_eviction()
         fetched = np.array([cached.fetched for _, cached in rows], np.int64)
         types = self._lookup.types_so_far
         columns = {
@@ -278,9 +276,9 @@ class FieldEnricher(Node):
         }
         return frame_of(columns, next((name for name in types if types[name] == GEOMETRY), None))
 
-    def _remembers(self, definition: str, key: str) -> Iterator[Memory]:
-        if (cached := self._state.records.get(key)) is not None:
-            actual = self._actual(key, cached, self._context.clock)
+    def remembers(self, definition: str, key: str) -> Iterator[Memory]:
+        if (cached := self.state.records.get(key)) is not None:
+            actual = self._actual(key, cached, self.context.clock)
             stale = None if actual == cached.record else self._in_words(actual)
             until = cached.fetched + self._refresh
             yield Memory(self._in_words(cached.record), since=cached.fetched, until=until, actual=stale)
@@ -298,11 +296,11 @@ class FieldEnricher(Node):
             else values_in_words(dict(zip(self._lookup.types, record, strict=True)))
         )
 
-    def _sheet(self) -> Sheet:
+    def sheet(self) -> Sheet:
         url = getattr(self._lookup.layer, "url", None)
         caveats = {
             UNPUBLISHED: url is None,
-            "The server has no valid_from: it finds the rows that the layer has then.": self._lookup.layer._valid_from,
+            "The server has no valid_from: it finds the rows that the layer has then.": self._lookup.layer.valid_from,
             "The server has no setting for the order of eviction.": self._least_recent,
             "The server's cache needs a maximum.": self._capacity is None,
             "The server's refresh time is in minutes, and it may refuse a fraction.": self._refresh
@@ -317,5 +315,5 @@ class FieldEnricher(Node):
         }
         return Sheet("Field Enricher (Feature Service)", parameters, tuple(filter(caveats.get, caveats)))
 
-    def _caption(self) -> str:
+    def caption(self) -> str:
         return f"{', '.join(self._enrichment.fields)} by {self._enrichment.event_field}"

@@ -66,7 +66,7 @@ class FieldMapper(Node):
         name: str | None = None,
     ) -> None:
         self._mapping = None if mapping is None else _checked(mapping)
-        self._output_name = None if definition is None else text(definition, "definition")
+        self.output_name = None if definition is None else text(definition, "definition")
         self._untagged = {tag for tag in tags if tags[tag] is None} if isinstance(tags, Mapping) else set()
         named: Any = (
             {tag: field for tag, field in tags.items() if field} if tags and self._untagged else tags or {}
@@ -79,14 +79,14 @@ class FieldMapper(Node):
             )
         self._types = {target: result_type(spec) for target, spec in (types or {}).items()}
         changed = [target for target, source in (self._mapping or {}).items() if source != target]
-        self._traits = Traits(
+        self.traits = Traits(
             reads=names_in(*(self._mapping or {}).values(), *self._tags.values()),
             writes=(*changed, *self._types, *self._tags),
             removes=(*sorted(self._untagged), *([] if self._mapping is None else [ANY])),
             managed=False,
         )
 
-    def _prepare(self, definition: Definition) -> _Plan:
+    def prepare(self, definition: Definition) -> _Plan:
         mapping = self._mapping or {field: field for field in definition.fields}
         for target in self._types.keys() - mapping.keys():
             raise InputError(
@@ -112,24 +112,24 @@ class FieldMapper(Node):
                 f"{listed(values)}."
             )
         fields = {target: value.type for target, value in values.items()}
-        output = Definition._trusted(self._output_name or definition.name, fields, tags | self._tags, False)
+        output = Definition.trusted(self.output_name or definition.name, fields, tags | self._tags, False)
         return _Plan(output, values, worked_out)
 
     def handle(self, event: Event) -> Iterator[Event]:
-        plan = self._plan(event.definition)
+        plan = self.plan(event.definition)
         mapped = {target: value.of(event) for target, value in plan.values.items()}
         for target, unconverted in plan.worked_out.items():
             if mapped[target] is None and (unconverted is None or unconverted.of(event) is not None):
                 self._count_null(target, plan, unconverted and unconverted.of(event))
-        self._say(lambda: f"mapped {len(mapped)} fields to {plan.output.name}")
-        yield new_event(mapped, plan.output, event._clock)
+        self.say(lambda: f"mapped {len(mapped)} fields to {plan.output.name}")
+        yield new_event(mapped, plan.output, event.clock)
 
     def _count_null(self, target: str, plan: _Plan, value: Any) -> None:
         why = "its source has no value" if value is None else f"{value!r} is not a {plan.values[target].type}"
-        self._count(NO_VALUE, lambda: f"{target} is null: {why}", field=target)
+        self.count(NO_VALUE, lambda: f"{target} is null: {why}", field=target)
 
-    def _handle_batch(self, batch: Batch) -> Batch:
-        plan = self._plan(batch.definition)
+    def handle_batch(self, batch: Batch) -> Batch:
+        plan = self.plan(batch.definition)
         copied = {
             target: value.field
             for target, value in plan.values.items()
@@ -140,13 +140,11 @@ class FieldMapper(Node):
         }
         for target, unconverted in plan.worked_out.items():
             was_null = False if unconverted is None else np.asarray(pd.isna(unconverted.column(batch)))
-            self._count_rows(NO_VALUE, batch, np.asarray(pd.isna(columns[target])) > was_null)
+            self.count_rows(NO_VALUE, batch, np.asarray(pd.isna(columns[target])) > was_null)
         return batch.derive(plan.output, columns, renamed=copied)
 
-    def _sheet(self) -> Sheet:
-        parameters: dict[str, object] = {
-            "Target GeoEvent Definition": self._output_name or "a new definition"
-        }
+    def sheet(self) -> Sheet:
+        parameters: dict[str, object] = {"Target GeoEvent Definition": self.output_name or "a new definition"}
         for target, source in (self._mapping or {}).items():
             label = f"{target} ({self._types[target]})" if target in self._types else target
             parameters[label] = source or ""
@@ -158,9 +156,9 @@ class FieldMapper(Node):
             )
         return Sheet("Field Mapper", parameters)
 
-    def _caption(self) -> str:
+    def caption(self) -> str:
         fields = "all fields" if self._mapping is None else f"{len(self._mapping)} fields"
-        return f"{fields} as {self._output_name}" if self._output_name else fields
+        return f"{fields} as {self.output_name}" if self.output_name else fields
 
 
 def _checked(mapping: Mapping[str, str | None]) -> dict[str, str | None]:
@@ -183,7 +181,7 @@ def _source_value(target: str, source: str | None, definition: Definition) -> Va
     try:
         return value_of("null" if source is None else source, definition)
     except InputError:
-        if source is not None and not set(source) & set("()+*/") and definition._find(target) is not None:
+        if source is not None and not set(source) & set("()+*/") and definition.find(target) is not None:
             raise InputError(
                 f"{definition.name!r} has no field {source!r}, but it has {target!r}. Is the mapping backwards? "
                 f"It is {{target: source}}, so write "

@@ -39,26 +39,26 @@ class FieldReducer(Node):
         self._remove = names(remove, "remove")
         if not self._remove:
             raise InputError("remove is empty. Name at least one field.")
-        self._output_name = None if definition is None else text(definition, "definition")
-        self._traits = Traits(reads=(), writes=(), removes=tuple(self._remove), managed=True)
+        self.output_name = None if definition is None else text(definition, "definition")
+        self.traits = Traits(reads=(), writes=(), removes=tuple(self._remove), managed=True)
 
-    def _prepare(self, definition: Definition) -> Definition:
-        return definition._derive(self._output_name, remove=map(definition._resolve, self._remove))
+    def prepare(self, definition: Definition) -> Definition:
+        return definition.derive(self.output_name, remove=map(definition.resolve, self._remove))
 
     def handle(self, event: Event) -> Iterator[Event]:
-        output = self._plan(event.definition)
-        self._say(lambda: f"removed {', '.join(self._remove)}")
-        yield new_event({field: event[field] for field in output.fields}, output, event._clock)
+        output = self.plan(event.definition)
+        self.say(lambda: f"removed {', '.join(self._remove)}")
+        yield new_event({field: event[field] for field in output.fields}, output, event.clock)
 
-    def _handle_batch(self, batch: Batch) -> Batch:
-        return batch.derive(self._plan(batch.definition))
+    def handle_batch(self, batch: Batch) -> Batch:
+        return batch.derive(self.plan(batch.definition))
 
-    def _sheet(self) -> Sheet:
+    def sheet(self) -> Sheet:
         parameters = {
-            "Resulting GeoEvent Definition Name": self._output_name or "a new name",
+            "Resulting GeoEvent Definition Name": self.output_name or "a new name",
             "Fields to Remove": ",".join(self._remove),
         }
         return Sheet("Field Reducer", parameters)
 
-    def _caption(self) -> str:
+    def caption(self) -> str:
         return f"without {', '.join(self._remove)}"

@@ -52,38 +52,38 @@ class FieldSplitter(Node):
 
     def __init__(self, field: str, *, definition: str | None = None, name: str | None = None) -> None:
         self._field = text(field, "field")
-        self._output_name = None if definition is None else text(definition, "definition")
-        self._traits = Traits(reads=(field,), writes=(field,), managed=True)
+        self.output_name = None if definition is None else text(definition, "definition")
+        self.traits = Traits(reads=(field,), writes=(field,), managed=True)
 
-    def _prepare(self, definition: Definition) -> _Plan:
-        field = definition._resolve(self._field)
+    def prepare(self, definition: Definition) -> _Plan:
+        field = definition.resolve(self._field)
         kind = definition.fields[field]
         if kind != OBJECT and kind.dtype != OBJECT.dtype:
             raise InputError(
                 f'{field!r} is a {kind} field, not a list. A GeoTagger makes a list with format="list".'
             )
         # A definition does not say what its lists hold, and a type must not depend on which events came first.
-        return _Plan(field, definition._derive(self._output_name, put={field: OBJECT}))
+        return _Plan(field, definition.derive(self.output_name, put={field: OBJECT}))
 
     def handle(self, event: Event) -> Iterator[Event]:
-        field, output = self._plan(event.definition)
+        field, output = self.plan(event.definition)
         elements = _elements(event[field])
         if elements:
             events = "one event" if len(elements) == 1 else f"{len(elements)} events"
-            self._say(lambda: f"sent {events}, for the elements of {field}: {', '.join(map(str, elements))}")
+            self.say(lambda: f"sent {events}, for the elements of {field}: {', '.join(map(str, elements))}")
         else:
-            self._count(NO_ELEMENTS, lambda: f"sent one event with a null: {field} has no elements")
+            self.count(NO_ELEMENTS, lambda: f"sent one event with a null: {field} has no elements")
         for element in elements or [None]:
-            yield new_event(event._values | {field: element}, output, event._clock)
+            yield new_event(event.field_values | {field: element}, output, event.clock)
 
-    def _handle_batch(self, batch: Batch) -> Batch:
-        field, output = self._plan(batch.definition)
+    def handle_batch(self, batch: Batch) -> Batch:
+        field, output = self.plan(batch.definition)
         lists = [
             () if value is None else value if type(value) is list else _elements(value)
             for value in to_python(batch[field])
         ]
         sizes = np.fromiter(map(len, lists), np.intp, len(lists))
-        self._count_rows(NO_ELEMENTS, batch, sizes == 0)
+        self.count_rows(NO_ELEMENTS, batch, sizes == 0)
         elements = np.fromiter(chain.from_iterable(lists), object, sizes.sum())
         elements[pd.isna(elements)] = None
         rows = np.repeat(np.arange(len(batch)), np.maximum(sizes, 1))
@@ -91,10 +91,10 @@ class FieldSplitter(Node):
         column[sizes[rows] > 0] = elements
         return batch.take(rows).numbered().derive(output, {field: column})
 
-    def _sheet(self) -> Sheet:
+    def sheet(self) -> Sheet:
         parameters = {
             "Field to Split": self._field,
-            "New GeoEvent Definition Name": self._output_name or "(one that is not yet in use)",
+            "New GeoEvent Definition Name": self.output_name or "(one that is not yet in use)",
         }
         warning = (
             "This is an add-on from Esri. Deploy it to the server first. It also adds the field childIndex, and "
@@ -102,7 +102,7 @@ class FieldSplitter(Node):
         )
         return Sheet("Multicardinal Field Splitter", parameters, (warning,))
 
-    def _caption(self) -> str:
+    def caption(self) -> str:
         return f"each of {self._field}"
 
 

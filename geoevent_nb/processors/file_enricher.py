@@ -75,45 +75,45 @@ class FileEnricher(Node):
         self._enrichment = Enrichment(event_field, fields, target, tags, definition)
         self._table = file if isinstance(file, FeatureTable) else FeatureTable(file, encoding=encoding)
         self._lookup = Lookup(self._table, text(file_field, "file_field"), self._enrichment.fields)
-        self._output_name, self._traits = definition, self._enrichment.traits()
+        self.output_name, self.traits = definition, self._enrichment.traits()
 
-    def _prepare(self, definition: Definition) -> Plan:
+    def prepare(self, definition: Definition) -> Plan:
         return self._enrichment.plan(definition, self._lookup.types)
 
     def handle(self, event: Event) -> Iterator[Event]:
-        plan, otherwise = self._plan(event.definition), self._enrichment.without_a_record
+        plan, otherwise = self.plan(event.definition), self._enrichment.without_a_record
         key = key_of(event[plan.key])
         record = None if key is None else self._records([key])[0]
         if key is None:
-            self._count(NO_KEY, lambda: f"{otherwise}: its {plan.key} is null")
+            self.count(NO_KEY, lambda: f"{otherwise}: its {plan.key} is null")
         elif record is None:
-            self._count(
+            self.count(
                 NO_MATCH, lambda: f"{otherwise}: the file has no row with {self._lookup.field} = {key}"
             )
         else:
-            self._say(lambda: f"enriched from the row with {self._lookup.field} = {key}", key=key)
+            self.say(lambda: f"enriched from the row with {self._lookup.field} = {key}", key=key)
         yield plan.enrich(event, record)
 
-    def _handle_batch(self, batch: Batch) -> Batch:
-        plan = self._plan(batch.definition)
+    def handle_batch(self, batch: Batch) -> Batch:
+        plan = self.plan(batch.definition)
         codes, keys = encode(batch[plan.key])
         records = self._records(keys)
-        self._count_rows(NO_KEY, batch, codes < 0)
-        self._count_rows(NO_MATCH, batch, np.array([*(record is None for record in records), False])[codes])
+        self.count_rows(NO_KEY, batch, codes < 0)
+        self.count_rows(NO_MATCH, batch, np.array([*(record is None for record in records), False])[codes])
         return plan.enrich_batch(batch, records, codes)
 
     def _records(self, keys: Sequence[str]) -> list[Record | None]:
         histories, _ = self._lookup.ask(keys, NEVER, NEVER)
         return [histories[key].at(NEVER) for key in keys]
 
-    def _sandbox(self) -> None:
+    def sandbox(self) -> None:
         self._lookup = self._lookup.for_replay()
 
-    def _sheet(self) -> Sheet:
+    def sheet(self) -> Sheet:
         path = PurePath(self._table._path or "")
         parameters = {"File Name": path.name, "File Join Field": self._lookup.field}
         advice = "The file must be in a registered folder, with names on line 1 and types on line 2."
         return Sheet("Field Enricher (File)", parameters | self._enrichment.parameters(), (advice,))
 
-    def _caption(self) -> str:
+    def caption(self) -> str:
         return f"{', '.join(self._enrichment.fields)} by {self._enrichment.event_field}"

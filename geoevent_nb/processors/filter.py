@@ -36,32 +36,32 @@ class Filter(ConditionNode):
     [1, 0, 0]
     """
 
-    _traits = Traits(reads=(), writes=(), hides=True)
+    traits = Traits(reads=(), writes=(), hides=True)
 
     def __init__(self, condition: Condition | str, *, name: str | None = None) -> None:
         self._condition = as_condition(condition)
         self._ask(conditions=[self._condition])
 
     def handle(self, event: Event) -> Iterator[Event]:
-        observed = self._observe(event, self._plan(event._definition))
+        observed = self._observe(event, self.plan(event.definition))
         truth = self._condition._test(event, observed)
         facts = self._facts(observed) if observed else {}
         if truth:
-            self._say(lambda: f"passed: {self._condition._explain(event, observed)}", **facts)
+            self.say(lambda: f"passed: {self._condition._explain(event, observed)}", **facts)
             yield event
         else:
             outcome = UNKNOWN if truth is None else FALSE
-            self._count(outcome, lambda: f"dropped: {self._condition._explain(event, observed)}", **facts)
+            self.count(outcome, lambda: f"dropped: {self._condition._explain(event, observed)}", **facts)
 
-    def _handle_batch(self, batch: Batch) -> Batch:
-        observed = self._observe_batch(batch, self._plan(batch.definition))
+    def handle_batch(self, batch: Batch) -> Batch:
+        observed = self._observe_batch(batch, self.plan(batch.definition))
         true, unknown = self._condition._test_batch(batch, observed)
-        self._count_rows(UNKNOWN, batch, unknown)
-        self._count_rows(FALSE, batch, ~(true | unknown))
+        self.count_rows(UNKNOWN, batch, unknown)
+        self.count_rows(FALSE, batch, ~(true | unknown))
         return batch.take(true)
 
-    def _sheet(self) -> Sheet:
+    def sheet(self) -> Sheet:
         return Sheet("Filter", {"Conditions": self._condition._describe()}, self._fence_warnings())
 
-    def _caption(self) -> str:
+    def caption(self) -> str:
         return self._condition._describe()

@@ -91,22 +91,22 @@ class GeoTagger(SpatialNode):
         self._format = TagFormat(
             one_of(format, list(FORMATS), "format"), flag(include_category, "include_category")
         )
-        self._output_name = None if definition is None else text(definition, "definition")
-        self._traits = Traits(reads=(), writes=(field,), managed=True, knobs=("operator",))
+        self.output_name = None if definition is None else text(definition, "definition")
+        self.traits = Traits(reads=(), writes=(field,), managed=True, knobs=("operator",))
         self._ask([self._query])
 
-    def _prepare(self, definition: Definition) -> _Plan:
-        field, kind = definition._find(self._field) or self._field, self._format.kind
+    def prepare(self, definition: Definition) -> _Plan:
+        field, kind = definition.find(self._field) or self._field, self._format.kind
         if (existing := definition.fields.get(field, kind)) not in (kind, UNKNOWN):
             raise InputError(
                 f"{definition.name!r} already has a {existing} field {field!r}, which cannot hold a {kind} "
                 "of tags. Give field= another name."
             )
-        output = definition._derive(self._output_name, put={field: kind})
+        output = definition.derive(self.output_name, put={field: kind})
         return _Plan(self._locations.prepare(definition), field, output)
 
     def handle(self, event: Event) -> Iterator[Event]:
-        plan, query = self._plan(event._definition), self._query
+        plan, query = self.plan(event.definition), self._query
         observed = self._locations.observe(self, event, plan.sources)
         step = observed[query.source]
         found = query.find(step)
@@ -129,41 +129,41 @@ class GeoTagger(SpatialNode):
             return f"{plan.field} is {self._format.shown(tag)}: {query.explain(step, found)}"
 
         if outcome is None:
-            self._say(words, **self._facts(observed))
+            self.say(words, **self._facts(observed))
         else:
-            self._count(outcome, words, **self._facts(observed))
-        yield new_event({**event._values, plan.field: tag}, plan.output, event._clock)
+            self.count(outcome, words, **self._facts(observed))
+        yield new_event({**event.field_values, plan.field: tag}, plan.output, event.clock)
 
-    def _handle_batch(self, batch: Batch) -> Batch:
-        plan = self._plan(batch.definition)
+    def handle_batch(self, batch: Batch) -> Batch:
+        plan = self.plan(batch.definition)
         steps = self._locations.observe_batch(self, batch, plan.sources)[self._query.source]
         runs = list(self._query.find_batch(steps))
         tags = [self._format.column(index, matches) for index, matches in runs]
 
         tagged = np.concatenate([matches.codes != 0 for _, matches in runs])
         answerable = steps.answerable()
-        self._count_rows(NO_GEOMETRY, batch, steps.locations.missing)
+        self.count_rows(NO_GEOMETRY, batch, steps.locations.missing)
         if steps.moves is not None:
             first = answerable & ~steps.moves.known
-            self._count_rows(NO_TRACK_ID, batch, steps.locations.placed() & ~answerable)
-            self._count_rows(FIRST_EVENT, batch, first & ~tagged)
-            self._count_rows(TAGGED_FIRST, batch, first & tagged)
+            self.count_rows(NO_TRACK_ID, batch, steps.locations.placed() & ~answerable)
+            self.count_rows(FIRST_EVENT, batch, first & ~tagged)
+            self.count_rows(TAGGED_FIRST, batch, first & tagged)
             answerable = answerable & ~first
-        self._count_rows(NO_MATCH, batch, answerable & ~tagged)
+        self.count_rows(NO_MATCH, batch, answerable & ~tagged)
         return batch.derive(plan.output, {plan.field: tags[0] if len(tags) == 1 else stack(tags)})
 
-    def _sheet(self) -> Sheet:
+    def sheet(self) -> Sheet:
         query = self._query
         parameters = {
             "Geometry Field": query.geometry,
-            "Geofence(s)": query.fences._pattern(),
+            "Geofence(s)": query.fences.pattern(),
             "Spatial Operator": f"{query.operator.name.title()} Any",
             "GeoTag Field Name": self._field,
             "GeoTag Format": FORMATS[self._format.name],
             "Include Geofence Category in GeoTag": "Yes" if self._format.include_category else "No",
-            "New GeoEvent Definition Name": self._output_name or "(one that is not yet in use)",
+            "New GeoEvent Definition Name": self.output_name or "(one that is not yet in use)",
         }
         return Sheet("GeoTagger", parameters, self._fence_warnings())
 
-    def _caption(self) -> str:
+    def caption(self) -> str:
         return f"{self._query.operator.name} → {self._field}"

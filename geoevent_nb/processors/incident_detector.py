@@ -93,7 +93,7 @@ class IncidentDetector(ConditionNode):
     ['Started', 'Ongoing', 'Ongoing']
     """
 
-    _traits = Traits(
+    traits = Traits(
         reads=("TRACK_ID", "GEOMETRY"),
         hides=True,
         replaces=True,
@@ -126,11 +126,11 @@ class IncidentDetector(ConditionNode):
         self._keep_fields = flag(keep_fields, "keep_fields")
         self._incident_name = None if incident_name is None else text(incident_name, "incident_name")
         self._shape = spelled(geometry_type, ("point", "multipoint", "polyline"), "geometry_type")
-        self._output_name = "incident" if definition is None else text(definition, "definition")
+        self.output_name = "incident" if definition is None else text(definition, "definition")
         self._ask(conditions=[self._open] if self._close is None else [self._open, self._close])
         # The server installs `incident`, so that one is not managed. max_tracks bounds locations, not incidents.
-        self._traits = replace(
-            self._traits, managed=keep_fields or self._output_name != "incident", capacity=None
+        self.traits = replace(
+            self.traits, managed=keep_fields or self.output_name != "incident", capacity=None
         )
         self._in_words = (
             self._open._describe(),
@@ -138,36 +138,34 @@ class IncidentDetector(ConditionNode):
         )
         self._signature = ascii((self._in_words, self._expiry, self._type, self._alert, self._incident_name))
 
-    def _start(self) -> None:
-        super()._start()
+    def start(self) -> None:
+        super().start()
         # The one updated longest ago is first.
         self._incidents: OrderedTable[TrackKey, Incident] = OrderedTable()
         self._ids = Ids()
 
-    def _prepare(self, definition: Definition) -> Plan:
-        geometry, name = geometry_field(definition, "GEOMETRY"), str(self._output_name)
+    def prepare(self, definition: Definition) -> Plan:
+        geometry, name = geometry_field(definition, "GEOMETRY"), str(self.output_name)
         fields = incident_fields(geometry_type(crs_of_field(definition, geometry)))
-        output, kept = Definition(name, fields, TAGS, managed=bool(self._traits.managed)), dict[str, str]()
+        output, kept = Definition(name, fields, TAGS, managed=bool(self.traits.managed)), dict[str, str]()
         if self._keep_fields:
             output, kept = beside_source(definition, name, fields, TAGS)
-        return Plan(definition._tagged("TRACK_ID"), geometry, self._sources(definition), kept, output)
+        return Plan(definition.tagged("TRACK_ID"), geometry, self._sources(definition), kept, output)
 
     def handle(self, event: Event) -> Iterator[Event]:
-        plan, now = self._plan(event.definition), event._clock
+        plan, now = self.plan(event.definition), event.clock
         observed = self._observe(event, plan.sources)
         opens = bool(self._open._test(event, observed))
         closes = not opens if self._close is None else bool(self._close._test(event, observed))
         track = key_of(event[plan.track])
         facts = self._facts(observed) | {"key": track}
         if track is None:
-            self._count(
-                NO_TRACK_ID, lambda: "dropped: it has no track id, and an incident belongs to a track"
-            )
+            self.count(NO_TRACK_ID, lambda: "dropped: it has no track id, and an incident belongs to a track")
             return
         key, place = (event.definition.name, track), None if plan.geometry is None else event[plan.geometry]
         incident = self._incidents.get(key)
         if incident is None and not opens:
-            self._count(
+            self.count(
                 NO_INCIDENT,
                 lambda: f"opened no incident for track {track}: {self._open._explain(event, observed)}",
                 **facts,
@@ -187,27 +185,27 @@ class IncidentDetector(ConditionNode):
             incident = Incident(incident.id, incident.started, geometry, event)
         if status != "Ended":
             self._incidents[key] = incident
-        self._say(lambda: f"{verb} incident for track {track}: {reason._explain(event, observed)}", **facts)
+        self.say(lambda: f"{verb} incident for track {track}: {reason._explain(event, observed)}", **facts)
         yield self._record(incident, status, track, event, now)
 
-    def _next_due(self) -> int | None:
+    def next_due(self) -> int | None:
         if self._expiry is None or not self._incidents:
             return None
-        return self._incidents.oldest()[1].latest._clock + self._expiry
+        return self._incidents.oldest()[1].latest.clock + self._expiry
 
-    def _fall_due(self, at: int) -> Iterator[Event]:
+    def fall_due(self, at: int) -> Iterator[Event]:
         expired = []
-        while self._next_due() == at:
+        while self.next_due() == at:
             expired.append(self._incidents.oldest())
             self._incidents.pop(expired[-1][0])
         for (_, track), incident in sorted(expired, key=by_track):
-            silence = show_duration(at - incident.latest._clock)
+            silence = show_duration(at - incident.latest.clock)
             words = f"ended the incident for track {track}: it has sent nothing for {silence}, which is the expiry"
-            self._count(EXPIRED, words.__str__, key=track)
+            self.count(EXPIRED, words.__str__, key=track)
             yield self._record(incident, "Ended", track, incident.latest, at)
 
     def _record(self, incident: Incident, status: str, track: str, source: Event, now: int) -> Event:
-        plan, lasted = self._plan(source.definition), now - incident.started
+        plan, lasted = self.plan(source.definition), now - incident.started
         is_timed = status != "Started" and self._type == "cumulative"
         so_far = f", after {in_seconds(lasted)} seconds" if is_timed else ""
         (geometry,) = drawn(objects([incident.geometry]), self._shape, plan.output.fields["geometry"].crs)
@@ -239,39 +237,39 @@ class IncidentDetector(ConditionNode):
             "note": None,
         }
 
-    def _handle_stream(self, batches: Sequence[Batch], until: int) -> list[Batch]:
+    def handle_stream(self, batches: Sequence[Batch], until: int) -> list[Batch]:
         names = {batch.definition.name for batch in batches}
-        if len(names) < len(batches) or (len(batches) > 1 and self._traits.couples_keys):
+        if len(names) < len(batches) or (len(batches) > 1 and self.traits.couples_keys):
             return one_at_a_time(self, batches, until)
         return detect(self, batches, until)
 
-    def _cache(self) -> pd.DataFrame:
+    def cache_frame(self) -> pd.DataFrame:
         cache, incidents = track_cache(self._incidents)
         cache = cache.assign(
             id=pd.array([incident.id for incident in incidents], dtype=TEXT),
             started=timestamps([incident.started for incident in incidents]),
-            updated=timestamps([incident.latest._clock for incident in incidents]),
+            updated=timestamps([incident.latest.clock for incident in incidents]),
         )
-        outputs = [self._plan(incident.latest.definition).output for incident in incidents]
+        outputs = [self.plan(incident.latest.definition).output for incident in incidents]
         systems = [output.fields["geometry"].crs for output in outputs]
         return with_geometry(cache, [incident.geometry for incident in incidents], systems)
 
-    def _size(self) -> int:
+    def size(self) -> int:
         return len(self._incidents)
 
-    def _note_size(self, size: int) -> None:
+    def note_size(self, size: int) -> None:
         # Enter and exit report their previous locations here, but this node's cache is its incidents.
-        super()._note_size(self._size())
+        super().note_size(self.size())
 
-    def _remembers(self, definition: str, key: str) -> Iterator[Memory]:
-        last = next(iter(super()._remembers(definition, key)), None)
+    def remembers(self, definition: str, key: str) -> Iterator[Memory]:
+        last = next(iter(super().remembers(definition, key)), None)
         if (incident := self._incidents.get((definition, key))) is not None:
-            until = None if self._expiry is None else incident.latest._clock + self._expiry
+            until = None if self._expiry is None else incident.latest.clock + self._expiry
             yield (last or Memory(""))._replace(words="an open incident", since=incident.started, until=until)
         elif last is not None:
             yield last
 
-    def _sheet(self) -> Sheet:
+    def sheet(self) -> Sheet:
         parameters = {
             "Incident Name": self._incident_name or self.name,
             "Opening Condition": self._in_words[0],
@@ -285,9 +283,9 @@ class IncidentDetector(ConditionNode):
         warnings = list(self._fence_warnings())
         if self._expiry is None:
             warnings.append("The server asks for an expiry. Give it one longer than any silence in the feed.")
-        if self._output_name != "incident" and not self._keep_fields:
+        if self.output_name != "incident" and not self._keep_fields:
             warnings.append("The server names these records incident. Rename them with a Field Mapper.")
         return Sheet("Incident Detector", parameters, tuple(warnings))
 
-    def _caption(self) -> str:
+    def caption(self) -> str:
         return self._in_words[0] if self._close is None else "from {} until {}".format(*self._in_words)

@@ -34,7 +34,7 @@ class Input(Node):
 
     def __init__(self, definition: str | None = None, *, name: str | None = None) -> None:
         self._wanted = None if definition is None else text(definition, "definition")
-        self._traits = Traits(
+        self.traits = Traits(
             is_input=True,
             reads=(DEFINITION_NAME,),
             writes=(),
@@ -43,25 +43,25 @@ class Input(Node):
 
     def handle(self, event: Event) -> Iterator[Event]:
         name = event.definition.name
-        if self._rename(name):
-            self._say(lambda: f"took this {name} event")
+        if self.name_after(name):
+            self.say(lambda: f"took this {name} event")
             yield event
         else:
-            self._count(
+            self.count(
                 OTHER_DEFINITION, lambda: f"not for this input: it takes {self._wanted}, and this is {name}"
             )
 
-    def _handle_batch(self, batch: Batch) -> Batch:
-        if self._rename(batch.definition.name):
+    def handle_batch(self, batch: Batch) -> Batch:
+        if self.name_after(batch.definition.name):
             return batch
-        self._count_rows(OTHER_DEFINITION, batch)
+        self.count_rows(OTHER_DEFINITION, batch)
         return batch.take(slice(0))
 
-    def _rename(self, name: str) -> str | None:
+    def name_after(self, name: str) -> str | None:
         return name if self._wanted in (None, name) else None
 
-    def _sheet(self) -> Sheet:
+    def sheet(self) -> Sheet:
         return Sheet("Input", {"GeoEvent Definition Name": self._wanted or "any"})
 
-    def _caption(self) -> str:
+    def caption(self) -> str:
         return self._wanted or "every feed"

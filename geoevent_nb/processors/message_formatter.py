@@ -64,40 +64,40 @@ class MessageFormatter(Node):
             field: Template(text, field, one_line=True) for field, text in headers.items() if text is not None
         }
         names = (name for template in self._templates.values() for name in template.names)
-        self._traits = Traits(reads=names_in(*names), writes=tuple(_LABELS), managed=True)
+        self.traits = Traits(reads=names_in(*names), writes=tuple(_LABELS), managed=True)
 
-    def _prepare(self, definition: Definition) -> _Plan:
+    def prepare(self, definition: Definition) -> _Plan:
         values = {
             name: value for each in self._templates.values() for name, value in each.bind(definition).items()
         }
-        return _Plan(values, definition._derive(put=dict.fromkeys(_LABELS, STRING)))
+        return _Plan(values, definition.derive(put=dict.fromkeys(_LABELS, STRING)))
 
     def handle(self, event: Event) -> Iterator[Event]:
-        plan = self._plan(event.definition)
+        plan = self.plan(event.definition)
         values = {name: value.of(event) for name, value in plan.values.items()}
         message = {field: template.fill(values) for field, template in self._templates.items()}
         if blank := [name for name, value in values.items() if value is None]:
-            self._count(
+            self.count(
                 LEFT_BLANK, lambda: f"wrote {message['body']!r}, with a blank for the null {', '.join(blank)}"
             )
         else:
-            self._say(lambda: f"wrote {message['body']!r}")
-        yield new_event(event._values | dict.fromkeys(_LABELS) | message, plan.output, event._clock)
+            self.say(lambda: f"wrote {message['body']!r}")
+        yield new_event(event.field_values | dict.fromkeys(_LABELS) | message, plan.output, event.clock)
 
-    def _handle_batch(self, batch: Batch) -> Batch:
-        plan = self._plan(batch.definition)
+    def handle_batch(self, batch: Batch) -> Batch:
+        plan = self.plan(batch.definition)
         values = {name: value.column(batch) for name, value in plan.values.items()}
         if values:
-            self._count_rows(
+            self.count_rows(
                 LEFT_BLANK, batch, np.any([pd.isna(column) for column in values.values()], axis=0)
             )
         message = {field: each.fill_columns(values, len(batch)) for field, each in self._templates.items()}
         return batch.derive(plan.output, dict.fromkeys(_LABELS, nulls(STRING, len(batch))) | message)
 
-    def _sheet(self) -> Sheet:
+    def sheet(self) -> Sheet:
         parameters = {_LABELS[field]: template.text for field, template in self._templates.items()}
         warning = "On the server this is an output, so nothing can follow it, and it needs a mail server's settings."
         return Sheet("Send an Email (output)", parameters, (warning,))
 
-    def _caption(self) -> str:
+    def caption(self) -> str:
         return shortened(" ".join(self._templates.get("subject", self._templates["body"]).text.split()), 60)

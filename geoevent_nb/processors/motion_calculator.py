@@ -81,7 +81,7 @@ class MotionCalculator(PositionNode):
     [43.0, nan]
     """
 
-    _traits = Traits(
+    traits = Traits(
         reads=("TRACK_ID", "GEOMETRY", "TIME_START"),
         managed=True,
         hides=True,
@@ -113,19 +113,19 @@ class MotionCalculator(PositionNode):
         self._mode = spelled(mode, tuple(MODES), "mode")
         self._every = duration(report_every, "report_every")
         self._reset_at = None if reset_at is None else _time_of_day(reset_at)
-        self._output_name = None if definition is None else text(definition, "definition")
+        self.output_name = None if definition is None else text(definition, "definition")
         reports = self._mode == "continuous"
         writes = (*FIGURES, *_TIMES, "predictivePosition", *["GEOMETRY"] * (self._shape == "line"))
-        self._traits = replace(
-            self._traits,
+        self.traits = replace(
+            self.traits,
             writes=writes,
             thins=reports,
             replaces=reports,
             timed=reports or reset_at is not None,
         )
 
-    def _start(self) -> None:
-        super()._start()
+    def start(self) -> None:
+        super().start()
         self._latest: Table[TrackKey, Event] = Table()  # What each track sends at the next continuous report.
         self._reached = Cell(NEVER)
 
@@ -154,10 +154,10 @@ class MotionCalculator(PositionNode):
             return f"{step}, so its speed is null"
         return f"{step}, which is {state.speed:,.4g} {self._unit.label} an hour"
 
-    def _prepare(self, definition: Definition) -> Plan:
-        shape = geometry_type(definition.fields[definition._tagged("GEOMETRY")].crs)
+    def prepare(self, definition: Definition) -> Plan:
+        shape = geometry_type(definition.fields[definition.tagged("GEOMETRY")].crs)
         added = dict.fromkeys(FIGURES, DOUBLE) | _TIMES | {"predictivePosition": shape}
-        name = self._output_name or definition.name
+        name = self.output_name or definition.name
         return self._plan_for(definition, *beside_source(definition, name, added))
 
     def _figures(self, plan: Plan, reports: Any, tracks: np.ndarray) -> dict[str, np.ndarray]:
@@ -178,49 +178,49 @@ class MotionCalculator(PositionNode):
         return figures
 
     def handle(self, event: Event) -> Iterator[Event]:
-        self._reached.set(event._clock)
+        self._reached.set(event.clock)
         for report in super().handle(event):
             if self._mode == "on_change":
                 yield report
             else:
                 self._latest[event.definition.name, str(key_of(report.track_id))] = report
-                self._count(HELD, lambda: f"held for the report at {show_moment(self._next_report())}")
+                self.count(HELD, lambda: f"held for the report at {show_moment(self._next_report())}")
 
-    def _handle_stream(self, batches: Sequence[Batch], until: int) -> list[Batch]:
+    def handle_stream(self, batches: Sequence[Batch], until: int) -> list[Batch]:
         if self._reset_at is None or self._mode == "continuous" or len(batches) != 1:
-            return super()._handle_stream(batches, until)
+            return super().handle_stream(batches, until)
         (batch,), sent = batches, []
         days = np.flatnonzero(np.diff((batch.clock - self._reset_at) // _DAY)) + 1
         for start, stop in pairwise([0, *days.tolist(), len(batch)]):
             one_at_a_time(self, [], int(batch.clock[start]))  # The reset, which sends nothing.
-            sent.append(self._handle_batch(batch.take(slice(start, stop))))
+            sent.append(self.handle_batch(batch.take(slice(start, stop))))
             self._reached.set(int(batch.clock[stop - 1]))
-            self._note_size(self._size())
+            self.note_size(self.size())
         return sent + one_at_a_time(self, [], until)
 
     def _next_report(self) -> int:
         return tick_from(self._reached.value + 1, self._every)
 
-    def _next_due(self) -> int | None:
+    def next_due(self) -> int | None:
         dues = [self._next_report()] if self._latest else []
-        if self._reset_at is not None and self._state:
+        if self._reset_at is not None and self.state:
             dues.append(tick_from(self._reached.value + 1 - self._reset_at, _DAY) + self._reset_at)
         return min(dues, default=None)
 
-    def _fall_due(self, at: int) -> Iterator[Event]:
+    def fall_due(self, at: int) -> Iterator[Event]:
         self._reached.set(at)
         if at % self._every == 0:
-            ahead = self._context.clock - at
+            ahead = self.context.clock - at
             ahead = ahead if self._reset_at is None else min(ahead, _DAY)
             limit_repeats(ahead // self._every * len(self._latest), "report_every")
             for (_, track), report in sorted(self._latest.items(), key=by_track):
-                self._say(f"sent the latest figures of track {track}".__str__, key=track)
-                yield new_event(report._values, report.definition, at)
+                self.say(f"sent the latest figures of track {track}".__str__, key=track)
+                yield new_event(report.field_values, report.definition, at)
         if at % _DAY == self._reset_at:
-            for key, _ in sorted(self._state.items(), key=by_track):
-                self._state.pop(key)
+            for key, _ in sorted(self.state.items(), key=by_track):
+                self.state.pop(key)
                 self._latest.pop(key)
-                self._count(RESET, f"forgot track {key[1]} at the daily reset".__str__, key=key[1])
+                self.count(RESET, f"forgot track {key[1]} at the daily reset".__str__, key=key[1])
 
     def _shown(self, states: np.ndarray) -> dict[str, Column]:
         shown = {field: states[field] for field in ("steps", "speed", "cumulativeDistance", "cumulativeTime")}
@@ -229,7 +229,7 @@ class MotionCalculator(PositionNode):
     def _state_in_words(self, state: np.void) -> tuple[str, int]:
         return f"{state['cumulativeDistance']:,.4g} {self._unit.label} so far", state["time"]
 
-    def _sheet(self) -> Sheet:
+    def sheet(self) -> Sheet:
         parameters = {
             "Distance Unit": self._unit.label.title(),
             "Geometry Type": self._shape.title(),
@@ -239,7 +239,7 @@ class MotionCalculator(PositionNode):
             **({} if self._reset_at is None else {"Reset Cache at": show_moment(self._reset_at)[11:]}),
             "Predictive Timespan (seconds)": in_seconds(self._ahead),
             "Predictive Geometry Type": self._predict_as.title(),
-            "Resulting GeoEvent Definition Name": self._output_name or "a new name",
+            "Resulting GeoEvent Definition Name": self.output_name or "a new name",
         }
         warnings = [ADD_ON]
         if self._unit.name not in ("kilometers", "miles", "nautical_miles"):
@@ -248,7 +248,7 @@ class MotionCalculator(PositionNode):
             warnings.append("The server reads the reset time in its own time zone, not in UTC.")
         return Sheet("Motion Calculator", parameters, tuple(warnings))
 
-    def _caption(self) -> str:
+    def caption(self) -> str:
         return f"in {self._unit.label}"
 
 

@@ -25,20 +25,20 @@ class NoOperation(Node):
     {'speed': None}
     """
 
-    _traits = Traits(reads=(), writes=())
+    traits = Traits(reads=(), writes=())
 
     def __init__(self, *, name: str | None = None) -> None:
         pass
 
     def handle(self, event: Event) -> Iterator[Event]:
-        self._say(lambda: "passed it on unchanged")
+        self.say(lambda: "passed it on unchanged")
         yield event
 
-    def _handle_batch(self, batch: Batch) -> Batch:
+    def handle_batch(self, batch: Batch) -> Batch:
         return batch
 
-    def _sheet(self) -> Sheet:
+    def sheet(self) -> Sheet:
         return Sheet("No Operation", {})
 
-    def _caption(self) -> str:
+    def caption(self) -> str:
         return "passes everything"

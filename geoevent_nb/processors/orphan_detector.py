@@ -40,7 +40,7 @@ class _Plan(NamedTuple):
 
     @property
     def shape(self) -> FieldType | None:
-        kind = self.output._fields.get(self.geometry or "")
+        kind = self.output.fields.get(self.geometry or "")
         return kind if kind == GEOMETRY else None
 
 
@@ -86,7 +86,7 @@ class OrphanDetector(Node):
         self._expire = None if expire is None else text(expire, "expire")
         if expire is not None and flag != "to_delete":
             raise InputError("An orphan is either flagged or back-dated. Give flag or expire, not both.")
-        self._traits = Traits(
+        self.traits = Traits(
             reads=("TRACK_ID", "GEOMETRY"),
             writes=(expire or flag, ORPHAN_TAG),
             managed=True,
@@ -95,14 +95,14 @@ class OrphanDetector(Node):
             needs_tags=("TRACK_ID",),
         )
 
-    def _start(self) -> None:
-        self._state: Table[TrackKey, _Seen] = Table()
+    def start(self) -> None:
+        self.state: Table[TrackKey, _Seen] = Table()
         self._polls: Table[str, int] = Table()  # How many polls of each definition have ended.
         self._latest: Table[str, _Plan] = Table()
 
-    def _prepare(self, definition: Definition) -> _Plan:
-        track = definition._tagged("TRACK_ID")
-        types = {name: kind.nullable() for name, kind in definition._fields.items() if name != track}
+    def prepare(self, definition: Definition) -> _Plan:
+        track = definition.tagged("TRACK_ID")
+        types = {name: kind.nullable() for name, kind in definition.fields.items() if name != track}
         if self._expire is None:
             marker, kind = self._flag, types.get(self._flag, LONG)
             if marker == track or kind not in (*WHOLE, UNKNOWN):
@@ -111,29 +111,29 @@ class OrphanDetector(Node):
                 )
             types[marker], present, value = LONG, {marker: 0}, 1
         else:
-            marker, present = definition._resolve(self._expire), {}
-            types[marker] = _date_type(marker, definition._fields[marker])
+            marker, present = definition.resolve(self._expire), {}
+            types[marker] = _date_type(marker, definition.fields[marker])
             value = _EPOCH.tz_convert(getattr(types[marker].dtype, "tz", None))
-        output = definition._derive(put=types, tags={ORPHAN_TAG: marker})
-        return _Plan(track, definition._tags.get("GEOMETRY"), present, {marker: value}, output)
+        output = definition.derive(put=types, tags={ORPHAN_TAG: marker})
+        return _Plan(track, definition.tags.get("GEOMETRY"), present, {marker: value}, output)
 
     def handle(self, event: Event) -> Iterator[Event]:
-        plan, name = self._plan(event.definition), event.definition.name
+        plan, name = self.plan(event.definition), event.definition.name
         track = key_of(event[plan.track])
         self._latest[name] = plan
         if track is None:
-            self._count(UNTRACKED, lambda: "passed, but not watched: it has no track id")
+            self.count(UNTRACKED, lambda: "passed, but not watched: it has no track id")
         else:
             poll = self._polls.get(name, 0)
-            self._state[name, track] = _Seen(poll, event._clock, event[plan.track], event.geometry)
-            self._say(lambda: f"passed: track {track} is in poll {poll + 1}", key=track)
-        yield new_event(event._values | plan.present, plan.output, event._clock)
+            self.state[name, track] = _Seen(poll, event.clock, event[plan.track], event.geometry)
+            self.say(lambda: f"passed: track {track} is in poll {poll + 1}", key=track)
+        yield new_event(event.field_values | plan.present, plan.output, event.clock)
 
-    def _end_poll(self, name: str, at: int) -> list[Batch]:
+    def poll_ended(self, name: str, at: int) -> list[Batch]:
         poll = self._polls.get(name, 0)
         self._polls[name] = poll + 1
-        missing = sorted(key for key, seen in self._state.items() if key[0] == name and seen.poll < poll)
-        orphans = [self._state.pop(key) for key in missing]
+        missing = sorted(key for key, seen in self.state.items() if key[0] == name and seen.poll < poll)
+        orphans = [self.state.pop(key) for key in missing]
         if not orphans:
             return []
         for (_, track), seen in zip(missing, orphans, strict=True):
@@ -144,7 +144,7 @@ class OrphanDetector(Node):
         def words() -> str:
             return f"track {track} is an orphan: last seen {show_moment(seen.clock)}, it is not in poll {poll + 1}"
 
-        self._count(ORPHANED, words, key=track)
+        self.count(ORPHANED, words, key=track)
 
     def _orphan_rows(self, plan: _Plan, orphans: list[_Seen], at: int) -> Batch:
         values = {field: [value] * len(orphans) for field, value in plan.absent.items()}
@@ -153,30 +153,30 @@ class OrphanDetector(Node):
             values[plan.geometry] = [seen.geometry for seen in orphans]
         columns = {
             field: from_python(values[field], kind) if field in values else nulls(kind, len(orphans))
-            for field, kind in plan.output._fields.items()
+            for field, kind in plan.output.fields.items()
         }
-        return Batch.timed(plan.output, columns, np.full(len(orphans), at), self._timer_cause)
+        return Batch.timed(plan.output, columns, np.full(len(orphans), at), self.timer_cause)
 
-    def _handle_batch(self, batch: Batch) -> Batch:
-        plan, name = self._plan(batch.definition), batch.definition.name
+    def handle_batch(self, batch: Batch) -> Batch:
+        plan, name = self.plan(batch.definition), batch.definition.name
         codes, tracks = encode(batch[plan.track])
         lasts = group(codes, len(tracks)).lasts
         shapes = to_python(batch.values(plan.geometry, lasts)) if plan.geometry else repeat(None)
         ids, poll = to_python(batch.values(plan.track, lasts)), self._polls.get(name, 0)
         seen = map(_Seen, repeat(poll), batch.clock[lasts].tolist(), ids, shapes)
-        self._state.update([(name, track) for track in tracks], seen)
+        self.state.update([(name, track) for track in tracks], seen)
         self._latest[name] = plan
-        self._count_rows(UNTRACKED, batch, codes < 0)
+        self.count_rows(UNTRACKED, batch, codes < 0)
         retyped = {
-            field: cast(batch[field], plan.output._fields[field])
-            for field, kind in batch.definition._fields.items()
-            if kind.dtype != plan.output._fields[field].dtype
+            field: cast(batch[field], plan.output.fields[field])
+            for field, kind in batch.definition.fields.items()
+            if kind.dtype != plan.output.fields[field].dtype
         }
         flags = {field: pd.array(np.zeros(len(batch), np.int64)) for field in plan.present}
         return batch.derive(plan.output, retyped | flags)
 
-    def _cache(self) -> pd.DataFrame:
-        cache, seen = track_cache(self._state)
+    def cache_frame(self) -> pd.DataFrame:
+        cache, seen = track_cache(self.state)
         polls = self._polls.get_many(cache["definition"], 0)
         columns = {column: cache[column].array for column in cache}
         columns["last_seen"] = timestamps([row.clock for row in seen])
@@ -189,16 +189,16 @@ class OrphanDetector(Node):
             columns["geometry"] = from_python([row.geometry for row in seen], kind)
         return frame_of(columns, "geometry" if kinds else None)
 
-    def _remembers(self, definition: str, key: str) -> Iterator[Memory]:
-        if (seen := self._state.get((definition, key))) is not None:
+    def remembers(self, definition: str, key: str) -> Iterator[Memory]:
+        if (seen := self.state.get((definition, key))) is not None:
             shape = self._latest.get(definition).shape
             yield Memory(f"in poll {seen.poll + 1}", seen.geometry, shape.crs if shape else None, seen.clock)
 
-    def _sheet(self) -> Sheet:
+    def sheet(self) -> Sheet:
         advice = "GeoEvent Server has no OrphanDetector. Only a custom adapter sees where a poll ends."
         return Sheet(None, {}, (advice,))
 
-    def _caption(self) -> str:
+    def caption(self) -> str:
         return f"back-dates {self._expire}" if self._expire else f"{self._flag} = 1"
 
 

@@ -70,8 +70,8 @@ class Projector(GeometryNode):
     def _crs_made(self, crs: CRS | None) -> CRS | None:
         return self._crs
 
-    def _prepare(self, definition: Definition) -> Plan:
-        plan = super()._prepare(definition)
+    def prepare(self, definition: Definition) -> Plan:
+        plan = super().prepare(definition)
         # So that a transformation that does not fit is refused before any event.
         self._way_from(plan.source.crs)
         return plan
@@ -86,11 +86,11 @@ class Projector(GeometryNode):
             else transformer(crs, self._crs)
         )
 
-    def _sheet(self) -> Sheet:
+    def sheet(self) -> Sheet:
         steps = {f"Step {step} Geographic Transformation": code for step, code in enumerate(self._steps, 1)}
         return self._sheet_with({"Output Spatial Reference": wkid(self._crs), **steps})
 
-    def _caption(self) -> str:
+    def caption(self) -> str:
         return f"to {self._crs.name}"
 
 

@@ -118,7 +118,7 @@ class RangeFanCalculator(GeometryNode):
                 )
         return fans
 
-    def _sheet(self) -> Sheet:
+    def sheet(self) -> Sheet:
         where = self._geometry
         parameters = (
             {"Geometry Source": "Geometry Field", "Geometry Field": where}
@@ -139,10 +139,10 @@ class RangeFanCalculator(GeometryNode):
             else wkid(self._output_crs),
         }
         warnings = ["The server measures in a projection. Choose a local one."] if self._plane is None else []
-        if self._field or self._output_name:
+        if self._field or self.output_name:
             warnings.append("The server always replaces the geometry, and keeps the definition.")
         return Sheet(self._title, parameters, tuple(warnings))
 
-    def _caption(self) -> str:
+    def caption(self) -> str:
         reach, bearing, arc = map(show_amount, self._amounts)
         return f"{reach} {self._unit.label} towards {bearing}, {arc} wide"

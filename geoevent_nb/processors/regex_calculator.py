@@ -71,15 +71,15 @@ class RegexCalculator(Calculated):
     def _why_null(self, event: Event) -> str:
         definition = event.definition
         if (found := self._value(definition).of(event)) is not None:
-            return f"{shown(found)} cannot be converted to {self._plan(definition).value.type}"
+            return f"{shown(found)} cannot be converted to {self.plan(definition).value.type}"
         source = Value(Name(self._source_field), definition).of(event)
         if source is None:
             return f"{self._source_field} is null"
         return f"nothing in {shown(source)} matches {self._pattern}"
 
-    def _sheet(self) -> Sheet:
+    def sheet(self) -> Sheet:
         parameters = {"Field Name": f"${{{self._source_field}}}", "Regular Expression Pattern": self._pattern}
         return Sheet("Field Calculator (Regular Expression)", parameters | self._target_parameters())
 
-    def _caption(self) -> str:
+    def caption(self) -> str:
         return f"{self._field} = {self._pattern} in {self._source_field}"

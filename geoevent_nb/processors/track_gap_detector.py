@@ -79,7 +79,7 @@ class TrackGapDetector(Node):
     [('08:06', True), ('08:10', False)]
     """
 
-    _traits = Traits(
+    traits = Traits(
         managed=False,
         hides=True,
         thins=True,
@@ -90,7 +90,7 @@ class TrackGapDetector(Node):
         timed=True,
         knobs=("gap", "check_every", "mode", "forget_after"),
     )
-    _output_name = "TrackGap"
+    output_name = "TrackGap"
 
     def __init__(
         self,
@@ -112,38 +112,38 @@ class TrackGapDetector(Node):
         )
         self._geometry = None if geometry is None else text(geometry, "geometry")
 
-    def _start(self) -> None:
+    def start(self) -> None:
         # Each track is in one of the two, and both have the track heard longest ago first.
         self._reporting: OrderedTable[TrackKey, LastReport] = OrderedTable()
         self._silent: OrderedTable[TrackKey, LastReport] = OrderedTable()
         self._checked = Cell(NEVER)
 
-    def _prepare(self, definition: Definition) -> _Plan:
+    def prepare(self, definition: Definition) -> _Plan:
         geometry = geometry_field(definition, self._geometry)
         shape = geometry_type(crs_of_field(definition, geometry))
         fields = {"trackId": STRING, "gap": BOOLEAN, "lastReceived": DATE, "geometry": shape}
         # The server installs this definition, so it is not a managed one.
         output = Definition("TrackGap", fields, {"TRACK_ID": "trackId", "GEOMETRY": "geometry"})
-        return _Plan(definition._tagged("TRACK_ID"), geometry, output)
+        return _Plan(definition.tagged("TRACK_ID"), geometry, output)
 
     def handle(self, event: Event) -> Iterator[Event]:
-        plan = self._plan(event.definition)
+        plan = self.plan(event.definition)
         track = key_of(event[plan.track])
         if track is None:
-            self._count(NO_TRACK_ID, lambda: "dropped: it has no track id, so there is no track to watch")
+            self.count(NO_TRACK_ID, lambda: "dropped: it has no track id, so there is no track to watch")
             return
-        key, now = (event.definition.name, track), event._clock
+        key, now = (event.definition.name, track), event.clock
         geometry = None if plan.geometry is None else event[plan.geometry]
         silent = self._silent.pop(key)
         self._reporting[key] = (now, geometry, plan.output)
         if silent is None or self._continuous:
-            self._count(NO_GAP, lambda: self._heard(track, now, silent is not None), key=track)
+            self.count(NO_GAP, lambda: self._heard(track, now, silent is not None), key=track)
         else:
             away = now - silent[0]
-            self._say(lambda: f"closed the gap: track {track} is back after {show_duration(away)}", key=track)
+            self.say(lambda: f"closed the gap: track {track} is back after {show_duration(away)}", key=track)
             yield _record(track, False, (silent[0], geometry, plan.output), now)
 
-    def _fall_due(self, at: int) -> Iterator[Event]:
+    def fall_due(self, at: int) -> Iterator[Event]:
         self._checked.set(at)
         found = list(_pop_until(self._reporting, at - self._gap))
         for key, heard in found:
@@ -151,14 +151,14 @@ class TrackGapDetector(Node):
         if self._continuous:
             self._limit_leap(at)
         for (_, track), heard in sorted(self._silent.items() if self._continuous else found, key=by_track):
-            self._say(lambda: self._found(track, heard[0], at), key=track)  # noqa: B023
+            self.say(lambda: self._found(track, heard[0], at), key=track)  # noqa: B023
             yield _record(track, True, heard, at)
         if self._memory is not None:
             for (_, track), _ in _pop_until(self._silent, at - self._memory):
                 words = f"forgot track {track}, silent for {show_duration(self._memory)} or more"
-                self._count(FORGOTTEN, words.__str__, key=track)
+                self.count(FORGOTTEN, words.__str__, key=track)
 
-    def _next_due(self) -> int | None:
+    def next_due(self) -> int | None:
         dues = [self._reporting.oldest()[1][0] + self._gap] if self._reporting else []
         if self._silent and self._continuous:
             dues.append(self._checked.value + 1)
@@ -167,7 +167,7 @@ class TrackGapDetector(Node):
         return tick_from(min(dues), self._every) if dues else None
 
     def _limit_leap(self, at: int) -> None:
-        ahead = self._context.clock - at
+        ahead = self.context.clock - at
         ahead = ahead if self._memory is None else min(ahead, self._memory - self._gap)
         limit_repeats(ahead // self._every * len(self._silent), "check_every")
 
@@ -182,13 +182,13 @@ class TrackGapDetector(Node):
             f"{show_duration(at - last)}, and a gap is {show_duration(self._gap)} or more"
         )
 
-    def _handle_stream(self, batches: Sequence[Batch], until: int) -> list[Batch]:
-        if not batches and ((due := self._next_due()) is None or due > until):
+    def handle_stream(self, batches: Sequence[Batch], until: int) -> list[Batch]:
+        if not batches and ((due := self.next_due()) is None or due > until):
             return []
         sent = sweep(self, batches, until)
         return one_at_a_time(self, batches, until) if sent is None else sent
 
-    def _cache(self) -> pd.DataFrame:
+    def cache_frame(self) -> pd.DataFrame:
         tracks: Table[TrackKey, Any] = Table()
         for table in (self._reporting, self._silent):
             rows = dict(table.items())
@@ -196,18 +196,18 @@ class TrackGapDetector(Node):
         cache, values = track_cache(tracks)
         last, shapes, outputs, silent = zip(*values, strict=True) if values else [()] * 4
         cache = cache.assign(last_received=timestamps(last), gap=np.array(silent, bool))
-        return with_geometry(cache, shapes, [output._fields["geometry"].crs for output in outputs])
+        return with_geometry(cache, shapes, [output.fields["geometry"].crs for output in outputs])
 
-    def _size(self) -> int:
+    def size(self) -> int:
         return len(self._reporting) + len(self._silent)
 
-    def _remembers(self, definition: str, key: str) -> Iterator[Memory]:
+    def remembers(self, definition: str, key: str) -> Iterator[Memory]:
         for words, table in (("reporting", self._reporting), ("silent", self._silent)):
             if (report := table.get((definition, key))) is not None:
                 clock, geometry, output = report
                 yield Memory(words, geometry, output.fields["geometry"].crs, clock)
 
-    def _sheet(self) -> Sheet:
+    def sheet(self) -> Sheet:
         parameters = {
             "Gap Notification Mode": MODES[self._mode],
             "Gap Duration (seconds)": in_seconds(self._gap),
@@ -217,7 +217,7 @@ class TrackGapDetector(Node):
         warning = "The server has no forget_after: it keeps every silent track until the service is published again."
         return Sheet("Track Gap Detector", parameters, () if self._memory is None else (warning,))
 
-    def _caption(self) -> str:
+    def caption(self) -> str:
         return f"silent for {show_duration(self._gap)}, checked every {show_duration(self._every)}"
 
 

@@ -62,7 +62,7 @@ class TrackIdleDetector(PositionNode):
     [[True, 300.0], [False, 300.0]]
     """
 
-    _traits = Traits(
+    traits = Traits(
         managed=True,
         hides=True,
         thins=True,
@@ -95,7 +95,7 @@ class TrackIdleDetector(PositionNode):
         self._keep_fields = flag(keep_fields, "keep_fields")
         self._accumulate = flag(accumulate, "accumulate")
         self._duration_when_moving = flag(duration_when_moving, "duration_when_moving")
-        self._output_name = "TrackIdle" if definition is None else text(definition, "definition")
+        self.output_name = "TrackIdle" if definition is None else text(definition, "definition")
 
     def _step(
         self, stop: Stop | None, longitude: float, latitude: float, z: float, time: int
@@ -129,8 +129,8 @@ class TrackIdleDetector(PositionNode):
             return f"sent nothing: {still}, and has been reported idle already"
         return f"{'reported it idle' if report else 'sent nothing'}: {still}; the limit is {show_duration(self._limit)}"
 
-    def _prepare(self, definition: Definition) -> Plan:
-        name, geometry = str(self._output_name), definition._tagged("GEOMETRY")
+    def prepare(self, definition: Definition) -> Plan:
+        name, geometry = str(self.output_name), definition.tagged("GEOMETRY")
         if self._keep_fields:
             return self._plan_for(definition, *beside_source(definition, name, _FIELDS))
         fields = {"trackId": STRING, **_FIELDS, "geometry": definition.fields[geometry]}
@@ -152,7 +152,7 @@ class TrackIdleDetector(PositionNode):
         since = int(state["start"])
         return f"{'idle' if state['idle'] else 'here'} since {show_moment(since)[11:]}", since
 
-    def _sheet(self) -> Sheet:
+    def sheet(self) -> Sheet:
         parameters = {
             "Idle Notification Mode": MODES[self._mode].replace(" ", ""),
             "Maximum time (seconds) allowed for idling": in_seconds(self._limit),
@@ -160,9 +160,9 @@ class TrackIdleDetector(PositionNode):
             "Keep Fields": "Yes" if self._keep_fields else "No",
             "Accumulate Idle Duration": "Yes" if self._accumulate else "No",
             "Report idle duration while not idle": "Yes" if self._duration_when_moving else "No",
-            "Output GeoEvent Definition Name": self._output_name,
+            "Output GeoEvent Definition Name": self.output_name,
         }
         return Sheet("Track Idle Detector", parameters, (ADD_ON,))
 
-    def _caption(self) -> str:
+    def caption(self) -> str:
         return f"within {self._tolerance} for {show_duration(self._limit)}"

@@ -92,13 +92,13 @@ class UpdateFeature(Node):
         self._key_name = text(key, "key")
         self._layer = None if layer is None else as_layer(layer)
         # A frame or a file only gives the first rows. Copies of this node must not share what it writes.
-        self._writes = self._layer is not None and (self._layer is layer or self._layer._edition() is None)
+        self._writes = self._layer is not None and (self._layer is layer or self._layer.edition() is None)
         self._condition = None if delete_where is None else Sql(delete_where)
         self._every = None if delete_every is None else duration(delete_every, "delete_every")
         self._step = self._every or 1  # Between the moments at which a row can be deleted.
         self._trend = 0 if self._condition is None else trend(self._condition.tree)
         timed = self._every is not None or bool(self._condition and self._condition.uses_clock)
-        self._traits = Traits(
+        self.traits = Traits(
             writes=(),
             key=key,
             stateful=True,
@@ -109,46 +109,46 @@ class UpdateFeature(Node):
             knobs=("delete_every",) if self._every else (),
         )
 
-    def _start(self) -> None:
-        self._state = OutputTable(self._layer, writes=self._writes)
+    def start(self) -> None:
+        self.state = OutputTable(self._layer, writes=self._writes)
         self._schedule = Schedule()  # When each row is next checked.
         self._began: Cell[int | None] = Cell(None)  # The first event's clock, from which cycles count.
         self._next_read = Cell(NOT_DUE)  # The cycle at which to look for rows that others wrote to the layer.
         self._fields: Cell[OutputFields | None] = Cell(None)  # Those of the latest event.
 
-    def _prepare(self, definition: Definition) -> OutputFields:
+    def prepare(self, definition: Definition) -> OutputFields:
         return output_fields(definition, self._key_name, self._layer)
 
     def handle(self, event: Event) -> Iterator[Event]:
-        fields, now = self._open(event.definition, event._clock), event._clock
+        fields, now = self._open(event.definition, event.clock), event.clock
         key = fields.key_of(event[fields.key])
         if key is None:
-            self._count(NO_KEY, lambda: f"not written: its {fields.key} is null")
+            self.count(NO_KEY, lambda: f"not written: its {fields.key} is null")
         else:
             values, how = fields.row(event), ""
             if fields.is_orphan(event):
                 values = {name: value for name, value in values.items() if value is not None}
                 how = ", and keeps the values that this orphan lacks"
-            outcome, verb = (UPDATED, "updated") if key in self._state else (ADDED, "added")
-            self._count(outcome, lambda: f"row {key} is {verb}{how}", key=key)
-            self._state.write(key, values)
+            outcome, verb = (UPDATED, "updated") if key in self.state else (ADDED, "added")
+            self.count(outcome, lambda: f"row {key} is {verb}{how}", key=key)
+            self.state.write(key, values)
             self._check(key, now, self._first_check(now))
         yield event
 
     def _check(self, key: str, now: int, first: int) -> None:
         """Delete a row that matches now. Otherwise note when it will, from the moment `first` on."""
-        condition, definition, row = self._condition, self._state.definition.value, self._state.get(key)
+        condition, definition, row = self._condition, self.state.definition.value, self.state.get(key)
         if condition is None or row is None:
             return
-        values = dict.fromkeys(definition._fields) | row
+        values = dict.fromkeys(definition.fields) | row
 
         def matches(clock: int) -> bool:
             return bool(condition.test(new_event(values, definition, clock)))
 
         due = NOT_DUE
         if first == now and matches(now):
-            self._state.delete(key)
-            self._count(DELETED, lambda: f"row {key} is deleted: {condition.text}", key=key)
+            self.state.delete(key)
+            self.count(DELETED, lambda: f"row {key} is deleted: {condition.text}", key=key)
         elif self._trend is None and self._every:
             due = self._first_check(now)  # It may match at any cycle.
         elif first > now and matches(first):
@@ -161,21 +161,21 @@ class UpdateFeature(Node):
         """When a row that is written now can first be deleted: at once, or at the next cycle."""
         return now if self._every is None else now + self._every - (now - self._began.value) % self._every
 
-    def _next_due(self) -> int | None:
+    def next_due(self) -> int | None:
         due = min(self._schedule.earliest(), self._next_read.value)
         return None if due == NOT_DUE else due
 
-    def _fall_due(self, at: int) -> Iterable[Event]:
+    def fall_due(self, at: int) -> Iterable[Event]:
         if self._next_read.value <= at:
             self._read_again()
-        if self._trend is None and self._every and self._state:
+        if self._trend is None and self._every and self.state:
             self._limit_cycles(at)
         for key, _ in list(self._schedule.take(at)):
             self._check(key, at, at)
         return ()
 
     def _limit_cycles(self, at: int) -> None:
-        if (cycles := (self._context.clock - at) // self._step) > _MOST_CYCLES:
+        if (cycles := (self.context.clock - at) // self._step) > _MOST_CYCLES:
             raise InputError(
                 f"This call would test delete_where at {cycles:,} cycles, and the most is {_MOST_CYCLES:,}. Look for "
                 "a wrong time in the feed, such as 1970, or use a longer delete_every."
@@ -184,30 +184,30 @@ class UpdateFeature(Node):
     def _read_again(self) -> None:
         """At the first cycle of a call, and before the call has edits of its own."""
         at = self._next_read.value
-        if self._state.follow(sweeping=True):
-            for key, _ in self._state.rows():
+        if self.state.follow(sweeping=True):
+            for key, _ in self.state.rows():
                 self._schedule.set(key, at)
-        self._next_read.set(self._first_check(self._context.clock))
+        self._next_read.set(self._first_check(self.context.clock))
 
     def _open(self, definition: Definition, now: int) -> OutputFields:
         """Get the table ready for events of this definition."""
-        fields = self._plan(definition)
-        was_read = self._state.follow(fields.targets[fields.key])
+        fields = self.plan(definition)
+        was_read = self.state.follow(fields.targets[fields.key])
         if fields is not self._fields.value:
             self._fields.set(fields)
-            self._state.widen(fields.types)
+            self.state.widen(fields.types)
             if self._condition:  # A misspelling must not wait for a cycle.
-                _check_condition(self._condition, self._state.definition.value)
+                _check_condition(self._condition, self.state.definition.value)
         if self._every is not None and self._began.value is None:
             self._began.set(now)
             if self._writes:
-                self._next_read.set(self._first_check(self._context.clock))
+                self._next_read.set(self._first_check(self.context.clock))
         if self._condition and was_read:
-            for key, _ in self._state.rows():
+            for key, _ in self.state.rows():
                 self._check(key, now, self._first_check(now))
         return fields
 
-    def _handle_stream(self, batches: Sequence[Batch], until: int) -> list[Batch]:
+    def handle_stream(self, batches: Sequence[Batch], until: int) -> list[Batch]:
         if self._next_read.value <= until:
             self._read_again()
         if len(batches) != 1:
@@ -215,35 +215,35 @@ class UpdateFeature(Node):
         # The first event opens the table, and deals with the rows that the layer had.
         (batch,), rest = batches, batches[0].take(slice(1, None))
         one_at_a_time(self, [batch.take(slice(1))], int(batch.clock[0]))
-        fields = self._plan(batch.definition)
+        fields = self.plan(batch.definition)
         if len(rest) and stand_alone(self, rest, fields):
             write_all(self, rest, fields, until)
         else:
             one_at_a_time(self, [rest], until)
         return [batch]
 
-    def _commit(self) -> None:
-        self._state.save()
+    def commit(self) -> None:
+        self.state.save()
 
-    def _sandbox(self) -> None:
+    def sandbox(self) -> None:
         # A real layer's rows would make the result depend on when the replay is run.
         layer, self._writes = self._layer, False
-        self._layer = None if layer is None or layer._edition() is None else layer._snapshot()
-        self._start()
+        self._layer = None if layer is None or layer.edition() is None else layer.snapshot()
+        self.start()
 
-    def _cache(self) -> pd.DataFrame:
-        return self._state.frame()
+    def cache_frame(self) -> pd.DataFrame:
+        return self.state.frame()
 
-    def _remembers(self, definition: str, key: str) -> Iterator[Memory]:
+    def remembers(self, definition: str, key: str) -> Iterator[Memory]:
         fields = self._fields.value
-        if fields is not None and (row := self._state.get(str(fields.key_of(key)))) is not None:
-            kinds = self._state.definition.value.fields
+        if fields is not None and (row := self.state.get(str(fields.key_of(key)))) is not None:
+            kinds = self.state.definition.value.fields
             place = next((name for name in row if kinds[name] == GEOMETRY), "")
             mark = row.get(fields.targets.get(fields.marker or "", ""))
             words = "a row, flagged as an orphan" if marks_orphan(mark) else "a row"
             yield Memory(words, row.get(place), kinds[place].crs if place else None)
 
-    def _sheet(self) -> Sheet:
+    def sheet(self) -> Sheet:
         parameters = {
             "Layer": getattr(self._layer, "url", ""),
             "Unique Feature Identifier Field": self._key_name,
@@ -261,7 +261,7 @@ class UpdateFeature(Node):
             )
         return Sheet("Update a Feature (output)", parameters, tuple(warnings))
 
-    def _caption(self) -> str:
+    def caption(self) -> str:
         every = f" every {show_duration(self._every)}" if self._every else ""
         return f"deletes {self._condition.text}{every}" if self._condition else f"by {self._key_name}"
 

@@ -53,49 +53,47 @@ class UpdateOnly(Node):
     [0, 10]
     """
 
-    _traits = Traits(reads=_TAGS, writes=(), hides=True, stateful=True, needs_tags=_TAGS)
+    traits = Traits(reads=_TAGS, writes=(), hides=True, stateful=True, needs_tags=_TAGS)
 
     def __init__(self, *, name: str | None = None) -> None:
         pass
 
-    def _start(self) -> None:
-        self._state: Table[str, int] = Table()  # Each track's latest time.
+    def start(self) -> None:
+        self.state: Table[str, int] = Table()  # Each track's latest time.
 
-    def _prepare(self, definition: Definition) -> _Plan:
-        track, time = map(definition._tagged, _TAGS)
+    def prepare(self, definition: Definition) -> _Plan:
+        track, time = map(definition.tagged, _TAGS)
         return _Plan(track, value_of(time, definition).to(DATE))
 
     def handle(self, event: Event) -> Iterator[Event]:
-        plan = self._plan(event.definition)
+        plan = self.plan(event.definition)
         track, value = key_of(event[plan.track]), plan.time.of(event)
         if track is None:
-            self._count(NO_TRACK_ID, lambda: "dropped: it has no track id")
+            self.count(NO_TRACK_ID, lambda: "dropped: it has no track id")
             return
         if value is None:
-            self._count(NO_TIME, lambda: "dropped: its TIME_START is null")
+            self.count(NO_TIME, lambda: "dropped: its TIME_START is null")
             return
-        time, last = moment(value, "TIME_START"), self._state.get(track, NEVER)
+        time, last = moment(value, "TIME_START"), self.state.get(track, NEVER)
         if time > last:
-            self._state[track] = time
-            self._say(lambda: f"passed: {_compared(track, time, last)}")
+            self.state[track] = time
+            self.say(lambda: f"passed: {_compared(track, time, last)}")
             yield event
         else:
-            self._count(NOT_LATER, lambda: f"dropped: {_compared(track, time, last)}")
+            self.count(NOT_LATER, lambda: f"dropped: {_compared(track, time, last)}")
 
-    def _handle_stream(self, batches: Sequence[Batch], until: int) -> list[Batch]:
+    def handle_stream(self, batches: Sequence[Batch], until: int) -> list[Batch]:
         # Definitions share their tracks' times, so their events must be taken in turn.
         return (
-            one_at_a_time(self, batches, until)
-            if len(batches) > 1
-            else super()._handle_stream(batches, until)
+            one_at_a_time(self, batches, until) if len(batches) > 1 else super().handle_stream(batches, until)
         )
 
-    def _handle_batch(self, batch: Batch) -> Batch:
-        plan = self._plan(batch.definition)
+    def handle_batch(self, batch: Batch) -> Batch:
+        plan = self.plan(batch.definition)
         codes, tracks = encode(batch[plan.track])
         times = nanoseconds(plan.time.column(batch))
         by_track = group(codes, len(tracks))
-        rows, stored = by_track.rows, np.array(self._state.get_many(tracks, NEVER), np.int64)
+        rows, stored = by_track.rows, np.array(self.state.get_many(tracks, NEVER), np.int64)
         latest = (
             pd.Series(np.maximum(times[rows], stored[codes[rows]])).groupby(codes[rows]).cummax().to_numpy()
         )
@@ -106,25 +104,25 @@ class UpdateOnly(Node):
 
         newest = latest[by_track.starts + by_track.sizes - 1]
         moved = np.flatnonzero(newest > stored)
-        self._state.update([tracks[code] for code in moved.tolist()], newest[moved].tolist())
-        self._count_rows(NO_TRACK_ID, batch, codes < 0)
-        self._count_rows(NO_TIME, batch, (codes >= 0) & (times == NEVER))
-        self._count_rows(NOT_LATER, batch, (codes >= 0) & (times != NEVER) & ~passes)
+        self.state.update([tracks[code] for code in moved.tolist()], newest[moved].tolist())
+        self.count_rows(NO_TRACK_ID, batch, codes < 0)
+        self.count_rows(NO_TIME, batch, (codes >= 0) & (times == NEVER))
+        self.count_rows(NOT_LATER, batch, (codes >= 0) & (times != NEVER) & ~passes)
         return batch.take(passes)
 
-    def _cache(self) -> pd.DataFrame:
-        rows = sorted(self._state.items())
+    def cache_frame(self) -> pd.DataFrame:
+        rows = sorted(self.state.items())
         tracks = pd.array([track for track, _ in rows], dtype=TEXT)
         return pd.DataFrame({"track_id": tracks, "latest": timestamps([time for _, time in rows])})
 
-    def _remembers(self, definition: str, key: str) -> Iterator[Memory]:
-        if (last := self._state.get(key)) is not None:
+    def remembers(self, definition: str, key: str) -> Iterator[Memory]:
+        if (last := self.state.get(key)) is not None:
             yield Memory(f"latest {show_moment(last)}")
 
-    def _sheet(self) -> Sheet:
+    def sheet(self) -> Sheet:
         return Sheet("Update Only", {}, ("This is an add-on from Esri. Deploy it to the server first.",))
 
-    def _caption(self) -> str:
+    def caption(self) -> str:
         return "later than the track's last"
 
 

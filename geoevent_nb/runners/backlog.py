@@ -70,4 +70,4 @@ def _work(run: Run, name: str) -> _Work:
     # One input event may reach the node several times. Its misses are taken to come first.
     turn = np.arange(len(positions)) - np.searchsorted(positions, positions)
     missed = turn < np.bincount(misses, minlength=run._position)[positions]
-    return _Work(positions, arrivals[: len(positions)], missed, node._traits.latency)
+    return _Work(positions, arrivals[: len(positions)], missed, node.traits.latency)

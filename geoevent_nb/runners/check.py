@@ -61,7 +61,7 @@ def check_processor(processor: Any, *feeds: Any) -> None:
             if sent or len(run[name]):
                 _same(to_feed(sent), run[name], f"The output {name!r}", way)
         for name, node in engine.graph.nodes.items():
-            _same(node._cache(), run.cache(name), f"The cache of {name}", way)
+            _same(node.cache_frame(), run.cache(name), f"The cache of {name}", way)
 
 
 def _one_by_one(engine: Engine, timeline: Timeline) -> Iterator[dict[str, list[Event]]]:

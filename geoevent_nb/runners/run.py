@@ -106,7 +106,7 @@ class Run(Mapping[str, pd.DataFrame]):
         DataFrame
             A row for each thing that it remembers. The columns depend on the processor.
         """
-        return self._engine.graph.node(name)._cache()
+        return self._engine.graph.node(name).cache_frame()
 
     def sources(self, output: _Key | None = None) -> np.ndarray:
         """For each row of an output, the position of the input event that caused it, counted from 0.

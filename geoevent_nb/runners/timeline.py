@@ -109,7 +109,9 @@ class Timeline:
         frame = frame.copy(deep=not _COPIES_ON_WRITE)
         self._frames.append(frame)
         batch = in_order(to_batch(frame if is_labelled(frame) else adopt(frame, name=name), numbered=False))
-        return (batch if name is None else replace(batch, definition=batch.definition._with(name=name))), ends
+        return (
+            batch if name is None else replace(batch, definition=batch.definition.replaced(name=name))
+        ), ends
 
     def _poll_end(self, index: int, at: int, rows: int) -> PollEnd:
         """Rows of that same moment come before it if their feed was given before its own."""

@@ -91,7 +91,7 @@ def to_feed(events: Iterable[Event]) -> pd.DataFrame:
     if not given:
         return pd.DataFrame({CLOCK: timestamps([])})
     # Not by equality, which sees no difference between an object column of text and one of nulls.
-    distinct = {id(event._definition): event._definition for event in given}
+    distinct = {id(event.definition): event.definition for event in given}
     definition = common_definition(list(distinct.values()))
     return to_frame(Batch.from_events(given, definition, np.arange(len(given))))
 
@@ -111,9 +111,9 @@ def to_frame(batch: Batch) -> pd.DataFrame:
             columns[name] = pd.Series(column, dtype=object, copy=False)
     columns[CLOCK] = timestamps(batch.clock)
     frame = pd.DataFrame(columns, copy=False)
-    shapes = [name for name, kind in definition._fields.items() if kind == GEOMETRY]
+    shapes = [name for name, kind in definition.fields.items() if kind == GEOMETRY]
     if shapes:
-        tagged = definition._tags.get("GEOMETRY")
+        tagged = definition.tags.get("GEOMETRY")
         frame = gpd.GeoDataFrame(frame, geometry=tagged if tagged in shapes else shapes[0], copy=False)
     label(frame, definition)
     return frame

@@ -76,7 +76,7 @@ class DictReader:
     def _converted(self, values: dict[str, Any], like: Definition | None) -> Event:
         layout = (None if like is None else like.name, tuple(values))
         known = self._layouts.get(layout)
-        if like is not None and values.keys() - {CLOCK} == like._fields.keys():
+        if like is not None and values.keys() - {CLOCK} == like.fields.keys():
             known = like
         if known is not None and (ready := _ready(values, known)) is not None:
             return Event(ready, known)
@@ -97,16 +97,16 @@ class _Copyable(NamedTuple):
     @classmethod
     def of(cls, values: dict[str, Any], event: Event, like: Definition | None) -> _Copyable | None:
         own = {name: value for name, value in values.items() if name != CLOCK}
-        is_unchanged = event._definition is like and list(own) == list(event)
+        is_unchanged = event.definition is like and list(own) == list(event)
         if not is_unchanged or type(values.get(CLOCK)) not in _CLOCKS:
             return None
         for name, value in own.items():
-            if value is not event[name] or not _is_stored_as_it_is(value, event._definition._fields[name]):
+            if value is not event[name] or not _is_stored_as_it_is(value, event.definition.fields[name]):
                 return None
         floats, integers, times = (
             [name for name in own if type(own[name]) is kind] for kind in (float, int, pd.Timestamp)
         )
-        return cls(event._definition, floats, integers, [(name, own[name].tzinfo) for name in times])
+        return cls(event.definition, floats, integers, [(name, own[name].tzinfo) for name in times])
 
     def fits(self, values: dict[str, Any]) -> bool:
         for name in self.floats:
@@ -129,13 +129,13 @@ def _is_stored_as_it_is(value: Any, kind: FieldType) -> bool:
 
 def _ready(values: dict[str, Any], definition: Definition) -> dict[str, Any] | None:
     """The values with their geometry, if none of them needs parsing."""
-    found, shape = definition.recognised, definition._tags.get("GEOMETRY")
+    found, shape = definition.recognised, definition.tags.get("GEOMETRY")
     if shape is not None and shape not in values:
         x, y = values.get(found.get("x", "")), values.get(found.get("y", ""))
         if not (isinstance(x, float) and isinstance(y, float) and 0 < abs(x) <= 180 and abs(y) <= 90):
             return None
         values = values | {shape: shapely.Point(x, y)}
-    for name, kind in (*definition._fields.items(), (CLOCK, DATE)):
+    for name, kind in (*definition.fields.items(), (CLOCK, DATE)):
         value = values.get(name)
         is_zoned = isinstance(value, str) and value.endswith("Z")
         if kind == DATE and not (value is None or is_zoned or isinstance(value, dt.datetime)):
@@ -157,17 +157,17 @@ def _through_a_frame(values: dict[str, Any], like: Definition | None) -> Event:
         except InputError:
             raise error from None
     (event,) = stored_batch(feed).events()
-    return event if CLOCK in values else new_event(event._values, event._definition, NEVER)
+    return event if CLOCK in values else new_event(event.field_values, event.definition, NEVER)
 
 
 def options_like(frame: pd.DataFrame, like: Definition | None) -> FeedOptions:
     if like is None:
         return FeedOptions()
-    present = {tag: field for tag, field in like._tags.items() if field in frame.columns}
+    present = {tag: field for tag, field in like.tags.items() if field in frame.columns}
     found = like.recognised
     x, y = found.get("x"), found.get("y")
     from_xy = "GEOMETRY" not in present and x in frame.columns and y in frame.columns
-    shape = like._fields.get(like._tags.get("GEOMETRY", ""))
+    shape = like.fields.get(like.tags.get("GEOMETRY", ""))
     has_own_crs = getattr(frame[present["GEOMETRY"]].array, "crs", None) if "GEOMETRY" in present else None
     lacks_crs = has_own_crs is None and (from_xy or "GEOMETRY" in present)
     return FeedOptions(
@@ -188,7 +188,7 @@ def _recognised(
     if like is not None:
         # A tag whose column is gone stays, so that a node that needs it can say what happened.
         found = stored_definition(feed)
-        tags = like._lost | like._tags | found._tags
-        recognised = like._recognised | found._recognised
-        label(feed, Definition._trusted(found.name, found._fields, tags, like.managed, recognised))
+        tags = {**like.lost_tags, **like.tags, **found.tags}
+        recognised = {**like.recognised, **found.recognised}
+        label(feed, Definition.trusted(found.name, found.fields, tags, like.managed, recognised))
     return feed

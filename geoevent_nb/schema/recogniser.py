@@ -103,7 +103,7 @@ class Recogniser:
         name = self.stored.get("name", PLAIN_NAME) if name is None else text(name, "A feed's name")
         tags = {tag: field for tag, field in self.tags.items() if field in fields}
         managed = self.stored.get("managed", False)
-        label(frame, Definition._trusted(name, dict.fromkeys(fields, UNKNOWN), tags, managed, self.found))
+        label(frame, Definition.trusted(name, dict.fromkeys(fields, UNKNOWN), tags, managed, self.found))
         return frame
 
     def _fields(self) -> dict[str, pd.Series]:

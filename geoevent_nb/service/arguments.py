@@ -127,5 +127,5 @@ def _is_made_from(table: FeatureTable, frame: Any) -> bool:
     if not isinstance(frame, pd.DataFrame) or len(frame) != len(table):
         return False
     with suppress(InputError):
-        return bool(FeatureTable(frame, valid_from=table._valid_from).query().equals(table.query()))
+        return bool(FeatureTable(frame, valid_from=table.valid_from).query().equals(table.query()))
     return False

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from ..model.errors import InputError
 from .graph import ENTRY, Graph, Link
-from .traits import fresh, processor_of
+from .traits import processor_of
 
 if TYPE_CHECKING:
     from .node import Node
@@ -38,10 +38,10 @@ class Assembly:
         return {name: moved(links) for name, links in graph.outputs.items()}
 
     def _add_node(self, node: Node, upstream: tuple[Link, ...]) -> str:
-        known = self._ids.get(node._origin)
+        known = self._ids.get(node.origin)
         if known is None:
-            known = self._ids[node._origin] = str(len(self._ids))
-            self._nodes[known], self._upstream[known] = fresh(node), upstream
+            known = self._ids[node.origin] = str(len(self._ids))
+            self._nodes[known], self._upstream[known] = node.copy(), upstream
         elif self._upstream[known] != upstream:
             raise InputError(
                 f"{node.name} is used in two places with different nodes upstream, and one node has one cache. "

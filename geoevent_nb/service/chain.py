@@ -46,7 +46,9 @@ class Composed(Runnable[Events, Frame]):
     @property
     def cache(self) -> pd.DataFrame:
         """Every node's cache, one below the other, with the node's name in the first column."""
-        caches = {name: node._cache() for name, node in self._graph.nodes.items() if node._traits.stateful}
+        caches = {
+            name: node.cache_frame() for name, node in self._graph.nodes.items() if node.traits.stateful
+        }
         frames = [pd.DataFrame(cache).astype(object).assign(node=name) for name, cache in caches.items()]
         stacked = pd.concat([pd.DataFrame(columns=["node"], dtype=object), *frames], ignore_index=True)
         return stacked.astype(object).where(stacked.notna(), None)
@@ -54,7 +56,7 @@ class Composed(Runnable[Events, Frame]):
     def reset(self) -> None:
         """Forget all state, as publishing a service does."""
         for node in self._graph.nodes.values():
-            node._reset()
+            node.clear()
         self._engine = Engine.joining(self._graph, Context())
 
     def _as_graph(self) -> Graph:
@@ -132,7 +134,7 @@ def branch(source: Processor | Chain, port: str) -> Chain:
     assembly = Assembly()
     graph = chain_graph(source)
     for end in graph.outputs[OUTPUT]:
-        ports = graph.nodes[str(end.node)]._traits.ports if end.port is None else ()
+        ports = graph.nodes[str(end.node)].traits.ports if end.port is None else ()
         if port not in ports:
             raise UnknownNameError(
                 f"{end.node} has no branch {port!r}.{did_you_mean(port, ports)} It has {listed(ports)}."

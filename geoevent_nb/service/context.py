@@ -54,7 +54,7 @@ class Context:
         self.shared = False  # True where a chain or a service owns the nodes.
 
     def adopt(self, node: Node) -> None:
-        node._context = self
+        node.context = self
         for store in vars(node).values():
             if isinstance(store, Store):
                 store.attach(self.log)

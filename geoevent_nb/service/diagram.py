@@ -79,8 +79,8 @@ class Diagram:
     def _words(self, vertex: Vertex) -> tuple[str, str]:
         if vertex.role == "node":
             node = self._graph.nodes[vertex.name]
-            is_placeholder = node._traits.is_placeholder
-            return vertex.name, node._caption() or ("placeholder" if is_placeholder else "")
+            is_placeholder = node.traits.is_placeholder
+            return vertex.name, node.caption() or ("placeholder" if is_placeholder else "")
         return vertex.name or "feed", ""
 
     def _middle(self, vertex: Vertex) -> float:
@@ -94,7 +94,7 @@ class Diagram:
         (left, right), middle = self._span(vertex), self._middle(vertex)
         name, caption = self._words(vertex)
         is_node = vertex.role == "node"
-        is_placeholder = is_node and self._graph.nodes[vertex.name]._traits.is_placeholder
+        is_placeholder = is_node and self._graph.nodes[vertex.name].traits.is_placeholder
         lines = [(part, words) for part, words in (("name", name), ("caption", caption)) if words]
         height = self._box_height if is_node else 10 + _LINE_HEIGHT * len(lines)
         outline = tag(
@@ -157,7 +157,7 @@ def _routes(graph: Graph) -> tuple[dict[Edge, list[Vertex]], dict[Vertex, int]]:
             Vertex("output" if edge.is_output else "node", edge.target),
         )
         for edge in graph.edges
-        if edge.source.node is not None or not graph.nodes[edge.target]._traits.is_input
+        if edge.source.node is not None or not graph.nodes[edge.target].traits.is_input
     }
     columns: dict[Vertex, int] = {}
     for source, target in ends.values():  # Every edge into a node comes before those out of it.

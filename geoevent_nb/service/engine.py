@@ -18,7 +18,6 @@ from .context import Context
 from .flow import BatchOutputs, EventOutputs, Flow
 from .graph import Graph
 from .intake import Intake, backwards, number_by_clock
-from .traits import fresh
 
 if TYPE_CHECKING:
     from .node import Node
@@ -32,9 +31,9 @@ class Engine:
         self.graph, self.context = graph, context
         self._flow = Flow(graph, context)
         self._intake = Intake(
-            context, [name for name, node in graph.nodes.items() if node._traits.needs_clock]
+            context, [name for name, node in graph.nodes.items() if node.traits.needs_clock]
         )
-        self._writers = {name: node for name, node in graph.nodes.items() if hasattr(node, "_commit")}
+        self._writers = {name: node for name, node in graph.nodes.items() if hasattr(node, "commit")}
 
     @classmethod
     def joining(cls, graph: Graph, context: Context) -> Engine:
@@ -46,9 +45,9 @@ class Engine:
     @classmethod
     def sandboxed(cls, graph: Graph) -> Engine:
         """A fresh copy that writes to no layer and keeps every layer's answers, as a replay needs."""
-        graph = graph.mapped(fresh)
+        graph = graph.fresh()
         for node in graph.nodes.values():
-            node._sandbox()
+            node.sandbox()
         engine = cls.joining(graph, Context())
         engine.context.undoable = False
         return engine
@@ -56,7 +55,7 @@ class Engine:
     def fork(self) -> Engine:
         """A copy that goes on from the same state."""
         context = self.context.fork()
-        return Engine(self.graph.mapped(lambda node: node._copy(context)), context)
+        return Engine(self.graph.mapped(lambda node: node.copy(context)), context)
 
     def process(self, event: Event | Mapping[str, Any]) -> EventOutputs:
         return self.atomically(self._process, event)
@@ -103,7 +102,7 @@ class Engine:
         self._move_clock(to)
         yield self._flow.send_batches(None, (), to)
         for name, node, definition in self._listeners(polled):
-            sent = self._flow.stream(name, node, (), partial(node._end_poll, definition, to))
+            sent = self._flow.stream(name, node, (), partial(node.poll_ended, definition, to))
             yield self._flow.send_batches(name, sent, to)
 
     def frame(self, output: str, batch: Batch | None, first: Sequence[Definition] = ()) -> pd.DataFrame:
@@ -117,13 +116,13 @@ class Engine:
         return to_frame(batch)
 
     def note(self, definition: Definition) -> None:
-        if self.context.seen.get(definition._name) is not definition:
-            self.context.seen = self.context.seen | {definition._name: definition}
+        if self.context.seen.get(definition.name) is not definition:
+            self.context.seen = self.context.seen | {definition.name: definition}
 
     def _process(self, given: Event | Mapping[str, Any]) -> EventOutputs:
         event = self._intake.event(given)
-        self.note(event._definition)
-        outputs = self._advance(event._clock)
+        self.note(event.definition)
+        outputs = self._advance(event.clock)
         self._flow.send_events(None, (event,), outputs)
         return outputs
 
@@ -160,7 +159,7 @@ class Engine:
 
     def _listeners(self, polled: str | None) -> Iterator[tuple[str, Node, str]]:
         """The nodes that this feed's poll concerns, upstream first, and the name that each knows the feed by."""
-        listening = {name: node for name, node in self.graph.nodes.items() if node._traits.polled}
+        listening = {name: node for name, node in self.graph.nodes.items() if node.traits.polled}
         if polled is None or not listening:
             return
         mine = self.graph.names_reaching([polled])
@@ -195,12 +194,12 @@ _empty = lru_cache(maxsize=64)(Batch.empty)
 
 def _commit(node: Any) -> list[Batch]:
     """A node that writes to the outside world does so once every node has succeeded. An error undoes the call."""
-    node._commit()
+    node.commit()
     return []
 
 
 def _poll_events(node: Node, definition: str, at: int) -> list[Event]:
-    return [event for batch in node._end_poll(definition, at) for event in batch.events()]
+    return [event for batch in node.poll_ended(definition, at) for event in batch.events()]
 
 
 def _same_but_for_case(name: str, names: Mapping[str, Any]) -> str:

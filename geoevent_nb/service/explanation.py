@@ -34,7 +34,7 @@ def explain(trace: Trace, graph: Graph, causes: Sequence[str] = ()) -> Explanati
 
 
 def heading(trace: Trace) -> str:
-    return f"{subject(trace)} at {show_moment(trace.event._clock)} UTC"
+    return f"{subject(trace)} at {show_moment(trace.event.clock)} UTC"
 
 
 def subject(trace: Trace) -> str:

@@ -19,7 +19,7 @@ _TIMER = -1
 
 
 def one_at_a_time(node: Node, batches: Sequence[Batch], until: int) -> list[Batch]:
-    observer, traits = node._context.observer, node._traits
+    observer, traits = node.context.observer, node.traits
     causes = np.concatenate([batch.cause for batch in batches]) if batches else np.empty(0, np.int64)
     # For each definition and port: the events, the rows that they came from, and their turns.
     made: dict[tuple[Definition, str | None, bool], tuple[list[Event], list[int], list[int]]] = {}
@@ -28,32 +28,30 @@ def one_at_a_time(node: Node, batches: Sequence[Batch], until: int) -> list[Batc
     def keep(sent: Sequence[Event], row: int) -> None:
         nonlocal turn
         for event in sent:
-            events, rows, turns = made.setdefault(
-                (event._definition, node._port, row == _TIMER), ([], [], [])
-            )
+            events, rows, turns = made.setdefault((event.definition, node.port, row == _TIMER), ([], [], []))
             events.append(event)
             rows.append(row)
             turns.append(turn)
             turn += 1
         if traits.stateful:
-            node._note_size(node._size())
+            node.note_size(node.size())
 
     def catch_up(clock: int) -> None:
-        while traits.timed and (due := node._next_due()) is not None and due <= clock:
+        while traits.timed and (due := node.next_due()) is not None and due <= clock:
             if observer is not None:
-                observer.reached(due, node._timer_cause)
-            keep(list(node._fall_due(due)), _TIMER)
+                observer.reached(due, node.timer_cause)
+            keep(list(node.fall_due(due)), _TIMER)
 
     for row, event in interleave(batches):
-        catch_up(event._clock)
+        catch_up(event.clock)
         if observer is not None:
-            observer.reached(event._clock, int(causes[row]))
+            observer.reached(event.clock, int(causes[row]))
         keep(list(node.handle(event)), row)
     catch_up(until)
 
     results = []
     for (definition, port, by_timer), (events, rows, turns) in made.items():
-        batch = Batch.from_events(events, definition, np.full(len(events), node._timer_cause))
+        batch = Batch.from_events(events, definition, np.full(len(events), node.timer_cause))
         if not by_timer:
             place = places(batches, definition).take(np.array(rows))
             batch = replace(batch, cause=place.cause, path=place.path)

@@ -51,15 +51,15 @@ class Flow:
         for rank, name in enumerate(graph.downstream_first()):
             node = graph.nodes[name]
             if len(graph.nodes) > 1:  # A chain's node that is also called on its own keeps its rank.
-                node._timer_cause = rank - len(graph.nodes)
-            if node._traits.timed:
+                node.timer_cause = rank - len(graph.nodes)
+            if node.traits.timed:
                 self.timed.append((name, node))
 
     def send_events(self, source: str | None, events: Iterable[Event], outputs: EventOutputs) -> None:
         routes = self._routes[source]
         for event in events:
             for port, target, node in routes:
-                if port is not None and port != self.graph.nodes[str(source)]._port:
+                if port is not None and port != self.graph.nodes[str(source)].port:
                     continue
                 if node is None:
                     outputs[target].append(event)
@@ -72,13 +72,13 @@ class Flow:
             dues = [
                 (due, rank)
                 for rank, (_, node) in enumerate(self.timed)
-                if (due := node._next_due()) is not None and due <= until
+                if (due := node.next_due()) is not None and due <= until
             ]
             if not dues:
                 return
             due, rank = min(dues)
             name, node = self.timed[rank]
-            self.send_events(name, self.visit(name, node, None, node._fall_due, due), outputs)
+            self.send_events(name, self.visit(name, node, None, node.fall_due, due), outputs)
 
     def visit(
         self,
@@ -90,8 +90,8 @@ class Flow:
     ) -> list[Event]:
         """Have a node do one thing, and count it."""
         observer = self.context.observer
-        self.context.log.append((setattr, node, "_counts", node._counts))
-        node._counts = counts = node._counts.copy()
+        self.context.log.append((setattr, node, "counts", node.counts))
+        node.counts = counts = node.counts.copy()
         if observer is not None:
             observer.visiting(node, event)
         try:
@@ -101,7 +101,7 @@ class Flow:
             raise
         counts["received"] += event is not None
         counts["sent"] += len(sent)
-        if node._traits.stateful and (size := node._size()) > counts["peak"]:
+        if node.traits.stateful and (size := node.size()) > counts["peak"]:
             counts["peak"] = size
         if observer is not None:
             observer.visited(node, sent)
@@ -118,9 +118,9 @@ class Flow:
         """Have these nodes, upstream first, handle what waits for them."""
         for name in names:
             node, received = self.graph.nodes[name], inboxes.waiting.pop(name)
-            if received or node._traits.timed:
+            if received or node.traits.timed:
                 received = by_definition(received) if len(received) > 1 else received
-                sent = self.stream(name, node, received, partial(node._handle_stream, received, until))
+                sent = self.stream(name, node, received, partial(node.handle_stream, received, until))
                 self.deliver(name, sent, inboxes)
 
     def deliver(self, sender: str | None, sent: Sequence[Batch], inboxes: Inboxes) -> None:
@@ -136,8 +136,8 @@ class Flow:
         self, name: str, node: Node, received: Sequence[Batch], work: Callable[[], list[Batch]]
     ) -> list[Batch]:
         """`visit`, for batches."""
-        self.context.log.append((setattr, node, "_counts", node._counts))
-        node._counts = counts = node._counts.copy()
+        self.context.log.append((setattr, node, "counts", node.counts))
+        node.counts = counts = node.counts.copy()
         try:
             sent = work()
         except GeoEventError as error:
@@ -145,7 +145,7 @@ class Flow:
             raise
         counts["received"] += sum(map(len, received))
         counts["sent"] += sum(map(len, sent))
-        node._note_size(node._size())
+        node.note_size(node.size())
         if self.context.observer is not None:
             self.context.observer.streamed(node, received, sent)
         return sent

@@ -65,6 +65,10 @@ class Graph:
             raise UnknownNameError(f"There is no node {name!r}.{hint} The nodes are {listed(self.nodes)}.")
         return self.nodes[name]
 
+    def fresh(self) -> Graph:
+        """The same graph, of copies with empty state."""
+        return self.mapped(lambda node: node.copy())
+
     def mapped(self, change: Callable[[Node], Node]) -> Graph:
         """The same shape and names, with other nodes."""
         return Graph({name: change(node) for name, node in self.nodes.items()}, self.upstream, self.outputs)
@@ -96,7 +100,7 @@ class Graph:
         reaching = {}
         for name, node in self.nodes.items():
             reaching[name] = set().union(*(sent[link.node] for link in self.upstream[name]))
-            sent[name] = {renamed for given in reaching[name] if (renamed := node._rename(given))}
+            sent[name] = {renamed for given in reaching[name] if (renamed := node.name_after(given))}
         return reaching
 
     def definitions_sent(
@@ -110,7 +114,7 @@ class Graph:
         for name, node in self.nodes.items():
             reaching = dict.fromkeys(each for link in self.upstream[name] for each in sent[link.node])
             with blaming(name):
-                sent[name] = node._outputs(list(reaching), guess=guess)
+                sent[name] = node.output_definitions(list(reaching), guess=guess)
         return sent
 
     def managed_arrivals(
@@ -120,17 +124,17 @@ class Graph:
 
         `sent` is from `definitions_sent`. Where that has no such definition, the nodes' traits tell what is sure.
         """
-        nodes, expected = self.nodes.values(), self.nodes[name]._traits.expects
-        feeds = {each for node in nodes for each in node._traits.expects}
-        feeds -= {node._output_name for node in nodes}
+        nodes, expected = self.nodes.values(), self.nodes[name].traits.expects
+        feeds = {each for node in nodes for each in node.traits.expects}
+        feeds -= {node.output_name for node in nodes}
         reaching = self.names_reaching([*feeds, "any other feed"])
         managed: dict[str | None, set[str]] = {None: set()}
         for other in self.ancestors(name):
-            node, traits = self.nodes[other], self.nodes[other]._traits
+            node, traits = self.nodes[other], self.nodes[other].traits
             inherited = set().union(*(managed[link.node] for link in self.upstream[other]))
             keeps = traits.managed is None and not traits.opaque
             given = reaching[other] if traits.managed else inherited if keeps else set()
-            managed[other] = {renamed for each in given if (renamed := node._rename(each))}
+            managed[other] = {renamed for each in given if (renamed := node.name_after(each))}
         known = {each.name for link in self.upstream[name] for each in sent.get(link.node, ())}
         arrivals = {}
         for link in self.upstream[name]:
@@ -146,8 +150,8 @@ class Graph:
     def check_names(self, names: Sequence[str]) -> None:
         given = list(dict.fromkeys(names))
         for name, reaching in self.names_reaching(given).items():
-            missing = [wanted for wanted in self.nodes[name]._traits.expects if wanted not in reaching]
-            if missing and not any(self.nodes[other]._traits.opaque for other in self.ancestors(name)):
+            missing = [wanted for wanted in self.nodes[name].traits.expects if wanted not in reaching]
+            if missing and not any(self.nodes[other].traits.opaque for other in self.ancestors(name)):
                 others = f", and the definitions that reach it are {listed(sorted(reaching))}"
                 nearby = "" if reaching == set(given) else others
                 raise InputError(

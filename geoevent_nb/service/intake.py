@@ -35,7 +35,7 @@ class Intake:
             is_frame = isinstance(given, pd.DataFrame)
             hint = "Give a frame to process_batch." if is_frame else "events(feed) yields them."
             raise InputError(f"process takes one Event or dict, not a {type(given).__name__}. {hint}")
-        return event if event._clock != NEVER else self._stamped(event)
+        return event if event.clock != NEVER else self._stamped(event)
 
     def batch(self, frame: pd.DataFrame) -> Batch:
         if isinstance(frame, pd.DataFrame) and not is_labelled(frame):
@@ -44,7 +44,7 @@ class Intake:
 
     def _stamped(self, event: Event) -> Event:
         """An event with no clock takes its own time, or else the service's, if no node needs better."""
-        field = event._definition._tags.get("TIME_START")
+        field = event.definition.tags.get("TIME_START")
         if field is not None and event[field] is not None:
             clock = moment(event[field], field)
             if clock < self._context.clock:
@@ -56,7 +56,7 @@ class Intake:
             )
         else:
             clock = self._context.clock
-        return new_event(event._values, event._definition, clock)
+        return new_event(event.field_values, event.definition, clock)
 
     def _only_definition(self) -> Definition | None:
         seen = self._context.seen

@@ -26,16 +26,16 @@ _MOST_PLANS = 256
 class Node(Processor):
     """The base of the built-in processors.
 
-    Settings are attributes that never change after `__init__`. All state is in stores, made in `_start`.
+    Settings are attributes that never change after `__init__`. All state is in stores, made in `start`.
     """
 
-    _traits = Traits()
-    _output_name: str | None = None  # That of the definition that it sends, where that is not the input's.
+    traits = Traits()
+    output_name: str | None = None  # That of the definition that it sends, where that is not the input's.
     _latest_plan: tuple[Definition | None, Any] = (None, None)
-    _state: Any = ()  # Its main store.
-    _user: Processor | None = None  # The user's processor that it runs, if any.
-    _port: str | None = None  # The branch that the last event took, for a node with ports.
-    _timer_cause = -1  # Set by the engine: it orders this node's timer rows among those of other nodes.
+    state: Any = ()  # Its main store.
+    user: Processor | None = None  # The user's processor that it runs, if any.
+    port: str | None = None  # The branch that the last event took, for a node with ports.
+    timer_cause = -1  # Set by the engine: it orders this node's timer rows among those of other nodes.
 
     # Unlike a user's processor's, it cannot be assigned to.
     settings: Any = property(arguments_by_name, doc=Processor.settings.__doc__)
@@ -51,11 +51,11 @@ class Node(Processor):
 
     # What a processor writes.
 
-    def _start(self) -> None:
-        """Make empty stores, the main one as `_state`."""
+    def start(self) -> None:
+        """Make empty stores, the main one as `state`."""
 
-    def _prepare(self, definition: Definition) -> Any:
-        """Check an input definition and work out what both paths need; they get it from `_plan`.
+    def prepare(self, definition: Definition) -> Any:
+        """Check an input definition and work out what both paths need; they get it from `plan`.
 
         A node that sends another definition returns it, or something that has it as `output`.
         """
@@ -63,60 +63,60 @@ class Node(Processor):
     def handle(self, event: Event) -> Iterable[Event]:
         raise NotImplementedError
 
-    def _handle_batch(self, batch: Batch) -> Batch:
+    def handle_batch(self, batch: Batch) -> Batch:
         """`handle`, vectorised. The batch is never empty. Without this method, `handle` is run row by row."""
         raise NotImplementedError
 
-    def _handle_stream(self, batches: Sequence[Batch], until: int) -> list[Batch]:
+    def handle_stream(self, batches: Sequence[Batch], until: int) -> list[Batch]:
         """All that reaches the node in one call, a batch a definition, after which the clock stands at `until`."""
-        traits = self._traits
+        traits = self.traits
         shared_state = traits.couples_keys or len({batch.definition.name for batch in batches}) < len(batches)
         if (
-            type(self)._handle_batch is Node._handle_batch
+            type(self).handle_batch is Node.handle_batch
             or traits.timed
             or (len(batches) > 1 and traits.stateful and shared_state)
         ):
             return one_at_a_time(self, batches, until)
-        return [self._handle_batch(batch) for batch in batches]
+        return [self.handle_batch(batch) for batch in batches]
 
-    def _next_due(self) -> int | None:
+    def next_due(self) -> int | None:
         """For a timed node: when it must next act. That is always after the clock that caused it."""
         return None
 
-    def _fall_due(self, at: int) -> Iterable[Event]:
+    def fall_due(self, at: int) -> Iterable[Event]:
         """Act on all that is due at this moment, and yield events stamped with it."""
         return ()
 
-    def _end_poll(self, name: str, at: int) -> list[Batch]:
+    def poll_ended(self, name: str, at: int) -> list[Batch]:
         """For a polled node: a poll of this definition is complete. Make rows with `Batch.timed`."""
         return []
 
-    def _sandbox(self) -> None:
+    def sandbox(self) -> None:
         """On a replay's own copy: stop writing to the outside world, and keep its answers from now on."""
 
-    def _cache(self) -> pd.DataFrame:
+    def cache_frame(self) -> pd.DataFrame:
         """The state, in an order and with dtypes that do not depend on how the events were batched."""
         return pd.DataFrame()
 
-    def _size(self) -> int:
-        """The number of rows in `_cache`, in constant time."""
-        return len(self._state)
+    def size(self) -> int:
+        """The number of rows in `cache_frame`, in constant time."""
+        return len(self.state)
 
-    def _remembers(self, definition: str, key: str) -> Iterable[Memory]:
+    def remembers(self, definition: str, key: str) -> Iterable[Memory]:
         """What it holds for one key. This must change nothing, and ask no server."""
         return ()
 
-    def _rename(self, name: str) -> str | None:
+    def name_after(self, name: str) -> str | None:
         """The definition name under which events of this name go on, or None if they cannot."""
-        return self._output_name or name
+        return self.output_name or name
 
-    def _outputs(self, definitions: Sequence[Definition], *, guess: bool) -> list[Definition]:
+    def output_definitions(self, definitions: Sequence[Definition], *, guess: bool) -> list[Definition]:
         """What it sends for these inputs. With `guess`, its best idea where it cannot know yet."""
         outputs, errors = [], []
         for definition in definitions:
             try:
-                if self._rename(definition.name) is not None:
-                    plan = self._plan(definition)
+                if self.name_after(definition.name) is not None:
+                    plan = self.plan(definition)
                     outputs.append(
                         plan if isinstance(plan, Definition) else getattr(plan, "output", definition)
                     )
@@ -127,53 +127,53 @@ class Node(Processor):
             raise errors[0]
         return outputs
 
-    def _sheet(self) -> Sheet:
+    def sheet(self) -> Sheet:
         return Sheet(None, {}, (f"GeoEvent Server has no {type(self).__name__}.",))
 
-    def _caption(self) -> str:
+    def caption(self) -> str:
         """Its main settings in a few words, for the diagram."""
         return ""
 
     # What a processor calls.
 
-    def _plan(self, definition: Definition) -> Any:
+    def plan(self, definition: Definition) -> Any:
         latest, plan = self._latest_plan
         if definition is not latest:
-            key = (definition, definition._unknown) if definition._unknown else definition
+            key = (definition, definition.untyped_fields) if definition.untyped_fields else definition
             if key not in self._plans:
                 if len(self._plans) >= _MOST_PLANS:
                     self._plans.clear()
-                self._plans[key] = self._prepare(definition)
+                self._plans[key] = self.prepare(definition)
             plan = self._plans[key]
             self._latest_plan = definition, plan
         return plan
 
-    def _say(self, words: Callable[[], str], **facts: Any) -> None:
+    def say(self, words: Callable[[], str], **facts: Any) -> None:
         """Explain this event. `words` is called at once, but only when someone asks. `facts` feed the Stepper."""
-        if self._context.observer is not None:
-            self._context.observer.told(self, None, words, facts)
+        if self.context.observer is not None:
+            self.context.observer.told(self, None, words, facts)
 
-    def _count(self, outcome: Outcome, words: Callable[[], str], **facts: Any) -> None:
-        """`_say`, and count an outcome once."""
-        self._counts[outcome] = self._counts.get(outcome, 0) + 1
-        if self._context.observer is not None:
-            self._context.observer.told(self, outcome, words, facts)
+    def count(self, outcome: Outcome, words: Callable[[], str], **facts: Any) -> None:
+        """`say`, and count an outcome once."""
+        self.counts[outcome] = self.counts.get(outcome, 0) + 1
+        if self.context.observer is not None:
+            self.context.observer.told(self, outcome, words, facts)
 
-    def _count_rows(self, outcome: Outcome, batch: Batch, rows: np.ndarray | None = None) -> None:
-        """`_count` for a batch: every row, a mask, or row numbers, which may repeat."""
+    def count_rows(self, outcome: Outcome, batch: Batch, rows: np.ndarray | None = None) -> None:
+        """`count` for a batch: every row, a mask, or row numbers, which may repeat."""
         total = (
             len(batch) if rows is None else int(np.count_nonzero(rows)) if rows.dtype == bool else len(rows)
         )
         if total:
-            self._counts[outcome] = self._counts.get(outcome, 0) + total
-            if self._context.observer is not None:
+            self.counts[outcome] = self.counts.get(outcome, 0) + total
+            if self.context.observer is not None:
                 chosen = slice(None) if rows is None else rows
-                self._context.observer.counted(self, outcome, batch.clock[chosen], batch.cause[chosen])
+                self.context.observer.counted(self, outcome, batch.clock[chosen], batch.cause[chosen])
 
-    def _note_size(self, size: int) -> None:
+    def note_size(self, size: int) -> None:
         """A batch path whose cache can shrink reports the most rows that it held after any one event."""
-        if size > self._counts["peak"]:
-            self._counts["peak"] = int(size)
+        if size > self.counts["peak"]:
+            self.counts["peak"] = int(size)
 
     # What the engine calls.
 
@@ -182,35 +182,35 @@ class Node(Processor):
 
     def _constructed(self) -> None:
         # Shared with its copies, which is how a service knows a node that it meets twice.
-        self._origin = object()
+        self.origin = object()
         self._plans: dict[Any, Any] = {}
         # Copies, so that `repr` and `settings` do not follow later changes to the caller's lists.
         args, options = self._processor_call
         options = {option: own(value) for option, value in options.items()}
         self._processor_call = tuple(map(own, args)), options
-        self._context = Context()
-        Node._reset(self)
+        self.context = Context()
+        Node.clear(self)
 
-    def _reset(self) -> None:
-        self._counts: dict[Any, int] = {"received": 0, "sent": 0, "peak": 0}
-        self._start()
-        (self._context if self._context.shared else Context()).adopt(self)
+    def clear(self) -> None:
+        self.counts: dict[Any, int] = {"received": 0, "sent": 0, "peak": 0}
+        self.start()
+        (self.context if self.context.shared else Context()).adopt(self)
 
-    def _copy(self, context: Context | None = None) -> Self:
+    def copy(self, context: Context | None = None) -> Self:
         """A copy with empty state, or one that goes on from the same state in another context."""
         twin = copy.copy(self)
         twin._processor_engine = None
         if context is None:
-            twin._plans, twin._latest_plan, twin._context = {}, (None, None), Context()
-            Node._reset(twin)
+            twin._plans, twin._latest_plan, twin.context = {}, (None, None), Context()
+            Node.clear(twin)
         else:
             stores = {name: store.copy() for name, store in vars(self).items() if isinstance(store, Store)}
-            vars(twin).update(stores, _counts=self._counts.copy())
+            vars(twin).update(stores, counts=self.counts.copy())
             context.adopt(twin)
         return twin
 
 
 def is_vectorised(node: Node) -> bool:
     """Whether it has a batch path of either kind."""
-    paths = type(node)._handle_batch, type(node)._handle_stream
-    return paths != (Node._handle_batch, Node._handle_stream)
+    paths = type(node).handle_batch, type(node).handle_stream
+    return paths != (Node.handle_batch, Node.handle_stream)

@@ -132,7 +132,7 @@ class Processor(Runnable[list[Event], pd.DataFrame]):
     @_Overridable
     def cache(self) -> pd.DataFrame:
         """Its state now, as a DataFrame."""
-        return self._as_node()._cache()
+        return self._as_node().cache_frame()
 
     @_Overridable
     def settings(self) -> Mapping[str, Any]:
@@ -141,7 +141,7 @@ class Processor(Runnable[list[Event], pd.DataFrame]):
 
     def reset(self) -> None:
         """Forget all state, as publishing a service does."""
-        self._as_node()._reset()
+        self._as_node().clear()
         self._processor_engine = None
 
     def __or__(self, other: Any) -> Chain:
@@ -166,7 +166,7 @@ class Processor(Runnable[list[Event], pd.DataFrame]):
 
     def _running_engine(self) -> Engine:
         if self._processor_engine is None:
-            self._processor_engine = Engine(self._as_graph(), self._as_node()._context)
+            self._processor_engine = Engine(self._as_graph(), self._as_node().context)
         return self._processor_engine
 
 

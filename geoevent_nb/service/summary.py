@@ -14,7 +14,7 @@ _KINDS = ("dropped", "null", "evicted", "note")
 
 
 def summarise(graph: Graph) -> pd.DataFrame:
-    return count_table({name: node._counts for name, node in graph.nodes.items()})
+    return count_table({name: node.counts for name, node in graph.nodes.items()})
 
 
 def count_table(by_node: Mapping[str, Mapping[Any, int]]) -> pd.DataFrame:

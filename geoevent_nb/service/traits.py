@@ -22,7 +22,6 @@ from .markup import shortened
 
 if TYPE_CHECKING:
     import numpy as np
-    import pandas as pd
     from pyproj import CRS
 
     from .node import Node
@@ -47,7 +46,7 @@ class Traits:
     thins: bool = False  # It hides some of every track's events as a matter of course.
     replaces: bool = False  # It sends other events in their place.
     opaque: bool = False  # What it sends cannot be known until it runs.
-    ports: tuple[str, ...] = ()  # Named branches: see `Node._port`.
+    ports: tuple[str, ...] = ()  # Named branches: see `Node.port`.
     is_input: bool = False  # It only chooses among the feeds.
     is_placeholder: bool = False  # It keeps the place of a node that we cannot run.
 
@@ -55,8 +54,8 @@ class Traits:
     needs_clock: bool = False
     needs_tags: tuple[str, ...] = ()
     expects: tuple[str, ...] = ()  # Definition names that some feed must bring to it.
-    timed: bool = False  # It acts when the clock moves: see `Node._next_due`.
-    polled: bool = False  # It acts when a poll ends: see `Node._end_poll`.
+    timed: bool = False  # It acts when the clock moves: see `Node.next_due`.
+    polled: bool = False  # It acts when a poll ends: see `Node.poll_ended`.
 
     # What it keeps.
     stateful: bool = False
@@ -114,41 +113,32 @@ class Sheet(NamedTuple):
     warnings: tuple[str, ...] = ()
 
 
-def traits_of(node: Node) -> Traits:
-    return node._traits
-
-
-def output_name(node: Node) -> str | None:
-    """The name that it gives the definition, if it gives one."""
-    return node._output_name
-
-
 def enters_and_exits(node: Node) -> list[SpatialQuery]:
-    return [query for query in node._traits.queries if query.operator.cached]
+    return [query for query in node.traits.queries if query.operator.cached]
 
 
 def fences_of(node: Node) -> list[Geofences]:
-    return [*(query.fences for query in node._traits.queries), *node._traits.overlays]
+    return [*(query.fences for query in node.traits.queries), *node.traits.overlays]
 
 
 def key_field(node: Node, definition: Definition) -> str | None:
     """The field by which it keeps state for events of this definition."""
-    key = node._traits.key
+    key = node.traits.key
     if key is None:
-        return definition._tagged("TRACK_ID") if "TRACK_ID" in node._traits.needs_tags else None
+        return definition.tagged("TRACK_ID") if "TRACK_ID" in node.traits.needs_tags else None
     name = key.get(definition.name) if isinstance(key, Mapping) else key
-    return None if name is None else definition._resolve(name)
+    return None if name is None else definition.resolve(name)
 
 
 def bands(node: Node) -> tuple[str, ...]:
     """The names of its separate memories: a joiner has one for each side, and most stateful nodes one with no name."""
-    traits = node._traits
+    traits = node.traits
     return tuple(traits.key) if isinstance(traits.key, Mapping) else ("",) if traits.stateful else ()
 
 
 def remembers(node: Node, definition: str, key: str) -> list[Memory]:
     """What it holds now for one key, of events that reach it under this definition name."""
-    return list(node._remembers(definition, key))
+    return list(node.remembers(definition, key))
 
 
 def intervals_of(
@@ -159,42 +149,16 @@ def intervals_of(
     return (throttle._interval, *throttle._history(tracks, clock)) if hasattr(node, "_history") else None
 
 
-def counts_of(node: Node) -> Mapping[Any, int]:
-    """`"received"`, `"sent"`, `"peak"`, and each Outcome."""
-    return node._counts
-
-
-def cache_of(node: Node) -> pd.DataFrame:
-    return node._cache()
-
-
-def size_of(node: Node) -> int:
-    return node._size()
-
-
-def sheet_of(node: Node) -> Sheet:
-    return node._sheet()
-
-
-def caption_of(node: Node) -> str:
-    return node._caption()
-
-
-def fresh(node: Node) -> Node:
-    """A copy with empty state."""
-    return node._copy()
-
-
 def processor_of(node: Node) -> Processor:
     """The object that the user knows: the node itself, or the processor of theirs that it runs."""
-    return node if node._user is None else node._user
+    return node if node.user is None else node.user
 
 
 def settings_of(node: Node) -> dict[str, Any]:
     """Its constructor's arguments and, if it asks about enter or exit, the settings of those fences."""
     settings = dict(arguments_by_name(processor_of(node)))
     for query in enters_and_exits(node)[:1]:
-        settings |= asdict(query.fences._settings)
+        settings |= asdict(query.fences.settings)
     return settings
 
 
@@ -206,10 +170,10 @@ def with_settings(node: Node, **changes: Any) -> Node:
     of_fences = {
         each.name: changes.pop(each.name)
         for each in fields(Settings)
-        if each.name in changes and node._traits.queries
+        if each.name in changes and node.traits.queries
     }
     for option, value in (bound.arguments | changes).items() if of_fences else ():
-        if (changed := with_fences(value, lambda fences: fences._with(**of_fences))) is not value:
+        if (changed := with_fences(value, lambda fences: fences.with_settings(**of_fences))) is not value:
             changes[option] = changed
     known = list(bound.signature.parameters)
     for option in changes.keys() - known:

@@ -34,14 +34,14 @@ _IMMUTABLE = {str, int, float, bool, type(None), Event, Point, pd.Timestamp, pd.
 
 
 class UserNode(Node):
-    _user: Processor
+    user: Processor
 
     def __init__(self, user: Processor) -> None:
-        self._user = user
+        self.user = user
         self._periods: dict[str, int] = marked(type(user), ON_CLOCK)
         self._recall = next(iter(marked(type(user), REMEMBERS)), None)
         timed = bool(self._periods)
-        self._traits = Traits(
+        self.traits = Traits(
             hides=True,
             opaque=True,
             stateful=True,
@@ -55,37 +55,37 @@ class UserNode(Node):
 
     @property
     def name(self) -> str:
-        return self._user.name
+        return self.user.name
 
     @name.setter
     def name(self, name: str) -> None:
-        self._user.name = name
+        self.user.name = name
 
-    def _start(self) -> None:
+    def start(self) -> None:
         # The definition last sent for each name and set of fields. It holds the types learnt so far.
         self._sent: Table[tuple[str, tuple[str, ...]], Definition] = Table()
         self._definition: Cell[Definition | None] = Cell(None)  # That of the latest event.
         self._reached = Cell(NEVER)  # The first event's clock, then that of the latest call on the clock.
 
     def handle(self, event: Event) -> Iterator[Event]:
-        if self._definition.value is not event._definition:
-            self._definition.set(event._definition)
+        if self._definition.value is not event.definition:
+            self._definition.set(event.definition)
         if self._periods and self._reached.value == NEVER:
-            self._reached.set(event._clock)
-        sent, drops = self._call(self._user.handle, event, event)
+            self._reached.set(event.clock)
+        sent, drops = self._call(self.user.handle, event, event)
         if not sent:
             self._count_drop(drops[0] if drops else None)
         yield from sent
 
-    def _next_due(self) -> int | None:
+    def next_due(self) -> int | None:
         reached = self._reached.value
         dues = [reached + period - reached % period for period in self._periods.values()]
         return None if reached == NEVER else min(dues)
 
-    def _fall_due(self, at: int) -> Iterator[Event]:
-        if (self._context.clock - at) // min(self._periods.values()) > _MOST_TICKS:
+    def fall_due(self, at: int) -> Iterator[Event]:
+        if (self.context.clock - at) // min(self._periods.values()) > _MOST_TICKS:
             raise InputError(
-                f"The clock leaps to {show_moment(self._context.clock)}, which is more than {_MOST_TICKS:,} calls on "
+                f"The clock leaps to {show_moment(self.context.clock)}, which is more than {_MOST_TICKS:,} calls on "
                 "the clock. Look for a wrong time in the feed, such as 1970, or give on_clock a longer every=."
             )
         self._reached.set(at)
@@ -93,7 +93,7 @@ class UserNode(Node):
         tick = new_event({}, self._definition.value, at)
         for method, period in self._periods.items():
             if at % period == 0:
-                yield from self._call(getattr(self._user, method), timestamp(at), tick)[0]
+                yield from self._call(getattr(self.user, method), timestamp(at), tick)[0]
 
     def _call(
         self, method: Callable[[Any], Any], argument: Any, cause: Event
@@ -114,61 +114,61 @@ class UserNode(Node):
 
     def _count_drop(self, drop: Drop | None) -> None:
         if drop is None:
-            self._count(NOTHING_YIELDED, lambda: "dropped: its handle method yielded nothing")
+            self.count(NOTHING_YIELDED, lambda: "dropped: its handle method yielded nothing")
             return
         outcome = Outcome("dropped", drop.reason)
-        if outcome not in self._counts and len(self._counts) >= _MOST_COUNTS:
+        if outcome not in self.counts and len(self.counts) >= _MOST_COUNTS:
             outcome = OTHER_REASONS
-        self._count(outcome, lambda: f"dropped: {drop.reason}" + (f" ({drop.detail})" if drop.detail else ""))
+        self.count(outcome, lambda: f"dropped: {drop.reason}" + (f" ({drop.detail})" if drop.detail else ""))
 
     def _as_event(self, item: Any, cause: Event) -> Event:
         if isinstance(item, Event):
-            key = (item._definition.name, tuple(item._values))
+            key = (item.definition.name, tuple(item.field_values))
             if key not in self._sent:
-                self._sent[key] = item._definition
-            return new_event(item._values, item._definition, cause._clock)
+                self._sent[key] = item.definition
+            return new_event(item.field_values, item.definition, cause.clock)
         if not isinstance(item, Mapping):
             raise InputError(f"handle must yield events or dicts of fields, not a {type(item).__name__}.")
         values = {field: plain(value) for field, value in item.items() if field != CLOCK}
-        definition = self._definition_for(values, cause._definition)
-        fields = definition._fields
+        definition = self._definition_for(values, cause.definition)
+        fields = definition.fields
         return new_event(
             {name: typed(name, value, fields[name]) for name, value in values.items()},
             definition,
-            cause._clock,
+            cause.clock,
         )
 
     def _definition_for(self, values: dict[str, Any], source: Definition) -> Definition:
         key = (source.name, tuple(values))
         known = self._sent.get(key)
-        before = (known or source)._fields
+        before = (known or source).fields
         # A dict could null any field, so every type is nullable, whatever the values are.
         fields = {
             name: type_holding(before.get(name, UNKNOWN).nullable(), value) for name, value in values.items()
         }
         if known is not None and all(kind is before[name] for name, kind in fields.items()):
             return known
-        place = source._fields.get(source._tags.get("GEOMETRY", ""), GEOMETRY)
+        place = source.fields.get(source.tags.get("GEOMETRY", ""), GEOMETRY)
         fields = {
             name: geometry_type(place.crs) if kind is GEOMETRY else kind for name, kind in fields.items()
         }
-        tags = {tag: field for tag, field in source._tags.items() if field in fields}
-        self._sent[key] = definition = Definition._trusted(source.name, fields, tags, True)
+        tags = {tag: field for tag, field in source.tags.items() if field in fields}
+        self._sent[key] = definition = Definition.trusted(source.name, fields, tags, True)
         return definition
 
-    def _outputs(self, definitions: Sequence[Definition], *, guess: bool) -> list[Definition]:
+    def output_definitions(self, definitions: Sequence[Definition], *, guess: bool) -> list[Definition]:
         return ([definition for _, definition in self._sent.items()] or list(definitions)) if guess else []
 
-    def _sheet(self) -> Sheet:
-        advice = f"{type(self._user).__name__} is Python: the server needs a custom processor in Java."
+    def sheet(self) -> Sheet:
+        advice = f"{type(self.user).__name__} is Python: the server needs a custom processor in Java."
         return Sheet(None, {}, (advice,))
 
-    def _caption(self) -> str:
+    def caption(self) -> str:
         return "your own processor"
 
-    def _cache(self) -> pd.DataFrame:
+    def cache_frame(self) -> pd.DataFrame:
         """What its own `cache` gives, or else a row for each item of each attribute."""
-        user = self._user
+        user = self.user
         own_cache = "cache" in vars(user) or getattr(type(user), "cache", None) is not Processor.cache
         if own_cache and isinstance(user.cache, pd.DataFrame):
             return user.cache
@@ -180,49 +180,49 @@ class UserNode(Node):
         }
         return pd.DataFrame(columns, dtype=object)
 
-    def _remembers(self, definition: str, key: str) -> Iterator[Memory]:
+    def remembers(self, definition: str, key: str) -> Iterator[Memory]:
         if (given := self._definition.value) is None:
             return
         value: Any = key  # As the processor met it, which may be as a number.
-        kind = given.fields.get(given._find(self._user.partition_key or "TRACK_ID") or "")
+        kind = given.fields.get(given.find(self.user.partition_key or "TRACK_ID") or "")
         with suppress(ValueError):
             value = int(key) if kind in WHOLE else float(key) if kind in REAL else key
         crs = given.fields.get(given.tags.get("GEOMETRY", ""), GEOMETRY).crs
-        answer = getattr(self._user, self._recall)(value) if self._recall else _held(self._user, value)
+        answer = getattr(self.user, self._recall)(value) if self._recall else _held(self.user, value)
         if answer is not None:
             words, place = answer if isinstance(answer, tuple) else (answer, None)
             yield Memory(str(words), place, None if place is None else crs)
 
-    def _size(self) -> int:
-        return sum(len(value) if _is_container(value) else 1 for value in vars(self._user).values())
+    def size(self) -> int:
+        return sum(len(value) if _is_container(value) else 1 for value in vars(self.user).values())
 
     def _save(self) -> None:
         """Before the first event of a call, keep what `reset` or a failure would put back."""
         if self._pristine is None:
-            self._pristine = _snapshot(vars(self._user))
-        if self._context.undoable and self._saved_in != self._context.calls:
-            self._saved_in = self._context.calls
-            self._context.log.append((self._put_back, _snapshot(vars(self._user))))
+            self._pristine = _snapshot(vars(self.user))
+        if self.context.undoable and self._saved_in != self.context.calls:
+            self._saved_in = self.context.calls
+            self.context.log.append((self._put_back, _snapshot(vars(self.user))))
 
     def _put_back(self, attributes: dict[str, Any]) -> None:
-        vars(self._user).clear()
-        vars(self._user).update(attributes)
+        vars(self.user).clear()
+        vars(self.user).update(attributes)
 
-    def _reset(self) -> None:
+    def clear(self) -> None:
         if self._pristine is not None:
             self._put_back(_snapshot(self._pristine))
         self._pristine, self._saved_in = None, -1
-        super()._reset()
+        super().clear()
 
-    def _copy(self, context: Context | None = None) -> Self:
+    def copy(self, context: Context | None = None) -> Self:
         """It stands for a copy of the user's processor."""
-        twin, user = super()._copy(context), copy.copy(self._user)
+        twin, user = super().copy(context), copy.copy(self.user)
         user._processor_node, user._processor_engine = twin, None
-        twin._user, twin._saved_in = user, -1
-        attributes = vars(self._user)
+        twin.user, twin._saved_in = user, -1
+        attributes = vars(self.user)
         if context is None and self._pristine is not None:
             attributes, twin._pristine = self._pristine, None
-        twin._put_back(_snapshot(attributes, {id(self._user): user}))
+        twin._put_back(_snapshot(attributes, {id(self.user): user}))
         return twin
 
 

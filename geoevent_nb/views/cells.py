@@ -8,7 +8,7 @@ from functools import lru_cache
 from ..model.event import Event
 from ..processors.field_enricher import HIT, STALE
 from ..service.trace import Trace, Visit
-from ..service.traits import Memory, bands, traits_of
+from ..service.traits import Memory, bands
 from . import faults
 from .faults import Fault
 from .fences import ServiceFences
@@ -55,7 +55,7 @@ class Cells:
             own = [
                 each.words for each in memories.get(name, ()) if each.geometry is geometry_of(trace.event)[0]
             ]
-            is_known = own and not traits_of(self._layout.nodes[name]).replaces
+            is_known = own and not self._layout.nodes[name].traits.replaces
             words = (
                 own[0]
                 if is_known
@@ -111,7 +111,7 @@ class Cells:
         return drawn
 
     def _sent_word(self, name: str, visit: Visit) -> str:
-        traits = traits_of(self._layout.nodes[name])
+        traits = self._layout.nodes[name].traits
         if said := [remark.facts["mark"] for remark in visit.remarks if remark.facts.get("mark")]:
             return str(said[0])
         if len(visit.sent) > 1:

@@ -14,7 +14,6 @@ from ..runners.rows import Rows
 from ..runners.stepping.arrivals import Arrivals
 from ..runners.stepping.playback import Playback
 from ..service.engine import Engine
-from ..service.traits import traits_of
 from .keys import StripKeys, field_of, is_joiner
 from .layout import Layout
 
@@ -32,9 +31,7 @@ class Fates:
     def __init__(self, playback: Playback, keys: StripKeys, layout: Layout) -> None:
         self._playback, self._keys, self._layout = playback, keys, layout
         journal = playback.journal
-        self._has_timers = any(
-            traits_of(node).timed or traits_of(node).polled for node in layout.nodes.values()
-        )
+        self._has_timers = any(node.traits.timed or node.traits.polled for node in layout.nodes.values())
         self.is_sent = self._mask(
             self._causes(Rows(stream.batches)) if self._has_timers else stream.positions
             for stream in playback.outputs.values()
@@ -82,7 +79,7 @@ class Fates:
         if self.table is None or (write := self._last_write(key, position)) is None:
             return False
         last_seen = self._playback.timeline.clock[self._keys.played(key, position)[-1]]
-        is_swept = traits_of(self._layout.nodes[self.table.name]).timed
+        is_swept = self._layout.nodes[self.table.name].traits.timed
         return bool(write[1] <= last_seen) and write[0] not in self.table.deletions and not is_swept
 
     def stranded_at_the_end(self) -> int:

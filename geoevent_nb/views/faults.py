@@ -15,7 +15,7 @@ from ..runners.stepping.playback import Playback
 from ..service.engine import Engine
 from ..service.graph import ENTRY, Graph, Link
 from ..service.trace import Trace, Visit
-from ..service.traits import Memory, enters_and_exits, traits_of
+from ..service.traits import Memory, enters_and_exits
 from .fates import ORPHAN_ROW
 from .keys import MissedPoll
 from .traffic import Traffic, geometry_of
@@ -103,7 +103,7 @@ class Crossings:
         if previous < 0 or (remembered is not None and not hidden and unlocated is None):
             return None
         before = self._traffic.rows.event(previous)
-        if traits_of(node).replaces or (expected := self._expected(trace, visit, before)) is None:
+        if node.traits.replaces or (expected := self._expected(trace, visit, before)) is None:
             return None
         queries = enters_and_exits(node)
         operators = {query.operator.name for query in queries}
@@ -139,7 +139,7 @@ class Crossings:
             if self._traffic.at_zero[unlocated]:
                 return feed, f"This track's event of {when} was at (0, 0)."
             return feed, f"This track's event of {when} had no geometry, which erased its last location."
-        capacity = traits_of(self._graph.nodes[name]).capacity
+        capacity = self._graph.nodes[name].traits.capacity
         why = "" if capacity is None else f", since it has room for only {counted(capacity, 'track')}"
         return f"node {name}", f"{name} has forgotten this track{why}."
 

@@ -10,7 +10,6 @@ from ..runners.player import play, trace_one
 from ..runners.stepping.playback import Playback
 from ..service.engine import Engine
 from ..service.trace import Trace
-from ..service.traits import traits_of
 from .keys import StripKeys
 from .layout import Layout
 from .records import Recorder
@@ -58,9 +57,9 @@ class History:
         self._restless = [
             name
             for name in filter(layout.is_keyed, layout.stateful)
-            if (traits := traits_of(layout.nodes[name])).timed
+            if (traits := layout.nodes[name].traits).timed
             or traits.polled
-            or any(traits_of(playback.graph.nodes[each]).polled for each in playback.graph.ancestors(name))
+            or any(playback.graph.nodes[each].traits.polled for each in playback.graph.ancestors(name))
             or any(outcome.kind == "evicted" for outcome in playback.journal.outcomes(name))
         ]
 

@@ -12,7 +12,7 @@ from ..runners.rows import track_field
 from ..runners.stepping.playback import Playback
 from ..service.engine import Engine
 from ..service.graph import Link
-from ..service.traits import Memory, bands, caption_of, enters_and_exits, remembers, traits_of
+from ..service.traits import Memory, bands, enters_and_exits, remembers
 from .keys import StripKeys, field_of, is_joiner
 from .words import Data
 
@@ -22,7 +22,7 @@ class Layout:
 
     def __init__(self, playback: Playback, keys: StripKeys) -> None:
         self._keys, self._graph = keys, (graph := playback.graph)
-        self.nodes = {name: node for name, node in graph.nodes.items() if not traits_of(node).is_input}
+        self.nodes = {name: node for name, node in graph.nodes.items() if not node.traits.is_input}
         self.stateful = [name for name, node in self.nodes.items() if bands(node)]
         self.queries = {name: found for name, node in self.nodes.items() if (found := enters_and_exits(node))}
         self.reaching = {feed: graph.names_reaching([feed]) for feed in keys.feeds}
@@ -72,8 +72,8 @@ class Layout:
         ]
         for name, node in self.nodes.items():
             prefixes = list(bands(node)) if is_joiner(node) else ["remembers:"] * len(bands(node))
-            nothing = "nothing by track" if traits_of(node).opaque else "nothing"  # It may hold other state.
-            rows.append(row("node", name, graph.upstream[name], caption_of(node), prefixes, nothing))
+            nothing = "nothing by track" if node.traits.opaque else "nothing"  # It may hold other state.
+            rows.append(row("node", name, graph.upstream[name], node.caption(), prefixes, nothing))
         for name, links in graph.outputs.items():
             output = row("output", name, links, "", [])
             feeders = [at for at, each in enumerate(rows) if each["id"] in output["above"]]
@@ -132,6 +132,6 @@ class Layout:
             elif link.node is not None and any(each.node for each in self._graph.upstream[link.node]):
                 rows += self._rows_of(self._graph.upstream[link.node])
             else:
-                wanted = () if link.node is None else traits_of(self._graph.nodes[link.node]).expects
+                wanted = () if link.node is None else self._graph.nodes[link.node].traits.expects
                 rows += [f"feed {feed}" for feed in wanted or self._keys.feeds]
         return rows

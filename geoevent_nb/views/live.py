@@ -9,7 +9,6 @@ import numpy as np
 from ..model.errors import counted
 from ..runners.live.snapshot import Snapshot
 from ..service.markup import shortened
-from ..service.traits import caption_of, counts_of
 from .traffic import MOST_MARKS, Traffic
 from .viewport import Viewport
 from .words import Data, shown, time_of_day
@@ -66,7 +65,7 @@ class LiveMoment:
     def nodes(self) -> list[list[str]]:
         """Each node's name, counts and caption, and then each output's."""
         nodes = [
-            [name, "{received:,} in, {sent:,} out".format_map(counts_of(node)), caption_of(node)]
+            [name, "{received:,} in, {sent:,} out".format_map(node.counts), node.caption()]
             for name, node in self._now.graph.nodes.items()
         ]
         return [*nodes, *([name, counted(total, "event"), ""] for name, total in self._now.totals.items())]

@@ -16,7 +16,7 @@ from ..service.engine import Engine
 from ..service.explanation import visit_words
 from ..service.markup import shortened
 from ..service.trace import Trace, Visit
-from ..service.traits import Memory, counts_of, size_of, traits_of
+from ..service.traits import Memory
 from . import faults
 from .cells import Cells, changed_fields, output_words, show_fault
 from .fates import Fates
@@ -76,7 +76,7 @@ class Recorder:
             "tallies": {
                 name: {rate: counts.get(outcome, 0) for rate, outcome in RATES.items()}
                 for name in self._layout.stateful
-                if MISS in (counts := counts_of(nodes[name]))
+                if MISS in (counts := nodes[name].counts)
             },
             "added": [
                 [f"{output}: {name}", shown(value)]
@@ -167,7 +167,7 @@ class Recorder:
             is_waiting = share.is_own and is_joiner(node) and self._outcome(share)[0] == "held"
             if is_waiting and (lost := self._fates.lost_partner(name, position)) is not None:
                 arrived = int(self._traffic.rows.clock[lost])
-                return faults.lost_join(name, traits_of(node).capacity, label, keys.feed_at(lost), arrived)
+                return faults.lost_join(name, node.traits.capacity, label, keys.feed_at(lost), arrived)
             for remark in visit.remarks:
                 if remark.outcome == STALE and (
                     stale := [each for each in memories.get(name, ()) if each.actual]
@@ -180,7 +180,7 @@ class Recorder:
                     )
                     now = int(self._traffic.rows.clock[position])
                     return faults.eviction(
-                        name, traits_of(node).capacity, remark.facts["record"], victim, newcomer, now
+                        name, node.traits.capacity, remark.facts["record"], victim, newcomer, now
                     )
         return None
 
@@ -271,7 +271,7 @@ class Recorder:
         counts = {}
         for name in self._layout.nodes:
             node = engine.graph.nodes[name]
-            counts[f"node {name}"] = [counts_of(node)["received"], counts_of(node)["sent"], size_of(node)]
+            counts[f"node {name}"] = [node.counts["received"], node.counts["sent"], node.size()]
         for name, stream in self._playback.outputs.items():
             counts[f"output {name}"] = [int(stream.positions.searchsorted(position))]
         return counts

@@ -11,7 +11,6 @@ import numpy as np
 from ..model.errors import counted
 from ..processors.field_enricher import STALE
 from ..runners.stepping.playback import Playback
-from ..service.traits import traits_of
 from . import tabs
 from .fates import ORPHAN_ROW, Fates
 from .fences import ServiceFences
@@ -139,7 +138,7 @@ class Side:
     def _key_at_node(self, position: int, key: int | None) -> str | None:
         """The text by which the chosen node knows the strip's key, or the current event."""
         node = self.playback.graph.nodes[self.node]
-        if self.layout.is_keyed(self.node) or not position or not traits_of(node).stateful:
+        if self.layout.is_keyed(self.node) or not position or not node.traits.stateful:
             return None if key is None else self._keys.names[key]
         events = [
             visit.event for visit in self.playback.trace(position - 1).visits if visit.node == self.node

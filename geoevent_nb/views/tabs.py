@@ -20,7 +20,7 @@ from ..runners.rows import Rows, track_field
 from ..runners.run import Run
 from ..runners.stepping.playback import Playback
 from ..service.node import Node
-from ..service.traits import cache_of, intervals_of, processor_of, settings_of, size_of, traits_of
+from ..service.traits import intervals_of, processor_of, settings_of
 from .records import RATES
 from .traffic import Traffic
 from .words import Data, milliseconds, shown
@@ -31,11 +31,11 @@ _BINS, _LANES, _LOOK_BACK = 60, 8, 2000
 
 def cache_table(name: str, node: Node, key: str | None, now: int) -> Data:
     """The rows of this key come first, and then the latest."""
-    size, everything = size_of(node), f"stepper.run.cache({name!r}) has them all."
-    if not traits_of(node).stateful or not size or size > _LARGEST_CACHE:
-        empty = "The cache is empty." if traits_of(node).stateful else "This node remembers nothing."
+    size, everything = node.size(), f"stepper.run.cache({name!r}) has them all."
+    if not node.traits.stateful or not size or size > _LARGEST_CACHE:
+        empty = "The cache is empty." if node.traits.stateful else "This node remembers nothing."
         return {"rows": [], "note": f"{size:,} rows are too many to list. {everything}" if size else empty}
-    cache = cache_of(node)
+    cache = node.cache_frame()
     if "definition" in cache and cache["definition"].nunique() == 1:
         cache = cache.drop(columns="definition")
     columns = [column_of(series) for _, series in cache.items()]
@@ -66,7 +66,7 @@ def cache_table(name: str, node: Node, key: str | None, now: int) -> Data:
 
 def settings(node: Node) -> list[Data]:
     """Those that can be changed in the Stepper come first."""
-    knobs = traits_of(node).knobs
+    knobs = node.traits.knobs
     rows = [
         {"name": name, "value": _spelled(value), "isKnob": True, "choices": _choices(node, name, value)}
         if name in knobs
@@ -151,7 +151,7 @@ class Rates:
                 {"name": rate, "words": words[rate], "counts": each.tolist()} for rate, each in counts.items()
             ],
         }
-        if traits_of(playback.graph.nodes[name]).latency:
+        if playback.graph.nodes[name].traits.latency:
             queue, longest = backlog(Run(playback), name), np.zeros(_BINS, int)
             np.maximum.at(longest, bins(queue["position"].to_numpy()), queue["backlog"].to_numpy())
             self._data["backlog"] = longest.tolist()

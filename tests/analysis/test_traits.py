@@ -20,7 +20,7 @@ VISIT = track(OUT, IN, OUT, speed=[1, 2, 3])
 class OddOnes(Node):
     """Nothing in the package has heard of it. It numbers each track's events, and passes the odd ones."""
 
-    _traits = Traits(
+    traits = Traits(
         reads=("TRACK_ID",),
         writes=("turn",),
         managed=True,
@@ -33,25 +33,25 @@ class OddOnes(Node):
     def __init__(self):
         pass
 
-    def _start(self):
-        self._state = Table()
+    def start(self):
+        self.state = Table()
 
-    def _prepare(self, definition):
-        return definition._derive(put={"turn": LONG})
+    def prepare(self, definition):
+        return definition.derive(put={"turn": LONG})
 
     def handle(self, event):
         key = event.definition.name, event.track_id
-        self._state[key] = turn = self._state.get(key, 0) + 1
+        self.state[key] = turn = self.state.get(key, 0) + 1
         if turn % 2:
-            yield new_event({**event, "turn": turn}, self._plan(event.definition), event._clock)
+            yield new_event({**event, "turn": turn}, self.plan(event.definition), event.clock)
         else:
-            self._count(Outcome("dropped", "even"), lambda: "dropped: its turn is even")
+            self.count(Outcome("dropped", "even"), lambda: "dropped: its turn is even")
 
-    def _remembers(self, definition, key):
-        if (definition, key) in self._state:
-            yield Memory(f"turn {self._state.get((definition, key))}")
+    def remembers(self, definition, key):
+        if (definition, key) in self.state:
+            yield Memory(f"turn {self.state.get((definition, key))}")
 
-    def _sheet(self):
+    def sheet(self):
         return Sheet("Odd Ones", {"Parity": "odd"})
 
 

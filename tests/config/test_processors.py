@@ -200,7 +200,7 @@ def test_carried_over(tmp_path, xml, expected):
     )
     assert config.unsupported["reason"].tolist() == []
     node = config.services["S"].node("n0")
-    assert type(node) is type(expected) and node._sheet() == expected._sheet()
+    assert type(node) is type(expected) and node.sheet() == expected.sheet()
 
 
 @pytest.mark.parametrize("source", ["event", "geodef", "coord"])

@@ -72,7 +72,7 @@ def fence_sets(draw):
     )
     for second in random.integers(0, 40, random.choice([0, 0, 1, 3])).tolist():
         fences.replace(some(0), at=at(second))
-    for index in fences._indexes():
+    for index in fences.indexes():
         if len(index) and random.random() < 0.5:
             index.build_grid(32)
     return fences

@@ -61,7 +61,7 @@ def test_the_grid_gives_shapelys_answer(seed, placing, cells):
     random, (scale, offset) = np.random.default_rng(seed), placing
     shapes = shapely.transform(awkward_fences(random), lambda xy: xy * scale + offset)
     shapes = shapely.make_valid(shapes, method="structure")
-    (index,) = ge.Geofences(frame_of(3857, **{f"F{n}": shape for n, shape in enumerate(shapes)}))._indexes()
+    (index,) = ge.Geofences(frame_of(3857, **{f"F{n}": shape for n, shape in enumerate(shapes)})).indexes()
     index.build_grid(cells)
     points = shapely.points(awkward_points(shapes, index.grid.lattice, random))
     with np.errstate(all="ignore"):
@@ -75,7 +75,7 @@ def test_the_grid_gives_shapelys_answer(seed, placing, cells):
 def test_most_points_need_no_exact_test_even_with_a_far_away_fence():
     (index,) = ge.Geofences(
         frame_of(near=shapely.Point(0, 0).buffer(0.01), far=shapely.box(150, -35, 151, -34))
-    )._indexes()
+    ).indexes()
     index.build_grid(400)
     asked = []
 
@@ -89,7 +89,7 @@ def test_most_points_need_no_exact_test_even_with_a_far_away_fence():
 
 
 def test_a_grid_is_built_only_after_enough_points_and_is_then_refined():
-    (index,) = ge.Geofences(frame_of(**{f"F{n}": shapely.box(n, 0, n + 1, 1) for n in range(20)}))._indexes()
+    (index,) = ge.Geofences(frame_of(**{f"F{n}": shapely.box(n, 0, n + 1, 1) for n in range(20)})).indexes()
     locations = Locations.of(np.full(100_000, shapely.Point(0.5, 0.5)))
     cells = []
     for _ in range(20):
@@ -102,7 +102,7 @@ def test_fences_that_overlap_too_much_stay_on_the_tree(monkeypatch):
     monkeypatch.setattr(grid_building, "_MAX_ENTRIES", 100)
     (index,) = ge.Geofences(
         frame_of(**{f"F{n}": shapely.Point(n / 50, 0).buffer(1) for n in range(30)})
-    )._indexes()
+    ).indexes()
     index.build_grid(64)
     assert index.grid is None
     assert index.match(INSIDE, shapely.Point(0, 0), None) == tuple(range(30))

@@ -31,7 +31,7 @@ def test_boxes_and_rays_give_shapelys_answer(seed, placing):
     random, (scale, offset) = np.random.default_rng(seed), placing
     shapes = shapely.transform(awkward_fences(random), lambda xy: xy * scale + offset)
     shapes = shapely.make_valid(shapes, method="structure")
-    (index,) = ge.Geofences(frame_of(3857, **{f"F{n}": shape for n, shape in enumerate(shapes)}))._indexes()
+    (index,) = ge.Geofences(frame_of(3857, **{f"F{n}": shape for n, shape in enumerate(shapes)})).indexes()
     points = shapely.points(awkward_points(shapes, trace_outlines(shapes, 8).lattice, random))
     points = np.append(points, [None, shapely.Point()])
     with np.errstate(all="ignore"):
@@ -65,7 +65,7 @@ def test_long_thin_fences_side_by_side_are_left_to_the_tree():
     strips = shapely.box(0, south, 1, south + 0.001)
     x, y = np.random.default_rng(0).uniform(0, 1, (2, 30_000))
     assert Boxes(shapely.bounds(strips)).around(x, y) is None
-    (index,) = ge.Geofences(frame_of(**{f"F{n}": strip for n, strip in enumerate(strips)}))._indexes()
+    (index,) = ge.Geofences(frame_of(**{f"F{n}": strip for n, strip in enumerate(strips)})).indexes()
     matches = index.match_batch(INSIDE, Locations.of(shapely.points(x, y)), None)
     assert matches.members(matches.codes)[1].tolist() == (y * 1000).astype(int).tolist()
 

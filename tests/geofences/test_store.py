@@ -164,9 +164,9 @@ def test_a_pattern_must_select_something(pattern, message):
 def test_copies_share_the_index_and_pickles_keep_everything():
     fences = ge.Geofences(two(name=["F", "G"]), first_event_triggers_exit=True)
     fences.replace(frame_of(F=G), at=at(1))
-    fences._indexes()[0].build_grid(16)
+    fences.indexes()[0].build_grid(16)
     assert copy.deepcopy(fences) is fences
-    assert fences._with(max_tracks=3)._indexes() == fences._indexes()
+    assert fences.with_settings(max_tracks=3).indexes() == fences.indexes()
     assert tags(pickle.loads(pickle.dumps(fences.select("F"))), "exit", along(11.5, 10.5)) == ["F", "F"]
 
 

@@ -35,7 +35,7 @@ def server():
 def layer(server):
     """A layer that has read its description, so that the next fault meets a query or an edit."""
     described = ge.FeatureLayer(server.url, retries=2)
-    described._schema()
+    described.schema()
     return described
 
 
@@ -221,7 +221,7 @@ def test_a_map_services_layer_is_understood(server):
     description["fields"].append({"name": "Shape", "type": "esriFieldTypeGeometry"})
     server.faults = [Reply(200, description), Reply(200, {"type": "Group Layer", "subLayers": [{"id": 3}]})]
     layer = ge.FeatureLayer(server.url)
-    layer._schema()
+    layer.schema()
     with pytest.raises(ge.GeoEventError, match="Its layers are 3"):
         ge.FeatureLayer(server.url).query()
     assert list(layer.query().columns) == ["OBJECTID", "truck", "driver"]

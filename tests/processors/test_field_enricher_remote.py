@@ -77,16 +77,16 @@ def test_going_back_in_a_replay_shows_the_same_values_and_a_new_replay_asks_agai
 @pytest.mark.parametrize("max_records", [0, 1, 1000])
 def test_recorded_answers_replay_exactly_with_no_server(server, max_records):
     live = enricher(server, "driver,hired,geometry", max_records=max_records)
-    live._record_answers()
+    live.record_answers()
     events = feed(id=[1, 2, 1, 1, 2, 1, 2, 1], seconds=[0, 5, 5, 5, 5, 70, 140, 140])
     outputs, exports = [], []
     for turn, rows in enumerate([slice(0, 3), slice(3, 4), slice(4, 6), slice(6, 8)]):
         outputs += ge.events(live.process_batch(events[rows]))
-        exports.append(json.loads(json.dumps(live._export_answers())))
+        exports.append(json.loads(json.dumps(live.export_answers())))
         server.sql("UPDATE t SET driver = ?", f"turn {turn}")
         server.sql("DELETE FROM t WHERE truck = 2 AND ?", turn == 2)
     server.down = True
-    replayed = ge.replay(live._with_answers(filter(None, exports)), events).output
+    replayed = ge.replay(live.with_answers(filter(None, exports)), events).output
     assert_same_frame(replayed, ge.to_feed(outputs))
     assert values(replayed.driver)[5:] == ["turn 1", None, "turn 2"]
 

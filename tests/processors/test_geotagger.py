@@ -252,16 +252,14 @@ def test_a_running_tagger_pickles_with_its_state():
     first, second = ge.events(along(10.5, 9.5))
     tagger = ge.GeoTagger(frame_of(F=F), "exit")
     tagger.process(first)
-    assert (
-        pickle.loads(pickle.dumps(tagger._copy(tagger._context.fork()))).process(second)[0]["geotags"] == "F"
-    )
+    assert pickle.loads(pickle.dumps(tagger.copy(tagger.context.fork()))).process(second)[0]["geotags"] == "F"
 
 
 def test_the_fences_settings_can_be_changed_through_the_node():
     yards = ge.Geofences(frame_of(F=F), category="Yards")
     tagger = with_settings(ge.GeoTagger(yards.select("F"), "exit"), max_tracks=9, field="yard")
     assert repr(tagger) == "ge.GeoTagger(ge.Geofences(yards.select('F'), max_tracks=9), 'exit', field='yard')"
-    assert (tagger._traits.capacity, settings_of(tagger)["max_tracks"], yards.max_tracks) == (9, 9, None)
+    assert (tagger.traits.capacity, settings_of(tagger)["max_tracks"], yards.max_tracks) == (9, 9, None)
 
 
 @pytest.mark.parametrize(

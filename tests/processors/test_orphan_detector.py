@@ -77,7 +77,7 @@ def test_with_short_lived_tracks_the_cache_stays_the_size_of_one_poll():
     many = ge.Polls({at(turn): pd.DataFrame({"id": np.arange(500) + 500 * turn}) for turn in range(20)})
     run = ge.replay(ge.OrphanDetector(), many)
     assert (len(run.cache("OrphanDetector")), run.output.to_delete.sum()) == (500, 9500)
-    assert run.node("OrphanDetector")._counts["peak"] == 1000  # The last poll and the open one.
+    assert run.node("OrphanDetector").counts["peak"] == 1000  # The last poll and the open one.
 
 
 @pytest.mark.parametrize(

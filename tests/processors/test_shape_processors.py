@@ -80,7 +80,7 @@ def test_every_odd_geometry_gives_a_valid_one_or_a_counted_null(processor):
     assert (shapes.is_valid | shapes.isna()).all()
     assert shapes.isna().sum() == run.summary().filter(like="null").to_numpy().sum()
     assert [" is null: " in run.explain(row) for row in range(len(ODD))] == shapes.isna().tolist()
-    assert processor._sheet().parameters["Geometry Field"] == "GEOMETRY"
+    assert processor.sheet().parameters["Geometry Field"] == "GEOMETRY"
 
 
 def test_replacing_the_geometry_keeps_the_definition():

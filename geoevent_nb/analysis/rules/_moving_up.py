@@ -17,7 +17,7 @@ from ...processors.geotagger import GeoTagger
 from ...processors.incident_detector import IncidentDetector
 from ...service.graph import Graph, Link
 from ...service.node import Node
-from ...service.traits import enters_and_exits, output_name, traits_of, with_settings
+from ...service.traits import enters_and_exits, with_settings
 from ..context import RuleContext
 from ..dependence import independent
 from ..fixes import GraphEditor, users_of
@@ -26,7 +26,7 @@ from ..fixes import GraphEditor, users_of
 def moved_above(context: RuleContext, name: str, hiding: Sequence[str]) -> Graph | None:
     graph = context.graph
     node, path = graph.nodes[name], _path(graph, hiding[0], name)
-    if path is None or traits_of(node).replaces or traits_of(node).ports:
+    if path is None or node.traits.replaces or node.traits.ports:
         return None
     definitions = context.definitions(*graph.upstream[path[0]], *map(Link, path))
     if not all(_can_pass(context, other, node, definitions) for other in path):
@@ -66,26 +66,26 @@ def _path(graph: Graph, top: str, name: str) -> list[str] | None:
 
 def _can_pass(context: RuleContext, name: str, mover: Node, definitions: Sequence[Definition]) -> bool:
     other = context.graph.nodes[name]
-    traits, tags_only = traits_of(other), set(traits_of(mover).reads) <= {"GEOMETRY", "TRACK_ID"}
+    traits, tags_only = other.traits, set(mover.traits.reads) <= {"GEOMETRY", "TRACK_ID"}
     # Tags follow their fields, and `_following` keeps the new one.
     if isinstance(mover, GeoTagger) and tags_only:
         if isinstance(other, FieldMapper) and not other.settings["tags"]:
             return True
         if isinstance(other, IncidentDetector):
-            return str(other.settings["geometry_type"]).casefold() == "point" and not output_name(mover)
+            return str(other.settings["geometry_type"]).casefold() == "point" and not mover.output_name
     if traits.opaque:
-        return tags_only and not traits_of(mover).hides and _only_hid(context, name)
-    if traits_of(mover).hides and _needs_every_event(other) and not traits.hides:
+        return tags_only and not mover.traits.hides and _only_hid(context, name)
+    if mover.traits.hides and _needs_every_event(other) and not traits.hides:
         return False
     return not traits.replaces and not traits.polled and independent(mover, other, definitions)
 
 
 def _is_thinner(node: Node) -> bool:
-    return traits_of(node).thins and not traits_of(node).replaces
+    return node.traits.thins and not node.traits.replaces
 
 
 def _needs_every_event(node: Node) -> bool:
-    traits = traits_of(node)
+    traits = node.traits
     return bool(enters_and_exits(node)) or (
         traits.stateful and not traits.caches_only and not _is_thinner(node)
     )
@@ -118,12 +118,12 @@ def _keeping_the_last_name(nodes: list[Node], below: list[Node]) -> list[Node]:
     naming = [
         at
         for at, node in enumerate(nodes)
-        if output_name(node) and "definition" in node.settings and node not in below
+        if node.output_name and "definition" in node.settings and node not in below
     ]
     if len(naming) > 1 and naming[0] == 0:
         first, last = nodes[0], nodes[naming[-1]]
-        nodes[0] = with_settings(first, definition=output_name(last))
-        nodes[naming[-1]] = with_settings(last, definition=output_name(first))
+        nodes[0] = with_settings(first, definition=last.output_name)
+        nodes[naming[-1]] = with_settings(last, definition=first.output_name)
     return nodes
 
 
@@ -136,7 +136,7 @@ def _down_to_filter_on_tag(graph: Graph, tagger: str) -> list[str]:
             return []
         line.append(user)
         node = graph.nodes[user]
-        if isinstance(node, Filter) and {each.casefold() for each in traits_of(node).reads} == tag:
+        if isinstance(node, Filter) and {each.casefold() for each in node.traits.reads} == tag:
             return line[1:]
 
 
@@ -148,9 +148,9 @@ def _able_to_follow(
 
     def can_follow(thinner: Node, name: str) -> bool:
         other = context.graph.nodes[name]
-        if traits_of(other).opaque:
+        if other.traits.opaque:
             return _only_hid(context, name)
-        return not traits_of(other).replaces and independent(thinner, other, definitions)
+        return not other.traits.replaces and independent(thinner, other, definitions)
 
     fits = all(can_follow(thinner, name) for at, thinner in thinners.items() for name in line[at + 1 :])
     return list(thinners.values()) if fits else []
@@ -163,7 +163,7 @@ def _following(other: Node, tagger: Node) -> Node:
         return with_settings(other, mapping={**other.settings["mapping"], field: field})
     if isinstance(other, IncidentDetector):
         return with_settings(other, keep_fields=True)
-    parts = conjuncts(traits_of(other).conditions[0]) if isinstance(other, Filter) else ()
+    parts = conjuncts(other.traits.conditions[0]) if isinstance(other, Filter) else ()
     if not any(_asks_the_same(part, tagger) for part in parts):
         return other
     condition = reduce(and_, [_is_set(field) if _asks_the_same(part, tagger) else part for part in parts])
@@ -172,7 +172,7 @@ def _following(other: Node, tagger: Node) -> Node:
 
 def _asks_the_same(part: Condition, tagger: Node) -> bool:
     query = any_query(part)
-    return query is not None and query.asks_the_same(traits_of(tagger).queries[0])
+    return query is not None and query.asks_the_same(tagger.traits.queries[0])
 
 
 def _is_set(field: str) -> Condition:

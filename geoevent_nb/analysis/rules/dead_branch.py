@@ -23,7 +23,6 @@ from ...processors.field_mapper import FieldMapper
 from ...processors.filter import Filter
 from ...runners.rows import Rows
 from ...service.node import Node
-from ...service.traits import traits_of
 from ..context import Fault, RuleContext
 from ..dependence import origins
 from ..fixes import GraphEditor, replaced, with_conditions
@@ -43,7 +42,7 @@ class _Misspelling(NamedTuple):
 
 
 def check(context: RuleContext, name: str, node: Node) -> Fault | None:
-    conditions = traits_of(node).conditions
+    conditions = node.traits.conditions
     if not conditions:
         return None
     context.require_events(name)
@@ -207,7 +206,7 @@ def _why_null(context: RuleContext, name: str, field: str) -> str | None:
             return f"{field}{source} is null in every event of the feed."
         if isinstance(node, FieldMapper):
             return f"{field} is always null, since {writer!r} maps nothing to it."
-        for read in traits_of(node).reads if isinstance(node, FieldCalculator) else ():
+        for read in node.traits.reads if isinstance(node, FieldCalculator) else ():
             if why := _why_null(context, str(writer), read):
                 return f"{field} is worked out from {read}. {why}"
     return None

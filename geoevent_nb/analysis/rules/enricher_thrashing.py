@@ -14,7 +14,7 @@ from ...processors._tracking.intervals import track_intervals
 from ...processors.field_enricher import EVICTED, MISS, FieldEnricher
 from ...runners.rows import Keys, previous_rows
 from ...service.node import Node
-from ...service.traits import key_field, settings_of, traits_of
+from ...service.traits import key_field, settings_of
 from ..context import Fault, RuleContext
 from ..fixes import reconfigured
 
@@ -36,7 +36,7 @@ def check(context: RuleContext, name: str, node: Node) -> Fault | None:
     if len(again) < _FEWEST_REPEATS:
         return None
 
-    latency, span = traits_of(node).latency, max(int(rows.clock[-1] - rows.clock[0]), 1)
+    latency, span = node.traits.latency, max(int(rows.clock[-1] - rows.clock[0]), 1)
     refresh = duration(settings["cache_refresh"], "cache_refresh", zero=True)
     room = span / latency - (len(misses) - len(again)) if latency else math.inf  # For requests that repeat.
     is_useless = 2 * len(again) > is_repeat.sum() and refresh and settings["max_records"] != 0

@@ -13,7 +13,7 @@ from ...model.batch import Batch
 from ...model.errors import counted, listed
 from ...processors.filter import Filter
 from ...service.node import Node
-from ...service.traits import traits_of, with_settings
+from ...service.traits import with_settings
 from ..context import Fault, RuleContext, Unchecked
 from ..fixes import replaced, with_conditions
 from ..harm import Terms
@@ -23,7 +23,7 @@ _OPERATORS = ("inside", "enter", "exit", "within")
 
 
 def check(context: RuleContext, name: str, node: Node) -> Fault | None:
-    for query in traits_of(node).queries:
+    for query in node.traits.queries:
         if query.operator.name in _OPERATORS and isinstance(query.fences, MissingFences):
             raise Unchecked("Its geofences were not given.")
         if not (thin := _without_an_inside(query)):
@@ -68,10 +68,10 @@ def _buffered(node: Node, like: SpatialQuery) -> Node:
         return query.operator.name in _OPERATORS and like.on(query.fences).asks_the_same(like)
 
     def buffered(leaf: Condition) -> Condition:
-        is_asked = any(map(is_alike, traits_of(Filter(leaf)).queries))
+        is_asked = any(map(is_alike, Filter(leaf).traits.queries))
         return with_fences(leaf, lambda fences: fences.buffer(BUFFER)) if is_asked else leaf
 
-    traits = traits_of(node)
+    traits = node.traits
     if not any(map(is_alike, traits.queries)):
         return node
     if traits.conditions:

@@ -16,7 +16,6 @@ from ...geometry.degrees import centres
 from ...geometry.earth import GEOD, WGS84, is_placed, on_arrays, reproject
 from ...model.batch import Batch
 from ...service.node import Node
-from ...service.traits import traits_of
 from ..context import Fault, RuleContext, Unchecked
 
 NEAR_KILOMETRES = 100
@@ -25,7 +24,7 @@ _CELLS_A_DEGREE = 20  # One event stands for all in its cell, which is up to 8 k
 
 
 def check(context: RuleContext, name: str, node: Node) -> Fault | None:
-    traits = traits_of(node)
+    traits = node.traits
     overlaid = (
         SpatialQuery(OPERATORS["intersects"], each, node.settings["geometry"]) for each in traits.overlays
     )

@@ -7,14 +7,13 @@ from ...model.errors import counted, listed
 from ...processors.filter import Filter
 from ...service.graph import Link
 from ...service.node import Node
-from ...service.traits import traits_of
 from ..context import Fault, RuleContext
 from ..dependence import independent
 from ..fixes import GraphEditor, users_of
 
 
 def check(context: RuleContext, name: str, node: Node) -> Fault | None:
-    if not isinstance(node, Filter) or traits_of(node).queries:
+    if not isinstance(node, Filter) or node.traits.queries:
         return None
     graph, top = context.graph, name
     passed: list[str] = []
@@ -49,7 +48,7 @@ def check(context: RuleContext, name: str, node: Node) -> Fault | None:
 
 def _commutes(context: RuleContext, filter_: Node, name: str) -> bool:
     node, definitions = context.graph.nodes[name], context.definitions(Link(name))
-    traits, read = traits_of(node), traits_of(filter_).reads
+    traits, read = node.traits, filter_.traits.reads
     # Fewer events would starve an enter or exit, and change when a changing table is read.
     if not traits.writes or traits.hides or traits.is_input or (traits.stateful and not traits.caches_only):
         return False

@@ -9,7 +9,6 @@ from ...processors._joining.outcomes import EVICTED
 from ...runners.rows import Keys, previous_rows
 from ...runners.stepping.arrivals import Arrivals
 from ...service.node import Node
-from ...service.traits import traits_of
 from ..arrivals import arrivals_at, join_terms
 from ..context import Fault, RuleContext
 from ..fixes import reconfigured
@@ -30,7 +29,7 @@ def check(context: RuleContext, name: str, node: Node) -> Fault | None:
         else "Raise cache_size: the smallest that loses no join of"
     )
     return Fault(
-        f"With cache_size={traits_of(node).capacity}, records are evicted before their partners come.",
+        f"With cache_size={node.traits.capacity}, records are evicted before their partners come.",
         f"{least} this feed is {size}.",
         np.r_[lost, made[~np.isin(made, possible, kind="table")]],
         reconfigured(context.graph, name, cache_size=size),

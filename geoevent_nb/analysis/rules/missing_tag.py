@@ -8,7 +8,7 @@ from ...processors.field_mapper import FieldMapper
 from ...processors.field_reducer import FieldReducer
 from ...service.graph import Graph, Link
 from ...service.node import Node
-from ...service.traits import ANY, traits_of, with_settings
+from ...service.traits import ANY, with_settings
 from ..context import Fault, RuleContext
 from ..dependence import overlap
 from ..fixes import GraphEditor
@@ -17,8 +17,8 @@ from ..fixes import GraphEditor
 def check(context: RuleContext, name: str, node: Node) -> Fault | None:
     removers = removers_of(context, name)
     if not removers:
-        above = [traits_of(context.graph.nodes[other]) for other in context.graph.ancestors(name)]
-        if traits_of(node).needs_tags and any(
+        above = [context.graph.nodes[other].traits for other in context.graph.ancestors(name)]
+        if node.traits.needs_tags and any(
             each.opaque or (ANY in each.removes and context.timeline is None) for each in above
         ):
             context.require_events(name)
@@ -34,7 +34,7 @@ def check(context: RuleContext, name: str, node: Node) -> Fault | None:
 
 def removers_of(context: RuleContext, name: str) -> dict[str, str]:
     """For each tag that a node needs and cannot get, the node that takes it away."""
-    needed = traits_of(context.graph.nodes[name]).needs_tags
+    needed = context.graph.nodes[name].traits.needs_tags
     return {tag: each for tag in needed if (each := _remover(context, name, tag))}
 
 
@@ -54,7 +54,7 @@ def _remover(context: RuleContext, name: str, tag: str) -> str | None:
 
     # A user's processor may bring the tag back, which only the replay can tell.
     is_sure = (context.failure.startswith(f"{name}: ") and tag in context.failure) or not any(
-        traits_of(graph.nodes[each]).opaque for each in graph.ancestors(name)
+        graph.nodes[each].traits.opaque for each in graph.ancestors(name)
     )
     if has_tag(*graph.upstream[name]) or not is_sure:
         return None
@@ -67,9 +67,9 @@ def _remover(context: RuleContext, name: str, tag: str) -> str | None:
 
 
 def _lost_after(name: str, node: Node, tag: str, lost_above: str | None) -> str | None:
-    if tag in traits_of(node).removes:
+    if tag in node.traits.removes:
         return name
-    return None if overlap(traits_of(node).writes, [tag]) else lost_above
+    return None if overlap(node.traits.writes, [tag]) else lost_above
 
 
 def _restored(context: RuleContext, removers: dict[str, str]) -> Graph | None:
@@ -93,7 +93,7 @@ def _restored(context: RuleContext, removers: dict[str, str]) -> Graph | None:
                 node, mapping=added | mapping or None, tags={**(settings["tags"] or {}), **retagged}
             )
         elif isinstance(node, FieldReducer):
-            kept = [each for each in traits_of(node).removes if each not in (*tags, *fields.values())]
+            kept = [each for each in node.traits.removes if each not in (*tags, *fields.values())]
             if kept:
                 editor.nodes[name] = with_settings(node, remove=kept)
             else:
@@ -113,6 +113,6 @@ def _tagged_field(context: RuleContext, name: str, tag: str) -> str | None:
     }
     if not isinstance(node, EventJoiner):
         return next(iter(tagged.values()), tag if isinstance(node, FieldReducer) else None)
-    sides, key = traits_of(node).expects, node.settings["first_field"]
+    sides, key = node.traits.expects, node.settings["first_field"]
     guess = f"{sides[0]}_{key}" if tag == "TRACK_ID" and key not in STANDARD_TAGS else None
     return next((f"{side}_{tagged[side]}" for side in sides if side in tagged), guess)

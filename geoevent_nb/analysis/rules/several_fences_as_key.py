@@ -18,7 +18,7 @@ from ...processors.field_splitter import FieldSplitter
 from ...processors.geotagger import GeoTagger
 from ...service.graph import Graph, Link
 from ...service.node import Node
-from ...service.traits import traits_of, with_settings
+from ...service.traits import with_settings
 from ..context import Fault, RuleContext
 from ..dependence import origins
 from ..fixes import GraphEditor
@@ -37,7 +37,7 @@ def check(context: RuleContext, name: str, node: Node) -> Fault | None:
             context.require_events(name)
             found = [_several(batch, own, tagger, wanted) for batch in context.received(name).batches]
             positions = united(positions for positions, _ in found)
-            if wanted is None and not traits_of(node).expects:  # The table may have a row for the pair.
+            if wanted is None and not node.traits.expects:  # The table may have a row for the pair.
                 positions = np.intersect1d(positions, context.journal.positions(name, NO_MATCH))
             if not len(positions):
                 continue
@@ -58,7 +58,7 @@ def check(context: RuleContext, name: str, node: Node) -> Fault | None:
 
 def _uses(node: Node) -> Iterator[tuple[str, set[str] | None]]:
     """The fields that it looks up, with None, and those that it compares for equality, with the texts."""
-    traits = traits_of(node)
+    traits = node.traits
     if not traits.opaque and traits.key is not None:
         for field in [traits.key] if isinstance(traits.key, str) else traits.key.values():
             yield field, None
@@ -78,7 +78,7 @@ def _several(batch: Batch, field: str, tagger: Node, wanted: set[str] | None) ->
     # A fence's own name may hold a comma.
     names = {
         each
-        for index in traits_of(tagger).queries[0].indexes()
+        for index in tagger.traits.queries[0].indexes()
         for each in (index.full_names if tagger.settings["include_category"] else index.names)
     }
     codes, _ = encode(batch[field])

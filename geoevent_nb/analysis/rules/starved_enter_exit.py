@@ -21,7 +21,7 @@ from ...schema.names import GENERIC_ID, track_rank
 from ...service.chain import OUTPUT
 from ...service.graph import ENTRY, Graph
 from ...service.node import Node
-from ...service.traits import enters_and_exits, traits_of
+from ...service.traits import enters_and_exits
 from ..arrivals import arrivals_at
 from ..context import Fault, RuleContext
 from ..crossings import Movement, alerts, crossing_terms, damage, movements, moving
@@ -39,7 +39,7 @@ def check(context: RuleContext, name: str, node: Node) -> Fault | None:
         return None
     graph = context.graph
     if not (hiding := hiding_nodes(context, name)):
-        if any(traits_of(graph.nodes[other]).hides for other in graph.ancestors(name)):
+        if any(graph.nodes[other].traits.hides for other in graph.ancestors(name)):
             context.require_events(name)
         return None
     fixed = moved_above(context, name, hiding)
@@ -81,7 +81,7 @@ def _advice(graph: Graph, name: str, hiding: list[str], fixed: Graph | None) -> 
         return "Test for enter and exit first, and filter, throttle or join afterwards."
 
     def conditions(of: Graph) -> list[str]:
-        return [describe(each) for node in of.nodes.values() for each in traits_of(node).conditions]
+        return [describe(each) for node in of.nodes.values() for each in node.traits.conditions]
 
     new = [each for each in conditions(fixed) if each not in conditions(graph)]
     return f"Put {name!r} above {hiding[0]!r}" + (f", and then filter on {new[0]}." if new else ".")
@@ -105,7 +105,7 @@ def hiding_nodes(context: RuleContext, name: str) -> list[str]:
 
     def hides(other: str) -> bool:
         node = context.graph.nodes[other]
-        traits = traits_of(node)
+        traits = node.traits
         if traits.hides and context.reached(name) and not isinstance(node, EventJoiner):
             return _splits_a_track(context, other, name)
         if context.played(name) and not context.reached(name):  # A quiet alarm is no fault.
@@ -119,7 +119,7 @@ def hiding_nodes(context: RuleContext, name: str) -> list[str]:
 
 def _varies(graph: Graph, name: str, condition: Condition) -> bool:
     """With no feed to go by: whether the condition surely changes along a track. `type = 'bus'` need not."""
-    above = [traits_of(graph.nodes[other]) for other in graph.ancestors(name)]
+    above = [graph.nodes[other].traits for other in graph.ancestors(name)]
     tags = {field.casefold() for traits in above if traits.queries for field in traits.writes}
     for leaf in leaves(condition):
         if (sql := sql_of(leaf)) is None or tags.intersection(field.casefold() for field in sql.fields):

@@ -66,8 +66,8 @@ class Found(NamedTuple):
 class Layer(ABC):
     """Rows that live outside a service. Copies of a processor share their layer."""
 
-    _latency: int  # The modelled time of one request, in nanoseconds.
-    _valid_from: str | None = None
+    latency: int  # The modelled time of one request, in nanoseconds.
+    valid_from: str | None = None
 
     @abstractmethod
     def query(self, where: str | None = None) -> pd.DataFrame:
@@ -95,7 +95,7 @@ class Layer(ABC):
         list of int
             The object ids of the added rows.
         """
-        schema = self._schema()
+        schema = self.schema()
         if schema.object_id is None:
             raise LayerError(f"{self!r} has no object id field, so it cannot be edited.")
         added, updated = _rows(adds, schema), _rows(updates, schema)
@@ -104,30 +104,30 @@ class Layer(ABC):
         for row in added:
             row.pop(schema.object_id, None)
         deleted = _object_ids(deletes, schema.object_id)
-        return self._edit(added, updated, deleted) if added or updated or deleted else []
+        return self.edit(added, updated, deleted) if added or updated or deleted else []
 
     @abstractmethod
-    def _schema(self) -> Schema: ...
+    def schema(self) -> Schema: ...
 
     @abstractmethod
-    def _find(self, field: str, keys: Sequence[str], wanted: Sequence[str]) -> Found:
+    def find(self, field: str, keys: Sequence[str], wanted: Sequence[str]) -> Found:
         """The `wanted` fields of the rows whose `field` has one of `keys`, spelled there as it was asked for."""
 
     @abstractmethod
-    def _edit(self, adds: list[Row], updates: list[Row], deletes: list[int]) -> list[int]: ...
+    def edit(self, adds: list[Row], updates: list[Row], deletes: list[int]) -> list[int]: ...
 
-    def _make_room(self, fields: Mapping[str, FieldType], geometry: str | None) -> None:  # noqa: B027
+    def make_room(self, fields: Mapping[str, FieldType], geometry: str | None) -> None:  # noqa: B027
         """Add these fields, if this kind of layer can grow."""
 
-    def _snapshot(self) -> Self:
+    def snapshot(self) -> Self:
         """The layer as it is now, where that can be had without asking a server."""
         return self
 
-    def _edition(self) -> object | None:
+    def edition(self) -> object | None:
         """Something that stays the same object until the rows change; None if that cannot be known."""
         return None
 
-    def _restore(self, edition: Any) -> None:  # noqa: B027
+    def restore(self, edition: Any) -> None:  # noqa: B027
         """Go back to an earlier edition, if this kind of layer can."""
 
     def __deepcopy__(self, memo: object) -> Self:

@@ -48,7 +48,7 @@ class Lookup:
     @cached_property
     def types(self) -> dict[str, FieldType]:
         """The wanted fields, under the layer's names for them."""
-        schema = self.layer._schema()
+        schema = self.layer.schema()
         if schema.fields[schema.resolve(self.field)] == GEOMETRY:
             raise InputError("A join is on an attribute, not a geometry. To join by place, use a GeoTagger.")
         return {name: schema.fields[name] for name in map(schema.resolve, self.wanted)}
@@ -61,11 +61,11 @@ class Lookup:
     @property
     def sees_changes(self) -> bool:
         """Whether a cached record can be checked against the layer for free, as with the embedded table."""
-        return self.layer._edition() is not None
+        return self.layer.edition() is not None
 
     def ask(self, keys: Sequence[str], first: int, last: int) -> tuple[Mapping[str, History], int]:
         """Each key's history, for events with clocks from `first` to `last`, and the requests made."""
-        edition = self.layer._edition()
+        edition = self.layer.edition()
         if edition is None:
             return self._fetch(keys)
         if edition is not self._edition:
@@ -79,12 +79,12 @@ class Lookup:
     def for_replay(self) -> Lookup:
         """A lookup whose answers never change, so that going back shows the same values."""
         kind = Lookup if self.sees_changes else KeptLookup
-        return kind(self.layer._snapshot(), self.field, self.wanted)
+        return kind(self.layer.snapshot(), self.field, self.wanted)
 
     def _fetch(self, keys: Sequence[str]) -> tuple[dict[str, History], int]:
-        valid_from = self.layer._valid_from
+        valid_from = self.layer.valid_from
         wanted = [*self.types, valid_from] if valid_from else list(self.types)
-        rows, requests = self.layer._find(self.field, keys, wanted)
+        rows, requests = self.layer.find(self.field, keys, wanted)
         versions: dict[str, dict[int, Record]] = {}
         for row in rows:
             key = str(key_of(row[self.field]))

@@ -82,7 +82,7 @@ def plain_definition(definition: Definition) -> dict[str, Any]:
             [name, str(kind), _plain_dtype(kind.dtype), kind.crs and kind.crs.srs]
             for name, kind in definition.fields.items()
         ],
-        "tags": definition._lost | definition._tags,
+        "tags": definition.lost_tags | definition.tags,
         "managed": definition.managed,
         "recognised": dict(definition.recognised),
     }
@@ -92,7 +92,7 @@ def restored_definition(plain: Mapping[str, Any]) -> Definition:
     fields = {
         name: FieldType(kind, _restored_dtype(dtype), crs) for name, kind, dtype, crs in plain["fields"]
     }
-    return Definition._trusted(plain["name"], fields, plain["tags"], plain["managed"], plain["recognised"])
+    return Definition.trusted(plain["name"], fields, plain["tags"], plain["managed"], plain["recognised"])
 
 
 def _is_ticks(kind: FieldType) -> bool:

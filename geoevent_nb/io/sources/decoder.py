@@ -117,7 +117,7 @@ class Decoder:
             decoded.malformed |= dict.fromkeys(places, in_words(error))
 
     def _named(self, batch: Batch) -> Batch:
-        return replace(batch, definition=batch.definition._with(name=self.name)) if self.name else batch
+        return replace(batch, definition=batch.definition.replaced(name=self.name)) if self.name else batch
 
     def _learn(self, decoded: Decoded, groups: list[list[int]]) -> None:
         """Take the first records one at a time, so that what they settle does not depend on what came with them."""

@@ -134,10 +134,10 @@ class Inference:
         for name in known.fields if self._like else {**known.fields, **own.fields}:
             fields[name], columns[name] = self._widened(batch, name, known.fields.get(name))
         if self._like:
-            definition = known._with(name=own.name, fields=fields)
+            definition = known.replaced(name=own.name, fields=fields)
         else:
             tags, found = {**known.tags, **own.tags}, {**known.recognised, **own.recognised}
-            definition = Definition._trusted(own.name, fields, tags, known.managed, found)
+            definition = Definition.trusted(own.name, fields, tags, known.managed, found)
         return Batch.of(known if definition == known else definition, columns, batch.clock, batch.cause)
 
     def _widened(self, batch: Batch, name: str, kind: FieldType | None) -> tuple[FieldType, Column]:

@@ -55,7 +55,7 @@ def widened(batches: Sequence[Batch]) -> list[Batch]:
     wide = []
     for batch in batches:
         fields = {name: retyped.get(name) or batch.definition.fields[name] for name in names}
-        definition = Definition._trusted(last.name, fields, tags, last.managed, last.recognised)
+        definition = Definition.trusted(last.name, fields, tags, last.managed, last.recognised)
         columns = {name: converted(batch, name, kind) for name, kind in retyped.items()}
         wide.append(batch.derive(definition, columns))
     return wide

@@ -35,10 +35,10 @@ class Calculated(Node):
         self._tag = tag
         if tag is not None:
             check_tags({tag: field})
-        self._output_name = None if definition is None else text(definition, "definition")
+        self.output_name = None if definition is None else text(definition, "definition")
         # Whether a bare field is new, only a definition can show.
         managed = True if type is not None or tag or definition else None
-        self._traits = Traits(reads=reads, writes=(field, tag) if tag else (field,), managed=managed)
+        self.traits = Traits(reads=reads, writes=(field, tag) if tag else (field,), managed=managed)
 
     def _value(self, definition: Definition) -> Value:
         raise NotImplementedError
@@ -46,38 +46,38 @@ class Calculated(Node):
     def _why_null(self, event: Event) -> str:
         raise NotImplementedError
 
-    def _prepare(self, definition: Definition) -> _Plan:
-        existing = definition._find(self._field)
+    def prepare(self, definition: Definition) -> _Plan:
+        existing = definition.find(self._field)
         value = self._value(definition)
         if self._type or existing:
-            value = value.to(self._type or definition._fields[str(existing)])
+            value = value.to(self._type or definition.fields[str(existing)])
         field = existing or self._field
         tags = {} if self._tag is None else {self._tag: field}
-        output = definition._derive(self._output_name, put={field: value.type}, tags=tags)
-        if existing and not (self._type or self._tag or self._output_name):
+        output = definition.derive(self.output_name, put={field: value.type}, tags=tags)
+        if existing and not (self._type or self._tag or self.output_name):
             # The schema is as it was, so the server makes no definition of its own.
-            output = definition._with(fields=output._fields)
+            output = definition.replaced(fields=output.fields)
         return _Plan(output, field, value, existing is None)
 
     def handle(self, event: Event) -> Iterator[Event]:
-        output, field, value, _ = self._plan(event._definition)
+        output, field, value, _ = self.plan(event.definition)
         result = value.of(event)
         if result is None:
-            self._count(self._null, lambda: f"{field} is null: {self._why_null(event)}", field=field)
+            self.count(self._null, lambda: f"{field} is null: {self._why_null(event)}", field=field)
         else:
-            self._say(lambda: f"set {field} to {shown(result)}", field=field)
-        yield new_event({**event._values, field: result}, output, event._clock)
+            self.say(lambda: f"set {field} to {shown(result)}", field=field)
+        yield new_event({**event.field_values, field: result}, output, event.clock)
 
-    def _handle_batch(self, batch: Batch) -> Batch:
-        output, field, value, _ = self._plan(batch.definition)
+    def handle_batch(self, batch: Batch) -> Batch:
+        output, field, value, _ = self.plan(batch.definition)
         column = value.column(batch)
-        self._count_rows(self._null, batch, np.asarray(pd.isna(column)))
+        self.count_rows(self._null, batch, np.asarray(pd.isna(column)))
         return batch.derive(output, {field: column})
 
     def _target_parameters(self) -> dict[str, object]:
         """The Manager must be told whether the field is new, which only a definition can show."""
         known = [plan.is_new for plan in self._plans.values()]
-        is_new = any(known) if known else bool(self._traits.managed)
+        is_new = any(known) if known else bool(self.traits.managed)
         if not is_new:
             return {"Target Field": "Existing Field", "Existing Field Name": self._field}
         found = next((plan.value.type for plan in self._plans.values()), "the result's type")
@@ -86,7 +86,7 @@ class Calculated(Node):
             "New Field Name": self._field,
             "New Field Type": str(self._type or found),
             "New Field Tag": self._tag or "",
-            "New GeoEvent Definition Name": self._output_name or "any new name",
+            "New GeoEvent Definition Name": self.output_name or "any new name",
         }
 
 

@@ -67,14 +67,14 @@ def beside_source(
         names[field] = renamed
     fields = {names[field]: kind for field, kind in source.fields.items()} | dict(added)
     kept = {tag: names[field] for tag, field in source.tags.items()}
-    output = Definition._trusted(name, fields, kept | dict(tags or {}), True)
+    output = Definition.trusted(name, fields, kept | dict(tags or {}), True)
     return output, {renamed: field for field, renamed in names.items()}
 
 
 def geometry_field(definition: Definition, geometry: str | None) -> str | None:
     """The field that a detector copies. A feed with no geometry at all can still be watched."""
-    never_had = geometry in STANDARD_TAGS and geometry not in {*definition.tags, *definition._lost}
-    return None if geometry is None or never_had else definition._resolve(geometry)
+    never_had = geometry in STANDARD_TAGS and geometry not in {*definition.tags, *definition.lost_tags}
+    return None if geometry is None or never_had else definition.resolve(geometry)
 
 
 def with_geometry(cache: pd.DataFrame, shapes: Sequence[Any], systems: Sequence[CRS | None]) -> pd.DataFrame:

@@ -54,12 +54,12 @@ def sweep(node: TrackGapDetector, batches: Sequence[Batch], until: int) -> list[
     arrived = combine([_locations(node, batch, codes) for batch in batches] or [Batch.empty(_LOCATION)])
     last_check = until - until % node._every
     held = _concerned(node, list(codes), last_check)
-    outputs = [node._plan(batch.definition).output for batch in batches]
+    outputs = [node.plan(batch.definition).output for batch in batches]
     outputs += {id(heard[2]): heard[2] for heard in held.values()}.values()
     if len(set(outputs)) != 1:
         return None
     output = outputs[0]
-    node._count_rows(NO_TRACK_ID, arrived, arrived["code"] < 0)
+    node.count_rows(NO_TRACK_ID, arrived, arrived["code"] < 0)
     events = arrived.take(arrived["code"] >= 0)
     silences = _silences(node, held, codes, events)
 
@@ -76,7 +76,7 @@ def sweep(node: TrackGapDetector, batches: Sequence[Batch], until: int) -> list[
     closed = np.flatnonzero(is_gap & ~forgotten & (following >= 0) & (not node._continuous))
     closed = closed[np.argsort(following[closed])]
     returns = following[closed] - len(held)
-    node._count_rows(NO_GAP, events, np.bincount(returns, minlength=len(events)) == 0)
+    node.count_rows(NO_GAP, events, np.bincount(returns, minlength=len(events)) == 0)
     closings = events.take(returns).derive(
         output, _columns(silences, closed, following[closed], False, output)
     )
@@ -92,7 +92,7 @@ def sweep(node: TrackGapDetector, batches: Sequence[Batch], until: int) -> list[
 
 
 def _locations(node: TrackGapDetector, batch: Batch, codes: dict[TrackKey, int]) -> Batch:
-    plan, name = node._plan(batch.definition), batch.definition.name
+    plan, name = node.plan(batch.definition), batch.definition.name
     own_codes, tracks = encode(batch[plan.track])
     shared = np.array([*(codes.setdefault((name, track), len(codes)) for track in tracks), -1], np.int64)
     return batch.derive(
@@ -155,7 +155,7 @@ def _reports(
     rank[in_order] = np.arange(len(in_order))
     order = np.lexsort([rank[silences.code[rows]], clock])
     return Batch.timed(
-        output, _columns(silences, rows[order], rows[order], True, output), clock[order], node._timer_cause
+        output, _columns(silences, rows[order], rows[order], True, output), clock[order], node.timer_cause
     )
 
 
@@ -176,12 +176,12 @@ def _count_forgotten(
 ) -> None:
     """Count the tracks that go, and note the most that were held in between."""
     gone_at = np.sort(ends[forgotten])
-    node._count_rows(FORGOTTEN, Batch.timed(NO_FIELDS, {}, gone_at, node._timer_cause))
+    node.count_rows(FORGOTTEN, Batch.timed(NO_FIELDS, {}, gone_at, node.timer_cause))
     is_new = np.arange(len(ends)) >= held
     is_new[silences.following[~forgotten & (silences.following >= 0)]] = False
     came_at = silences.since[is_new]
     growth = np.arange(1, len(came_at) + 1) - np.searchsorted(gone_at, came_at, "right")
-    node._note_size(node._size() + int(growth.max(initial=0)))
+    node.note_size(node.size() + int(growth.max(initial=0)))
 
 
 def _hold(

@@ -57,12 +57,12 @@ def detect(node: IncidentDetector, batches: Sequence[Batch], until: int) -> list
     followed = [_follow(node, batch, until) for batch in batches]
     records = [each for each, _, _ in followed]
     expired = _at_expiry(node, [each for _, each, _ in followed] + _silent_incidents(node, until))
-    lasting = sorted((row for _, _, rows in followed for row in rows), key=lambda row: row[1].latest._clock)
+    lasting = sorted((row for _, _, rows in followed for row in rows), key=lambda row: row[1].latest.clock)
     node._incidents.update([key for key, _ in lasting], [incident for _, incident in lasting])
     for each in expired:
-        node._count_rows(EXPIRED, each.source)
+        node.count_rows(EXPIRED, each.source)
     if node._type == "cumulative" and records:
-        Node._note_size(node, size + _most_added([*records, *expired]))
+        Node.note_size(node, size + _most_added([*records, *expired]))
     alike: dict[Definition, list[_Records]] = {}
     for each in (*records, *expired):
         if len(each.source):
@@ -75,7 +75,7 @@ def _follow(
     node: IncidentDetector, batch: Batch, until: int
 ) -> tuple[_Records, _Records, list[tuple[TrackKey, Incident]]]:
     """The events' records, the last record of each incident that then expires, and the incidents that stay open."""
-    plan, name = node._plan(batch.definition), batch.definition.name
+    plan, name = node.plan(batch.definition), batch.definition.name
     observed = node._observe_batch(batch, plan.sources)
     opens = node._open._test_batch(batch, observed).true
     closes = ~opens if node._close is None else node._close._test_batch(batch, observed).true
@@ -123,8 +123,8 @@ def _follow(
     ]
     turn = np.full(len(batch), -1)
     turn[rows] = np.arange(len(rows))
-    node._count_rows(NO_TRACK_ID, batch, codes < 0)
-    node._count_rows(NO_INCIDENT, batch, (turn < 0) & (codes >= 0))
+    node.count_rows(NO_TRACK_ID, batch, codes < 0)
+    node.count_rows(NO_INCIDENT, batch, (turn < 0) & (codes >= 0))
     order = turn[turn >= 0]
     records = _Records(
         batch.take(turn >= 0),
@@ -153,7 +153,7 @@ def _resumed(node: IncidentDetector, keys: list[TrackKey], heard: np.ndarray) ->
     return {
         code: node._incidents.pop(keys[code])
         for code, held in enumerate(node._incidents.get_many(keys))
-        if held is not None and (node._expiry is None or heard[code] < held.latest._clock + node._expiry)
+        if held is not None and (node._expiry is None or heard[code] < held.latest.clock + node._expiry)
     }
 
 
@@ -184,7 +184,7 @@ def _silent_incidents(node: IncidentDetector, until: int) -> list[_Records]:
     if (expiry := node._expiry) is None:
         return []
     alike: dict[Definition, list[tuple[str, Incident]]] = {}
-    lapsed = takewhile(lambda row: row[1].latest._clock + expiry <= until, node._incidents.items())
+    lapsed = takewhile(lambda row: row[1].latest.clock + expiry <= until, node._incidents.items())
     for key, held in list(lapsed):
         alike.setdefault(held.latest.definition, []).append((key[1], node._incidents.pop(key)))
     return [
@@ -216,7 +216,7 @@ def _at_expiry(node: IncidentDetector, latest: list[_Records]) -> list[_Records]
         source = replace(
             ended.source,
             clock=ended.source.clock + node._expiry,
-            cause=np.full(len(own), node._timer_cause),
+            cause=np.full(len(own), node.timer_cause),
             path=(np.sort(own),),
         )
         ends.append(ended._replace(source=source, status=np.full(len(own), _ENDED)))
@@ -242,7 +242,7 @@ def _in_order(parts: Sequence[_Records], *, with_fields: bool) -> _Records:
 
 def _as_batch(node: IncidentDetector, records: _Records) -> Batch:
     source, lasted = records.source, records.source.clock - records.started
-    plan = node._plan(source.definition)
+    plan = node.plan(source.definition)
     kinds, every = plan.output.fields, np.zeros(len(source), np.intp)
     status = from_python(_STATUSES, STRING).take(records.status)
     timed = (records.status != _STARTED) & (node._type == "cumulative")

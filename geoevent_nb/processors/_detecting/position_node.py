@@ -79,8 +79,8 @@ class PositionNode(Node):
     def _words(self, track: str, before: Any, state: Any, report: Any, time: int) -> str:
         raise NotImplementedError
 
-    def _start(self) -> None:
-        self._state: Table[TrackKey, Any] = Table()
+    def start(self) -> None:
+        self.state: Table[TrackKey, Any] = Table()
 
     def _plan_for(self, definition: Definition, output: Definition, kept: Mapping[str, str]) -> Plan:
         time = definition.tags.get("TIME_START")
@@ -89,39 +89,39 @@ class PositionNode(Node):
                 f"{time!r} is tagged TIME_START but is a {definition.fields[time]} field. Make it a date with "
                 f'as_feed(frame, time="{time}").'
             )
-        return Plan(definition._tagged("TRACK_ID"), Place("GEOMETRY", definition), time, kept, output)
+        return Plan(definition.tagged("TRACK_ID"), Place("GEOMETRY", definition), time, kept, output)
 
     def handle(self, event: Event) -> Iterator[Event]:
-        plan = self._plan(event.definition)
+        plan = self.plan(event.definition)
         track = key_of(event[plan.track])
         longitude, latitude, z = (each.item() for each in _coordinates(plan.place.of(event), plan.place))
         if track is None:
-            self._count(NO_TRACK_ID, lambda: "dropped: it has no track id, so it has no earlier position")
+            self.count(NO_TRACK_ID, lambda: "dropped: it has no track id, so it has no earlier position")
         elif math.isnan(longitude):
-            self._count(
+            self.count(
                 NO_POINT, lambda: "dropped: its geometry is not a point, and its track stays as it was"
             )
         elif plan.time is not None and event[plan.time] is None:
-            self._count(NO_TIME, lambda: f"dropped: {plan.time} is null, and its track stays as it was")
+            self.count(NO_TIME, lambda: f"dropped: {plan.time} is null, and its track stays as it was")
         else:
             key = event.definition.name, track
-            time = event._clock if plan.time is None else event[plan.time].value
-            before = self._state.get(key)
+            time = event.clock if plan.time is None else event[plan.time].value
+            before = self.state.get(key)
             state, report = self._step(before, longitude, latitude, z, time)
-            self._state[key] = state
+            self.state[key] = state
             if type(report) is Outcome:
-                self._count(report, lambda: self._words(track, before, state, None, time), key=track)
+                self.count(report, lambda: self._words(track, before, state, None, time), key=track)
                 return
-            self._say(lambda: self._words(track, before, state, report, time), key=track)
+            self.say(lambda: self._words(track, before, state, report, time), key=track)
             figures = self._figures(plan, np.array([report], self._report_type), objects([track]))
             values = {
                 field: _value(figures[field][0], kind) if field in figures else event[plan.kept[field]]
                 for field, kind in plan.output.fields.items()
             }
-            yield new_event(values, plan.output, event._clock)
+            yield new_event(values, plan.output, event.clock)
 
-    def _handle_batch(self, batch: Batch) -> Batch:
-        plan = self._plan(batch.definition)
+    def handle_batch(self, batch: Batch) -> Batch:
+        plan = self.plan(batch.definition)
         codes, tracks = encode(batch[plan.track])
         longitude, latitude, height = _coordinates(plan.place.column(batch), plan.place)
         time = batch.clock if plan.time is None else _moments(batch[plan.time])
@@ -131,23 +131,23 @@ class PositionNode(Node):
             (NO_POINT, np.isnan(longitude)),
             (NO_TIME, time == NEVER),
         ):
-            self._count_rows(outcome, batch, usable & lacking)
+            self.count_rows(outcome, batch, usable & lacking)
             usable &= ~lacking
 
         present, track = np.unique(codes[usable], return_inverse=True)
         keys = [(batch.definition.name, tracks[code]) for code in present.tolist()]
-        by_track, states = group(track, len(keys)), self._state.get_many(keys)
+        by_track, states = group(track, len(keys)), self.state.get_many(keys)
         rows = np.flatnonzero(usable)[by_track.rows]
         positions = Positions(track[by_track.rows], longitude[rows], latitude[rows], height[rows], time[rows])
         firsts = by_track.starts[np.array([state is None for state in states], bool)]
         for own, *position in zip(*(column[firsts].tolist() for column in positions), strict=True):
             states[own] = self._step(None, *position)[0]
-        self._count_rows(self._unreported[0], batch, rows[firsts])
+        self.count_rows(self._unreported[0], batch, rows[firsts])
 
         rows = np.delete(rows, firsts)
         stepped = self._steps(states, Positions(*(np.delete(column, firsts) for column in positions)))
-        self._state.update(keys, stepped.states)
-        self._count_rows(self._unreported[1], batch, rows[~stepped.reporting])
+        self.state.update(keys, stepped.states)
+        self.count_rows(self._unreported[1], batch, rows[~stepped.reporting])
         turn = np.full(len(batch), -1)
         turn[rows[stepped.reporting]] = np.arange(np.count_nonzero(stepped.reporting))
         reporting = turn >= 0
@@ -158,8 +158,8 @@ class PositionNode(Node):
         columns = {field: _column(values, plan.output.fields[field]) for field, values in figures.items()}
         return batch.take(reporting).derive(plan.output, columns, renamed=plan.kept)
 
-    def _cache(self) -> pd.DataFrame:
-        cache, values = track_cache(self._state)
+    def cache_frame(self) -> pd.DataFrame:
+        cache, values = track_cache(self.state)
         states = np.array(values, self._state_type)
         points = shapely.points(states["longitude"], states["latitude"])
         return with_geometry(cache.assign(**self._shown(states)), points, [WGS84] * len(points))
@@ -168,8 +168,8 @@ class PositionNode(Node):
         """The cache's own columns."""
         raise NotImplementedError
 
-    def _remembers(self, definition: str, key: str) -> Iterator[Memory]:
-        if (stored := self._state.get((definition, key))) is not None:
+    def remembers(self, definition: str, key: str) -> Iterator[Memory]:
+        if (stored := self.state.get((definition, key))) is not None:
             (state,) = np.array([stored], self._state_type)
             words, since = self._state_in_words(state)
             yield Memory(words, shapely.Point(state["longitude"], state["latitude"]), WGS84, int(since))

@@ -52,13 +52,13 @@ class Enrichment:
 
     def plan(self, definition: Definition, types: Mapping[str, FieldType]) -> Plan:
         """`types` has the record's fields, under the layer's names for them."""
-        key = definition._resolve(self.event_field)
+        key = definition.resolve(self.event_field)
         if self.existing:
             kinds = {name: _existing_type(definition, name, kind) for name, kind in types.items()}
-            output = definition._with(name=self.definition, fields=definition._fields | kinds)
+            output = definition.replaced(name=self.definition, fields=definition.fields | kinds)
             moves = {at: reprojection(kind, kinds[name]) for at, (name, kind) in enumerate(types.items())}
             return Plan(key, list(types), output, True, {at: move for at, move in moves.items() if move})
-        if taken := [name for name in types if name in definition._fields]:
+        if taken := [name for name in types if name in definition.fields]:
             raise InputError(
                 f'{definition.name!r} already has {listed(taken)}. To overwrite, use target="existing"; '
                 "to keep both, rename the event's field with a FieldMapper first."
@@ -66,9 +66,9 @@ class Enrichment:
         own_name = dict(zip(self.fields, types, strict=True))
         tags = {tag: own_name[field] for tag, field in self.tags.items()}
         shape = next((name for name, kind in types.items() if kind == GEOMETRY), None)
-        if shape and "GEOMETRY" not in definition._tags:
+        if shape and "GEOMETRY" not in definition.tags:
             tags.setdefault("GEOMETRY", shape)
-        return Plan(key, list(types), definition._derive(self.definition, put=types, tags=tags), False, {})
+        return Plan(key, list(types), definition.derive(self.definition, put=types, tags=tags), False, {})
 
     def parameters(self) -> dict[str, object]:
         """Under GeoEvent Manager's labels."""
@@ -101,7 +101,7 @@ class Plan:
             values = dict(zip(self.fields, self._moved(record), strict=True))
         else:
             values = {} if self.existing else dict.fromkeys(self.fields)
-        return new_event(event._values | values, self.output, event._clock)
+        return new_event(event.field_values | values, self.output, event.clock)
 
     def enrich_batch(self, batch: Batch, records: Sequence[Record | None], picks: np.ndarray) -> Batch:
         """Row i gets `records[picks[i]]`, or no record where that is -1."""
@@ -113,7 +113,7 @@ class Plan:
             picks = np.where(picks < 0, len(records), picks)
         columns = {}
         for at, name in enumerate(self.fields):
-            kind = self.output._fields[name]
+            kind = self.output.fields[name]
             values = from_python([record and record[at] for record in moved], kind)
             if self.existing:
                 values = stack([values, cast(batch[name], kind)])
@@ -128,11 +128,11 @@ class Plan:
 
 def _existing_type(definition: Definition, name: str, source: FieldType) -> FieldType:
     """The type of an event's field once the layer's field of the same name has been written to it."""
-    kind = definition._fields.get(name)
+    kind = definition.fields.get(name)
     if kind is None:
         raise InputError(
             f'With target="existing" the events need a field {name!r}, and {definition.name!r} has none.'
-            f'{did_you_mean(name, definition._fields)} Use target="new" to add it.'
+            f'{did_you_mean(name, definition.fields)} Use target="new" to add it.'
         )
     if kind not in (source, UNKNOWN) and source not in _NARROWER.get(kind, ()):
         raise InputError(

@@ -71,26 +71,26 @@ class LocationCaches(Store):
     def prepare(self, definition: Definition) -> tuple[SourceFields, ...]:
         sources = []
         for source in self._sources:
-            field = definition._resolve(source.geometry)
+            field = definition.resolve(source.geometry)
             kind = definition.fields[field]
             if kind not in (GEOMETRY, UNKNOWN):
                 raise InputError(
                     f"{field!r} is a {kind} field, not a geometry. Name another with geometry=, "
                     f"or make it one with as_feed(frame, geometry={field!r})."
                 )
-            track = definition._tagged("TRACK_ID") if source.cached else None
+            track = definition.tagged("TRACK_ID") if source.cached else None
             sources.append(SourceFields(source, field, kind.crs, track))
         return tuple(sources)
 
     def observe(self, node: Node, event: Event, sources: tuple[SourceFields, ...]) -> dict[Source, Step]:
-        observed, values = {}, event._values
+        observed, values = {}, event.field_values
         for source, field, crs, track_field in sources:
-            now = None if is_nowhere(values[field]) else Location(values[field], crs, event._clock, {})
+            now = None if is_nowhere(values[field]) else Location(values[field], crs, event.clock, {})
             track = None if track_field is None else key_of(values[track_field])
             if track is None:
                 observed[source] = Step(now)
                 continue
-            cache, key = self.caches[source], (event._definition._name, track)
+            cache, key = self.caches[source], (event.definition.name, track)
             before = cache.last_seen(key)
             observed[source] = Step(now, track, before, cache.why_unknown(key) if before is None else "")
             if (evicted := cache.move(key, now)) is not None:
@@ -104,7 +104,7 @@ class LocationCaches(Store):
     def _tell_if_across(self, node: Node, source: Source, track: str, now: Location) -> None:
         if fences := [name for query in self._asking(source) for name in query.fences_across(now, now.clock)]:
             words = f"it lies across the edge of {fences[0]}, which is neither inside nor outside"
-            node._count(ACROSS, lambda: words, key=track)
+            node.count(ACROSS, lambda: words, key=track)
 
     def _asking(self, source: Source) -> list[SpatialQuery]:
         return [query for query in self.queries if query.source == source]
@@ -129,17 +129,17 @@ class LocationCaches(Store):
             if track_field is not None:
                 moves = move_batch(self.caches[source], done[source], locations[field], crs, batch.clock)
                 missing = locations[field].missing
-                node._count_rows(ERASED, batch, missing[moves.known[missing]])
-                node._count_rows(FORGOTTEN, batch, moves.evicting)
+                node.count_rows(ERASED, batch, missing[moves.known[missing]])
+                node.count_rows(FORGOTTEN, batch, moves.evicting)
             steps = observed[source] = Steps(locations[field], crs, batch.clock, moves)
             if moves is not None and len(steps.locations.shapes):
                 across = np.any([query.across_batch(steps) for query in self._asking(source)], axis=0)
-                node._count_rows(ACROSS, batch, across & moves.tracked)
+                node.count_rows(ACROSS, batch, across & moves.tracked)
         if self.growths is not None:
             self.growths.append(np.sum([_growth(steps) for steps in observed.values()], axis=0))
         elif self.caches and any(len(each.missing) for each in locations.values()):
             # The caches may have shrunk since their peak.
-            node._note_size(size + np.cumsum(sum(map(_growth, observed.values()))).max())
+            node.note_size(size + np.cumsum(sum(map(_growth, observed.values()))).max())
         return observed
 
     def remembers(self, key: TrackKey, now: int) -> Iterator[Memory]:
@@ -191,11 +191,11 @@ class LocationCaches(Store):
 
 def _tell_forgotten(node: Node, track: str, source: Source) -> None:
     why = f"seen longest ago, to stay within {source.max_tracks} tracks"
-    node._count(FORGOTTEN, lambda: f"forgot {track_in_words(track)}, {why}", key=track)
+    node.count(FORGOTTEN, lambda: f"forgot {track_in_words(track)}, {why}", key=track)
 
 
 def _tell_erased(node: Node, track: str) -> None:
-    node._count(ERASED, lambda: f"the null geometry erased the last location of {track_in_words(track)}")
+    node.count(ERASED, lambda: f"the null geometry erased the last location of {track_in_words(track)}")
 
 
 def _growth(steps: Steps) -> np.ndarray:

@@ -36,57 +36,57 @@ class SpatialNode(Node):
         ]
         fields = [field for condition in conditions for field in condition._fields()]
         timed: list[Condition | Geofences] = [*conditions, *(query.fences for query in queries)]
-        usual: Traits = self._traits
-        self._traits = replace(
+        usual: Traits = self.traits
+        self.traits = replace(
             usual,
             queries=queries,
             conditions=tuple(conditions),
             reads=_distinct(*usual.reads, *fields, *geometries, *track),
             stateful=usual.stateful or bool(cached),
-            needs_clock=usual.needs_clock or any(each._uses_clock() for each in timed),
+            needs_clock=usual.needs_clock or any(each.uses_clock() for each in timed),
             needs_tags=_distinct(*usual.needs_tags, *{"GEOMETRY"}.intersection(geometries), *track),
             couples_keys=usual.couples_keys or bool(limits),
             capacity=min(limits, default=usual.capacity),
             knobs=_distinct(*usual.knobs, *knobs),
         )
 
-    def _start(self) -> None:
-        self._locations = LocationCaches(self._traits.queries)
+    def start(self) -> None:
+        self._locations = LocationCaches(self.traits.queries)
 
-    def _sandbox(self) -> None:
+    def sandbox(self) -> None:
         # A Run explains an event by playing it again, so it must find the fences that it had the first time.
-        vars(self).update({name: with_fences(value, Geofences._pinned) for name, value in vars(self).items()})
-        pinned = with_fences((self._traits.queries, self._traits.conditions), Geofences._pinned)
-        self._traits = replace(self._traits, queries=pinned[0], conditions=pinned[1])
-        self._start()
+        vars(self).update({name: with_fences(value, Geofences.pinned) for name, value in vars(self).items()})
+        pinned = with_fences((self.traits.queries, self.traits.conditions), Geofences.pinned)
+        self.traits = replace(self.traits, queries=pinned[0], conditions=pinned[1])
+        self.start()
 
-    def _handle_stream(self, batches: Sequence[Batch], until: int) -> list[Batch]:
+    def handle_stream(self, batches: Sequence[Batch], until: int) -> list[Batch]:
         if len(batches) < 2 or not self._locations.caches:
-            return super()._handle_stream(batches, until)
+            return super().handle_stream(batches, until)
         # Definitions are handled one after another, but the cache's peak follows their order of arrival.
-        size, growths = self._size(), list[np.ndarray]()
+        size, growths = self.size(), list[np.ndarray]()
         self._locations.growths = growths
         try:
-            sent = super()._handle_stream(batches, until)
+            sent = super().handle_stream(batches, until)
         finally:
             self._locations.growths = None
         if growths:
-            self._note_size(size + np.concatenate(growths)[arrival_order(batches)].cumsum().max())
+            self.note_size(size + np.concatenate(growths)[arrival_order(batches)].cumsum().max())
         return sent
 
-    def _size(self) -> int:
+    def size(self) -> int:
         return self._locations.size()
 
-    def _cache(self) -> pd.DataFrame:
+    def cache_frame(self) -> pd.DataFrame:
         return self._locations.cache()
 
-    def _remembers(self, definition: str, key: str) -> Iterable[Memory]:
-        return self._locations.remembers((definition, key), self._context.clock)
+    def remembers(self, definition: str, key: str) -> Iterable[Memory]:
+        return self._locations.remembers((definition, key), self.context.clock)
 
     def _facts(self, observed: Mapping[Source, Step]) -> dict[str, Any]:
         """For the Stepper: the track, the location that the event was compared with, and if it entered or left."""
         facts: dict[str, Any] = {}
-        for query in () if self._context.observer is None else enters_and_exits(self):
+        for query in () if self.context.observer is None else enters_and_exits(self):
             step = observed[query.source]
             facts = {"key": step.track, "previous": step.before} | facts
             if (found := query.find(step)) is not None and found.total():
@@ -96,8 +96,8 @@ class SpatialNode(Node):
     def _fence_warnings(self) -> tuple[str, ...]:
         """For the build sheet: what is set on the server for all services, and not on this node."""
         notes: dict[Any, Any] = {}
-        for query in self._traits.queries:
-            settings, name = query.fences._settings, query.operator.name
+        for query in self.traits.queries:
+            settings, name = query.fences.settings, query.operator.name
             setting = f"first_event_triggers_{name}"
             if query.operator.cached and (value := getattr(settings, setting)) != getattr(Settings, setting):
                 notes[f"Set the global setting First GeoEvent triggers {name.title()} to {value}."] = None
@@ -111,12 +111,12 @@ class SpatialNode(Node):
 class ConditionNode(SpatialNode):
     """A node that tests conditions. Call `_observe` once for each event."""
 
-    def _prepare(self, definition: Definition) -> Any:
+    def prepare(self, definition: Definition) -> Any:
         return self._sources(definition)
 
     def _sources(self, definition: Definition) -> tuple[SourceFields, ...]:
         """Check the conditions against a definition. Keep the result in the plan, for `_observe`."""
-        for condition in self._traits.conditions:
+        for condition in self.traits.conditions:
             for leaf in leaves(condition):
                 leaf._check(definition)
         return self._locations.prepare(definition)
@@ -127,13 +127,13 @@ class ConditionNode(SpatialNode):
             return {}
         observed = self._locations.observe(self, event, sources)
         if any(source.cached and step.track is None for source, step in observed.items()):
-            self._count(UNTRACKED, lambda: "it has no track id, so it can neither enter nor exit")
+            self.count(UNTRACKED, lambda: "it has no track id, so it can neither enter nor exit")
         return observed
 
     def _observe_batch(self, batch: Batch, sources: tuple[SourceFields, ...]) -> dict[Source, Steps]:
         observed = self._locations.observe_batch(self, batch, sources)
         if moves := next((steps.moves for steps in observed.values() if steps.moves), None):
-            self._count_rows(UNTRACKED, batch, ~moves.tracked)
+            self.count_rows(UNTRACKED, batch, ~moves.tracked)
         return observed
 
 

@@ -34,7 +34,7 @@ class _Arrivals:
         self.code_of: dict[str, int] = {}
         codes = []
         for batch in batches.values():
-            own_codes, keys = encode(batch[joiner._plan(batch.definition)])
+            own_codes, keys = encode(batch[joiner.plan(batch.definition)])
             shared = [self.code_of.setdefault(key, len(self.code_of)) for key in keys]
             codes.append(np.array([*shared, -1])[own_codes])
             self.unkeyed.append((batch, own_codes < 0))
@@ -59,7 +59,7 @@ def join_batches(joiner: EventJoiner, batches: Sequence[Batch]) -> list[Batch] |
     sent = _join(joiner, _Arrivals(joiner, by_side)) if wanted else []
     for batch in batches:
         if sent is not None and batch.definition.name not in joiner._names:
-            joiner._count_rows(OTHER_DEFINITION, batch)
+            joiner.count_rows(OTHER_DEFINITION, batch)
     return sent
 
 
@@ -75,11 +75,11 @@ def _join(joiner: EventJoiner, new: _Arrivals) -> list[Batch] | None:
     cached = len(records)
     partner = pairing.partner[cached:]
     for batch, unkeyed in new.unkeyed:
-        joiner._count_rows(NO_KEY, batch, unkeyed)
-    joiner._count_rows(REPLACED, new.places, pairing.replaces[cached:])
-    joiner._count_rows(EVICTED, new.places, pairing.evictions - cached)
-    joiner._count_rows(WAITING, new.places, partner < 0)
-    joiner._note_size(peak)
+        joiner.count_rows(NO_KEY, batch, unkeyed)
+    joiner.count_rows(REPLACED, new.places, pairing.replaces[cached:])
+    joiner.count_rows(EVICTED, new.places, pairing.evictions - cached)
+    joiner.count_rows(WAITING, new.places, partner < 0)
+    joiner.note_size(peak)
     _store(joiner, new, records, pairing.kept)
 
     completing = np.flatnonzero(partner >= 0)
@@ -115,12 +115,12 @@ def _pair(joiner: EventJoiner, new: _Arrivals) -> tuple[list[_Record], Pairing, 
     pairing = pair_without_evictions(*with_records(records), len(keys), len(records), clears)
     change = growth(pairing, clears)[len(records) :]
     if capacity is not None and _overflows(joiner, new, change, capacity):
-        if joiner._size() > _RECORDS_PER_ROW * len(new.codes):
+        if joiner.size() > _RECORDS_PER_ROW * len(new.codes):
             return None
         records = [_Record(side, *item) for side, table in enumerate(joiner._sides) for item in table.items()]
         pairing = pair_with_evictions(*with_records(records), len(records), clears, capacity, joiner._purges)
         change = growth(pairing, clears)[len(records) :]
-    return records, pairing, joiner._size() + int(np.cumsum(change).max(initial=0))
+    return records, pairing, joiner.size() + int(np.cumsum(change).max(initial=0))
 
 
 def _overflows(joiner: EventJoiner, new: _Arrivals, change: np.ndarray, capacity: int) -> bool:

@@ -82,10 +82,10 @@ class GeometryNode(Node):
         self._geometry = geometry
         self._field = None if field is None else text(field, "field")
         self._tag = flag(tag_as_geometry, "tag_as_geometry")
-        self._output_name = None if definition is None else text(definition, "definition")
+        self.output_name = None if definition is None else text(definition, "definition")
         target = field or (geometry if isinstance(geometry, str) else "GEOMETRY")
         may_tag = tag_as_geometry or geometry != "GEOMETRY"  # It tags its result if nothing has the tag.
-        self._traits = Traits(
+        self.traits = Traits(
             reads=names_in(geometry, *(amount.source for amount in self._amounts)),
             writes=(target, "GEOMETRY") if may_tag else (target,),
             managed=True if definition or field not in (None, geometry) else None,
@@ -102,38 +102,38 @@ class GeometryNode(Node):
     def _source_in(self, definition: Definition) -> Place:
         return Place(self._geometry, definition)
 
-    def _prepare(self, definition: Definition) -> Plan:
+    def prepare(self, definition: Definition) -> Plan:
         source = self._source_in(definition)
         numbers = tuple(Number(amount.source, definition) for amount in self._amounts)
         field = self._field or source.field or definition.tags.get("GEOMETRY", "geometry")
-        field = definition._find(field) or field
+        field = definition.find(field) or field
         before, made = definition.fields.get(field, UNKNOWN), geometry_type(self._crs_made(source.crs))
         if before not in (GEOMETRY, UNKNOWN):
             raise InputError(
                 f"The {self._result} would overwrite the {before} field {field!r}. Give another field=."
             )
         tagged = self._tag or "GEOMETRY" not in definition.tags
-        output = definition._derive(
-            self._output_name, put={field: made}, tags={"GEOMETRY": field} if tagged else None
+        output = definition.derive(
+            self.output_name, put={field: made}, tags={"GEOMETRY": field} if tagged else None
         )
         # With no new field the server makes no new definition.
         if _outline(output) == _outline(definition):
-            output = definition._with(fields=output._fields)
+            output = definition.replaced(fields=output.fields)
         return Plan(source, numbers, field, output)
 
     def handle(self, event: Event) -> Iterator[Event]:
-        plan = self._plan(event.definition)
+        plan = self.plan(event.definition)
         shapes, numbers = plan.source.of(event), [number.of(event) for number in plan.numbers]
-        made, verdicts = self._work(Rows(shapes, plan.source.crs, np.array([event._clock]), numbers))
+        made, verdicts = self._work(Rows(shapes, plan.source.crs, np.array([event.clock]), numbers))
         if outcome := _OUTCOMES[verdicts[0]]:
-            self._count(outcome, lambda: f"{plan.field} is null: {self._why(outcome, numbers)}")
+            self.count(outcome, lambda: f"{plan.field} is null: {self._why(outcome, numbers)}")
         else:
-            self._say(
+            self.say(
                 lambda: (
                     f"{plan.field} is now the {self._result} of its {_kind(shapes[0])}: a {_kind(made[0])}"
                 )
             )
-        yield new_event(event._values | {plan.field: made[0]}, plan.output, event._clock)
+        yield new_event(event.field_values | {plan.field: made[0]}, plan.output, event.clock)
 
     def _work(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         """The geometries, and for each its place in `_OUTCOMES`."""
@@ -160,16 +160,16 @@ class GeometryNode(Node):
                 return f"its {amount.option} ({amount.source}) is {problem}"
         return self._why_none
 
-    def _handle_batch(self, batch: Batch) -> Batch:
-        plan = self._plan(batch.definition)
+    def handle_batch(self, batch: Batch) -> Batch:
+        plan = self.plan(batch.definition)
         numbers = [number.column(batch) for number in plan.numbers]
         made, verdicts = self._work(Rows(plan.source.column(batch), plan.source.crs, batch.clock, numbers))
         for verdict, outcome in enumerate(_OUTCOMES):
             if outcome:
-                self._count_rows(outcome, batch, verdicts == verdict)
+                self.count_rows(outcome, batch, verdicts == verdict)
         return batch.derive(plan.output, {plan.field: from_python(made, plan.output.fields[plan.field])})
 
-    def _sheet(self) -> Sheet:
+    def sheet(self) -> Sheet:
         parameters: dict[str, object] = {
             "Geometry Field": show_spot(self._geometry),
             "Replace Geometry": "Yes" if self._field is None else "No",
@@ -178,9 +178,9 @@ class GeometryNode(Node):
             parameters |= {
                 "New Geometry Field Name": self._field,
                 "Tag the New Geometry Field as Geometry": "Yes" if self._tag else "No",
-                "New GeoEvent Definition Name": self._output_name or "a new name",
+                "New GeoEvent Definition Name": self.output_name or "a new name",
             }
-        renames = self._field is None and self._output_name is not None
+        renames = self._field is None and self.output_name is not None
         warning = (
             "When it replaces the geometry, the server keeps the definition. Rename it with a Field Mapper."
         )
@@ -188,10 +188,10 @@ class GeometryNode(Node):
 
     def _sheet_with(self, parameters: dict[str, object], *warnings: str) -> Sheet:
         """The common parameters, and then a subclass's own."""
-        common = GeometryNode._sheet(self)
+        common = GeometryNode.sheet(self)
         return Sheet(self._title, {**common.parameters, **parameters}, (*common.warnings, *warnings))
 
-    def _caption(self) -> str:
+    def caption(self) -> str:
         return self._result if self._field is None else f"{self._result} as {self._field}"
 
 

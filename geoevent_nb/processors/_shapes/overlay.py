@@ -47,7 +47,7 @@ class OverlayNode(GeometryNode):
     ) -> None:
         self._fences = as_geofences(fences)
         self._write_to(text(geometry, "geometry"), field, tag_as_geometry, definition)
-        self._traits = replace(self._traits, needs_clock=self._fences._uses_clock(), overlays=(self._fences,))
+        self.traits = replace(self.traits, needs_clock=self._fences.uses_clock(), overlays=(self._fences,))
 
     def _overlay(self, shapes: np.ndarray, fences: np.ndarray) -> np.ndarray:
         """Each geometry with its fences, which are empty where none counts. It may run on a second thread."""
@@ -55,7 +55,7 @@ class OverlayNode(GeometryNode):
 
     def _make(self, rows: Rows) -> np.ndarray:
         shapes, made = short_way_in(rows.shapes, rows.crs), np.full(len(rows.shapes), None, object)
-        for span, index in self._fences._spans(rows.clock):
+        for span, index in self._fences.spans(rows.clock):
             fences, chosen = _in_crs(index, (rows.crs or WGS84).srs), np.arange(span.start, span.stop)
             if not self._far_events_count:
                 chosen = chosen[np.unique(fences.index.tree.query(shapes[span])[0])]
@@ -86,15 +86,15 @@ class OverlayNode(GeometryNode):
             index.keep_in_force(everything.recoded(everything.codes.repeat(len(shapes))), clock)
         )
 
-    def _sheet(self) -> Sheet:
-        names = self._fences._index_at(self._context.clock).full_names
+    def sheet(self) -> Sheet:
+        names = self._fences.index_at(self.context.clock).full_names
         warning = f"The server's {self._title} takes a single geofence, and this one has {len(names)}."
         too_many = len(names) > 1 and not self._server_takes_several
-        pattern = names[0] if len(names) == 1 else self._fences._pattern()
+        pattern = names[0] if len(names) == 1 else self._fences.pattern()
         return self._sheet_with({"Geofence": pattern}, *([warning] if too_many else []))
 
-    def _caption(self) -> str:
-        return f"{self._result} with {self._fences._pattern()}"
+    def caption(self) -> str:
+        return f"{self._result} with {self._fences.pattern()}"
 
 
 class _Fences:

@@ -65,7 +65,7 @@ class Place:
     def __init__(
         self, where: Spot, definition: Definition, crs: CRS | None = None, written_in: CRS | None = None
     ) -> None:
-        self.field = definition._resolve(where) if isinstance(where, str) else None
+        self.field = definition.resolve(where) if isinstance(where, str) else None
         self._pair = () if isinstance(where, str) else tuple(Number(name, definition) for name in where)
         self.crs = crs or WGS84 if self.field is None else crs_of_field(definition, self.field)
         self._written_in = written_in

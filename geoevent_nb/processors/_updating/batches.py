@@ -33,7 +33,7 @@ def stand_alone(node: UpdateFeature, batch: Batch, fields: OutputFields) -> bool
 
 
 def write_all(node: UpdateFeature, batch: Batch, fields: OutputFields, until: int) -> None:
-    table, size = node._state, len(node._state)
+    table, size = node.state, len(node.state)
     codes, spellings = encode(batch[fields.key])
     merged, keys = encode(objects(list(map(fields.key_of, spellings))))
     codes = np.append(merged, -1)[codes]
@@ -70,24 +70,24 @@ def write_all(node: UpdateFeature, batch: Batch, fields: OutputFields, until: in
             node._schedule.set(key, at)
 
     later = np.sort(np.r_[np.array([at for _, at in lapsed], np.int64), due[deleted & ~at_once]])
-    node._count_rows(NO_KEY, batch, codes < 0)
+    node.count_rows(NO_KEY, batch, codes < 0)
     for outcome, chosen in ((ADDED, added), (UPDATED, ~added), (DELETED, at_once)):
-        node._count_rows(outcome, batch, rows[chosen])
-    node._count_rows(DELETED, Batch.timed(NO_FIELDS, {}, later, node._timer_cause))
+        node.count_rows(outcome, batch, rows[chosen])
+    node.count_rows(DELETED, Batch.timed(NO_FIELDS, {}, later, node.timer_cause))
     if node._condition:
         growth = np.zeros(len(batch), np.int64)
         growth[rows] = added.astype(np.int8) - at_once
-        node._note_size(size + (growth.cumsum() - np.searchsorted(later, batch.clock, "right")).max())
+        node.note_size(size + (growth.cumsum() - np.searchsorted(later, batch.clock, "right")).max())
 
 
 def _tested(node: UpdateFeature) -> list[str]:
     """The table's fields that decide whether a row is deleted."""
-    return list(node._condition.fields_of(node._state.definition.value)) if node._condition else []
+    return list(node._condition.fields_of(node.state.definition.value)) if node._condition else []
 
 
 def _as_rows(node: UpdateFeature, batch: Batch, fields: OutputFields) -> Batch:
     """The events as the table would hold them, with only the fields that are tested."""
-    definition, tested, columns = node._state.definition.value, _tested(node), {}
+    definition, tested, columns = node.state.definition.value, _tested(node), {}
     for field, target in fields.targets.items():
         if target in tested:
             kind, convert = definition.fields[target], fields.conversions.get(target)
@@ -95,7 +95,7 @@ def _as_rows(node: UpdateFeature, batch: Batch, fields: OutputFields) -> Batch:
             columns[target] = (
                 from_python(list(map(convert, to_python(column))), kind) if convert else cast(column, kind)
             )
-    narrowed = definition._with(fields={name: definition.fields[name] for name in columns})
+    narrowed = definition.replaced(fields={name: definition.fields[name] for name in columns})
     return Batch.of(narrowed, columns, batch.clock, batch.cause)
 
 

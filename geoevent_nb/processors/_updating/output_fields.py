@@ -30,25 +30,25 @@ class OutputFields:
         return self.marker is not None and bool(marks_orphan(event[self.marker]))
 
     def row(self, event: Event) -> Row:
-        row = {target: event._values[field] for field, target in self.targets.items()}
+        row = {target: event.field_values[field] for field, target in self.targets.items()}
         for target, convert in self.conversions.items():
             row[target] = convert(row[target])
         return row
 
 
 def output_fields(definition: Definition, key: str, layer: Layer | None) -> OutputFields:
-    key = definition._resolve(key)
-    flags = (name for name in definition._fields if str(name).lower() == "to_delete")
-    marker = definition._tags.get(ORPHAN_TAG) or next(flags, None)
-    own = {name: kind.nullable() for name, kind in definition._fields.items()}
+    key = definition.resolve(key)
+    flags = (name for name in definition.fields if str(name).lower() == "to_delete")
+    marker = definition.tags.get(ORPHAN_TAG) or next(flags, None)
+    own = {name: kind.nullable() for name, kind in definition.fields.items()}
     if layer is None:
         return OutputFields(key, marker, {name: name for name in own}, own, {})
 
-    schema, can_grow = layer._schema(), layer._edition() is not None
+    schema, can_grow = layer.schema(), layer.edition() is not None
     any_case = {name.casefold(): name for name in schema.fields}
     targets = {name: name if name in schema.fields else any_case.get(name.casefold(), name) for name in own}
-    if schema.geometry and "GEOMETRY" in definition._tags:
-        targets[definition._tags["GEOMETRY"]] = schema.geometry
+    if schema.geometry and "GEOMETRY" in definition.tags:
+        targets[definition.tags["GEOMETRY"]] = schema.geometry
     if targets[key] == schema.object_id:
         raise InputError(
             f"The key cannot be {key!r}: a layer gives out its own object ids. "

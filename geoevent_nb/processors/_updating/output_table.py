@@ -58,11 +58,11 @@ class OutputTable(Store):
     def widen(self, types: Mapping[str, FieldType]) -> None:
         """Make room for values of these types."""
         old = self.definition.value
-        fields = old._fields | {
-            name: common_type([old._fields.get(name, kind), kind]) for name, kind in types.items()
+        fields = old.fields | {
+            name: common_type([old.fields.get(name, kind), kind]) for name, kind in types.items()
         }
         # Equal definitions may still differ in whether an object column is known to hold text.
-        if (new := old._with(fields=fields)) != old or fields != old._fields:
+        if (new := old.replaced(fields=fields)) != old or fields != old.fields:
             self.definition.set(new)
 
     def write(self, key: str, values: Row) -> Row:
@@ -83,7 +83,7 @@ class OutputTable(Store):
     def frame(self) -> pd.DataFrame:
         if self._layer is not None and self._writes:
             return self._layer.query()
-        rows, fields = self.rows(), self.definition.value._fields
+        rows, fields = self.rows(), self.definition.value.fields
         columns = {
             name: from_python([row.get(name) for _, row in rows], kind) for name, kind in fields.items()
         }
@@ -102,14 +102,14 @@ class OutputTable(Store):
                 )
             # A real layer cannot say if it has changed. Rows that others delete would pile up here, hence the size.
             doubted = loaded.edition is None and (sweeping or len(self) > 2 * loaded.size + _SLACK)
-            if not self._writes or len(self._edits) or (loaded.edition is layer._edition() and not doubted):
+            if not self._writes or len(self._edits) or (loaded.edition is layer.edition() and not doubted):
                 return False
         self._load(layer, loaded.key_field if loaded else str(key_field))
         return True
 
     def _load(self, layer: Layer, key_field: str) -> None:
         """Where a key repeats, the row with the lowest object id stands for it."""
-        schema = layer._schema()
+        schema = layer.schema()
         loaded: dict[str, tuple[int, Row]] = {}
         for row in rows_of(layer.query().drop(columns=schema.object_id or [])):
             if (key := schema.key(key_field, row.get(key_field))) is not None:
@@ -118,7 +118,7 @@ class OutputTable(Store):
             self._rows.pop(key)
         self._rows.update(list(loaded), loaded.values())
         self._serial.set(len(loaded))
-        self._loaded.set(_Loaded(key_field, layer._edition(), len(loaded)))
+        self._loaded.set(_Loaded(key_field, layer.edition(), len(loaded)))
         self.widen({name: kind for name, kind in schema.fields.items() if name != schema.object_id})
 
     def save(self) -> None:
@@ -130,11 +130,11 @@ class OutputTable(Store):
         if layer is None or loaded is None or not edits:
             return
         key_field = loaded.key_field
-        self.on_undo(layer._restore, layer._edition())
-        layer._make_room(self.definition.value._fields, self._geometry())
-        schema = layer._schema()
+        self.on_undo(layer.restore, layer.edition())
+        layer.make_room(self.definition.value.fields, self._geometry())
+        schema = layer.schema()
         object_id = str(schema.object_id)
-        found = layer._find(key_field, list(edits), []).rows
+        found = layer.find(key_field, list(edits), []).rows
         ids = {schema.key(key_field, row[key_field]): row.get(object_id) for row in reversed(found)}
         adds, updates = [], []
         for key, (deleted, values) in edits.items():
@@ -148,10 +148,10 @@ class OutputTable(Store):
             updates=updates,
             deletes=[ids[key] for key, edit in edits.items() if edit.deleted and key in ids],
         )
-        self._loaded.set(loaded._replace(edition=layer._edition()))
+        self._loaded.set(loaded._replace(edition=layer.edition()))
 
     def _geometry(self) -> str | None:
-        return next((name for name, kind in self.definition.value._fields.items() if kind == GEOMETRY), None)
+        return next((name for name, kind in self.definition.value.fields.items() if kind == GEOMETRY), None)
 
     def _next_serial(self) -> int:
         self._serial.set(self._serial.value + 1)

@@ -20,7 +20,6 @@ from ...schema.feed import ORDERS
 from ...service.chain import graph_of
 from ...service.engine import Engine
 from ...service.summary import count_table
-from ...service.traits import fresh
 from .destination import check_destination, part_name, publish, workspace
 from .inputs import feeds_of
 from .partitions import check_capacity, check_partitionable, stages
@@ -104,7 +103,7 @@ def replay_on_cluster(
     ...     len(ge.read_feed(run["output"]))
     3
     """
-    graph = graph_of(service).mapped(fresh)
+    graph = graph_of(service).fresh()
     check_partitionable(graph)
     out, rows = Path(out).resolve(), whole_number(batch_size, "batch_size")
     keeps_order = one_of(order, ORDERS, "order") == "file"

@@ -28,7 +28,7 @@ def feeds_of(
     name = options.pop("name", None)
     if len(given) == 1 and isinstance(given[0], Mapping):
         named = list(given[0].items())
-    elif len(given) == 1 or (name is None and any(node._traits.expects for node in graph.nodes.values())):
+    elif len(given) == 1 or (name is None and any(node.traits.expects for node in graph.nodes.values())):
         named = [(name, each) for each in given]
     else:
         named = [(name, [file for each in given for file in expand(each)])]

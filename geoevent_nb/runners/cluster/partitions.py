@@ -22,7 +22,7 @@ def stages(graph: Graph, rekeyed: Collection[str]) -> list[list[str]]:
     levels: dict[str | None, int] = {None: 0}
     for name, node in graph.nodes.items():
         level = max(levels[link.node] for link in graph.upstream[name])
-        levels[name] = level + (node._traits.stateful and (level == 0 or name in rekeyed))
+        levels[name] = level + (node.traits.stateful and (level == 0 or name in rekeyed))
     return [
         [name for name in graph.nodes if levels[name] == level] for level in range(max(levels.values()) + 1)
     ]
@@ -36,7 +36,7 @@ def bucket_of(keys: Sequence[str], buckets: int) -> np.ndarray:
 def buckets_for(node: Node, batch: Batch, buckets: int) -> np.ndarray:
     """Each row's bucket on its way to a node. Rows that touch no state there are spread evenly."""
     definition = batch.definition
-    field = key_field(node, definition) if node._traits.stateful else definition.tags.get("TRACK_ID")
+    field = key_field(node, definition) if node.traits.stateful else definition.tags.get("TRACK_ID")
     spread = (np.arange(len(batch)) % buckets).astype(np.uint16)
     if field is None:
         return spread
@@ -46,11 +46,11 @@ def buckets_for(node: Node, batch: Batch, buckets: int) -> np.ndarray:
 
 def timers_by_key(batch: Batch, node: Node) -> list[Batch]:
     """Give a node's timer rows a path that compares across buckets: those of one moment go in key order."""
-    own = batch.cause == node._timer_cause
+    own = batch.cause == node.timer_cause
     if not own.any():
         return [batch]
     timers = batch.take(own)
-    codes, keys = encode(timers[timers.definition._tagged("TRACK_ID")])
+    codes, keys = encode(timers[timers.definition.tagged("TRACK_ID")])
     return [
         batch.take(~own),
         replace(timers, path=(*(word[codes] for word in _sortable(keys)), *timers.path)),
@@ -67,7 +67,7 @@ def _sortable(keys: Sequence[str]) -> np.ndarray:
 
 def check_partitionable(graph: Graph) -> None:
     for name, node in graph.nodes.items():
-        traits = node._traits
+        traits = node.traits
         if traits.opaque and traits.stateful and traits.key is None:
             raise InputError(
                 f"{name} declares no key, so its state cannot be split between workers. If it keeps state by track, or "
@@ -83,12 +83,12 @@ def check_partitionable(graph: Graph) -> None:
 
 def check_capacity(name: str, node: Node, peaks: int, keys_seen: Mapping[str, int]) -> None:
     """One shared cache cannot have evicted if the buckets' peaks together fit in it, or if all its keys do."""
-    capacity = node._traits.capacity
+    capacity = node.traits.capacity
     # A node that expects named definitions has a cache for each.
-    keys = max(keys_seen.values(), default=0) if node._traits.expects else sum(keys_seen.values())
+    keys = max(keys_seen.values(), default=0) if node.traits.expects else sum(keys_seen.values())
     if capacity is not None and min(peaks, keys) > capacity:
         sizes = {option: value for option, value in settings_of(node).items() if type(value) is int}
-        option = next((knob for knob in node._traits.knobs if sizes.get(knob) == capacity), "its bound")
+        option = next((knob for knob in node.traits.knobs if sizes.get(knob) == capacity), "its bound")
         raise InputError(
             f"{name} has {option}={capacity} and meets more keys than that. In one process its cache could evict, and "
             f"workers cannot agree on what. Set {option}=None, or above the number of keys, "

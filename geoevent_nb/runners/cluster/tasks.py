@@ -68,9 +68,9 @@ class _BucketFlow(Flow):
         self, name: str, node: Node, received: Sequence[Batch], work: Callable[[], list[Batch]]
     ) -> list[Batch]:
         def checked() -> list[Batch]:
-            for batch in received if node._traits.stateful else ():
+            for batch in received if node.traits.stateful else ():
                 self._check_keys(name, node, batch)
-            if node._traits.timed:
+            if node.traits.timed:
                 return [part for batch in work() for part in timers_by_key(batch, node)]
             return work()
 
@@ -83,9 +83,9 @@ class _BucketFlow(Flow):
         keys = encode(batch[key])[1]
         if (bucket_of(keys, self._job.buckets) != self._bucket).any():
             raise _WrongBucket(name)
-        if node._traits.capacity is not None:
+        if node.traits.capacity is not None:
             seen = self.keys_seen[name][batch.definition.name]
-            seen.update(keys if len(seen) <= node._traits.capacity else ())
+            seen.update(keys if len(seen) <= node.traits.capacity else ())
 
     def work(self, names: Sequence[str], inboxes: Inboxes, until: int, block_writer: BlockWriter) -> None:
         """Run the stage's nodes, and pack what is left for later stages and the outputs."""
@@ -108,7 +108,7 @@ def _reporting(flow: _BucketFlow, names: Sequence[str], folder: Path) -> Iterato
     with listening(report.warnings.append), BlockWriter(folder) as block_writer:
         yield report, block_writer
     report.blocks = block_writer.blocks
-    report.counts = {name: flow.graph.nodes[name]._counts for name in names}
+    report.counts = {name: flow.graph.nodes[name].counts for name in names}
     report.keys_seen = {
         name: Counter({side: len(keys) for side, keys in sides.items()})
         for name, sides in flow.keys_seen.items()

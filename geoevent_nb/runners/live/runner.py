@@ -26,7 +26,6 @@ from ...model.options import one_of, whole_number
 from ...service.chain import graph_of
 from ...service.engine import gathered
 from ...service.summary import summarise
-from ...service.traits import cache_of
 from .history import History
 from .inbox import Inbox
 from .play import Play
@@ -228,7 +227,7 @@ class LiveRunner:
             A copy, with a row for each entry.
         """
         with self._worker.lock:
-            return cache_of(self._worker.engine.graph.node(name))
+            return self._worker.engine.graph.node(name).cache_frame()
 
     def __enter__(self) -> Self:
         return self.start()

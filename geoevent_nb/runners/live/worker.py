@@ -19,7 +19,6 @@ from ...service.context import Context
 from ...service.engine import Engine
 from ...service.flow import BatchOutputs
 from ...service.graph import Graph
-from ...service.traits import fresh
 from .history import History
 from .receiver import FIRST_WAIT, LONGEST_WAIT
 from .steps import Report, halves
@@ -36,16 +35,16 @@ class Worker:
         on_output: Callable[[str, pd.DataFrame], object] | None,
         report: Report,
     ) -> None:
-        self.engine = Engine.joining(graph.mapped(fresh), Context())
+        self.engine = Engine.joining(graph.fresh(), Context())
         self.lock = threading.RLock()  # Held while the nodes' state is changing.
         self.pending: deque[Step] = deque()
         self.recorder, self._history, self._on_output, self._report = recorder, history, on_output, report
         nodes: dict[str, Any] = self.engine.graph.nodes
         self._asking = {
-            name: node for name, node in nodes.items() if recorder and hasattr(node, "_record_answers")
+            name: node for name, node in nodes.items() if recorder and hasattr(node, "record_answers")
         }
         for node in self._asking.values():
-            node._record_answers()
+            node.record_answers()
         self._recorded_until, self._wait = NEVER, FIRST_WAIT
 
     def work(self, stopping: threading.Event) -> None:
@@ -119,7 +118,7 @@ class Worker:
             or any(outputs.values())
             or step.until - _QUIET_TICKS > self._recorded_until
         ):
-            answers = {name: said for name, node in self._asking.items() if (said := node._export_answers())}
+            answers = {name: said for name, node in self._asking.items() if (said := node.export_answers())}
             self._write(lambda recorder: recorder.write_step(step, line, answers))
             self._recorded_until = step.until
         with self.lock:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...processors._joining.pairs import pair_without_evictions
 from ...service.node import Node
-from ...service.traits import key_field, settings_of, traits_of
+from ...service.traits import key_field, settings_of
 from ..rows import Keys, Rows
 
 
@@ -16,7 +16,7 @@ class Arrivals:
     """Those of its two definitions that have a key. `rows` are their numbers in all that it received."""
 
     def __init__(self, joiner: Node, received: Rows) -> None:
-        self.names, self.settings = traits_of(joiner).expects, settings_of(joiner)
+        self.names, self.settings = joiner.traits.expects, settings_of(joiner)
         keys = received.keys(partial(key_field, joiner))
         self.rows = np.flatnonzero(keys.codes >= 0)
         self.keys = Keys(keys.codes[self.rows], keys.names)

@@ -44,6 +44,6 @@ class Checkpoints:
 
 def _too_large(saved: dict[int, Engine]) -> bool:
     return (
-        sum(node._size() for engine in saved.values() for node in engine.graph.nodes.values())
+        sum(node.size() for engine in saved.values() for node in engine.graph.nodes.values())
         > _MOST_CACHE_ROWS
     )

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...model.keys import Groups
 from ...service.trace import Trace
-from ...service.traits import enters_and_exits, traits_of
+from ...service.traits import enters_and_exits
 from ..rows import Rows
 from .playback import Playback
 
@@ -83,5 +83,5 @@ def hidden_in_words(node: str, counts: Mapping[str, int]) -> str:
 
 
 def _may_hide(playback: Playback, name: str) -> bool:
-    traits = traits_of(playback.graph.nodes[name])
+    traits = playback.graph.nodes[name].traits
     return not traits.is_input and (traits.hides or traits.replaces or traits.opaque or bool(traits.ports))

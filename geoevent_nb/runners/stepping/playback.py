@@ -109,7 +109,7 @@ def _answered(graph: Graph, timeline: Timeline) -> Graph:
 
     def answered(node: Any) -> Any:
         answers = timeline.answers.get(node.name)
-        return node._with_answers(answers) if answers and hasattr(node, "_with_answers") else node
+        return node.with_answers(answers) if answers and hasattr(node, "with_answers") else node
 
     return graph.mapped(answered) if timeline.answers else graph
 
@@ -132,10 +132,10 @@ def _with_progress(total: int, size: int) -> Iterator[tuple[int, int]]:
 
 def _warn_of_twins(graph: Graph, feeds: Sequence[Batch]) -> None:
     """Monday's file and Tuesday's are two definitions, so a track would start afresh at midnight."""
-    if not any(node._traits.stateful for node in graph.nodes.values()):
+    if not any(node.traits.stateful for node in graph.nodes.values()):
         return
-    asked_for = {name for node in graph.nodes.values() for name in node._traits.expects}
-    renamed = any(node._output_name for node in graph.nodes.values() if isinstance(node, FieldMapper))
+    asked_for = {name for node in graph.nodes.values() for name in node.traits.expects}
+    renamed = any(node.output_name for node in graph.nodes.values() if isinstance(node, FieldMapper))
     for one, other in combinations(feeds, 2):
         names = (one.definition.name, other.definition.name)
         field = one.definition.tags.get("TRACK_ID")
