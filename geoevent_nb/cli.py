@@ -187,7 +187,7 @@ def _lint(options: argparse.Namespace) -> int:
         _print_report(results, [row for row in unsupported if not ignored.covers("*", row["node"])])
     unopened = {row["service"]: row["reason"] for row in unsupported if not row["node"]}
     if options.html is not None:
-        from .analysis.saved_report import save_report
+        from .views.results.saved_report import save_report
 
         save_report(options.html, Path(options.export).name, list(results.values()), unopened)
     stops = [findings._stop for findings in results.values() if findings._stop is not None]

@@ -96,7 +96,7 @@ class Finding:
         return Bookmark(self._service, self._feeds, self.positions, self.node)
 
     def _repr_html_(self) -> str:
-        from .report import finding_html
+        from ..views.results.findings import finding_html
 
         return finding_html(self)
 
@@ -155,7 +155,7 @@ class Findings(list[Finding]):
         path : str or Path
             The file to write. One that is there is replaced.
         """
-        from .saved_report import save_report
+        from ..views.results.saved_report import save_report
 
         save_report(path, getattr(self._service, "name", None), [self], {})
 
@@ -183,6 +183,6 @@ class Findings(list[Finding]):
         return "\n".join([super().__repr__(), *lines])
 
     def _repr_html_(self) -> str:
-        from .report import findings_html
+        from ..views.results.findings import findings_html
 
         return findings_html(self)

@@ -19,7 +19,6 @@ from ..model.fields import DATE, STRING, TEXT
 from ..runners.rows import Rows, previous_rows
 from ..runners.timeline import Timeline
 from .profile_reading import choices
-from .profile_report import report
 from .rules.track_cache_overflow import SERVER_TRACKS
 
 _SILENCE = 5  # Times the track's usual interval.
@@ -194,6 +193,8 @@ class Profile:
         )
 
     def _repr_html_(self) -> str:
+        from ..views.results.profile import report
+
         return report(self)
 
     @cached_property

@@ -24,7 +24,6 @@ from ..model.keys import encode, group
 from ..schema.frames import to_batch
 from ..service.intake import in_order
 from .visits_margin import Margin
-from .visits_report import report
 
 
 class Visits(pd.DataFrame):
@@ -45,6 +44,8 @@ class Visits(pd.DataFrame):
         return Visits
 
     def _repr_html_(self) -> str | None:
+        from ..views.results.visits import report
+
         return report(self)
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ..analysis.finding import Finding
 from ..analysis.lint import lint
-from ..analysis.saved_report import shown
+from ..views.results.saved_report import shown
 from ..views.side import Side
 from .frame import problem_in_words
 

@@ -7,7 +7,7 @@ import pytest
 import shapely
 
 import geoevent_nb as ge
-from geoevent_nb.analysis.visits_report import timeline
+from geoevent_nb.views.results.visits import timeline
 from tests.builders import START, at, feed
 
 

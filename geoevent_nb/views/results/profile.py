@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ..geometry.degrees import middle_meridian, recentred
-from ..service.markup import Markup, tag
+from ...geometry.degrees import middle_meridian, recentred
+from ...service.markup import Markup, tag
 from .plots import BLUE, GREY, ORANGE, new_figure, picture
 
 if TYPE_CHECKING:
-    from .profile import Profile
+    from ...analysis.profile import Profile
 
 _MOST_POINTS = 30_000
 _MOST_ROWS = 10

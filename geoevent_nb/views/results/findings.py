@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ..model.errors import counted
-from ..service.markup import Markup, joined, tag
+from ...analysis.words import first_few
+from ...model.errors import counted
+from ...service.markup import Markup, joined, tag
 from .plots import BLUE, GREY, ORANGE
-from .words import first_few
 
 if TYPE_CHECKING:
-    from .finding import Finding, Findings
+    from ...analysis.finding import Finding, Findings
 
 _POSITIONS_SHOWN = 5
 _LONGEST_OPEN = 800

@@ -8,21 +8,21 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ..config.sheet import build_sheet
-from ..model.clock import show_moment
-from ..model.errors import InputError, counted
-from ..runners.timeline import Timeline
-from ..service.chain import graph_of
-from ..service.diagram import Activity, Vertex, diagram_svg
-from ..service.markup import Markup, tag
-from ..views.findings import ShownFinding
-from ..views.moments import Moments
-from ..views.page import embedded, write_page
+from ...config.sheet import build_sheet
+from ...model.clock import show_moment
+from ...model.errors import InputError, counted
+from ...runners.timeline import Timeline
+from ...service.chain import graph_of
+from ...service.diagram import Activity, Vertex, diagram_svg
+from ...service.markup import Markup, tag
+from ..findings import ShownFinding
+from ..moments import Moments
+from ..page import embedded, write_page
+from .findings import card, omissions, python, verdict
 from .plots import ORANGE
-from .report import card, omissions, python, verdict
 
 if TYPE_CHECKING:
-    from .finding import Finding, Findings
+    from ...analysis.finding import Finding, Findings
 
 _TRACKS = 3
 _FIRST = re.compile(r" The first is at position \d+\.")  # A stepper has its own way to get there.
