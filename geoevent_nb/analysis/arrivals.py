@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..processors.event_joiner import EventJoiner
+from ..processors.event_joiner.processor import EventJoiner
 from ..runners.stepping.arrivals import Arrivals
 from ..service.graph import Link
 from ..service.node import Node

@@ -14,8 +14,8 @@ from ..geofences.relations import OPERATORS
 from ..model.batch import Batch
 from ..model.columns import objects
 from ..model.keys import encode
-from ..processors._fences.location_caches import LocationCaches
 from ..processors.no_operation import NoOperation
+from ..processors.shared.location_caches import LocationCaches
 from ..service.node import Node
 from ..service.traits import enters_and_exits
 from .context import RuleContext

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from ..expressions.reads import DEFINITION_NAME
 from ..model.definition import STANDARD_TAGS, Definition
-from ..processors.event_joiner import EventJoiner
+from ..processors.event_joiner.processor import EventJoiner
 from ..processors.field_mapper import FieldMapper
 from ..schema.names import GENERIC_ID, track_rank
 from ..service.graph import Graph

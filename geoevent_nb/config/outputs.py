@@ -10,7 +10,7 @@ from ..expressions.operands import locate
 from ..model.definition import Definition
 from ..model.errors import InputError
 from ..processors.message_formatter import MessageFormatter
-from ..processors.update_feature import UpdateFeature
+from ..processors.update_feature.processor import UpdateFeature
 from ..service.node import Node
 from .export import Properties
 from .properties import component_name

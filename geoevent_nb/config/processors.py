@@ -11,17 +11,17 @@ from ..expressions.operands import KINDS
 from ..model.definition import STANDARD_TAGS, Definition
 from ..model.errors import InputError, listed
 from ..model.options import names
-from ..processors.event_joiner import EventJoiner
+from ..processors.event_joiner.processor import EventJoiner
 from ..processors.event_volume_controller import EventVolumeController
 from ..processors.feature_to_point import FeatureToPoint
 from ..processors.field_calculator import FieldCalculator
-from ..processors.field_enricher import FieldEnricher
+from ..processors.field_enricher.processor import FieldEnricher
 from ..processors.field_mapper import FieldMapper
 from ..processors.field_reducer import FieldReducer
 from ..processors.file_enricher import FileEnricher
 from ..processors.geotagger import GeoTagger
-from ..processors.incident_detector import IncidentDetector
-from ..processors.motion_calculator import MotionCalculator
+from ..processors.incident_detector.processor import IncidentDetector
+from ..processors.motion_calculator.processor import MotionCalculator
 from ..processors.no_operation import NoOperation
 from ..processors.regex_calculator import RegexCalculator
 from ..processors.track_gap_detector import TrackGapDetector

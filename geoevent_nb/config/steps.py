@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from ..model.definition import Definition
-from ..processors.event_joiner import EventJoiner
-from ..processors.field_enricher import UNPUBLISHED
+from ..processors.event_joiner.processor import EventJoiner
+from ..processors.field_enricher.processor import UNPUBLISHED
 from ..processors.field_mapper import FieldMapper
 from ..runners.timeline import Timeline
 from ..service.graph import Graph, Link

@@ -17,7 +17,7 @@ from ..model.fields import DOUBLE
 from ..model.options import text
 from ..service.node import Node
 from ..service.traits import Outcome, Sheet, Traits
-from ._shapes.places import Place
+from .shared.places import Place
 
 NO_POINT = Outcome("null", "no point")
 

@@ -18,7 +18,7 @@ from ..model.fields import DOUBLE, geometry_type
 from ..model.options import flag, text
 from ..service.node import Node
 from ..service.traits import Outcome, Sheet, Traits
-from ._shapes.places import Place, Spot, show_spot, spot
+from .shared.places import Place, Spot, show_spot, spot
 
 NO_POINT = Outcome("null", "no point")
 SAME_PLACE = Outcome("null", "same place")

@@ -13,7 +13,7 @@ from ..geometry.earth import wkid
 from ..geometry.units import LinearUnit, linear_unit
 from ..model.options import text
 from ..service.traits import Sheet
-from ._shapes.geometry_node import GeometryNode, Rows, amount, show_amount
+from .shared.geometry_node import GeometryNode, Rows, amount, show_amount
 
 
 class BufferCreator(GeometryNode):

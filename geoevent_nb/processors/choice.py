@@ -14,7 +14,7 @@ from ..model.event import Event
 from ..model.options import text
 from ..service.chain import Chain, branch
 from ..service.traits import Outcome, Sheet, Traits
-from ._fences.spatial_node import ConditionNode
+from .shared.spatial_node import ConditionNode
 
 NO_BRANCH = Outcome("dropped", "no branch")
 

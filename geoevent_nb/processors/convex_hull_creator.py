@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 
 from ..geometry.earth import across_180
-from ._shapes.geometry_node import GeometryNode, Rows
+from .shared.geometry_node import GeometryNode, Rows
 
 
 class ConvexHullCreator(GeometryNode):

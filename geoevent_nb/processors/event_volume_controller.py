@@ -26,8 +26,8 @@ from ..model.options import one_of, whole_number
 from ..model.state import Table
 from ..service.node import Node
 from ..service.traits import NO_TRACK_ID, Memory, Outcome, Sheet, Traits
-from ._tracking.intervals import clock_intervals, track_intervals
-from ._tracking.tracks import TrackKey, track_cache
+from .shared.intervals import clock_intervals, track_intervals
+from .shared.tracks import TrackKey, track_cache
 
 OVER_THE_LIMIT = Outcome("dropped", "over the limit")
 

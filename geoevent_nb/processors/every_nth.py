@@ -15,7 +15,7 @@ from ..model.options import whole_number
 from ..model.state import Table
 from ..service.node import Node
 from ..service.traits import NO_TRACK_ID, Memory, Outcome, Sheet, Traits
-from ._tracking.tracks import TrackKey, track_cache
+from .shared.tracks import TrackKey, track_cache
 
 SKIPPED = Outcome("dropped", "not its turn")
 

@@ -11,7 +11,7 @@ from ..expressions.values import Value
 from ..model.definition import Definition
 from ..model.event import Event
 from ..service.traits import Outcome, Sheet
-from ._calculating.calculated import Calculated, shown
+from .shared.calculated import Calculated, shown
 
 
 class FieldCalculator(Calculated):

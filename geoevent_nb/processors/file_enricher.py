@@ -20,7 +20,7 @@ from ..model.keys import encode, key_of
 from ..model.options import text
 from ..service.node import Node
 from ..service.traits import Sheet
-from ._enriching.enrichment import NO_KEY, NO_MATCH, Enrichment, Plan
+from .shared.enrichment import NO_KEY, NO_MATCH, Enrichment, Plan
 
 
 class FileEnricher(Node):

@@ -8,7 +8,7 @@ from ..expressions.conditions import Condition, as_condition
 from ..model.batch import Batch
 from ..model.event import Event
 from ..service.traits import Outcome, Sheet, Traits
-from ._fences.spatial_node import ConditionNode
+from .shared.spatial_node import ConditionNode
 
 FALSE = Outcome("dropped", "condition false")
 UNKNOWN = Outcome("dropped", "condition unknown")

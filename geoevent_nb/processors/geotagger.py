@@ -21,8 +21,8 @@ from ..model.fields import UNKNOWN
 from ..model.options import flag, one_of, text
 from ..service.traits import Outcome, Sheet, Traits
 from ._fences.geotags import FORMATS, TagFormat
-from ._fences.location_caches import SourceFields
-from ._fences.spatial_node import SpatialNode
+from .shared.location_caches import SourceFields
+from .shared.spatial_node import SpatialNode
 
 NO_GEOMETRY = Outcome("null", "no geometry")
 NO_TRACK_ID = Outcome("null", "no track id")

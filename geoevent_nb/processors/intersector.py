@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import shapely
 
-from ._shapes.overlay import OverlayNode
+from .shared.overlay import OverlayNode
 
 
 class Intersector(OverlayNode):

@@ -22,7 +22,7 @@ from ..model.options import text
 from ..model.state import Table
 from ..service.node import Node
 from ..service.traits import Memory, Outcome, Sheet, Traits
-from ._tracking.tracks import TrackKey, track_cache
+from .shared.tracks import TrackKey, track_cache
 
 ORPHAN_TAG = "ORPHAN"  # On the field that tells an orphan, so that it is known after any renaming.
 ORPHANED = Outcome("note", "orphaned")

@@ -16,7 +16,7 @@ from ..model.definition import Definition
 from ..model.errors import InputError
 from ..model.options import text, whole_number
 from ..service.traits import Sheet
-from ._shapes.geometry_node import GeometryNode, Plan, Rows
+from .shared.geometry_node import GeometryNode, Plan, Rows
 
 
 class Projector(GeometryNode):

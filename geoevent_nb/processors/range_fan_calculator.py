@@ -14,8 +14,8 @@ from ..geometry.earth import WGS84, crs_of, wkid
 from ..geometry.units import LinearUnit, linear_unit
 from ..model.definition import Definition
 from ..service.traits import Sheet
-from ._shapes.geometry_node import GeometryNode, Rows, amount, show_amount
-from ._shapes.places import Place, Spot, spot
+from .shared.geometry_node import GeometryNode, Rows, amount, show_amount
+from .shared.places import Place, Spot, spot
 
 _ACROSS_THE_ARC = np.linspace(-0.5, 0.5, 65)
 

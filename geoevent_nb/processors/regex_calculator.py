@@ -11,7 +11,7 @@ from ..model.definition import Definition
 from ..model.event import Event
 from ..model.options import text
 from ..service.traits import Outcome, Sheet
-from ._calculating.calculated import Calculated, shown
+from .shared.calculated import Calculated, shown
 
 
 class RegexCalculator(Calculated):

@@ -9,7 +9,7 @@ import shapely
 
 from ..geometry.earth import WGS84, across_180
 from ..geometry.validity import of_one_dimension
-from ._shapes.geometry_node import GeometryNode, Rows
+from .shared.geometry_node import GeometryNode, Rows
 
 
 class Simplifier(GeometryNode):

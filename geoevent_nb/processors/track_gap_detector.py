@@ -28,7 +28,8 @@ from ..model.state import Cell, OrderedTable, Table
 from ..service.fallback import one_at_a_time
 from ..service.node import Node
 from ..service.traits import NO_TRACK_ID, Memory, Sheet, Traits
-from ._detecting.detectors import (
+from ._detecting.gap_batches import FORGOTTEN, NO_GAP, LastReport, sweep
+from .shared.detectors import (
     MODES,
     by_track,
     geometry_field,
@@ -37,9 +38,8 @@ from ._detecting.detectors import (
     tick_from,
     with_geometry,
 )
-from ._detecting.gap_batches import FORGOTTEN, NO_GAP, LastReport, sweep
-from ._shapes.places import crs_of_field
-from ._tracking.tracks import TrackKey, track_cache
+from .shared.places import crs_of_field
+from .shared.tracks import TrackKey, track_cache
 
 
 class _Plan(NamedTuple):

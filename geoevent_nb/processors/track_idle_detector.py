@@ -14,9 +14,9 @@ from ..model.definition import Definition
 from ..model.fields import BOOLEAN, DATE, DOUBLE, STRING
 from ..model.options import flag, text
 from ..service.traits import Outcome, Sheet, Traits
-from ._detecting.detectors import ADD_ON, MODES, beside_source, spelled
-from ._detecting.position_node import Plan, PositionNode, Positions, Stepped
 from ._detecting.stops import REPORT, STOP, Stop, stops_all
+from .shared.detectors import ADD_ON, MODES, beside_source, spelled
+from .shared.position_node import Plan, PositionNode, Positions, Stepped
 
 NO_CHANGE = Outcome("dropped", "no change")
 _FIELDS = {"idle": BOOLEAN, "idleDuration": DOUBLE, "idleStart": DATE}

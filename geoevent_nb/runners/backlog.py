@@ -13,7 +13,7 @@ import pandas as pd
 
 from ..model.clock import CLOCK, SECOND, timestamps
 from ..model.errors import InputError, listed
-from ..processors.field_enricher import MISS, FieldEnricher
+from ..processors.field_enricher.processor import MISS, FieldEnricher
 
 if TYPE_CHECKING:
     from .run import Run

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from ..model.event import Event
-from ..processors.field_enricher import HIT, STALE
+from ..processors.field_enricher.processor import HIT, STALE
 from ..service.trace import Trace, Visit
 from ..service.traits import Memory, bands
 from . import faults

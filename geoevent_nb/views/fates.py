@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..processors.field_enricher import STALE
-from ..processors.update_feature import ADDED, DELETED, UPDATED
+from ..processors.field_enricher.processor import STALE
+from ..processors.update_feature.processor import ADDED, DELETED, UPDATED
 from ..runners.rows import Rows
 from ..runners.stepping.arrivals import Arrivals
 from ..runners.stepping.playback import Playback

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 
 from ..model.errors import counted
-from ..processors.field_enricher import HIT, MISS, STALE
+from ..processors.field_enricher.processor import HIT, MISS, STALE
 from ..runners.stepping.hidden import HiddenEvents, hidden_in_words
 from ..runners.stepping.playback import Playback
 from ..service.engine import Engine

@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 
 from ..model.errors import counted
-from ..processors.field_enricher import STALE
+from ..processors.field_enricher.processor import STALE
 from ..runners.stepping.playback import Playback
 from . import tabs
 from .fates import ORPHAN_ROW, Fates

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import geoevent_nb as ge
-from geoevent_nb.processors.field_enricher import UNPUBLISHED
+from geoevent_nb.processors.field_enricher.processor import UNPUBLISHED
 from tests.builders import at, feed
 from tests.config.exports import YARDS, component, export, processor
 

@@ -14,7 +14,7 @@ from ...model.errors import InputError
 from ...processors.field_mapper import FieldMapper
 from ...processors.filter import Filter
 from ...processors.geotagger import GeoTagger
-from ...processors.incident_detector import IncidentDetector
+from ...processors.incident_detector.processor import IncidentDetector
 from ...service.graph import Graph, Link
 from ...service.node import Node
 from ...service.traits import enters_and_exits, with_settings

@@ -9,9 +9,9 @@ import numpy as np
 
 from ...model.clock import NEVER, SECOND, duration
 from ...model.errors import counted
-from ...processors._enriching.enrichment import NO_MATCH
-from ...processors._tracking.intervals import track_intervals
-from ...processors.field_enricher import EVICTED, MISS, FieldEnricher
+from ...processors.field_enricher.processor import EVICTED, MISS, FieldEnricher
+from ...processors.shared.enrichment import NO_MATCH
+from ...processors.shared.intervals import track_intervals
 from ...runners.rows import Keys, previous_rows
 from ...service.node import Node
 from ...service.traits import key_field, settings_of

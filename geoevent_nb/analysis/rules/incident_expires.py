@@ -12,7 +12,7 @@ from ...model.clock import NEVER, SECOND, duration, show_duration
 from ...model.columns import objects
 from ...model.errors import counted
 from ...model.keys import encode
-from ...processors.incident_detector import EXPIRED, IncidentDetector
+from ...processors.incident_detector.processor import EXPIRED, IncidentDetector
 from ...runners.rows import Keys, previous_rows
 from ...service.node import Node
 from ..context import Fault, RuleContext

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...model.errors import listed
-from ...processors.event_joiner import EventJoiner
+from ...processors.event_joiner.processor import EventJoiner
 from ...processors.field_mapper import FieldMapper
 from ...service.node import Node
 from ..context import Fault, RuleContext

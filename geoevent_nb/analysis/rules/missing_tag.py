@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...model.definition import STANDARD_TAGS
-from ...processors.event_joiner import EventJoiner
+from ...processors.event_joiner.processor import EventJoiner
 from ...processors.field_mapper import FieldMapper
 from ...processors.field_reducer import FieldReducer
 from ...service.graph import Graph, Link

@@ -13,9 +13,9 @@ from ...model.batch import Batch
 from ...model.columns import to_python
 from ...model.errors import counted
 from ...model.keys import encode
-from ...processors._enriching.enrichment import NO_MATCH
 from ...processors.field_splitter import FieldSplitter
 from ...processors.geotagger import GeoTagger
+from ...processors.shared.enrichment import NO_MATCH
 from ...service.graph import Graph, Link
 from ...service.node import Node
 from ...service.traits import with_settings

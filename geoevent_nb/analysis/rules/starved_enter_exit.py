@@ -15,7 +15,7 @@ from ...geofences.query import SpatialQuery
 from ...geometry.locations import Locations
 from ...model.batch import Batch
 from ...model.errors import InputError, counted, listed
-from ...processors.event_joiner import EventJoiner
+from ...processors.event_joiner.processor import EventJoiner
 from ...processors.geotagger import GeoTagger
 from ...schema.names import GENERIC_ID, track_rank
 from ...service.chain import OUTPUT

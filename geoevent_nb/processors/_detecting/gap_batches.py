@@ -21,9 +21,9 @@ from ...model.fields import OBJECT, STRING
 from ...model.keys import encode, group
 from ...model.state import OrderedTable
 from ...service.traits import NO_TRACK_ID, Outcome
-from .._shapes.places import geometries_in
-from .._tracking.tracks import TrackKey
-from .detectors import limit_repeats, tick_from
+from ..shared.detectors import limit_repeats, tick_from
+from ..shared.places import geometries_in
+from ..shared.tracks import TrackKey
 
 if TYPE_CHECKING:
     from ..track_gap_detector import TrackGapDetector

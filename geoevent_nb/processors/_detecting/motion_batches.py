@@ -11,8 +11,8 @@ import pandas as pd
 from ...geometry.earth import GEOD, compass, on_arrays
 from ...geometry.threads import on_two_threads, slices
 from ...model.clock import SECOND
-from .motion import HOUR, MOTION, Motion
-from .position_node import Positions, Stepped
+from ..motion_calculator.motion import HOUR, MOTION, Motion
+from ..shared.position_node import Positions, Stepped
 
 _ROWS_AT_ONCE = 32_768
 

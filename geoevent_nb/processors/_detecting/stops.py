@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ...geometry.earth import GEOD
-from .position_node import Positions, Stepped
+from ..shared.position_node import Positions, Stepped
 
 if TYPE_CHECKING:
     from ..track_idle_detector import TrackIdleDetector

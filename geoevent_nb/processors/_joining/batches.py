@@ -10,11 +10,11 @@ import numpy as np
 from ...model.batch import Batch, arrival_order, concatenate, places
 from ...model.event import Event
 from ...model.keys import encode
+from ..event_joiner.pairs import Pairing, growth, pair_with_evictions, pair_without_evictions
 from .outcomes import EVICTED, NO_KEY, OTHER_DEFINITION, REPLACED, WAITING
-from .pairs import Pairing, growth, pair_with_evictions, pair_without_evictions
 
 if TYPE_CHECKING:
-    from ..event_joiner import EventJoiner
+    from ..event_joiner.processor import EventJoiner
 
 # With a cache this much larger than the batch, copying it costs more than going row by row.
 _RECORDS_PER_ROW = 50

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from ...processors._joining.pairs import pair_without_evictions
+from ...processors.event_joiner.pairs import pair_without_evictions
 from ...service.node import Node
 from ...service.traits import key_field, settings_of
 from ..rows import Keys, Rows

@@ -12,25 +12,25 @@ from typing import Any, Literal
 import numpy as np
 import shapely
 
-from ..geometry.earth import GEOD, WGS84, reproject, segments
-from ..geometry.units import linear_unit
-from ..model.batch import Batch
-from ..model.clock import NEVER, SECOND, Duration, duration, in_seconds, show_moment, timestamps
-from ..model.columns import Column
-from ..model.definition import Definition
-from ..model.errors import InputError
-from ..model.event import Event, new_event
-from ..model.fields import DATE, DOUBLE, geometry_type
-from ..model.keys import key_of
-from ..model.options import one_of, text
-from ..model.state import Cell, Table
-from ..service.fallback import one_at_a_time
-from ..service.traits import Outcome, Sheet, Traits
-from ._detecting.detectors import ADD_ON, MODES, beside_source, by_track, limit_repeats, spelled, tick_from
-from ._detecting.motion import FIGURES, HOUR, MOTION, Motion, figures_of, moved
-from ._detecting.motion_batches import geodesics, moved_all
-from ._detecting.position_node import Plan, PositionNode, Positions, Stepped
-from ._tracking.tracks import TrackKey
+from ...geometry.earth import GEOD, WGS84, reproject, segments
+from ...geometry.units import linear_unit
+from ...model.batch import Batch
+from ...model.clock import NEVER, SECOND, Duration, duration, in_seconds, show_moment, timestamps
+from ...model.columns import Column
+from ...model.definition import Definition
+from ...model.errors import InputError
+from ...model.event import Event, new_event
+from ...model.fields import DATE, DOUBLE, geometry_type
+from ...model.keys import key_of
+from ...model.options import one_of, text
+from ...model.state import Cell, Table
+from ...service.fallback import one_at_a_time
+from ...service.traits import Outcome, Sheet, Traits
+from .._detecting.motion_batches import geodesics, moved_all
+from ..shared.detectors import ADD_ON, MODES, beside_source, by_track, limit_repeats, spelled, tick_from
+from ..shared.position_node import Plan, PositionNode, Positions, Stepped
+from ..shared.tracks import TrackKey
+from .motion import FIGURES, HOUR, MOTION, Motion, figures_of, moved
 
 FIRST = Outcome("dropped", "first position")
 LATE = Outcome("dropped", "late fix")

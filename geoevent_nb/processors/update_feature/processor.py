@@ -8,26 +8,26 @@ from typing import Any
 
 import pandas as pd
 
-from ..expressions.sql import Sql
-from ..expressions.trend import compares_clock_with_itself, trend
-from ..io.arcgis.layer import Layer
-from ..io.feature_table import as_layer
-from ..model.batch import Batch
-from ..model.clock import Duration, duration, in_seconds, show_duration
-from ..model.definition import Definition
-from ..model.errors import InputError
-from ..model.event import Event, new_event
-from ..model.fields import GEOMETRY
-from ..model.options import text
-from ..model.state import Cell
-from ..service.fallback import one_at_a_time
-from ..service.node import Node
-from ..service.traits import Memory, Sheet, Traits
-from ._updating.batches import ADDED, DELETED, NO_KEY, UPDATED, stand_alone, write_all
-from ._updating.deletions import NOT_DUE, Schedule, first_match
-from ._updating.output_fields import OutputFields, output_fields
-from ._updating.output_table import OutputTable
-from .orphan_detector import marks_orphan
+from ...expressions.sql import Sql
+from ...expressions.trend import compares_clock_with_itself, trend
+from ...io.arcgis.layer import Layer
+from ...io.feature_table import as_layer
+from ...model.batch import Batch
+from ...model.clock import Duration, duration, in_seconds, show_duration
+from ...model.definition import Definition
+from ...model.errors import InputError
+from ...model.event import Event, new_event
+from ...model.fields import GEOMETRY
+from ...model.options import text
+from ...model.state import Cell
+from ...service.fallback import one_at_a_time
+from ...service.node import Node
+from ...service.traits import Memory, Sheet, Traits
+from ..orphan_detector import marks_orphan
+from .batch import ADDED, DELETED, NO_KEY, UPDATED, stand_alone, write_all
+from .deletions import NOT_DUE, Schedule, first_match
+from .output_fields import OutputFields, output_fields
+from .output_table import OutputTable
 
 _MOST_CYCLES = 1_000_000
 

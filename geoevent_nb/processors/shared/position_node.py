@@ -23,9 +23,9 @@ from ...model.keys import encode, group, key_of
 from ...model.state import Table
 from ...service.node import Node
 from ...service.traits import NO_TRACK_ID, Memory, Outcome
-from .._shapes.places import Place
-from .._tracking.tracks import TrackKey, track_cache
 from .detectors import with_geometry
+from .places import Place
+from .tracks import TrackKey, track_cache
 
 NO_POINT = Outcome("dropped", "no point")
 NO_TIME = Outcome("dropped", "no time")

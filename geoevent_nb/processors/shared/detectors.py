@@ -18,7 +18,7 @@ from ...model.definition import STANDARD_TAGS, Definition
 from ...model.errors import InputError
 from ...model.fields import FieldType
 from ...model.options import one_of
-from .._tracking.tracks import TrackKey
+from .tracks import TrackKey
 
 MODES = {"on_change": "On Change", "continuous": "Continuous"}
 MOST_REPEATS = 10_000_000

@@ -10,24 +10,24 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
-from ..io.arcgis.layer import Layer, frame_of
-from ..io.arcgis.lookup import History, Lookup, Record
-from ..io.feature_table import as_layer
-from ..io.recorded.answers import RecordingLookup, recorded_lookup
-from ..model.batch import Batch
-from ..model.clock import SECOND, Duration, duration, show_duration, show_moment, timestamps
-from ..model.columns import from_python
-from ..model.definition import Definition
-from ..model.event import Event
-from ..model.fields import GEOMETRY, STRING
-from ..model.keys import key_of
-from ..model.options import one_of, text, whole_number
-from ..model.state import Cell
-from ..service.node import Node
-from ..service.traits import Memory, Outcome, Sheet, values_in_words
-from ._enriching.batches import NO_FIELDS, look_up, may_miss, rows_in_order
-from ._enriching.enrichment import NO_KEY, NO_MATCH, Enrichment, Plan
-from ._enriching.record_cache import Cached, RecordCache
+from ...io.arcgis.layer import Layer, frame_of
+from ...io.arcgis.lookup import History, Lookup, Record
+from ...io.feature_table import as_layer
+from ...io.recorded.answers import RecordingLookup, recorded_lookup
+from ...model.batch import Batch
+from ...model.clock import SECOND, Duration, duration, show_duration, show_moment, timestamps
+from ...model.columns import from_python
+from ...model.definition import Definition
+from ...model.event import Event
+from ...model.fields import GEOMETRY, STRING
+from ...model.keys import key_of
+from ...model.options import one_of, text, whole_number
+from ...model.state import Cell
+from ...service.node import Node
+from ...service.traits import Memory, Outcome, Sheet, values_in_words
+from ..shared.enrichment import NO_KEY, NO_MATCH, Enrichment, Plan
+from .batch import NO_FIELDS, look_up, may_miss, rows_in_order
+from .record_cache import Cached, RecordCache
 
 HIT = Outcome("note", "cache hit")
 MISS = Outcome("note", "cache miss")

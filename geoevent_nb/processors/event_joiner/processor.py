@@ -7,21 +7,21 @@ from typing import Literal
 
 import pandas as pd
 
-from ..model.batch import Batch
-from ..model.clock import show_duration, show_moment, timestamps
-from ..model.columns import objects
-from ..model.definition import STANDARD_TAGS, Definition
-from ..model.errors import InputError
-from ..model.event import Event, new_event
-from ..model.fields import TEXT
-from ..model.keys import key_of
-from ..model.options import flag, one_of, text, whole_number
-from ..model.state import OrderedTable
-from ..service.fallback import one_at_a_time
-from ..service.node import Node
-from ..service.traits import Memory, Sheet, Traits
-from ._joining.batches import join_batches
-from ._joining.outcomes import EVICTED, NO_KEY, OTHER_DEFINITION, REPLACED, WAITING
+from ...model.batch import Batch
+from ...model.clock import show_duration, show_moment, timestamps
+from ...model.columns import objects
+from ...model.definition import STANDARD_TAGS, Definition
+from ...model.errors import InputError
+from ...model.event import Event, new_event
+from ...model.fields import TEXT
+from ...model.keys import key_of
+from ...model.options import flag, one_of, text, whole_number
+from ...model.state import OrderedTable
+from ...service.fallback import one_at_a_time
+from ...service.node import Node
+from ...service.traits import Memory, Sheet, Traits
+from .._joining.batches import join_batches
+from .._joining.outcomes import EVICTED, NO_KEY, OTHER_DEFINITION, REPLACED, WAITING
 
 
 class EventJoiner(Node):

@@ -26,12 +26,12 @@ from ...model.fields import STRING, TEXT
 from ...model.keys import encode, group
 from ...service.node import Node
 from ...service.traits import NO_TRACK_ID
-from .._shapes.places import geometries_in
-from .._tracking.tracks import TrackKey
+from ..shared.places import geometries_in
+from ..shared.tracks import TrackKey
 from .incidents import EXPIRED, NO_INCIDENT, Incident, drawn, extended, limit_positions
 
 if TYPE_CHECKING:
-    from ..incident_detector import IncidentDetector
+    from .processor import IncidentDetector
 
 _STATUSES = ("Started", "Ongoing", "Ended")
 _STARTED, _ONGOING, _ENDED = range(3)

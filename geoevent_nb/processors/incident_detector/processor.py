@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from ..expressions.conditions import Condition, as_condition
-from ..model.batch import Batch
-from ..model.clock import (
+from ...expressions.conditions import Condition, as_condition
+from ...model.batch import Batch
+from ...model.clock import (
     SECOND,
     Duration,
     duration,
@@ -20,18 +20,21 @@ from ..model.clock import (
     timestamp,
     timestamps,
 )
-from ..model.columns import objects
-from ..model.definition import Definition
-from ..model.event import Event, new_event
-from ..model.fields import TEXT, geometry_type
-from ..model.keys import key_of
-from ..model.options import flag, one_of, text
-from ..model.state import OrderedTable
-from ..service.fallback import one_at_a_time
-from ..service.traits import NO_TRACK_ID, Memory, Sheet, Traits
-from ._detecting.detectors import beside_source, by_track, geometry_field, spelled, with_geometry
-from ._detecting.incident_batches import detect
-from ._detecting.incidents import (
+from ...model.columns import objects
+from ...model.definition import Definition
+from ...model.event import Event, new_event
+from ...model.fields import TEXT, geometry_type
+from ...model.keys import key_of
+from ...model.options import flag, one_of, text
+from ...model.state import OrderedTable
+from ...service.fallback import one_at_a_time
+from ...service.traits import NO_TRACK_ID, Memory, Sheet, Traits
+from ..shared.detectors import beside_source, by_track, geometry_field, spelled, with_geometry
+from ..shared.places import crs_of_field
+from ..shared.spatial_node import ConditionNode
+from ..shared.tracks import TrackKey, track_cache
+from .batch import detect
+from .incidents import (
     EXPIRED,
     NO_INCIDENT,
     TAGS,
@@ -43,9 +46,6 @@ from ._detecting.incidents import (
     extended,
     incident_fields,
 )
-from ._fences.spatial_node import ConditionNode
-from ._shapes.places import crs_of_field
-from ._tracking.tracks import TrackKey, track_cache
 
 
 class IncidentDetector(ConditionNode):

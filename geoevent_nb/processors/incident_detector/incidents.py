@@ -18,7 +18,7 @@ from ...model.event import Event
 from ...model.fields import BOOLEAN, DATE, LONG, STRING, FieldType
 from ...model.state import Cell, Store, Table
 from ...service.traits import Outcome
-from .._tracking.tracks import TrackKey
+from ..shared.tracks import TrackKey
 
 NO_INCIDENT = Outcome("dropped", "no incident")
 EXPIRED = Outcome("note", "expired")

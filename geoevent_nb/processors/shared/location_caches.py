@@ -28,7 +28,7 @@ from ...model.keys import key_of
 from ...model.state import Store, UndoLog
 from ...service.node import Node
 from ...service.traits import Memory, Outcome
-from .._tracking.tracks import TrackKey, track_cache
+from .tracks import TrackKey, track_cache
 
 FORGOTTEN = Outcome("evicted", "max_tracks")
 ERASED = Outcome("note", "location erased")

@@ -17,7 +17,7 @@ from .deletions import NOT_DUE, first_matches, horizon
 from .output_fields import OutputFields
 
 if TYPE_CHECKING:
-    from ..update_feature import UpdateFeature
+    from .processor import UpdateFeature
 
 ADDED = Outcome("note", "row added")
 UPDATED = Outcome("note", "row updated")

@@ -14,7 +14,7 @@ from ...io.arcgis.lookup import History, Record
 from ...model.batch import NO_FIELDS, Batch, arrival_order, places
 from ...model.clock import NEVER
 from ...model.keys import encode
-from .._tracking.intervals import track_intervals
+from ..shared.intervals import track_intervals
 from .record_cache import Cached, RecordCache
 
 
