@@ -2,25 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, Literal, NamedTuple
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from ..geofences.index.fence_index import FenceIndex
+from ..geofences.index.matches import Matches
 from ..geofences.query import SpatialQuery
 from ..geofences.relations import SpatialOperator, operator_named
 from ..geofences.store import Geofences, as_geofences
 from ..model.batch import Batch
 from ..model.clock import CLOCK
-from ..model.columns import stack
+from ..model.collector import collector_paused
+from ..model.columns import Column, objects, stack
 from ..model.definition import Definition
 from ..model.errors import InputError
 from ..model.event import Event, new_event
-from ..model.fields import UNKNOWN
+from ..model.fields import LIST, STRING, TEXT, UNKNOWN, FieldType
 from ..model.options import flag, one_of, text
 from ..service.traits import Outcome, Sheet, Traits
-from ._fences.geotags import FORMATS, TagFormat
 from .shared.location_caches import SourceFields
 from .shared.spatial_node import SpatialNode
 
@@ -29,6 +36,8 @@ NO_TRACK_ID = Outcome("null", "no track id")
 FIRST_EVENT = Outcome("null", "first event")
 NO_MATCH = Outcome("null", "no fence matched")
 TAGGED_FIRST = Outcome("note", "tagged on a first event")
+
+FORMATS = {"delimited": "Delimited Value", "list": "List", "group": "Group"}  # With the Manager's labels.
 
 
 class _Plan(NamedTuple):
@@ -167,3 +176,43 @@ class GeoTagger(SpatialNode):
 
     def caption(self) -> str:
         return f"{self._query.operator.name} → {self._field}"
+
+
+@dataclass(frozen=True)
+class TagFormat:
+    name: str
+    include_category: bool
+
+    @property
+    def kind(self) -> FieldType:
+        return STRING if self.name == "delimited" else LIST
+
+    def value(self, index: FenceIndex, fences: Sequence[int]) -> Any:
+        if not fences:
+            return None
+        if self.name == "group":
+            return [{"category": index.categories[fence], "name": index.names[fence]} for fence in fences]
+        labels = index.full_names if self.include_category else index.names
+        names = [labels[fence] for fence in fences]
+        return ",".join(names) if self.name == "delimited" else names
+
+    def column(self, index: FenceIndex, matches: Matches) -> Column:
+        if self.name != "delimited":
+            column, rows = np.full(len(matches.codes), None), np.flatnonzero(matches.codes)
+            sets = matches.codes[rows]
+            # Every row's tags end to end, so that each row's own list is a slice.
+            tags, stops = (
+                self.value(index, matches.members(sets)[1].tolist()),
+                np.cumsum(matches.sizes[sets]).tolist(),
+            )
+            with collector_paused():
+                column[rows] = objects([tags[start:stop] for start, stop in pairwise([0, *stops])])
+            return column
+        labels = index.arrow_full_names if self.include_category else index.arrow_names
+        lists = pa.LargeListArray.from_arrays(matches.offsets, labels.take(matches.fences))
+        joined = pc.binary_join(lists, pa.scalar(",", pa.large_string()))
+        return pd.array(joined.take(pa.array(matches.codes, mask=matches.codes == 0)), dtype=TEXT)
+
+    def shown(self, tag: Any) -> str:
+        text = "null" if tag is None else repr(tag)
+        return text if len(text) <= 80 else f"{text[:79]}…"

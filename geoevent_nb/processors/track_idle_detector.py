@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal
+from collections.abc import Iterator
+from itertools import count, islice
+from math import dist
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -14,7 +17,6 @@ from ..model.definition import Definition
 from ..model.fields import BOOLEAN, DATE, DOUBLE, STRING
 from ..model.options import flag, text
 from ..service.traits import Outcome, Sheet, Traits
-from ._detecting.stops import REPORT, STOP, Stop, stops_all
 from .shared.detectors import ADD_ON, MODES, beside_source, spelled
 from .shared.position_node import Plan, PositionNode, Positions, Stepped
 
@@ -23,6 +25,22 @@ _FIELDS = {"idle": BOOLEAN, "idleDuration": DOUBLE, "idleStart": DATE}
 
 
 _Report = tuple[bool, int, int]
+
+
+class Stop(NamedTuple):
+    longitude: float  # The anchor: where the track last moved to.
+    latitude: float
+    start: int
+    counted_from: int
+    idle: bool = False
+    lasted: int = 0
+
+
+STOP = np.dtype(list(zip(Stop._fields, ("f8", "f8", "i8", "i8", "?", "i8"), strict=True)))
+REPORT = np.dtype([("idle", "?"), ("lasted", "i8"), ("start", "i8")])
+
+_LEAST_RADIUS = 6e6  # Metres. The Earth nowhere curves as tightly as this.
+_ROUNDING = 1e-6  # Metres.
 
 
 class TrackIdleDetector(PositionNode):
@@ -166,3 +184,42 @@ class TrackIdleDetector(PositionNode):
 
     def caption(self) -> str:
         return f"within {self._tolerance} for {show_duration(self._limit)}"
+
+
+def stops_all(node: TrackIdleDetector, states: list[Stop], positions: Positions) -> Stepped:
+    """Each anchor depends on the last, so this is a loop. The chord to the anchor nearly always spares the geodesic."""
+    tolerance, limit, continuous = node._metres, node._limit, node._mode == "continuous"
+    near, far = tolerance - tolerance**3 / (24 * _LEAST_RADIUS**2) - _ROUNDING, tolerance + _ROUNDING
+    before = np.array(states, STOP)
+    anchors = list(_geocentric(before["longitude"], before["latitude"]))
+    places = _geocentric(positions.longitude, positions.latitude)
+    steps = zip(count(), places, positions.longitude.data, positions.latitude.data, positions.time.data)
+    reporting, reports = np.zeros(len(positions.time), bool), []
+    for track, size in enumerate(np.bincount(positions.track).tolist()):
+        anchor, (x, y, start, counted_from, idle, lasted) = anchors[track], states[track]
+        for row, place, longitude, latitude, time in islice(steps, size):
+            chord = dist(anchor, place)
+            if chord >= far or (chord >= near and GEOD.inv(x, y, longitude, latitude)[2] >= tolerance):
+                if idle:
+                    reporting[row] = True
+                    reports.append((False, lasted if node._duration_when_moving else 0, start))
+                anchor, x, y = place, longitude, latitude
+                start, counted_from, idle, lasted = time, time, False, 0
+            elif time - counted_from >= limit:
+                lasted = time - counted_from
+                if continuous or not idle:
+                    reporting[row], idle = True, True
+                    reports.append((True, lasted, start))
+                    counted_from = counted_from if node._accumulate else time
+        states[track] = Stop(x, y, start, counted_from, idle, lasted)
+    return Stepped(states, reporting, np.array(reports, REPORT))
+
+
+def _geocentric(longitude: np.ndarray, latitude: np.ndarray) -> Iterator[tuple[float, float, float]]:
+    """x, y and z in metres from the centre of the Earth."""
+    longitude, latitude = np.radians(longitude), np.radians(latitude)
+    sine = np.sin(latitude)
+    normal = GEOD.a / np.sqrt(1 - GEOD.es * sine**2)
+    from_axis = normal * np.cos(latitude)
+    x, y, z = from_axis * np.cos(longitude), from_axis * np.sin(longitude), normal * (1 - GEOD.es) * sine
+    return zip(x.data, y.data, z.data, strict=True)

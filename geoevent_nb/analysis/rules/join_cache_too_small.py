@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ...model.errors import counted
-from ...processors._joining.outcomes import EVICTED
+from ...processors.event_joiner.processor import EVICTED
 from ...runners.rows import Keys, previous_rows
 from ...runners.stepping.arrivals import Arrivals
 from ...service.node import Node

@@ -26,11 +26,10 @@ from ...model.options import one_of, text
 from ...model.state import Cell, Table
 from ...service.fallback import one_at_a_time
 from ...service.traits import Outcome, Sheet, Traits
-from .._detecting.motion_batches import geodesics, moved_all
 from ..shared.detectors import ADD_ON, MODES, beside_source, by_track, limit_repeats, spelled, tick_from
 from ..shared.position_node import Plan, PositionNode, Positions, Stepped
 from ..shared.tracks import TrackKey
-from .motion import FIGURES, HOUR, MOTION, Motion, figures_of, moved
+from .motion import FIGURES, HOUR, MOTION, Motion, figures_of, geodesics, moved, moved_all
 
 FIRST = Outcome("dropped", "first position")
 LATE = Outcome("dropped", "late fix")
