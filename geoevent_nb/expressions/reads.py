@@ -5,6 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import Any
 
+from ..model.clock import CLOCK
 from ..model.errors import InputError
 from .binding import Program
 from .calculator import Expression
@@ -36,3 +37,12 @@ def names_in(*sources: object) -> tuple[str, ...]:
             with suppress(InputError):
                 names += () if source.isidentifier() else names_read(Expression(source))
     return tuple(dict.fromkeys(names))
+
+
+def reads_clock(source: str | None) -> bool:
+    """Whether a setting that may be a field or an expression takes its value from the clock."""
+    if source is None or source.isidentifier():
+        return source == CLOCK
+    with suppress(InputError):
+        return Expression(source).uses_clock
+    return False

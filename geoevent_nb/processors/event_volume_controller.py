@@ -25,7 +25,7 @@ from ..model.keys import encode, key_of
 from ..model.options import one_of, whole_number
 from ..model.state import Table
 from ..service.node import Node
-from ..service.traits import NO_TRACK_ID, Memory, Outcome, Sheet, Traits
+from ..service.traits import NO_TRACK_ID, Intervals, Memory, Outcome, Sheet, Traits
 from .shared.intervals import clock_intervals, track_intervals
 from .shared.tracks import TrackKey, track_cache
 
@@ -128,18 +128,20 @@ class EventVolumeController(Node):
         self.count_rows(OVER_THE_LIMIT, batch, ~(passes | untracked))
         return batch.take(passes)
 
-    def _history(self, codes: np.ndarray, clock: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For the Stepper: given all that it ever received, when each row's interval opened, and whether it passed."""
-        count = int(codes.max(initial=-1)) + 1
+    def intervals(self, tracks: np.ndarray, clock: np.ndarray) -> Intervals:
+        count = int(tracks.max(initial=-1)) + 1
         if not count:
-            return clock, np.zeros(len(clock), bool)
+            return Intervals(self._interval, clock, np.zeros(len(clock), bool))
         intervals = clock_intervals if self._on_grid else track_intervals
         opens, passes = (
-            intervals(codes, clock, np.full(count, NEVER), np.zeros(count, np.int64), self._interval, most)[0]
+            intervals(tracks, clock, np.full(count, NEVER), np.zeros(count, np.int64), self._interval, most)[
+                0
+            ]
             for most in (1, self._max_events)
         )
         starts = clock - clock % self._interval if self._on_grid else clock
-        return pd.Series(np.where(opens, starts, NEVER)).groupby(codes).cummax().to_numpy(), passes
+        opened = pd.Series(np.where(opens, starts, NEVER)).groupby(tracks).cummax().to_numpy()
+        return Intervals(self._interval, opened, passes)
 
     def cache_frame(self) -> pd.DataFrame:
         cache, values = track_cache(self.state)

@@ -57,7 +57,8 @@ class FieldCalculator(Calculated):
     ) -> None:
         self._expression = Expression(expression)
         self._write_to(field, type, tag, definition, names_read(self._expression))
-        self.traits = replace(self.traits, needs_clock=self._expression.uses_clock)
+        if self._expression.uses_clock:
+            self.traits = replace(self.traits, needs_clock=True, from_clock=(field,))
 
     def _value(self, definition: Definition) -> Value:
         return self._expression.bind(definition)

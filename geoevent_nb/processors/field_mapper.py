@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..expressions.calculator import value_of
-from ..expressions.reads import names_in
+from ..expressions.reads import names_in, reads_clock
 from ..expressions.values import Value, result_type
 from ..model.batch import Batch
 from ..model.clock import CLOCK
@@ -84,7 +84,15 @@ class FieldMapper(Node):
             writes=(*changed, *self._types, *self._tags),
             removes=(*sorted(self._untagged), *([] if self._mapping is None else [ANY])),
             managed=False,
+            from_clock=tuple(
+                target for target, source in (self._mapping or {}).items() if reads_clock(source)
+            ),
         )
+
+    def fields_made_from(self, fields: Set[str]) -> Set[str]:
+        if self._mapping is None:
+            return fields
+        return {target for target, source in self._mapping.items() if not fields.isdisjoint(names_in(source))}
 
     def prepare(self, definition: Definition) -> _Plan:
         mapping = self._mapping or {field: field for field in definition.fields}

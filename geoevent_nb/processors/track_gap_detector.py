@@ -90,6 +90,7 @@ class TrackGapDetector(Node):
 
     traits = Traits(
         managed=False,
+        from_clock=("lastReceived",),
         hides=True,
         thins=True,
         replaces=True,

@@ -33,7 +33,7 @@ class Engine:
         self._intake = Intake(
             context, [name for name, node in graph.nodes.items() if node.traits.needs_clock]
         )
-        self._writers = {name: node for name, node in graph.nodes.items() if hasattr(node, "commit")}
+        self._writers = {name: node for name, node in graph.nodes.items() if node.overrides("commit")}
 
     @classmethod
     def joining(cls, graph: Graph, context: Context) -> Engine:
@@ -104,6 +104,11 @@ class Engine:
         for name, node, definition in self._listeners(polled):
             sent = self._flow.stream(name, node, (), partial(node.poll_ended, definition, to))
             yield self._flow.send_batches(name, sent, to)
+
+    def restart(self) -> None:
+        """Have every node forget what a restart of the server would lose. Call it through `atomically`."""
+        for node in self.graph.nodes.values():
+            node.restart()
 
     def frame(self, output: str, batch: Batch | None, first: Sequence[Definition] = ()) -> pd.DataFrame:
         """An output as a feed. With no rows, it has the columns that rows would have had, `first` taking priority."""
@@ -192,8 +197,7 @@ def gathered(
 _empty = lru_cache(maxsize=64)(Batch.empty)
 
 
-def _commit(node: Any) -> list[Batch]:
-    """A node that writes to the outside world does so once every node has succeeded. An error undoes the call."""
+def _commit(node: Node) -> list[Batch]:
     node.commit()
     return []
 

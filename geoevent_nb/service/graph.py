@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..model.definition import Definition
@@ -102,6 +102,24 @@ class Graph:
             reaching[name] = set().union(*(sent[link.node] for link in self.upstream[name]))
             sent[name] = {renamed for given in reaching[name] if (renamed := node.name_after(given))}
         return reaching
+
+    def clock_fields(self, links: Sequence[Link]) -> Set[str]:
+        """The fields that nodes made from the clock, by the names that they have on these links.
+
+        Pass `outputs[name]` for an output, or `[Link(name)]` for what a node sends.
+        """
+        return self._followed(links, lambda node: node.traits.from_clock)
+
+    def setting_fields(self, links: Sequence[Link]) -> Set[str]:
+        """As `clock_fields`, for the fields that nodes made from their own settings."""
+        return self._followed(links, lambda node: node.traits.from_settings)
+
+    def _followed(self, links: Sequence[Link], made_by: Callable[[Node], Sequence[str]]) -> Set[str]:
+        sent: dict[str | None, Set[str]] = {None: set()}
+        for name, node in self.nodes.items():
+            received = {field for link in self.upstream[name] for field in sent[link.node]}
+            sent[name] = node.fields_made_from(received) | set(made_by(node))
+        return {field for link in links for field in sent[link.node]}
 
     def definitions_sent(
         self, inputs: Sequence[Definition], *, guess: bool

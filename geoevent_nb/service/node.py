@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +18,7 @@ from .arguments import arguments_by_name, own
 from .context import Context
 from .fallback import one_at_a_time
 from .processor import Processor
-from .traits import Memory, Outcome, Sheet, Traits
+from .traits import Intervals, Memory, Outcome, Sheet, Traits
 
 _MOST_PLANS = 256
 
@@ -90,6 +90,43 @@ class Node(Processor):
     def poll_ended(self, name: str, at: int) -> list[Batch]:
         """For a polled node: a poll of this definition is complete. Make rows with `Batch.timed`."""
         return []
+
+    def restart(self) -> None:
+        """Forget what a restart of the server would lose. By default that is all that `start` made.
+
+        Counts are kept, and a failed call undoes it.
+        """
+        self.context.log.append((vars(self).update, self._stores()))
+        self.start()
+        self.context.adopt(self)
+
+    def commit(self) -> None:
+        """Write to the outside world. It is called once every node has succeeded, and an error undoes the call."""
+
+    def record_answers(self) -> None:
+        """Begin to note what outside services answer, so that a live run can be replayed without them."""
+
+    def export_answers(self) -> dict[str, Any] | None:
+        """The answers noted since the last call, as plain JSON data, or None if there are none."""
+        return None
+
+    def with_answers(self, exports: Iterable[Mapping[str, Any]]) -> Self:
+        """A node that takes its answers from what `export_answers` gave, in place of asking again."""
+        return self
+
+    def intervals(self, tracks: np.ndarray, clock: np.ndarray) -> Intervals | None:
+        """How a throttle divides time, given the track code and clock of every event that reached it.
+
+        None for a node that does not throttle.
+        """
+        return None
+
+    def fields_made_from(self, fields: Set[str]) -> Set[str]:
+        """The output fields whose values depend on these input fields."""
+        traits = self.traits
+        if traits.opaque or traits.replaces:
+            return fields
+        return fields - set(traits.writes) if fields.isdisjoint(traits.reads) else fields | set(traits.writes)
 
     def sandbox(self) -> None:
         """On a replay's own copy: stop writing to the outside world, and keep its answers from now on."""
@@ -177,6 +214,10 @@ class Node(Processor):
 
     # What the engine calls.
 
+    def overrides(self, hook: str) -> bool:
+        """Whether its class has its own version of one of the hooks above."""
+        return getattr(type(self), hook) is not getattr(Node, hook)
+
     def _as_node(self) -> Node:
         return self
 
@@ -191,6 +232,9 @@ class Node(Processor):
         self.context = Context()
         Node.clear(self)
 
+    def _stores(self) -> dict[str, Store]:
+        return {name: store for name, store in vars(self).items() if isinstance(store, Store)}
+
     def clear(self) -> None:
         self.counts: dict[Any, int] = {"received": 0, "sent": 0, "peak": 0}
         self.start()
@@ -204,7 +248,7 @@ class Node(Processor):
             twin._plans, twin._latest_plan, twin.context = {}, (None, None), Context()
             Node.clear(twin)
         else:
-            stores = {name: store.copy() for name, store in vars(self).items() if isinstance(store, Store)}
+            stores = {name: store.copy() for name, store in self._stores().items()}
             vars(twin).update(stores, counts=self.counts.copy())
             context.adopt(twin)
         return twin

@@ -37,6 +37,9 @@ class Traits:
     writes: tuple[str, ...] = (ANY,)
     removes: tuple[str, ...] = ()
     managed: bool | None = None  # Whether the definition that it makes is managed. None if it makes none.
+    # Output fields that may differ between two runs with no harm done. `Graph.clock_fields` follows them downstream.
+    from_clock: tuple[str, ...] = ()  # Made from the moment at which events arrive.
+    from_settings: tuple[str, ...] = ()  # Made from the node's own settings or name.
     conditions: tuple[Condition, ...] = ()
     queries: tuple[SpatialQuery, ...] = ()
     overlays: tuple[Geofences, ...] = ()  # The fences that it combines a geometry with.
@@ -80,6 +83,14 @@ class Memory(NamedTuple):
     until: int | None = None  # When that lapses, unless another event comes.
     band: str = ""  # One of `bands`.
     actual: str | None = None  # What is true now, where the node has reason to know that it is out of date.
+
+
+class Intervals(NamedTuple):
+    """How a throttle treated the events that reached it."""
+
+    length: int  # In nanoseconds.
+    opened: np.ndarray  # When each event's interval opened.
+    passed: np.ndarray  # Whether each event passed.
 
 
 def values_in_words(values: Mapping[str, Any]) -> str:
@@ -145,8 +156,7 @@ def intervals_of(
     node: Node, tracks: np.ndarray, clock: np.ndarray
 ) -> tuple[int, np.ndarray, np.ndarray] | None:
     """If it throttles, for all that it received: an interval's length, when each row's opened, and which passed."""
-    throttle: Any = node
-    return (throttle._interval, *throttle._history(tracks, clock)) if hasattr(node, "_history") else None
+    return node.intervals(tracks, clock)
 
 
 def processor_of(node: Node) -> Processor:

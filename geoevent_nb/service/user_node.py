@@ -208,6 +208,12 @@ class UserNode(Node):
         vars(self.user).clear()
         vars(self.user).update(attributes)
 
+    def restart(self) -> None:
+        # The types learnt so far are kept, so that an output's columns do not change at a restart.
+        self._save()
+        self._put_back(_snapshot(self._pristine or {}, {id(self.user): self.user}))
+        self._reached.set(NEVER)
+
     def clear(self) -> None:
         if self._pristine is not None:
             self._put_back(_snapshot(self._pristine))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -191,6 +191,9 @@ class EventJoiner(Node):
         )
         pairs = [self._joined(first, second) for first in firsts for second in seconds]
         return pairs or [self._joined(side) for side in (*firsts, *seconds) if guess]
+
+    def fields_made_from(self, fields: Set[str]) -> Set[str]:
+        return {f"{name}_{field}" for name in self._names for field in fields}
 
     def name_after(self, name: str) -> str | None:
         return self.output_name if name in self._names else None

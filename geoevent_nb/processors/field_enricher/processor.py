@@ -158,6 +158,11 @@ class FieldEnricher(Node):
         self.state = RecordCache(self._refresh, self._capacity if self._refresh else 0, self._least_recent)
         self._requests = Cell(0)
 
+    def restart(self) -> None:
+        requests = self._requests  # A count, so it is kept.
+        super().restart()
+        self._requests = requests
+
     def prepare(self, definition: Definition) -> Plan:
         return self._enrichment.plan(definition, self._lookup.types)
 

@@ -95,6 +95,8 @@ class IncidentDetector(ConditionNode):
 
     traits = Traits(
         reads=("TRACK_ID", "GEOMETRY"),
+        from_clock=("id", "description", "timestamp", "duration"),
+        from_settings=("id", "name", "type", "alertType", "openCondition", "closeCondition"),
         hides=True,
         replaces=True,
         stateful=True,

@@ -116,6 +116,9 @@ class UpdateFeature(Node):
         self._next_read = Cell(NOT_DUE)  # The cycle at which to look for rows that others wrote to the layer.
         self._fields: Cell[OutputFields | None] = Cell(None)  # Those of the latest event.
 
+    def restart(self) -> None:
+        """The rows are the layer's, so they outlast a restart, and so do the times at which they are deleted."""
+
     def prepare(self, definition: Definition) -> OutputFields:
         return output_fields(definition, self._key_name, self._layer)
 
