@@ -9,8 +9,8 @@ import numpy as np
 from ..model.errors import counted
 from ..runners.live.snapshot import Snapshot
 from ..service.markup import shortened
-from .traffic import MOST_MARKS, Traffic
-from .viewport import Viewport
+from .map.locations import MOST_MARKS, TrackLocations
+from .map.viewport import Viewport
 from .words import Data, shown, time_of_day
 
 _ROWS_SHOWN, _PROBLEMS_SHOWN = 6, 3
@@ -21,22 +21,22 @@ class LiveMoment:
     def __init__(self, now: Snapshot) -> None:
         self._now = now
         first = min((int(batch.cause[0]) for batch in now.events), default=0)
-        self.traffic = Traffic([replace(batch, cause=batch.cause - first) for batch in now.events])
+        self.locations = TrackLocations([replace(batch, cause=batch.cause - first) for batch in now.events])
         self._sent = now.sent - first
 
     def map(self, view: Viewport, fence_note: str) -> Data:
-        latest = self.traffic.latest(len(self.traffic.rows))[0]
+        latest = self.locations.latest(len(self.locations.rows))[0]
         shown, notes = (
             latest[-MOST_MARKS:],
-            [f"The last {counted(len(self.traffic.rows), 'event')}.", fence_note],
+            [f"The last {counted(len(self.locations.rows), 'event')}.", fence_note],
         )
         if len(shown) < len(latest):
             notes.append(f"Only the {MOST_MARKS} latest of {len(latest):,} tracks are marked.")
         is_sent = np.isin(shown, self._sent)
-        by_pen = {"dropped": shown[~is_sent], "sent": shown[is_sent]}
+        by_symbol = {"dropped": shown[~is_sent], "sent": shown[is_sent]}
         drawn = [
-            {"pen": pen, "marks": self.traffic.places[own].tolist(), "isOther": True}
-            for pen, own in by_pen.items()
+            {"symbol": symbol, "marks": self.locations.places[own].tolist(), "isOther": True}
+            for symbol, own in by_symbol.items()
             if len(own)
         ]
         return {"view": view.data, "drawn": drawn, "note": " ".join(filter(None, notes))}

@@ -22,10 +22,10 @@ from ..service.markup import Markup, tag
 from ..service.trace import Trace
 from ..service.traits import remembers
 from . import assets
-from .history import Cursor
-from .moments import Moments
-from .side import Side
-from .traffic import UNTRACKED_SHOWN
+from .map.locations import UNTRACKED_SHOWN
+from .stepper.replay import SteppedReplay
+from .stepper.service_view import ServiceView
+from .stepper.strip_history import Cursor
 from .words import Data
 
 MOST_EVENTS = 50_000  # Counted once for each service.
@@ -43,7 +43,7 @@ def check_size(events: int, services: int) -> None:
 
 
 def embedded(
-    moments: Moments,
+    moments: SteppedReplay,
     position: int,
     *,
     tracks: Sequence[str] | None = None,
@@ -63,7 +63,7 @@ def embedded(
     )
     positions = list(range(len(moments))) if keys is None else _near(moments, keys, position)
     check_size(len(positions), len(moments.sides))
-    traffic, setup = moments.traffic, moments.setup(None)
+    locations, setup = moments.locations, moments.setup(None)
     is_held = np.zeros(len(moments), bool)
     is_held[positions] = True
     for target in setup["targets"]:
@@ -81,9 +81,9 @@ def embedded(
         "fix": fix,
         "showsFix": shows_fix,
         "positions": positions,
-        "times": (traffic.rows.clock[positions] // 10**6).tolist(),
+        "times": (locations.rows.clock[positions] // 10**6).tolist(),
         "pollEnds": [end.after for end in moments.timeline.poll_ends],
-        "events": _by_key([traffic.fields(*each) for each in events.items()], moments),
+        "events": _by_key([locations.fields(*each) for each in events.items()], moments),
         "keys": {key: [names[key], moments.keys.label(key)] for key in keys or range(len(names))},
         "corners": moments.corners.tolist(),
         "reach": moments.reach,
@@ -126,11 +126,11 @@ def write_page(path: str | os.PathLike[str], title: str, body: Iterable[object],
         raise InputError(f"Cannot write {os.fspath(path)!r}: {error.strerror}.") from error
 
 
-def _rows_at(moments: Moments, is_held: np.ndarray) -> list[Batch]:
-    return [batch.take(is_held[batch.cause]) for batch in moments.traffic.rows.batches]
+def _rows_at(moments: SteppedReplay, is_held: np.ndarray) -> list[Batch]:
+    return [batch.take(is_held[batch.cause]) for batch in moments.locations.rows.batches]
 
 
-def _packed(side: Data, moments: Moments) -> Data:
+def _packed(side: Data, moments: SteppedReplay) -> Data:
     """Counts as their changes, and like records together, compress far better."""
     counts = [record.pop("counts") for record in side["records"]]
     changes = {
@@ -140,11 +140,11 @@ def _packed(side: Data, moments: Moments) -> Data:
     return side | {"counts": changes, "records": _by_key(side["records"], moments)}
 
 
-def _by_key(records: list[Data], moments: Moments) -> list[Data]:
+def _by_key(records: list[Data], moments: SteppedReplay) -> list[Data]:
     return sorted(records, key=lambda record: moments.keys.codes[record["position"]])
 
 
-def _near(moments: Moments, keys: Collection[int], position: int) -> list[int]:
+def _near(moments: SteppedReplay, keys: Collection[int], position: int) -> list[int]:
     found: set[int] = set()
     for key in keys:
         own, before = moments.keys.played(key, len(moments)), len(moments.keys.played(key, position))
@@ -154,7 +154,7 @@ def _near(moments: Moments, keys: Collection[int], position: int) -> list[int]:
     return sorted(found)
 
 
-def _side(moments: Moments, side: Side, events: dict[int, Event], keys: set[int] | None) -> Data:
+def _side(moments: SteppedReplay, side: ServiceView, events: dict[int, Event], keys: set[int] | None) -> Data:
     """Each record, with what it changes on the map and in the caches."""
     cursor, marks, records, editions = Cursor(side.playback), _Marks(moments, side), [], list[Data]()
     positions = list(events)
@@ -188,34 +188,40 @@ def _side(moments: Moments, side: Side, events: dict[int, Event], keys: set[int]
 
 
 class _Marks:
-    def __init__(self, moments: Moments, side: Side) -> None:
-        self._traffic, self._codes, self._fates = moments.traffic, moments.keys.codes, side.fates
+    def __init__(self, moments: SteppedReplay, side: ServiceView) -> None:
+        self._locations, self._codes, self._outcomes = moments.locations, moments.keys.codes, side.outcomes
         self._latest: dict[
             int, dict[int, int]
         ] = {}  # For each key, each of its tracks' latest located event.
 
     def changes(self, position: int, keys: Collection[int], engine: Engine) -> list[list[object]]:
-        """For each mark that this event may change: its number, its place, and its pen or None."""
-        traffic, own, changes = self._traffic, int(self._codes[position]), list[list[object]]()
-        tracks = traffic.rows.tracks.codes
+        """For each mark that this event may change: its number, its place, and its symbol or None."""
+        locations, own, changes = self._locations, int(self._codes[position]), list[list[object]]()
+        tracks = locations.rows.tracks.codes
         if (old := position + 1 - UNTRACKED_SHOWN - 1) >= 0 and tracks[old] < 0:
             changes.append([-1 - old, None, None])
-        if traffic.is_located[position] and own in keys:
+        if locations.is_located[position] and own in keys:
             if tracks[position] < 0:
                 changes.append(
-                    [-1 - position, traffic.place(position), self._fates.pen(position, position + 1, engine)]
+                    [
+                        -1 - position,
+                        locations.place(position),
+                        self._outcomes.symbol(position, position + 1, engine),
+                    ]
                 )
             else:
-                if (previous := traffic.previous[position]) >= 0:
+                if (previous := locations.previous[position]) >= 0:
                     self._latest.get(int(self._codes[previous]), {}).pop(int(tracks[position]), None)
                 self._latest.setdefault(own, {})[int(tracks[position])] = position
         for key in keys:
             for track, latest in self._latest.get(key, {}).items():
-                changes.append([track, traffic.place(latest), self._fates.pen(latest, position + 1, engine)])
+                changes.append(
+                    [track, locations.place(latest), self._outcomes.symbol(latest, position + 1, engine)]
+                )
         return changes
 
 
-def _cache_changes(side: Side, trace: Trace, engine: Engine) -> list[list[str]]:
+def _cache_changes(side: ServiceView, trace: Trace, engine: Engine) -> list[list[str]]:
     """For each key that a node dealt with: the node, the key, and what it now remembers."""
     layout, touched = side.layout, dict[tuple[str, str | None], None]()
     for visit in trace.visits:
@@ -245,7 +251,7 @@ def _cache_changes(side: Side, trace: Trace, engine: Engine) -> list[list[str]]:
     return changes
 
 
-def _contents(moments: Moments, positions: list[int], tracks: Sequence[str] | None) -> str:
+def _contents(moments: SteppedReplay, positions: list[int], tracks: Sequence[str] | None) -> str:
     clock = moments.timeline.clock[positions]
     span = f", from {show_moment(clock[0])} to {show_moment(clock[-1])} UTC" if positions else ""
     share = (

@@ -19,8 +19,8 @@ from matplotlib.patches import PathPatch, Rectangle
 from matplotlib.path import Path
 
 from ..service.markup import shortened
-from .pens import BLUE, GREEN, ORANGE, PENS, TONES, Pen
-from .viewport import Viewport, map_size
+from .map.symbols import BLUE, GREEN, ORANGE, SYMBOLS, TONES, Symbol
+from .map.viewport import Viewport, map_size
 from .words import Data, time_of_day
 
 WIDTH, SCALE = 880, 1.5
@@ -118,11 +118,11 @@ class Picture:
             if "name" in each and shapely.box(*each["bounds"]).intersects(shapely.box(*view.bounds))
         ]
         for ground in (each for each in fences if "name" not in each):
-            self._paint(ground, PENS["ground"], view, corner, frame)
+            self._paint(ground, SYMBOLS["ground"], view, corner, frame)
         for fence in seen:
-            self._paint(fence, PENS["fence"]._replace(colour=TONES[fence["tone"]]), view, corner, frame)
+            self._paint(fence, SYMBOLS["fence"]._replace(colour=TONES[fence["tone"]]), view, corner, frame)
         for each in drawn:
-            self._paint(each, PENS[each["pen"]], view, corner, frame)
+            self._paint(each, SYMBOLS[each["symbol"]], view, corner, frame)
         for name, place in _fence_names(seen, view):
             across, down = corner + view.pixels(place)[0]
             self.text(across, down, name, 150, colour=_SOFT, bold=True, ha="center")
@@ -135,21 +135,24 @@ class Picture:
                     y + down,
                     each["label"],
                     view.width / 2,
-                    colour=PENS[each["pen"]].colour,
+                    colour=SYMBOLS[each["symbol"]].colour,
                     bold=True,
                     ha="left" if side > 0 else "right",
                 )
         self.box(x + 1, y + view.height - 19, view.width - 2, 18, to_rgba("white", 0.85))
-        for name in dict.fromkeys(each["pen"] for each in drawn if PENS[each["pen"]].words):
-            pen = PENS[name]
-            if (right := x + 24 + 10 * _LETTER * len(pen.words)) < corner[0] + view.width:
+        for name in dict.fromkeys(each["symbol"] for each in drawn if SYMBOLS[each["symbol"]].words):
+            symbol = SYMBOLS[name]
+            if (right := x + 24 + 10 * _LETTER * len(symbol.words)) < corner[0] + view.width:
                 self._path(
-                    [np.array(pen.corners or [[-6, 0], [6, 0]]) * (1, -1) + (x + 11, y + view.height - 10)],
-                    pen,
+                    [
+                        np.array(symbol.corners or [[-6, 0], [6, 0]]) * (1, -1)
+                        + (x + 11, y + view.height - 10)
+                    ],
+                    symbol,
                     True,
                     frame,
                 )
-                self.text(x + 20, y + view.height - 10, pen.words, view.width, size=10)
+                self.text(x + 20, y + view.height - 10, symbol.words, view.width, size=10)
                 x = right
 
     def why(self, x: float, y: float, width: float, lines: int, side: Data) -> None:
@@ -257,26 +260,28 @@ class Picture:
             colour=ORANGE if is_wrong else _INK,
         )
 
-    def _paint(self, drawn: Data, pen: Pen, view: Viewport, corner: np.ndarray, frame: Rectangle) -> None:
+    def _paint(
+        self, drawn: Data, symbol: Symbol, view: Viewport, corner: np.ndarray, frame: Rectangle
+    ) -> None:
         if "marks" in drawn:
             paths = list(
-                (corner + view.pixels(np.array(drawn["marks"])))[:, None] + np.array(pen.corners) * (1, -1)
+                (corner + view.pixels(np.array(drawn["marks"])))[:, None] + np.array(symbol.corners) * (1, -1)
             )
         else:
             paths = [corner + view.pixels(np.array(path)) for path in drawn.get("lines") or drawn["area"]]
-        self._path(paths, pen, "lines" not in drawn, frame)
+        self._path(paths, symbol, "lines" not in drawn, frame)
 
-    def _path(self, paths: list[np.ndarray], pen: Pen, is_closed: bool, frame: Rectangle) -> None:
+    def _path(self, paths: list[np.ndarray], symbol: Symbol, is_closed: bool, frame: Rectangle) -> None:
         path = Path.make_compound_path(
             *(Path(np.vstack([each, each[:1]]), closed=True) if is_closed else Path(each) for each in paths)
         )
-        fill = to_rgba(pen.inside or pen.colour, pen.fill * is_closed)
+        fill = to_rgba(symbol.inside or symbol.colour, symbol.fill * is_closed)
         patch = PathPatch(
             path,
             facecolor=fill,
-            edgecolor=pen.colour,
-            linewidth=pen.weight,
-            linestyle="--" if pen.dashes else "-",
+            edgecolor=symbol.colour,
+            linewidth=symbol.weight,
+            linestyle="--" if symbol.dashes else "-",
             joinstyle="round",
         )
         self._axes.add_artist(patch)

@@ -15,8 +15,8 @@ from pyogrio.errors import DataSourceError
 
 from ..geofences.store import Geofences
 from ..model.errors import InputError
-from ..views.pens import outline
-from ..views.traffic import Traffic
+from ..views.map.locations import TrackLocations
+from ..views.map.symbols import outline
 from ..views.words import Data
 
 DEFAULT_BASEMAP = "OpenStreetMap.Mapnik"
@@ -27,17 +27,17 @@ class Basemap(NamedTuple):
     tiles: Any = None  # An xyzservices provider.
     vectors: gpd.GeoSeries | None = None
 
-    def outlines(self, traffic: Traffic) -> list[Data]:
-        """The vectors, those nearest the traffic if they are too many, simplified until they are light."""
+    def outlines(self, locations: TrackLocations) -> list[Data]:
+        """The vectors, those nearest the tracks if they are too many, simplified until they are light."""
         if self.vectors is None:
             return []
-        parts = traffic.parts(np.asarray(self.vectors.dropna().array), self.vectors.crs)[0]
+        parts = locations.parts(np.asarray(self.vectors.dropna().array), self.vectors.crs)[0]
         if len(parts) > _MOST_PARTS:
-            centre = shapely.Point(traffic.extent.mean(axis=0) if len(traffic.extent) else (0, 0))
+            centre = shapely.Point(locations.extent.mean(axis=0) if len(locations.extent) else (0, 0))
             parts = parts[np.argsort(shapely.distance(shapely.envelope(parts), centre))[:_MOST_PARTS]]
         if shapely.get_num_coordinates(parts).sum() > _MOST_VERTICES:
             parts = shapely.simplify(parts, shapely.length(parts).sum() / _MOST_VERTICES / 4)
-        return [{"pen": "ground", **outline(part)} for part in parts]
+        return [{"symbol": "ground", **outline(part)} for part in parts]
 
 
 def as_basemap(basemap: Any) -> Basemap:

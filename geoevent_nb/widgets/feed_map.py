@@ -9,8 +9,8 @@ from typing import Any
 import ipyleaflet
 import numpy as np
 
-from ..views.pens import PENS, TONES, Pen
-from ..views.viewport import Viewport
+from ..views.map.symbols import SYMBOLS, TONES, Symbol
+from ..views.map.viewport import Viewport
 from ..views.words import Data
 
 # It has a canvas of its own, so that a step does not repaint the fences.
@@ -54,11 +54,11 @@ class FeedMap:
             "marks" in each for each in (*self._ground, *fences)
         )
         if fences is not self._fences or has_marks:
-            pens = [(each, PENS["ground"]) for each in self._ground]
-            pens += [(each, PENS["fence"]._replace(colour=TONES[each["tone"]])) for each in fences]
-            self._backdrop.data = _collection(pens, view, pane=_BACKDROP)
+            symbols = [(each, SYMBOLS["ground"]) for each in self._ground]
+            symbols += [(each, SYMBOLS["fence"]._replace(colour=TONES[each["tone"]])) for each in fences]
+            self._backdrop.data = _collection(symbols, view, pane=_BACKDROP)
             self._fences, self._backdrop_zoom = fences, view.zoom  # type: ignore[assignment]
-        self._marks.data = _collection(((each, PENS[each["pen"]]) for each in drawn), view)
+        self._marks.data = _collection(((each, SYMBOLS[each["symbol"]]) for each in drawn), view)
 
     def on_pan(self, callback: Callable[[], None]) -> None:
         """For when the user moves the map."""
@@ -83,19 +83,19 @@ class FeedMap:
         self.widget.on_interaction(interacted)
 
 
-def _collection(drawn: Iterable[tuple[Data, Pen]], view: Viewport, **options: str) -> Data:
+def _collection(drawn: Iterable[tuple[Data, Symbol]], view: Viewport, **options: str) -> Data:
     features = [
         {
             "type": "Feature",
-            "geometry": _geometry(each, pen, view),
-            "properties": {"pen": each.get("pen", "fence"), "style": _style(each, pen) | options},
+            "geometry": _geometry(each, symbol, view),
+            "properties": {"symbol": each.get("symbol", "fence"), "style": _style(each, symbol) | options},
         }
-        for each, pen in drawn
+        for each, symbol in drawn
     ]
     return {"type": "FeatureCollection", "features": features}
 
 
-def _geometry(drawn: Data, pen: Pen, view: Viewport) -> Data:
+def _geometry(drawn: Data, symbol: Symbol, view: Viewport) -> Data:
     """Marks are small polygons and not Leaflet's circles, so that shape tells them apart."""
     if "area" in drawn:
         return {"type": "Polygon", "coordinates": drawn["area"]}
@@ -103,20 +103,20 @@ def _geometry(drawn: Data, pen: Pen, view: Viewport) -> Data:
         return {"type": "MultiLineString", "coordinates": drawn["lines"]}
     places = np.array(drawn["marks"])
     scale = np.column_stack([np.ones(len(places)), np.cos(np.radians(places[:, 1]))]) * view.degrees_a_pixel
-    corners = np.array(pen.corners)
+    corners = np.array(symbol.corners)
     rings = places[:, None] + np.vstack([corners, corners[:1]]) * scale[:, None]
     digits = int(np.ceil(-np.log10(view.degrees_a_pixel / 10)))
     return {"type": "MultiPolygon", "coordinates": rings.round(digits)[:, None].tolist()}
 
 
-def _style(drawn: Data, pen: Pen) -> Data:
+def _style(drawn: Data, symbol: Symbol) -> Data:
     return {
-        "color": pen.colour,
-        "weight": pen.weight,
-        "dashArray": pen.dashes,
-        "fill": pen.fill > 0 and "lines" not in drawn,
-        "fillColor": pen.inside or pen.colour,
-        "fillOpacity": pen.fill,
+        "color": symbol.colour,
+        "weight": symbol.weight,
+        "dashArray": symbol.dashes,
+        "fill": symbol.fill > 0 and "lines" not in drawn,
+        "fillColor": symbol.inside or symbol.colour,
+        "fillOpacity": symbol.fill,
         "fillRule": "evenodd" if "area" in drawn else "nonzero",
         "interactive": False,
         "smoothFactor": 0 if "marks" in drawn else 1,

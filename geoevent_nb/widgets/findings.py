@@ -12,27 +12,27 @@ import pandas as pd
 from ..analysis.finding import Finding
 from ..analysis.lint import lint
 from ..views.results.saved_report import shown
-from ..views.side import Side
+from ..views.stepper.service_view import ServiceView
 from .frame import problem_in_words
 
 
 class Linter:
     def __init__(self, feeds: tuple[Any, ...]) -> None:
         self._feeds = tuple(map(_kept, feeds))
-        self._fixes: WeakKeyDictionary[Side, dict[str, Any]] = WeakKeyDictionary()
+        self._fixes: WeakKeyDictionary[ServiceView, dict[str, Any]] = WeakKeyDictionary()
         self._turn = threading.Lock()
         self.problem: str | None = None
 
-    def fixes(self, side: Side) -> dict[str, Any]:
+    def fixes(self, side: ServiceView) -> dict[str, Any]:
         """Each fixed service known so far, by its finding's name."""
         return self._fixes.get(side, {})
 
-    def accept(self, side: Side, findings: Sequence[Finding]) -> None:
+    def accept(self, side: ServiceView, findings: Sequence[Finding]) -> None:
         side.found([shown(each) for each in findings])
         fixable = (each for each in findings if each.fixed is not None and each.positions)
         self._fixes[side] = {shown(each).name: each.fixed for each in fixable}
 
-    def check(self, sides: Sequence[Side]) -> bool:
+    def check(self, sides: Sequence[ServiceView]) -> bool:
         """Lint those that are new, and say whether any was."""
         with self._turn:
             new = [side for side in sides if side not in self._fixes]
@@ -46,7 +46,7 @@ class Linter:
                     )
         return bool(new)
 
-    def start(self, sides: Sequence[Side], done: Callable[[], None]) -> None:
+    def start(self, sides: Sequence[ServiceView], done: Callable[[], None]) -> None:
         def work() -> None:
             if self.check(sides):
                 done()

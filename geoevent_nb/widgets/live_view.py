@@ -11,10 +11,10 @@ import numpy as np
 from ..runners.live.runner import LiveRunner
 from ..runners.live.snapshot import snapshot_of
 from ..views import assets
-from ..views.fences import ServiceFences
 from ..views.live import LiveMoment
-from ..views.pens import PENS
-from ..views.viewport import Viewport
+from ..views.map.fences import ServiceFences
+from ..views.map.symbols import SYMBOLS
+from ..views.map.viewport import Viewport
 from ..views.words import Data
 from .basemap import as_basemap
 from .feed_map import FeedMap
@@ -38,9 +38,9 @@ class LiveView(Frame):
         self._fences: tuple[float, ServiceFences] | None = None
         self._parts: list[Data] | None = None
         self._view = Viewport.around(np.empty((0, 2)), *_SIZE)
-        self._ground = ground.outlines(LiveMoment(snapshot_of(live)).traffic)
+        self._ground = ground.outlines(LiveMoment(snapshot_of(live)).locations)
         self._map, self._renderer = FeedMap(self._view, ground.tiles, self._ground), LiveRenderer(self._act)
-        self._renderer.show(setup={"pens": {name: pen._asdict() for name, pen in PENS.items()}})
+        self._renderer.show(setup={"symbols": {name: symbol._asdict() for name, symbol in SYMBOLS.items()}})
         self._map.on_pan(lambda: self.refresh(now=True))
         self.children = [self._renderer, self._map.widget]
         for kind in ("stepper", "live", *["has-tiles"] * (ground.tiles is not None)):
@@ -75,14 +75,16 @@ class LiveView(Frame):
     def _draw(self) -> None:
         live, now = self._live, snapshot_of(self._live)
         moment = LiveMoment(now)
-        traffic = moment.traffic
-        if self._fences is None or self._fences[0] != traffic.middle:
-            self._fences = traffic.middle, ServiceFences(now.graph, traffic)
+        locations = moment.locations
+        if self._fences is None or self._fences[0] != locations.middle:
+            self._fences = locations.middle, ServiceFences(now.graph, locations)
         fences = self._fences[1].at(now.clock)
         self._view = self._map.view(self._view)
-        if self._fitted_to < min(len(traffic.rows), _SETTLED):
-            corners = traffic.extent if traffic.is_located.sum() > 1 or not fences.parts else fences.corners
-            self._view, self._fitted_to = Viewport.around(corners, *_SIZE, 0.7), len(traffic.rows)
+        if self._fitted_to < min(len(locations.rows), _SETTLED):
+            corners = (
+                locations.extent if locations.is_located.sum() > 1 or not fences.parts else fences.corners
+            )
+            self._view, self._fitted_to = Viewport.around(corners, *_SIZE, 0.7), len(locations.rows)
         if fences.parts is not self._parts:
             self._parts = fences.parts
             self._renderer.show(fences=fences.parts)

@@ -14,8 +14,8 @@ import numpy as np
 from ..model.clock import show_moment
 from ..model.errors import GeoEventError
 from ..views import assets
-from ..views.moments import Moments
-from ..views.viewport import Viewport, map_size
+from ..views.map.viewport import Viewport, map_size
+from ..views.stepper.replay import SteppedReplay
 from ..views.words import Data
 from .basemap import Basemap
 from .feed_map import FeedMap
@@ -30,10 +30,10 @@ class StepperRenderer(Renderer):
 
 class Screen:
     def __init__(
-        self, box: ipywidgets.Box, moments: Moments, basemap: Basemap, act: Callable[[str, Any], None]
+        self, box: ipywidgets.Box, moments: SteppedReplay, basemap: Basemap, act: Callable[[str, Any], None]
     ) -> None:
         self._box, self._moments, self._act = box, moments, act
-        self._tiles, self._ground = basemap.tiles, basemap.outlines(moments.traffic)
+        self._tiles, self._ground = basemap.tiles, basemap.outlines(moments.locations)
         self.renderer = StepperRenderer(act)
         self._maps: list[FeedMap] = []
         self.track: str | None = None
@@ -105,7 +105,9 @@ class Screen:
         elif action == "click" and self._view is not None:
             index, place = value
             marked = np.array([*self._moments.sides[index].marks(self._position, self._view)[0]], int)
-            pixels = self._view.pixels(self._moments.traffic.places[marked]) - self._view.pixels(place[None])
+            pixels = self._view.pixels(self._moments.locations.places[marked]) - self._view.pixels(
+                place[None]
+            )
             if ((distances := np.hypot(*pixels.T)) <= _CLICK_REACH).any():
                 self.tab, self._extras["inspected"] = (
                     "fields",
@@ -156,7 +158,7 @@ class Screen:
         for each, side, own in zip(self._maps, moment["sides"], fences, strict=False):
             assert self._view is not None
             each.draw(self._view, own, side["map"]["drawn"])
-        followed = None if self.track is None else moments.traffic.label(self.track)
+        followed = None if self.track is None else moments.locations.label(self.track)
         self._moment = moment | {"followed": followed, "isCloseUp": self.is_close_up}
         self.renderer.show(**parts, moment=self._moment | self._extras)
 
@@ -201,6 +203,6 @@ class Screen:
 
 def _current(moment: Data) -> np.ndarray:
     marks = [
-        each["marks"][0] for side in moment["sides"] for each in side["drawn"] if each["pen"] == "current"
+        each["marks"][0] for side in moment["sides"] for each in side["drawn"] if each["symbol"] == "current"
     ]
     return np.array(marks, float).reshape(-1, 2)

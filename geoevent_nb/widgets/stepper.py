@@ -21,10 +21,10 @@ from ..model.errors import InputError, did_you_mean, listed
 from ..runners.run import Run
 from ..service.chain import graph_of
 from ..service.service import rebuilt
-from ..views.moments import Moments
 from ..views.page import MOST_EVENTS, check_size, embedded, write_page
-from ..views.steps import Steps
-from ..views.tabs import parsed_setting
+from ..views.stepper.replay import SteppedReplay
+from ..views.stepper.steps import StepHistory
+from ..views.stepper.tabs import parsed_setting
 from .basemap import as_basemap
 from .findings import Linter
 from .frame import Frame
@@ -83,13 +83,13 @@ class Stepper(Frame):
         ground, bookmark = as_basemap(basemap), _bookmark(service, feeds)
         self._is_single = not isinstance(bookmark.service, Mapping)
         services = {"": bookmark.service} if self._is_single else bookmark.service
-        self._moments = moments = Moments(services, bookmark.feeds)
+        self._moments = moments = SteppedReplay(services, bookmark.feeds)
         self._titles = list(services)
         usual = int(bookmark.positions[0]) + 1 if len(bookmark.positions) else 0
         start = self._checked(usual if position is None else position)
         if (node := bookmark.node if node is None else node) is not None:
             moments.choose(node)
-        self._steps, self._linter = Steps(moments.timeline), Linter(bookmark.feeds)
+        self._steps, self._linter = StepHistory(moments.timeline), Linter(bookmark.feeds)
         self._fix: str | None = None  # The finding whose fix is the last side.
         if len(bookmark.positions):
             moments.bookmarks["example"] = np.asarray(bookmark.positions, np.int64)
@@ -181,7 +181,7 @@ class Stepper(Frame):
         return is_found
 
     def follow(self, track: Any) -> None:
-        """Keep the map and the strip on one track. Steps by event, and jumps, then go by its events alone.
+        """Keep the map and the strip on one track. StepHistory by event, and jumps, then go by its events alone.
 
         Parameters
         ----------

@@ -16,8 +16,10 @@ from tests.widgets.screens import act, band, linted, marks, row, setup, side, ta
 SHIPS, COUNTIES = ge.datasets.harbor(), ge.datasets.counties()
 
 
-def drawn(stepper, pen):
-    return [each for each in side(stepper)["map"]["drawn"] if each["pen"] == pen and not each.get("isOther")]
+def drawn(stepper, symbol):
+    return [
+        each for each in side(stepper)["map"]["drawn"] if each["symbol"] == symbol and not each.get("isOther")
+    ]
 
 
 def test_the_node_that_hid_a_ships_events_is_named_and_they_are_counted():
@@ -143,7 +145,7 @@ def test_a_row_poll_by_poll_and_its_mark_goes_with_it():
     stepper = ge.Stepper(service, pitfalls.polls(False))
     stepper.follow("T2")
     stepper.step(4, by="poll")
-    assert {pen: len(places) for pen, places in marks(stepper).items()} == {"sent": 2, "flagged": 1}
+    assert {symbol: len(places) for symbol, places in marks(stepper).items()} == {"sent": 2, "flagged": 1}
     stepper.step(by="poll")
     assert list(marks(stepper)) == ["sent"] and not any(is_fault for _, is_fault in targets(stepper).values())
     assert drawn(stepper, "seen") == []

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 import geoevent_nb as ge
 from geoevent_nb.runners.stepping import playback
 from geoevent_nb.service.traits import remembers
-from geoevent_nb.views.moments import Moments
 from geoevent_nb.views.page import embedded
+from geoevent_nb.views.stepper.replay import SteppedReplay
 from tests.analysis.samples import IN, OUT, F, track
 from tests.analysis.test_traits import OddOnes
 from tests.builders import at, feed
@@ -88,23 +88,23 @@ class Case:
             gaps = run["gaps"]
             sent = {*run.sources("odd"), *run.sources("gaps")[~gaps["gap"].to_numpy(bool)]}
         latest = played[played["geometry"].notna()].drop_duplicates("id", keep="last")["id"]
-        pens = {number: "sent" if number in sent else "dropped" for number in latest.index}
+        symbols = {number: "sent" if number in sent else "dropped" for number in latest.index}
         for number, key in latest.items():
             if self.family == "enricher" and "stale" in run.explain(number):
-                pens[number] = "fault"
+                symbols[number] = "fault"
             elif self.family == "joiner" and number not in sent:
                 later = played[number + 1 :].query("id == @key")[:1]
                 is_held = len(run.cache("EventJoiner").query("definition == 'A' and key == @key"))
-                pens[number] = "held" if is_held else "evicted"
+                symbols[number] = "held" if is_held else "evicted"
                 if len(later) and (later["feed"].iloc[0] == "A" or later.index[0] in sent):
-                    pens[number] = "dropped" if later["feed"].iloc[0] == "A" else "sent"
+                    symbols[number] = "dropped" if later["feed"].iloc[0] == "A" else "sent"
             elif self.family in POLLED and key not in set(run.cache("UpdateFeature")["id"]):
-                del pens[number]
+                del symbols[number]
             elif self.family in POLLED and key not in set(
                 list(self.polls.values())[self.stops.index(position)]["id"]
             ):
-                pens[number] = "orphan" if self.family == "table" else "flagged"
-        return pens
+                symbols[number] = "orphan" if self.family == "table" else "flagged"
+        return symbols
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -115,7 +115,7 @@ def test_any_position_is_a_replay_of_that_prefix(family, seed):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(playback, "_LEAST_STRIDE", 16)
         patch.setattr(playback, "_NEAR", 4)
-        moments = Moments({"": FAMILIES[family]()}, [case.feeds])
+        moments = SteppedReplay({"": FAMILIES[family]()}, [case.feeds])
         for position in np.random.default_rng(seed).choice(case.stops, 3).tolist():
             [side], run = moments.at(position)["sides"], case.replay(position)
             assert moments.sides[0].marks(position)[0] == case.marks(position)
@@ -147,12 +147,14 @@ def check_column(column, key, run):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_saved_page_holds_what_the_notebook_shows(family):
     """The page is made event by event. The notebook leaps by batches, and searches for who evicted whom."""
-    moments = Moments({"": FAMILIES[family]()}, [Case(family, 1).feeds])
+    moments = SteppedReplay({"": FAMILIES[family]()}, [Case(family, 1).feeds])
     records, marks, caches = unpacked(embedded(moments, 0))["sides"][0]["records"], {}, {}
     [side] = moments.sides
     for position, record in enumerate(sorted(records, key=lambda each: each["position"]), 1):
-        marks |= {track: [place, pen] for track, place, pen in record["marks"]}
-        shown = [[moments.traffic.place(latest), pen] for latest, pen in side.marks(position)[0].items()]
+        marks |= {track: [place, symbol] for track, place, symbol in record["marks"]}
+        shown = [
+            [moments.locations.place(latest), symbol] for latest, symbol in side.marks(position)[0].items()
+        ]
         assert sorted(each for each in marks.values() if each[1]) == sorted(shown)
         caches |= {(node, key): words for node, key, words in record["cache"]}
         for name in side.layout.stateful if family != "joiner" else ():

@@ -39,9 +39,9 @@ def band(stepper, name, number=0):
 
 
 def marks(stepper):
-    """The places of the tracks' marks, by pen, with the whole feed in view."""
+    """The places of the tracks' marks, by symbol, with the whole feed in view."""
     act(stepper, "look", "feed")
-    return {each["pen"]: each["marks"] for each in side(stepper)["map"]["drawn"] if each.get("isOther")}
+    return {each["symbol"]: each["marks"] for each in side(stepper)["map"]["drawn"] if each.get("isOther")}
 
 
 def features(stepper):

@@ -49,7 +49,7 @@ def fault_is_beside_its_label(page, at):
     page.wait_for_function(
         """(at) => {
           const canvas = document.querySelectorAll(".ge-map .leaflet-overlay-pane canvas")[at];
-          const label = document.querySelectorAll(".ge-pen-current")[at]?.getBoundingClientRect();
+          const label = document.querySelectorAll(".ge-symbol-current")[at]?.getBoundingClientRect();
           if (!canvas || !label) return false;
           const { left, top } = canvas.getBoundingClientRect();
           const around = [label.left - left - 30, label.top - top - 24, label.width + 60, 64];

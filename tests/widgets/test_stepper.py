@@ -152,7 +152,7 @@ def test_the_map_goes_the_short_way_over_the_antimeridian():
     west, _, east, _ = bounds(stepper)
     assert 177 < west < east < 183
     stepper = ge.Stepper(ge.NoOperation(), track(178, -178, -90, 0, 90), position=5)
-    [trail] = (each["lines"] for each in side(stepper)["map"]["drawn"] if each["pen"] == "trail")
+    [trail] = (each["lines"] for each in side(stepper)["map"]["drawn"] if each["symbol"] == "trail")
     assert max(np.abs(np.diff(np.array(path)[:, 0])).max(initial=0) for path in trail) <= 90
 
 
@@ -221,7 +221,7 @@ def test_basemaps(monkeypatch, tmp_path):
         [road] = (
             each
             for each in features(ge.Stepper(WRONG, CAMPUS, basemap=given))
-            if each["properties"]["pen"] == "ground"
+            if each["properties"]["symbol"] == "ground"
         )
         assert (
             road["geometry"]["coordinates"] == [[[-117.2, 34], [-117.1, 34.1]]] and urls(basemap=given) == []

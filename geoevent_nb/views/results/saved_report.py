@@ -15,9 +15,9 @@ from ...runners.timeline import Timeline
 from ...service.chain import graph_of
 from ...service.diagram import Activity, Vertex, diagram_svg
 from ...service.markup import Markup, tag
-from ..findings import ShownFinding
-from ..moments import Moments
 from ..page import embedded, write_page
+from ..stepper.findings import ShownFinding
+from ..stepper.replay import SteppedReplay
 from .findings import card, omissions, python, verdict
 from .plots import ORANGE
 
@@ -102,8 +102,8 @@ class _Section:
         return Timeline(self._feeds)
 
     @cached_property
-    def _moments(self) -> Moments:
-        return Moments({"As it is": self._service}, self._timeline)
+    def _moments(self) -> SteppedReplay:
+        return SteppedReplay({"As it is": self._service}, self._timeline)
 
     def _feeds_in_words(self) -> str:
         if not self._feeds:
@@ -146,7 +146,7 @@ class _Section:
         for position in finding.positions:
             if len(tracks) == _TRACKS:
                 break
-            if (track := moments.traffic.tracks.name_of(position)) is not None:
+            if (track := moments.locations.tracks.name_of(position)) is not None:
                 tracks[track] = None
         try:
             return embedded(

@@ -12,7 +12,7 @@ export class Controls {
     this.stride = element("select.ge-stride", { "aria-label": "How far a step goes" });
     this.speed = element(
       "select.ge-speed",
-      { "aria-label": "Steps a second", title: "Steps a second" },
+      { "aria-label": "StepHistory a second", title: "StepHistory a second" },
       SPEEDS.map((speed) => element("option", { value: speed, selected: speed === 4 }, `${speed}/s`)),
     );
     this.target = element("select.ge-target", { "aria-label": "Jump to", onchange: () => this.drawTicks() });

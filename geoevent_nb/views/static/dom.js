@@ -35,16 +35,16 @@ export function button(selector, attributes, action, ...children) {
   return element(`button${selector}`, { type: "button", ...attributes, onmousedown, onclick }, ...children);
 }
 
-/** A pen's mark, or a stroke of its line, as the map draws it. */
-export function swatch(pen) {
-  const reach = Math.max(7, ...(pen.corners ?? []).flat().map((each) => Math.abs(each) + pen.weight));
+/** A symbol's mark, or a stroke of its line, as the map draws it. */
+export function swatch(symbol) {
+  const reach = Math.max(7, ...(symbol.corners ?? []).flat().map((each) => Math.abs(each) + symbol.weight));
   const path = element("path", {
-    d: pen.corners ? `M${pen.corners.map(([x, y]) => `${x} ${-y}`).join("L")}z` : "M-7 0H7",
-    stroke: pen.colour,
-    "stroke-width": pen.weight,
-    "stroke-dasharray": pen.dashes,
-    fill: pen.inside ?? pen.colour,
-    "fill-opacity": pen.fill,
+    d: symbol.corners ? `M${symbol.corners.map(([x, y]) => `${x} ${-y}`).join("L")}z` : "M-7 0H7",
+    stroke: symbol.colour,
+    "stroke-width": symbol.weight,
+    "stroke-dasharray": symbol.dashes,
+    fill: symbol.inside ?? symbol.colour,
+    "fill-opacity": symbol.fill,
   });
   return element("svg.ge-swatch", { viewBox: `${-reach} ${-reach} ${2 * reach} ${2 * reach}` }, path);
 }

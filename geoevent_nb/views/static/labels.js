@@ -31,7 +31,7 @@ export function viewAround(places, width, height, margin) {
 }
 
 /** `map` has the `view`, the `drawn` things, and a `note` of what is left out. */
-export function drawLabels(parent, [width, height], map, fences, pens) {
+export function drawLabels(parent, [width, height], map, fences, symbols) {
   const { pixel, place } = projection(map.view, width, height);
   // The zoom buttons, the view's button and the legend are in the way.
   const taken = [
@@ -46,11 +46,11 @@ export function drawLabels(parent, [width, height], map, fences, pens) {
 
   for (const [x, y] of map.drawn.flatMap((each) => (each.isOther ? [] : (each.marks ?? []))).map(pixel))
     taken.push([x - 7, y - 7, x + 7, y + 7]);
-  for (const path of map.drawn.flatMap((each) => (each.pen === "trail" ? each.lines : []))) {
+  for (const path of map.drawn.flatMap((each) => (each.symbol === "trail" ? each.lines : []))) {
     for (const [x, y] of along(path.map(pixel))) taken.push([x, y, x, y]);
   }
   const labels = [];
-  for (const { label: words, marks, pen } of map.drawn.filter((each) => each.label).reverse()) {
+  for (const { label: words, marks, symbol } of map.drawn.filter((each) => each.label).reverse()) {
     const [x, y] = pixel(marks[0]);
     if (x < 0 || x > width || y < 0 || y > height) continue;
     const span = LETTER * words.length + 4;
@@ -67,7 +67,7 @@ export function drawLabels(parent, [width, height], map, fences, pens) {
     const boxes = offsets.map(([across, down]) => boxAt(x + across, y + down, words));
     const box = boxes.find(isFree) ?? boxes[x < width / 2 ? 0 : 1];
     taken.push(box);
-    labels.push(label(`.ge-pen-${pen}`, box, words));
+    labels.push(label(`.ge-symbol-${symbol}`, box, words));
   }
   for (const [{ name, tone }, samples] of samplesInside(fences, pixel, place, width, height).slice(0, MOST_NAMES)) {
     const words = name.length > 28 ? `${name.slice(0, 27)}…` : name;
@@ -78,9 +78,9 @@ export function drawLabels(parent, [width, height], map, fences, pens) {
   }
   const isInView = ([x, y]) => x > 0 && x < width && y > 0 && y < height;
   const inView = map.drawn.filter(({ marks }) => !marks || marks.map(pixel).some(isInView));
-  const keys = [...new Set(inView.map((each) => each.pen))]
-    .filter((name) => pens[name].words)
-    .map((name) => element("span.ge-key", null, swatch(pens[name]), pens[name].words));
+  const keys = [...new Set(inView.map((each) => each.symbol))]
+    .filter((name) => symbols[name].words)
+    .map((name) => element("span.ge-key", null, swatch(symbols[name]), symbols[name].words));
   const note = map.note && element("span.ge-soft", null, map.note);
   refill(parent, labels, element("div.ge-legend", null, keys, note), scaleBar(map.view));
 }

@@ -39,7 +39,7 @@ export default {
         [labels.clientWidth, labels.clientHeight],
         moment.map,
         JSON.parse(model.get("fences")),
-        JSON.parse(model.get("setup")).pens,
+        JSON.parse(model.get("setup")).symbols,
       );
       const nodes = moment.nodes.map(([name, counts, caption]) =>
         element(

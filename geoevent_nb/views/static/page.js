@@ -113,18 +113,18 @@ class SavedStepper {
     const { setup } = this.data;
     const moment = this.replay.at(this.position, this.sides, this);
     if (setup.hasMap) this.frame(moment, hasMoved);
-    const order = Object.keys(setup.pens);
+    const order = Object.keys(setup.symbols);
     moment.sides.forEach((side, index) => {
       if (!setup.hasMap) return;
       const fences = this.replay.fences(index, this.position);
       const marks = this.replay.marks(index, this.position);
-      const others = order.map((pen) => ({
-        pen,
+      const others = order.map((symbol) => ({
+        symbol,
         isOther: true,
-        marks: marks.filter((each) => each[1] === pen).map(([place]) => place),
+        marks: marks.filter((each) => each[1] === symbol).map(([place]) => place),
       }));
       const drawn = [...others.filter((each) => each.marks.length), ...side.drawn];
-      drawn.sort((a, b) => order.indexOf(a.pen) - order.indexOf(b.pen));
+      drawn.sort((a, b) => order.indexOf(a.symbol) - order.indexOf(b.symbol));
       side.map = { view: this.view, drawn, note: fences.note };
       this.renderer.fences[index] = fences.parts;
       this.maps[index].draw(side.map, fences.parts, setup);
@@ -149,7 +149,7 @@ class SavedStepper {
       places
         .map(projection(view, width, height).pixel)
         .every(([x, y]) => x > 24 && y > 24 && x < width - 24 && y < height - 24);
-    const current = drawn.filter(({ pen }) => pen === "current").flatMap(({ marks }) => marks);
+    const current = drawn.filter(({ symbol }) => symbol === "current").flatMap(({ marks }) => marks);
     if (this.view && (!hasMoved || holds(this.view, current))) return;
     const home = viewAround(this.data.corners, width, height - LEGEND_ROOM, 0.92);
     const places = drawn.flatMap((each) => each.marks ?? (each.lines ?? each.area).flat());

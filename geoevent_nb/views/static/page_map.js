@@ -27,7 +27,7 @@ export class PageMap {
     return [this.box.clientWidth, this.box.clientHeight];
   }
 
-  draw({ view, drawn }, fences, { pens, tones }) {
+  draw({ view, drawn }, fences, { symbols, tones }) {
     this.view = view;
     const [width, height] = this.size;
     [this.canvas.width, this.canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
@@ -35,8 +35,8 @@ export class PageMap {
     context.scale(devicePixelRatio, devicePixelRatio);
     context.lineJoin = "round";
     const { pixel } = projection(view, width, height);
-    for (const fence of fences) paint(context, pixel, fence, { ...pens.fence, colour: tones[fence.tone] });
-    for (const each of drawn) paint(context, pixel, each, pens[each.pen]);
+    for (const fence of fences) paint(context, pixel, fence, { ...symbols.fence, colour: tones[fence.tone] });
+    for (const each of drawn) paint(context, pixel, each, symbols[each.symbol]);
   }
 
   drag({ offsetX, offsetY }) {
@@ -53,8 +53,8 @@ export class PageMap {
   }
 }
 
-function paint(context, pixel, { marks, lines, area }, pen) {
-  const around = ([x, y]) => pen.corners.map(([across, up]) => [x + across, y - up]);
+function paint(context, pixel, { marks, lines, area }, symbol) {
+  const around = ([x, y]) => symbol.corners.map(([across, up]) => [x + across, y - up]);
   const paths = marks ? marks.map(pixel).map(around) : (lines ?? area).map((path) => path.map(pixel));
   context.beginPath();
   for (const [first, ...rest] of paths) {
@@ -62,9 +62,9 @@ function paint(context, pixel, { marks, lines, area }, pen) {
     for (const point of rest) context.lineTo(...point);
     if (!lines) context.closePath();
   }
-  Object.assign(context, { fillStyle: pen.inside ?? pen.colour, strokeStyle: pen.colour, lineWidth: pen.weight });
-  context.setLineDash(pen.dashes?.split(" ").map(Number) ?? []);
-  context.globalAlpha = pen.fill;
+  Object.assign(context, { fillStyle: symbol.inside ?? symbol.colour, strokeStyle: symbol.colour, lineWidth: symbol.weight });
+  context.setLineDash(symbol.dashes?.split(" ").map(Number) ?? []);
+  context.globalAlpha = symbol.fill;
   if (!lines) context.fill(area ? "evenodd" : "nonzero");
   context.globalAlpha = 1;
   context.stroke();

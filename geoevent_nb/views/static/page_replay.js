@@ -46,16 +46,16 @@ export class SavedReplay {
     };
   }
 
-  /** Each track's mark, as `[place, pen, the number of its event among the page's]`. */
+  /** Each track's mark, as `[place, symbol, the number of its event among the page's]`. */
   marks(index, position) {
     const marks = new Map();
     this.data.sides[index].records.slice(0, this.count(position)).forEach((record, at) => {
-      for (const [track, place, pen] of record.marks) {
+      for (const [track, place, symbol] of record.marks) {
         const last = marks.get(track);
-        marks.set(track, [place, pen, last && String(last[0]) === String(place) ? last[2] : at]);
+        marks.set(track, [place, symbol, last && String(last[0]) === String(place) ? last[2] : at]);
       }
     });
-    return [...marks.values()].filter(([, pen]) => pen);
+    return [...marks.values()].filter(([, symbol]) => symbol);
   }
 
   fences(index, position) {
@@ -128,9 +128,9 @@ function trail(columns) {
   const marked = columns.at(-1)?.isGone ? [] : located;
   const marks = (isHidden) => marked.filter((column) => column.isHidden === isHidden).map((column) => column.place);
   return [
-    located.length > 1 && { pen: "trail", lines: [located.map((column) => column.place)] },
-    marks(false).length && { pen: "seen", marks: marks(false) },
-    marks(true).length && { pen: "hidden", marks: marks(true) },
+    located.length > 1 && { symbol: "trail", lines: [located.map((column) => column.place)] },
+    marks(false).length && { symbol: "seen", marks: marks(false) },
+    marks(true).length && { symbol: "hidden", marks: marks(true) },
   ].filter(Boolean);
 }
 

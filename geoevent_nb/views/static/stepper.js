@@ -40,7 +40,7 @@ export class StepperView {
     refill(this.problem, moment.problem);
     moment.sides.forEach((side, index) => {
       const [parts, setup] = [this.sides[index], this.setup.sides[index]];
-      if (side.map) drawLabels(parts.labels, this.mapSize, side.map, this.fences[index], this.setup.pens);
+      if (side.map) drawLabels(parts.labels, this.mapSize, side.map, this.fences[index], this.setup.symbols);
       parts.look.textContent = moment.isCloseUp ? "Whole feed" : "This track";
       drawStrip(parts.strip, this.stripWidth, side, setup, this.act);
       // A step must not take a setting from under the user's hands.

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import cache
 
-from ..model.errors import counted
-from ..model.event import Event
-from ..model.keys import key_of
-from ..runners.rows import track_field
-from ..runners.stepping.playback import Playback
-from ..service.engine import Engine
-from ..service.graph import Link
-from ..service.traits import Memory, bands, enters_and_exits, remembers
+from ...model.errors import counted
+from ...model.event import Event
+from ...model.keys import key_of
+from ...runners.rows import track_field
+from ...runners.stepping.playback import Playback
+from ...service.engine import Engine
+from ...service.graph import Link
+from ...service.traits import Memory, bands, enters_and_exits, remembers
+from ..words import Data
 from .keys import StripKeys, field_of, is_joiner
-from .words import Data
 
 
 class Layout:

@@ -1,19 +1,19 @@
-"""History: the record of any event, and the columns that one key has had by then."""
+"""StripHistory: the record of any event, and the columns that one key has had by then."""
 
 from __future__ import annotations
 
 from functools import lru_cache
 from itertools import pairwise
 
-from ..model.event import Event
-from ..runners.player import play, trace_one
-from ..runners.stepping.playback import Playback
-from ..service.engine import Engine
-from ..service.trace import Trace
+from ...model.event import Event
+from ...runners.player import play, trace_one
+from ...runners.stepping.playback import Playback
+from ...service.engine import Engine
+from ...service.trace import Trace
+from ..words import Data
 from .keys import StripKeys
 from .layout import Layout
 from .records import Recorder
-from .words import Data
 
 COLUMNS = 12
 _RECORDS_KEPT = 8000
@@ -47,7 +47,7 @@ class Cursor:
         return trace, engine
 
 
-class History:
+class StripHistory:
     def __init__(self, playback: Playback, keys: StripKeys, layout: Layout, recorder: Recorder) -> None:
         self._playback, self._keys, self._layout, self._recorder = playback, keys, layout, recorder
         self._cursor = Cursor(playback)

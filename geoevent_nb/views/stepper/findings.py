@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .words import Data
+from ..words import Data
 
 
 class ShownFinding(NamedTuple):

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import shapely
 
-from .words import Data
+from ..words import Data
 
 GREEN, ORANGE, BLUE, GREY = "#009e73", "#e0620d", "#2a7de1", "#8793a1"
 TONES = ("#6f6fe0", "#d1a514", "#2aa5b8", "#c566b5", "#6fa83c", "#a5826b")  # As .ge-tone-N in stepper.css.
 
 
-class Pen(NamedTuple):
-    words: str  # For the legend, which leaves out a pen that has none.
+class Symbol(NamedTuple):
+    words: str  # For the legend, which leaves out a symbol that has none.
     colour: str
     corners: list[list[float]] | None = None  # A mark's outline in pixels, with y up. A line has none.
     weight: float = 1.0
@@ -31,36 +31,39 @@ def _star(corners: int, radius: float, turn: float = 0.0, waist: float = 1.0) ->
 
 
 # In the order drawn.
-PENS = {
-    "ground": Pen("", GREY, _star(6, 2), weight=0.7, fill=0.1),
-    "fence": Pen("", TONES[0], _star(8, 4), fill=0.2),
-    "shape": Pen("", GREY, _star(6, 3), weight=1.5, fill=0.12),
-    "output": Pen("output geometry", GREEN, _star(4, 4, 45), weight=1.5, fill=0.15),
-    "dropped": Pen("nothing sent", GREY, _star(3, 3, 180), fill=0.8),
-    "sent": Pen("sent", GREEN, _star(6, 3), fill=0.9),
-    "held": Pen("held", BLUE, _star(4, 4.4, 45), fill=0.9),
-    "flagged": Pen("gone, row awaits deletion", GREY, _star(8, 6, 45, 0.35), fill=0.9),
-    "trail": Pen("", BLUE, weight=1.5),
-    "join": Pen("joined", GREEN, _star(12, 7), weight=2),
-    "jump": Pen("", ORANGE, weight=1.5, dashes="5 4"),
-    "seen": Pen("this track", BLUE, _star(10, 3), fill=1),
-    "hidden": Pen("hidden event", BLUE, _star(10, 3.8), weight=1.5, fill=1, inside="#ffffff"),
-    "orphan": Pen("gone, but its row stays", ORANGE, _star(8, 7, 45, 0.35), fill=0.9),
-    "evicted": Pen("evicted", ORANGE, _star(10, 6.5, 0, 0.45), fill=0.9),
-    "fault": Pen("fault", ORANGE, _star(4, 5.5), fill=1),
-    "remembered": Pen("", ORANGE, _star(4, 9, 45), weight=2),
-    "current": Pen("", BLUE, _star(20, 11), weight=2.5),
+SYMBOLS = {
+    "ground": Symbol("", GREY, _star(6, 2), weight=0.7, fill=0.1),
+    "fence": Symbol("", TONES[0], _star(8, 4), fill=0.2),
+    "shape": Symbol("", GREY, _star(6, 3), weight=1.5, fill=0.12),
+    "output": Symbol("output geometry", GREEN, _star(4, 4, 45), weight=1.5, fill=0.15),
+    "dropped": Symbol("nothing sent", GREY, _star(3, 3, 180), fill=0.8),
+    "sent": Symbol("sent", GREEN, _star(6, 3), fill=0.9),
+    "held": Symbol("held", BLUE, _star(4, 4.4, 45), fill=0.9),
+    "flagged": Symbol("gone, row awaits deletion", GREY, _star(8, 6, 45, 0.35), fill=0.9),
+    "trail": Symbol("", BLUE, weight=1.5),
+    "join": Symbol("joined", GREEN, _star(12, 7), weight=2),
+    "jump": Symbol("", ORANGE, weight=1.5, dashes="5 4"),
+    "seen": Symbol("this track", BLUE, _star(10, 3), fill=1),
+    "hidden": Symbol("hidden event", BLUE, _star(10, 3.8), weight=1.5, fill=1, inside="#ffffff"),
+    "orphan": Symbol("gone, but its row stays", ORANGE, _star(8, 7, 45, 0.35), fill=0.9),
+    "evicted": Symbol("evicted", ORANGE, _star(10, 6.5, 0, 0.45), fill=0.9),
+    "fault": Symbol("fault", ORANGE, _star(4, 5.5), fill=1),
+    "remembered": Symbol("", ORANGE, _star(4, 9, 45), weight=2),
+    "current": Symbol("", BLUE, _star(20, 11), weight=2.5),
 }
 
 
-def mark(pen: str, place: Any, label: str | None = None) -> Data:
-    return {"pen": pen, "marks": [place]} | ({} if label is None else {"label": label})
+def mark(symbol: str, place: Any, label: str | None = None) -> Data:
+    return {"symbol": symbol, "marks": [place]} | ({} if label is None else {"label": label})
 
 
-def line(pen: str, places: list[Any]) -> Data:
+def line(symbol: str, places: list[Any]) -> Data:
     """It is cut where it would cross the map's seam."""
     cuts = [at for at in range(1, len(places)) if abs(places[at][0] - places[at - 1][0]) > 180]
-    return {"pen": pen, "lines": [places[start:stop] for start, stop in pairwise([0, *cuts, len(places)])]}
+    return {
+        "symbol": symbol,
+        "lines": [places[start:stop] for start, stop in pairwise([0, *cuts, len(places)])],
+    }
 
 
 def outline(part: Any) -> Data:

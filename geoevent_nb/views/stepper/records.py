@@ -8,26 +8,26 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from ..model.errors import counted
-from ..processors.field_enricher.processor import HIT, MISS, STALE
-from ..runners.stepping.hidden import HiddenEvents, hidden_in_words
-from ..runners.stepping.playback import Playback
-from ..service.engine import Engine
-from ..service.explanation import visit_words
-from ..service.markup import shortened
-from ..service.trace import Trace, Visit
-from ..service.traits import Memory
+from ...model.errors import counted
+from ...processors.field_enricher.processor import HIT, MISS, STALE
+from ...runners.stepping.hidden import HiddenEvents, hidden_in_words
+from ...runners.stepping.playback import Playback
+from ...service.engine import Engine
+from ...service.explanation import visit_words
+from ...service.markup import shortened
+from ...service.trace import Trace, Visit
+from ...service.traits import Memory
+from ..map.fences import ServiceFences
+from ..map.locations import TrackLocations, geometry_of
+from ..map.symbols import line, mark
+from ..words import Data, milliseconds, shown, time_of_day
 from . import faults
 from .cells import Cells, changed_fields, output_words, show_fault
-from .fates import Fates
 from .faults import Crossings, Fault
-from .fences import ServiceFences
+from .key_traces import KeyTrace, split_by_key
 from .keys import StripKeys, is_joiner
 from .layout import Layout
-from .pens import line, mark
-from .shares import Share, shares_of
-from .traffic import Traffic, geometry_of
-from .words import Data, milliseconds, shown, time_of_day
+from .marks import EventOutcomes
 
 RATES = {"hit": HIT, "stale": STALE, "miss": MISS}
 _MOST_STEPS, _MOST_SHAPES = 12, 8
@@ -37,29 +37,29 @@ class Recorder:
     def __init__(
         self,
         playback: Playback,
-        traffic: Traffic,
+        locations: TrackLocations,
         keys: StripKeys,
         layout: Layout,
-        fates: Fates,
+        outcomes: EventOutcomes,
         fences: ServiceFences,
     ) -> None:
-        self._playback, self._traffic, self._keys, self._layout, self._fates = (
+        self._playback, self._locations, self._keys, self._layout, self._outcomes = (
             playback,
-            traffic,
+            locations,
             keys,
             layout,
-            fates,
+            outcomes,
         )
         self._fences, self._hidden, self._crossings = (
             fences,
             HiddenEvents(playback),
-            Crossings(playback, traffic),
+            Crossings(playback, locations),
         )
-        self._cells = Cells(traffic, layout, fences)
+        self._cells = Cells(locations, layout, fences)
 
     def record(self, trace: Trace, engine: Engine) -> Data:
         """`engine` stands just after the event."""
-        position, shares = trace.position, shares_of(trace, self._keys, self._layout)
+        position, shares = trace.position, split_by_key(trace, self._keys, self._layout)
         hidden = self._hidden.before(trace)
         columns = {key: self._column(trace, engine, key, share, hidden) for key, share in shares.items()}
         own = int(self._keys.codes[position])
@@ -86,7 +86,7 @@ class Recorder:
         }
 
     def _column(
-        self, trace: Trace, engine: Engine, key: int, share: Share, hidden: dict[str, dict[str, int]]
+        self, trace: Trace, engine: Engine, key: int, share: KeyTrace, hidden: dict[str, dict[str, int]]
     ) -> Data:
         position, layout = trace.position, self._layout
         feed = trace.event.definition.name if share.is_own else self._keys.feed_of(key)
@@ -113,7 +113,7 @@ class Recorder:
         fault = self._fault(trace, key, share, memories, hidden)
         if fault is not None:
             show_fault(fault, cells, share, trace.event)
-        table = self._fates.table
+        table = self._outcomes.table
         is_gone = not share.is_own and table is not None and memories.get(table.name) == []
         unreached = [
             name
@@ -123,11 +123,11 @@ class Recorder:
         return {
             "position": position,
             "time": milliseconds(
-                share.missed.at if share.missed and not share.is_own else self._traffic.rows.clock[position]
+                share.missed.at if share.missed and not share.is_own else self._locations.rows.clock[position]
             ),
             "count": len(self._keys.played(key, position + 1)),
             "isOwn": share.is_own,
-            "place": self._traffic.place(position) if share.is_own else None,
+            "place": self._locations.place(position) if share.is_own else None,
             "isGone": is_gone,
             "isHidden": bool(unreached),
             "cells": cells,
@@ -139,18 +139,18 @@ class Recorder:
         self,
         trace: Trace,
         key: int,
-        share: Share,
+        share: KeyTrace,
         memories: dict[str, list[Memory]],
         hidden: dict[str, dict[str, int]],
     ) -> Fault | None:
         keys, position, label = self._keys, trace.position, self._keys.label(key)
         if (
             share.missed
-            and self._fates.table
-            and self._fates.is_stranded(key, position + 1)
+            and self._outcomes.table
+            and self._outcomes.is_stranded(key, position + 1)
             and share.has_just_left
         ):
-            return faults.orphan_row(self._fates.table.name, share.missed, label)
+            return faults.orphan_row(self._outcomes.table.name, share.missed, label)
         for visit in share.visits:
             name, node = visit.node, self._layout.nodes[visit.node]
             if share.is_own and visit.event is not None and name in self._layout.queries:
@@ -160,13 +160,13 @@ class Recorder:
                     if keys.feed_at(each) == keys.feed_at(position)
                 ]
                 unlocated = (
-                    int(earlier[-1]) if earlier and not self._traffic.is_located[earlier[-1]] else None
+                    int(earlier[-1]) if earlier and not self._locations.is_located[earlier[-1]] else None
                 )
                 if fault := self._crossings.fault(trace, visit, hidden.get(name, {}), unlocated, label):
                     return fault
             is_waiting = share.is_own and is_joiner(node) and self._outcome(share)[0] == "held"
-            if is_waiting and (lost := self._fates.lost_partner(name, position)) is not None:
-                arrived = int(self._traffic.rows.clock[lost])
+            if is_waiting and (lost := self._outcomes.lost_partner(name, position)) is not None:
+                arrived = int(self._locations.rows.clock[lost])
                 return faults.lost_join(name, node.traits.capacity, label, keys.feed_at(lost), arrived)
             for remark in visit.remarks:
                 if remark.outcome == STALE and (
@@ -175,16 +175,16 @@ class Recorder:
                     return faults.stale_value(name, stale[0], label)
                 if remark.outcome is not None and remark.outcome.kind == "evicted" and is_joiner(node):
                     victim, newcomer = (
-                        self._traffic.label(str(remark.facts.get("key"))),
+                        self._locations.label(str(remark.facts.get("key"))),
                         keys.label(keys.codes[position]),
                     )
-                    now = int(self._traffic.rows.clock[position])
+                    now = int(self._locations.rows.clock[position])
                     return faults.eviction(
                         name, node.traits.capacity, remark.facts["record"], victim, newcomer, now
                     )
         return None
 
-    def _why(self, key: int, share: Share, fault: Fault | None, hidden: dict[str, dict[str, int]]) -> Data:
+    def _why(self, key: int, share: KeyTrace, fault: Fault | None, hidden: dict[str, dict[str, int]]) -> Data:
         steps = []
         for visit in share.visits[:_MOST_STEPS]:
             is_starved = visit.event is not None and visit.node in hidden and fault is None
@@ -214,7 +214,7 @@ class Recorder:
             what += f" is not in poll {share.missed.number}, at {time_of_day(share.missed.at)}."
         return {"mark": kind, "title": title, "what": what, "fault": None, "steps": steps}
 
-    def _outcome(self, share: Share) -> tuple[str, str]:
+    def _outcome(self, share: KeyTrace) -> tuple[str, str]:
         if not share.is_own:
             return (
                 "note",
@@ -232,33 +232,35 @@ class Recorder:
                 )
         return "note", "Nothing reached an output"
 
-    def _drawn(self, trace: Trace, key: int, share: Share, fault: Fault | None, is_gone: bool) -> list[Data]:
+    def _drawn(
+        self, trace: Trace, key: int, share: KeyTrace, fault: Fault | None, is_gone: bool
+    ) -> list[Data]:
         """What the map adds while this is the current event."""
-        traffic, position, drawn = self._traffic, trace.position, list[Data]()
-        here = traffic.place(position) if share.is_own else None
-        last = here or traffic.place(self._keys.last_located(key, position + 1))
+        locations, position, drawn = self._locations, trace.position, list[Data]()
+        here = locations.place(position) if share.is_own else None
+        last = here or locations.place(self._keys.last_located(key, position + 1))
         if not share.is_own:
             if last is not None:
-                pen = "current" if fault is None else "evicted" if fault.kind == "eviction" else "orphan"
-                name = traffic.names.get(text := str(self._keys.names[key]), text)
-                words = "evicted" if pen == "evicted" else "row deleted" if is_gone else "last seen here"
-                drawn += [mark("current", last), mark(pen, last, f"{shortened(name, 24)}: {words}")]
+                symbol = "current" if fault is None else "evicted" if fault.kind == "eviction" else "orphan"
+                name = locations.names.get(text := str(self._keys.names[key]), text)
+                words = "evicted" if symbol == "evicted" else "row deleted" if is_gone else "last seen here"
+                drawn += [mark("current", last), mark(symbol, last, f"{shortened(name, 24)}: {words}")]
             return drawn
         own = geometry_of(trace.event)[0]
         if own is not None and own.geom_type != "Point":
-            drawn += traffic.outlines("shape", trace.event)
+            drawn += locations.outlines("shape", trace.event)
         for event in [event for events in share.outputs.values() for event in events][:_MOST_SHAPES]:
             if (made := geometry_of(event)[0]) is not own and made != own:
-                drawn += traffic.outlines("output", event)
+                drawn += locations.outlines("output", event)
         for visit in share.visits:
             for partner in (remark.facts["partner"] for remark in visit.remarks if "partner" in remark.facts):
-                there = traffic.place_of(*geometry_of(partner))
+                there = locations.place_of(*geometry_of(partner))
                 drawn += [mark("join", place) for place in (here, there) if place is not None]
                 drawn += [line("join", [here, there])] if here and there else []
                 last = here or there
             is_misled = fault is not None and fault.is_misled and fault.node == visit.node
             if is_misled and here and (location := faults.remembered_location(visit)):
-                there = traffic.place_of(location.geometry, location.crs)
+                there = locations.place_of(location.geometry, location.crs)
                 words = f"{visit.node} last saw it here"
                 drawn += [line("jump", [there, here]), mark("remembered", there, words)] if there else []
         if last is not None:

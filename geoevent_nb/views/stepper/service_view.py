@@ -1,4 +1,4 @@
-"""Side: one service in a Stepper."""
+"""ServiceView: one service in a Stepper."""
 
 from __future__ import annotations
 
@@ -8,21 +8,21 @@ from functools import cache
 
 import numpy as np
 
-from ..model.errors import counted
-from ..processors.field_enricher.processor import STALE
-from ..runners.stepping.playback import Playback
+from ...model.errors import counted
+from ...processors.field_enricher.processor import STALE
+from ...runners.stepping.playback import Playback
+from ..map.fences import ServiceFences
+from ..map.locations import MOST_MARKS, TrackLocations
+from ..map.symbols import SYMBOLS, line
+from ..map.viewport import Viewport
+from ..words import Data, times
 from . import tabs
-from .fates import ORPHAN_ROW, Fates
-from .fences import ServiceFences
 from .findings import ShownFinding
-from .history import Cursor, History
 from .keys import StripKeys
 from .layout import Layout
-from .pens import PENS, line
+from .marks import ORPHAN_ROW, EventOutcomes
 from .records import Recorder
-from .traffic import MOST_MARKS, Traffic
-from .viewport import Viewport
-from .words import Data, times
+from .strip_history import Cursor, StripHistory
 
 _FREQUENCIES = {
     STALE.reason: "An event gets a stale value",
@@ -31,18 +31,18 @@ _FREQUENCIES = {
 }
 
 
-class Side:
-    def __init__(self, title: str, playback: Playback, traffic: Traffic, keys: StripKeys) -> None:
-        self.title, self.playback, self._traffic, self._keys = title, playback, traffic, keys
+class ServiceView:
+    def __init__(self, title: str, playback: Playback, locations: TrackLocations, keys: StripKeys) -> None:
+        self.title, self.playback, self._locations, self._keys = title, playback, locations, keys
         self.layout = layout = Layout(playback, keys)
-        self.fates = Fates(playback, keys, layout)
-        self.fences = ServiceFences(playback.graph, traffic)
-        self.recorder = Recorder(playback, traffic, keys, layout, self.fates, self.fences)
-        self.history = History(playback, keys, layout, self.recorder)
+        self.outcomes = EventOutcomes(playback, keys, layout)
+        self.fences = ServiceFences(playback.graph, locations)
+        self.recorder = Recorder(playback, locations, keys, layout, self.outcomes, self.fences)
+        self.history = StripHistory(playback, keys, layout, self.recorder)
         self.findings: list[ShownFinding] = []
         self._cursor = Cursor(playback)
         self.overviews = {name: kind for name in layout.nodes if (kind := tabs.overview_kind(playback, name))}
-        self.overview = cache(lambda name: self.overviews[name](playback, name, traffic))
+        self.overview = cache(lambda name: self.overviews[name](playback, name, locations))
         self.node = (layout.stateful or list(layout.nodes) or list(playback.graph.nodes))[-1]
 
     def found(self, findings: Sequence[ShownFinding]) -> None:
@@ -50,17 +50,17 @@ class Side:
             (each for each in findings if len(each.positions)),
             key=lambda each: (not each.is_fault, each.python is None),
         )
-        self.fates.blame(np.asarray(each.positions) for each in self.findings if each.is_fault)
+        self.outcomes.blame(np.asarray(each.positions) for each in self.findings if each.is_fault)
 
     def setup(self) -> Data:
         """What stays the same from one moment to the next."""
         frequencies = {
-            f"{kind} {node}": f"{_FREQUENCIES[kind]} {times(len(self.fates.positions[kind, node]))}."
-            for kind, node in sorted(self.fates.faults)
+            f"{kind} {node}": f"{_FREQUENCIES[kind]} {times(len(self.outcomes.positions[kind, node]))}."
+            for kind, node in sorted(self.outcomes.faults)
         }
-        if self.fates.table is not None:
-            left = counted(self.fates.stranded_at_the_end(), "such row")
-            frequencies[f"{ORPHAN_ROW} {self.fates.table.name}"] += f" The table ends with {left}."
+        if self.outcomes.table is not None:
+            left = counted(self.outcomes.stranded_at_the_end(), "such row")
+            frequencies[f"{ORPHAN_ROW} {self.outcomes.table.name}"] += f" The table ends with {left}."
         return {
             "title": self.title,
             "rows": self.layout.rows,
@@ -105,29 +105,29 @@ class Side:
         return data
 
     def marks(self, position: int, view: Viewport | None = None) -> tuple[dict[int, str], str]:
-        """The pen of each track near the view, by its latest located event, and a note of what was left out."""
-        latest, note = self._traffic.latest(position)
+        """The symbol of each track near the view, by its latest located event, and a note of what was left out."""
+        latest, note = self._locations.latest(position)
         if view is not None:
-            latest = latest[view.holds(self._traffic.places[latest], margin=-view.height // 2)]
+            latest = latest[view.holds(self._locations.places[latest], margin=-view.height // 2)]
         if len(latest) > MOST_MARKS:
             latest, note = (
                 latest[-MOST_MARKS:],
                 f"Only the {MOST_MARKS} latest of {len(latest):,} tracks are marked.",
             )
-        engine = self._cursor.at(position) if self.fates.needs_state else None
-        pens = {each: self.fates.pen(each, position, engine) for each in latest.tolist()}
-        return {each: pen for each, pen in pens.items() if pen is not None}, note
+        engine = self._cursor.at(position) if self.outcomes.needs_state else None
+        symbols = {each: self.outcomes.symbol(each, position, engine) for each in latest.tolist()}
+        return {each: symbol for each, symbol in symbols.items() if symbol is not None}, note
 
     def map(self, position: int, drawn: list[Data], view: Viewport) -> Data:
-        pens, note = self.marks(position, view)
-        by_pen: dict[str, list[int]] = {}
-        for latest, pen in pens.items():
-            by_pen.setdefault(pen, []).append(latest)
+        symbols, note = self.marks(position, view)
+        by_symbol: dict[str, list[int]] = {}
+        for latest, symbol in symbols.items():
+            by_symbol.setdefault(symbol, []).append(latest)
         others = [
-            {"pen": pen, "marks": self._traffic.places[own].tolist(), "isOther": True}
-            for pen, own in by_pen.items()
+            {"symbol": symbol, "marks": self._locations.places[own].tolist(), "isOther": True}
+            for symbol, own in by_symbol.items()
         ]
-        everything = sorted([*others, *drawn], key=lambda each: list(PENS).index(each["pen"]))
+        everything = sorted([*others, *drawn], key=lambda each: list(SYMBOLS).index(each["symbol"]))
         note = f"{note} {self.fences.at(self.clock(position)).note}".strip()
         return {"view": view.data, "drawn": everything, "note": note}
 
@@ -149,9 +149,9 @@ class Side:
 def _trail(columns: list[Data]) -> list[Data]:
     located = [column for column in columns if column["place"]]
     drawn = [line("trail", [column["place"] for column in located])] if len(located) > 1 else []
-    for pen, is_hidden in () if columns and columns[-1]["isGone"] else (("seen", False), ("hidden", True)):
+    for symbol, is_hidden in () if columns and columns[-1]["isGone"] else (("seen", False), ("hidden", True)):
         if places := [column["place"] for column in located if column["isHidden"] == is_hidden]:
-            drawn.append({"pen": pen, "marks": places})
+            drawn.append({"symbol": symbol, "marks": places})
     return drawn
 
 

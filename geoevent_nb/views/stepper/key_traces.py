@@ -6,16 +6,16 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import partial
 
-from ..model.event import Event
-from ..model.keys import key_of
-from ..runners.rows import track_field
-from ..service.trace import Trace, Visit
+from ...model.event import Event
+from ...model.keys import key_of
+from ...runners.rows import track_field
+from ...service.trace import Trace, Visit
 from .keys import MissedPoll, StripKeys
 from .layout import Layout
 
 
 @dataclass
-class Share:
+class KeyTrace:
     """The part of a trace that is about one key."""
 
     is_own: bool = False
@@ -25,9 +25,9 @@ class Share:
     has_just_left: bool = False
 
 
-def shares_of(trace: Trace, keys: StripKeys, layout: Layout) -> dict[int, Share]:
+def split_by_key(trace: Trace, keys: StripKeys, layout: Layout) -> dict[int, KeyTrace]:
     own = int(keys.codes[trace.position])
-    shares: dict[int, Share] = defaultdict(Share, {own: Share(is_own=True)})
+    shares: dict[int, KeyTrace] = defaultdict(KeyTrace, {own: KeyTrace(is_own=True)})
     owners: dict[int, int | None] = {id(trace.event): own}  # By the identity of each event on its way.
     for visit in trace.visits:
         owner = None if visit.event is None else owners.get(id(visit.event))

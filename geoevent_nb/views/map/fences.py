@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from ..geofences.index.fence_index import FenceIndex
-from ..geofences.query import SpatialQuery
-from ..geofences.relations import OPERATORS
-from ..service.graph import Graph
-from ..service.traits import fences_of
-from .pens import TONES, outline
-from .traffic import Traffic
-from .words import Data
+from ...geofences.index.fence_index import FenceIndex
+from ...geofences.query import SpatialQuery
+from ...geofences.relations import OPERATORS
+from ...service.graph import Graph
+from ...service.traits import fences_of
+from ..words import Data
+from .locations import TrackLocations
+from .symbols import TONES, outline
 
 _MOST_FENCES, _MOST_VERTICES = 1000, 40_000
 
@@ -29,8 +29,8 @@ class DrawnFences(NamedTuple):
 
 
 class ServiceFences:
-    def __init__(self, graph: Graph, traffic: Traffic) -> None:
-        self._traffic = traffic
+    def __init__(self, graph: Graph, locations: TrackLocations) -> None:
+        self._locations = locations
         stores = [each for node in graph.nodes.values() for each in fences_of(node)]
         self._queries = [SpatialQuery(OPERATORS["inside"], each, "GEOMETRY") for each in stores]
         indexes = [index for query in self._queries for index in query.indexes()]
@@ -58,7 +58,7 @@ class ServiceFences:
         # Two nodes may hold equal fences in different objects.
         distinct = {}
         for index, numbers in chosen.items():
-            own, owners = self._traffic.parts(index.geometries[numbers], index.crs)
+            own, owners = self._locations.parts(index.geometries[numbers], index.crs)
             for part, text, number in zip(own, shapely.to_wkb(own), numbers[owners], strict=True):
                 distinct[index.names[number], text] = part
         names, parts = (
@@ -67,7 +67,7 @@ class ServiceFences:
         )
         notes = []
         if len(parts) > _MOST_FENCES:
-            corners = self._traffic.extent
+            corners = self._locations.extent
             centre = shapely.Point(corners.mean(axis=0)) if len(corners) else shapely.centroid(parts[0])
             near = np.argsort(shapely.distance(shapely.envelope(parts), centre), kind="stable")[:_MOST_FENCES]
             notes.append(f"Only {_MOST_FENCES:,} of {len(parts):,} fences are drawn.")

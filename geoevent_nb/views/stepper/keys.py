@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..model.definition import Definition
-from ..model.errors import InputError
-from ..runners.rows import track_field
-from ..runners.timeline import Timeline
-from ..service.graph import Graph
-from ..service.node import Node
-from ..service.traits import bands, key_field
-from .traffic import Traffic
+from ...model.definition import Definition
+from ...model.errors import InputError
+from ...runners.rows import track_field
+from ...runners.timeline import Timeline
+from ...service.graph import Graph
+from ...service.node import Node
+from ...service.traits import bands, key_field
+from ..map.locations import TrackLocations
 
 MISSED_POLLS_SHOWN = 3
 
@@ -29,11 +29,11 @@ class MissedPoll(NamedTuple):
 class StripKeys:
     """Keys are numbered. The events that have none share the last number."""
 
-    def __init__(self, traffic: Traffic, timeline: Timeline, graphs: Sequence[Graph]) -> None:
-        self._traffic = traffic
+    def __init__(self, locations: TrackLocations, timeline: Timeline, graphs: Sequence[Graph]) -> None:
+        self._locations = locations
         self._nodes = [node for graph in graphs for node in graph.nodes.values()]
         self._joiners = [node for node in self._nodes if is_joiner(node)]
-        keys = traffic.rows.keys(self.field, shared=bool(self._joiners))
+        keys = locations.rows.keys(self.field, shared=bool(self._joiners))
         self.names: list[str | None] = [*keys.names, None]
         self.codes = np.where(keys.codes < 0, len(keys.names), keys.codes)
         order = np.argsort(self.codes, kind="stable")
@@ -43,7 +43,7 @@ class StripKeys:
             self._by_name.setdefault(name, []).append(code)
 
         self.feeds = list(dict.fromkeys([*(each.name for each in timeline.definitions), *timeline.silent]))
-        self._feed_numbers = traffic.rows.gather(
+        self._feed_numbers = locations.rows.gather(
             lambda batch: np.full(len(batch), self.feeds.index(batch.definition.name))
         )
         self._polls = {feed: [end for end in timeline.poll_ends if end.name == feed] for feed in self.feeds}
@@ -63,7 +63,7 @@ class StripKeys:
 
     def label(self, key: int) -> str:
         name = self.names[key]
-        return "Events with no track" if name is None else self._traffic.label(name)
+        return "Events with no track" if name is None else self._locations.label(name)
 
     def feed_at(self, position: int) -> str:
         return self.feeds[self._feed_numbers[position]]
@@ -82,7 +82,7 @@ class StripKeys:
     def last_located(self, key: int, position: int) -> int:
         """The position of a key's latest event that has a place, or -1."""
         recent = self.played(key, position)[-200:] if self.names[key] is not None else ()
-        return next((int(each) for each in recent[::-1] if self._traffic.is_located[each]), -1)
+        return next((int(each) for each in recent[::-1] if self._locations.is_located[each]), -1)
 
     def polls_missed(self, last: int, position: int) -> list[MissedPoll]:
         """The first few polls that followed the one with this event, and ended by this position."""

@@ -5,21 +5,21 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from ..geofences.enter_exit import Location
-from ..geofences.query import SpatialQuery, place_in_words
-from ..model.clock import show_duration
-from ..model.errors import GeoEventError, counted
-from ..model.event import Event
-from ..runners.stepping.hidden import hidden_in_words
-from ..runners.stepping.playback import Playback
-from ..service.engine import Engine
-from ..service.graph import ENTRY, Graph, Link
-from ..service.trace import Trace, Visit
-from ..service.traits import Memory, enters_and_exits
-from .fates import ORPHAN_ROW
+from ...geofences.enter_exit import Location
+from ...geofences.query import SpatialQuery, place_in_words
+from ...model.clock import show_duration
+from ...model.errors import GeoEventError, counted
+from ...model.event import Event
+from ...runners.stepping.hidden import hidden_in_words
+from ...runners.stepping.playback import Playback
+from ...service.engine import Engine
+from ...service.graph import ENTRY, Graph, Link
+from ...service.trace import Trace, Visit
+from ...service.traits import Memory, enters_and_exits
+from ..map.locations import TrackLocations, geometry_of
+from ..words import shown, time_of_day
 from .keys import MissedPoll
-from .traffic import Traffic, geometry_of
-from .words import shown, time_of_day
+from .marks import ORPHAN_ROW
 
 JOIN_LOST = "This join is lost"
 _MORE_ROOM = "Raise cache_size above the number of keys that wait at once."
@@ -89,20 +89,20 @@ def fences_in_words(queries: Sequence[SpatialQuery], event: Event, clock: int) -
 class Crossings:
     """Finds a wrong enter or exit by asking a copy of the node that did see the track's previous location."""
 
-    def __init__(self, playback: Playback, traffic: Traffic) -> None:
-        self._traffic, self._graph = traffic, playback.graph
+    def __init__(self, playback: Playback, locations: TrackLocations) -> None:
+        self._locations, self._graph = locations, playback.graph
         self._copies: dict[str, Engine] = {}
 
     def fault(
         self, trace: Trace, visit: Visit, hidden: Mapping[str, int], unlocated: int | None, label: str
     ) -> Fault | None:
         """`unlocated` is the track's previous event, if that had no place."""
-        name, previous = visit.node, int(self._traffic.previous[trace.position])
+        name, previous = visit.node, int(self._locations.previous[trace.position])
         node = self._graph.nodes[name]
         remembered = remembered_location(visit)
         if previous < 0 or (remembered is not None and not hidden and unlocated is None):
             return None
-        before = self._traffic.rows.event(previous)
+        before = self._locations.rows.event(previous)
         if node.traits.replaces or (expected := self._expected(trace, visit, before)) is None:
             return None
         queries = enters_and_exits(node)
@@ -112,7 +112,7 @@ class Crossings:
             wrong := _what_is_wrong(noun, name, list(visit.sent), expected, any(trace.outputs.values()))
         ) is None:
             return None
-        now = int(self._traffic.rows.clock[trace.position])
+        now = int(self._locations.rows.clock[trace.position])
         was, place = (fences_in_words(queries, each, now) for each in (before, trace.event))
         move = f"was already {was}" if was == place else f"was {was}, and is now {place}"
         culprit, cause = self._cause(trace, name, hidden, unlocated)
@@ -128,15 +128,15 @@ class Crossings:
     def _cause(
         self, trace: Trace, name: str, hidden: Mapping[str, int], unlocated: int | None
     ) -> tuple[str, str]:
-        previous = int(self._traffic.previous[trace.position])
+        previous = int(self._locations.previous[trace.position])
         if hidden and (unlocated is None or sum(hidden.values()) > 1 or previous > unlocated):
             return f"node {max(hidden, key=hidden.__getitem__)}", f"{hidden_in_words(name, hidden)}."
         if unlocated is not None:
             when, feed = (
-                time_of_day(self._traffic.rows.clock[unlocated]),
+                time_of_day(self._locations.rows.clock[unlocated]),
                 f"feed {trace.event.definition.name}",
             )
-            if self._traffic.at_zero[unlocated]:
+            if self._locations.at_zero[unlocated]:
                 return feed, f"This track's event of {when} was at (0, 0)."
             return feed, f"This track's event of {when} had no geometry, which erased its last location."
         capacity = self._graph.nodes[name].traits.capacity

@@ -1,4 +1,4 @@
-"""Moments: services on one feed, and all that the Stepper shows of them at any position, as plain data."""
+"""SteppedReplay: services on one feed, and all that the Stepper shows of them at any position, as plain data."""
 
 from __future__ import annotations
 
@@ -9,17 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from ..model.errors import InputError, UnknownNameError, did_you_mean, listed
-from ..model.keys import key_of
-from ..runners.stepping.playback import Playback
-from ..runners.timeline import Timeline
-from .fates import KINDS, ORPHAN_ROW
+from ...model.errors import InputError, UnknownNameError, did_you_mean, listed
+from ...model.keys import key_of
+from ...runners.stepping.playback import Playback
+from ...runners.timeline import Timeline
+from ..map.locations import TrackLocations
+from ..map.symbols import SYMBOLS, TONES
+from ..map.viewport import Viewport
+from ..words import Data, milliseconds
 from .keys import StripKeys
-from .pens import PENS, TONES
-from .side import Side
-from .traffic import Traffic
-from .viewport import Viewport
-from .words import Data, milliseconds
+from .marks import KINDS, ORPHAN_ROW
+from .service_view import ServiceView
 
 MOST_SIDES = 4
 USUAL_TARGETS = ("output", *KINDS.values())
@@ -29,7 +29,7 @@ _LEGEND_ROOM = 44  # Pixels, above and below.
 _MOVES_IN_VIEW = 4  # A close-up has room for at least this many usual moves each way.
 
 
-class Moments:
+class SteppedReplay:
     def __init__(self, services: Mapping[Any, Any], feeds: Sequence[Any] | Timeline) -> None:
         """`services` are by title, and may be Playbacks already. `feeds` is what `replay` takes."""
         if not 0 < len(services) <= MOST_SIDES:
@@ -43,12 +43,12 @@ class Moments:
                 service if isinstance(service, Playback) else Playback(service, shared, studied=True)
             )
         self.timeline = timeline = playbacks[0].timeline
-        self.traffic = Traffic(
+        self.locations = TrackLocations(
             timeline.feeds, [each for stream in playbacks[0].outputs.values() for each in stream.batches]
         )
-        self.keys = StripKeys(self.traffic, timeline, [each.graph for each in playbacks])
+        self.keys = StripKeys(self.locations, timeline, [each.graph for each in playbacks])
         self.sides = [
-            Side(str(title), each, self.traffic, self.keys)
+            ServiceView(str(title), each, self.locations, self.keys)
             for title, each in zip(services, playbacks, strict=True)
         ]
         self.bookmarks: dict[str, np.ndarray] = {}  # More positions to jump to, such as "difference".
@@ -56,8 +56,8 @@ class Moments:
     def __len__(self) -> int:
         return len(self.timeline)
 
-    def side_for(self, title: str, service: Any) -> Side:
-        return Side(title, Playback(service, self.timeline, studied=True), self.traffic, self.keys)
+    def side_for(self, title: str, service: Any) -> ServiceView:
+        return ServiceView(title, Playback(service, self.timeline, studied=True), self.locations, self.keys)
 
     def choose(self, node: str) -> None:
         """Show this node's cache and settings, on each side that has it."""
@@ -68,7 +68,7 @@ class Moments:
 
     def track(self, wanted: Any) -> str:
         """A track's id, from its id or its name."""
-        key, ids, names = str(key_of(wanted)), self.traffic.tracks.names, self.traffic.names
+        key, ids, names = str(key_of(wanted)), self.locations.tracks.names, self.locations.names
         if key in ids:
             return key
         typed = key.strip().casefold()
@@ -76,7 +76,7 @@ class Moments:
             each
             for each in ids
             if typed
-            in (text.strip().casefold() for text in (each, names.get(each, each), self.traffic.label(each)))
+            in (text.strip().casefold() for text in (each, names.get(each, each), self.locations.label(each)))
         ]
         if len(found) > 1:
             raise InputError(f"Several tracks are called {key!r}. Give the id of one: {listed(found, 5)}.")
@@ -86,7 +86,7 @@ class Moments:
         return found[0]
 
     def positions_of(self, track: str) -> np.ndarray:
-        return np.flatnonzero(self.traffic.tracks.codes == self.traffic.tracks.names.index(track))
+        return np.flatnonzero(self.locations.tracks.codes == self.locations.tracks.names.index(track))
 
     def key_at(self, position: int, followed: np.ndarray | None = None) -> int | None:
         """The key that the strip shows: the followed track's, or the one that the current event has news of."""
@@ -111,16 +111,16 @@ class Moments:
         }
 
     def fields(self, position: int) -> Data:
-        return self.traffic.fields(position, self.traffic.rows.event(position))
+        return self.locations.fields(position, self.locations.rows.event(position))
 
     def setup(self, most_ticks: int | None = _MOST_TICKS) -> Data:
         """What stays the same from one moment to the next."""
-        ids = self.traffic.tracks.names[:_MOST_SUGGESTED]
+        ids = self.locations.tracks.names[:_MOST_SUGGESTED]
         return {
             "total": len(self),
             "hasMap": len(self.corners) > 0,
-            "tracks": [[each, self.traffic.label(each)] for each in ids],
-            "pens": {name: pen._asdict() for name, pen in PENS.items()},
+            "tracks": [[each, self.locations.label(each)] for each in ids],
+            "symbols": {name: symbol._asdict() for name, symbol in SYMBOLS.items()},
             "tones": TONES,
             "strides": self._strides(),
             "targets": self._targets(most_ticks),
@@ -133,7 +133,7 @@ class Moments:
         for side in self.sides:
             found += [
                 each
-                for key, each in side.fates.positions.items()
+                for key, each in side.outcomes.positions.items()
                 if key[0] == kind and node in (None, key[1])
             ]
             found += [
@@ -148,23 +148,23 @@ class Moments:
 
     @property
     def kinds(self) -> list[str]:
-        counted = (kind for side in self.sides for kind, _ in side.fates.positions)
+        counted = (kind for side in self.sides for kind, _ in side.outcomes.positions)
         found = (each.code for side in self.sides for each in side.findings)
         return list(dict.fromkeys([*USUAL_TARGETS, "difference", *self.bookmarks, *counted, *found]))
 
     @cached_property
     def corners(self) -> np.ndarray:
-        """What the whole-feed view holds: the traffic, and the fences too if they are not much larger."""
-        traffic = self.traffic.extent
-        both = np.vstack([traffic, *(side.fences.at(side.clock(0)).corners for side in self.sides)])
-        is_near = len(traffic) and np.ptp(both, axis=0).max() <= 1.5 * np.ptp(traffic, axis=0).max()
-        corners = both if is_near or len(self) < 100 or not len(traffic) else traffic
+        """What the whole-feed view holds: the locations, and the fences too if they are not much larger."""
+        locations = self.locations.extent
+        both = np.vstack([locations, *(side.fences.at(side.clock(0)).corners for side in self.sides)])
+        is_near = len(locations) and np.ptp(both, axis=0).max() <= 1.5 * np.ptp(locations, axis=0).max()
+        corners = both if is_near or len(self) < 100 or not len(locations) else locations
         return np.array([corners.min(axis=0), corners.max(axis=0)]) if len(corners) else corners
 
     @property
     def reach(self) -> float:
         """The degrees around an event that a close-up shows at least."""
-        return _MOVES_IN_VIEW * self.traffic.usual_move
+        return _MOVES_IN_VIEW * self.locations.usual_move
 
     def home(self, width: int, height: int) -> Viewport:
         return replace(Viewport.around(self.corners, width, height - _LEGEND_ROOM, 0.92), height=height)
@@ -201,10 +201,10 @@ class Moments:
 
     def _targets(self, most_ticks: int | None) -> list[Data]:
         """What is worth a jump, the most telling first."""
-        faults = [key for side in self.sides for key in sorted(side.fates.faults)]
+        faults = [key for side in self.sides for key in sorted(side.outcomes.faults)]
         findings = [each for side in self.sides for each in side.findings]
         faults = [*((each.code, each.node) for each in findings if each.is_fault), *faults]
-        counted = [key for side in self.sides for key in side.fates.positions if key[0] != "event sent"]
+        counted = [key for side in self.sides for key in side.outcomes.positions if key[0] != "event sent"]
         keys = [
             *((kind, None) for kind, each in self.bookmarks.items() if not self._is_repeat(kind, each)),
             *faults,

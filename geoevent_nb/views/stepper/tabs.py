@@ -11,19 +11,19 @@ from typing import Any, Literal, get_args, get_origin
 import numpy as np
 import pandas as pd
 
-from ..model.clock import duration, show_duration, show_moment
-from ..model.columns import column_of, to_python
-from ..model.errors import counted
-from ..model.keys import key_of
-from ..runners.backlog import backlog
-from ..runners.rows import Rows, track_field
-from ..runners.run import Run
-from ..runners.stepping.playback import Playback
-from ..service.node import Node
-from ..service.traits import intervals_of, processor_of, settings_of
+from ...model.clock import duration, show_duration, show_moment
+from ...model.columns import column_of, to_python
+from ...model.errors import counted
+from ...model.keys import key_of
+from ...runners.backlog import backlog
+from ...runners.rows import Rows, track_field
+from ...runners.run import Run
+from ...runners.stepping.playback import Playback
+from ...service.node import Node
+from ...service.traits import intervals_of, processor_of, settings_of
+from ..map.locations import TrackLocations
+from ..words import Data, milliseconds, shown
 from .records import RATES
-from .traffic import Traffic
-from .words import Data, milliseconds, shown
 
 _MOST_ROWS, _LARGEST_CACHE = 25, 20_000
 _BINS, _LANES, _LOOK_BACK = 60, 8, 2000
@@ -87,9 +87,9 @@ def parsed_setting(text: str) -> Any:
 class Lanes:
     """For a throttle: each arrival, the interval that it fell in, and whether it passed."""
 
-    def __init__(self, playback: Playback, name: str, traffic: Traffic) -> None:
+    def __init__(self, playback: Playback, name: str, locations: TrackLocations) -> None:
         self._rows = rows = Rows(playback.journal.received[name].batches)
-        self._tracks, self._traffic = rows.keys(track_field), traffic
+        self._tracks, self._locations = rows.keys(track_field), locations
         intervals = intervals_of(playback.graph.nodes[name], rows.tracks.codes, rows.clock)
         assert intervals is not None
         self._interval, self._opened, self._passed = intervals
@@ -107,7 +107,7 @@ class Lanes:
         data = self._of(start + np.flatnonzero(np.isin(codes[start:stop], chosen)))
         return data | {
             "labels": {
-                name: self._traffic.label(name) for name in map(self._tracks.names.__getitem__, chosen)
+                name: self._locations.label(name) for name in map(self._tracks.names.__getitem__, chosen)
             }
         }
 
@@ -124,14 +124,14 @@ class Lanes:
             "interval": self._interval / 10**6,
             "start": milliseconds(rows.clock[0]) if len(rows) else 0,
             "arrivals": list(zip(*(part.tolist() for part in parts), strict=True)),
-            "labels": {name: self._traffic.label(name) for name in set(names)},
+            "labels": {name: self._locations.label(name) for name in set(names)},
         }
 
 
 class Rates:
     """For an enricher: hits, stale hits and misses over time, and the backlog that the misses would build."""
 
-    def __init__(self, playback: Playback, name: str, traffic: Traffic) -> None:
+    def __init__(self, playback: Playback, name: str, locations: TrackLocations) -> None:
         clock = playback.timeline.clock
 
         def bins(positions: np.ndarray) -> np.ndarray:

@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import lru_cache
 
-from ..model.event import Event
-from ..processors.field_enricher.processor import HIT, STALE
-from ..service.trace import Trace, Visit
-from ..service.traits import Memory, bands
+from ...model.event import Event
+from ...processors.field_enricher.processor import HIT, STALE
+from ...service.trace import Trace, Visit
+from ...service.traits import Memory, bands
+from ..map.fences import ServiceFences
+from ..map.locations import TrackLocations, geometry_of
+from ..words import Data, milliseconds, shown
 from . import faults
 from .faults import Fault
-from .fences import ServiceFences
+from .key_traces import KeyTrace
 from .keys import is_joiner
 from .layout import Layout
-from .shares import Share
-from .traffic import Traffic, geometry_of
-from .words import Data, milliseconds, shown
 
 # The strip has little room.
 _SHORTER = {
@@ -37,19 +37,19 @@ _SHORTER = {
 
 
 class Cells:
-    def __init__(self, traffic: Traffic, layout: Layout, fences: ServiceFences) -> None:
-        self._traffic, self._layout, self._fences = traffic, layout, fences
+    def __init__(self, locations: TrackLocations, layout: Layout, fences: ServiceFences) -> None:
+        self._locations, self._layout, self._fences = locations, layout, fences
         self._tone = lru_cache(1024)(self._tone_of)
 
-    def of_feed(self, trace: Trace, share: Share, memories: dict[str, list[Memory]]) -> Data:
-        traffic, position = self._traffic, trace.position
+    def of_feed(self, trace: Trace, share: KeyTrace, memories: dict[str, list[Memory]]) -> Data:
+        locations, position = self._locations, trace.position
         if not share.is_own:
             return {"mark": "note", "words": f"not in poll {share.missed.number}"} if share.missed else {}
         cell: Data = {"mark": "event"}
         if "GEOMETRY" not in trace.event.definition.tags:
             return cell
-        if not traffic.is_located[position]:
-            return {"mark": "note", "words": "at (0, 0)" if traffic.at_zero[position] else "no geometry"}
+        if not locations.is_located[position]:
+            return {"mark": "note", "words": "at (0, 0)" if locations.at_zero[position] else "no geometry"}
         for name, queries in list(self._layout.queries.items())[:1]:
             # A node that has just seen this very geometry has looked it up already.
             own = [
@@ -59,7 +59,7 @@ class Cells:
             words = (
                 own[0]
                 if is_known
-                else faults.fences_in_words(queries, trace.event, int(traffic.rows.clock[position]))
+                else faults.fences_in_words(queries, trace.event, int(locations.rows.clock[position]))
             )
             cell["bands"] = [{"words": words, "tone": self._tone(words)}]
         return cell
@@ -124,7 +124,7 @@ class Cells:
         return self._fences.tones[max(named, key=len)] if named and words.startswith("inside") else None
 
 
-def show_fault(fault: Fault, cells: dict[str, Data], share: Share, given: Event) -> None:
+def show_fault(fault: Fault, cells: dict[str, Data], share: KeyTrace, given: Event) -> None:
     cell = cells.setdefault(f"node {fault.node}", {})
     words = "join lost" if fault.title == faults.JOIN_LOST else cell.get("words") or "row stays"
     cell |= {"mark": "fault", "words": words}

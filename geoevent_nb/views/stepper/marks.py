@@ -1,4 +1,4 @@
-"""Fates: what became of each input event, which events are faults, and each track's state at a position."""
+"""EventOutcomes: what became of each input event, which events are faults, and each track's state at a position."""
 
 from __future__ import annotations
 
@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..processors.field_enricher.processor import STALE
-from ..processors.update_feature.processor import ADDED, DELETED, UPDATED
-from ..runners.rows import Rows
-from ..runners.stepping.arrivals import Arrivals
-from ..runners.stepping.playback import Playback
-from ..service.engine import Engine
+from ...processors.field_enricher.processor import STALE
+from ...processors.update_feature.processor import ADDED, DELETED, UPDATED
+from ...runners.rows import Rows
+from ...runners.stepping.arrivals import Arrivals
+from ...runners.stepping.playback import Playback
+from ...service.engine import Engine
 from .keys import StripKeys, field_of, is_joiner
 from .layout import Layout
 
@@ -27,7 +27,7 @@ class _Table(NamedTuple):
     deletions: set[int]
 
 
-class Fates:
+class EventOutcomes:
     def __init__(self, playback: Playback, keys: StripKeys, layout: Layout) -> None:
         self._playback, self._keys, self._layout = playback, keys, layout
         journal = playback.journal
@@ -56,7 +56,7 @@ class Fates:
             [*positions, *(each for key, each in self.positions.items() if key[0] == STALE.reason)]
         )
 
-    def pen(self, latest: int, position: int, engine: Engine | None) -> str | None:
+    def symbol(self, latest: int, position: int, engine: Engine | None) -> str | None:
         """How to mark a track, from its latest located event. None if it has left the feed and every table."""
         key = int(self._keys.codes[latest])
         has_left = self._keys.are_polled and self._has_left(key, position)
@@ -71,7 +71,7 @@ class Fates:
         for name, (arrived, joined) in self._joiners.items():
             if arrived[latest] and not joined[latest] and self._keys.names[key] is not None:
                 assert engine is not None
-                return self._waiting_pen(name, latest, position, engine)
+                return self._waiting_symbol(name, latest, position, engine)
         return "fault" if self.is_fault[latest] else "sent" if self.is_sent[latest] else "dropped"
 
     def is_stranded(self, key: int, position: int) -> bool:
@@ -113,7 +113,7 @@ class Fates:
         is_then = output.clock == self._playback.timeline.clock[output.positions]
         return output.positions[is_then & (pd.isna(names) | (names == causes))]
 
-    def _waiting_pen(self, name: str, waited: int, position: int, engine: Engine) -> str:
+    def _waiting_symbol(self, name: str, waited: int, position: int, engine: Engine) -> str:
         keys, (arrived, joined) = self._keys, self._joiners[name]
         key, feed = int(keys.codes[waited]), keys.feed_at(waited)
         played = keys.played(key, position)

@@ -1,4 +1,4 @@
-"""Steps: where a step by events, by time or by poll leads."""
+"""StepHistory: where a step by events, by time or by poll leads."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ from typing import Literal
 
 import numpy as np
 
-from ..runners.timeline import Timeline
+from ...runners.timeline import Timeline
 
 _UNDOABLE = 10_000
 
 
-class Steps:
+class StepHistory:
     def __init__(self, timeline: Timeline) -> None:
         self._clock = timeline.clock
         self._poll_ends = np.unique([0, *(end.after for end in timeline.poll_ends), len(timeline)])

@@ -1,4 +1,4 @@
-"""Traffic: where a replay's input events are, and which of them a map shows at a position."""
+"""TrackLocations: where a replay's input events are, and which of them a map shows at a position."""
 
 from __future__ import annotations
 
@@ -12,16 +12,16 @@ import pandas as pd
 import shapely
 from pyproj import CRS
 
-from ..geometry.antimeridian import simple_parts
-from ..geometry.degrees import WGS84, centres, middle_meridian, recentred
-from ..geometry.locations import Projection
-from ..model.batch import Batch
-from ..model.columns import to_python
-from ..model.event import Event
-from ..model.fields import STRING
-from ..runners.rows import Keys, Rows, previous_rows, track_field
-from .pens import outline
-from .words import Data, shown
+from ...geometry.antimeridian import simple_parts
+from ...geometry.degrees import WGS84, centres, middle_meridian, recentred
+from ...geometry.locations import Projection
+from ...model.batch import Batch
+from ...model.columns import to_python
+from ...model.event import Event
+from ...model.fields import STRING
+from ...runners.rows import Keys, Rows, previous_rows, track_field
+from ..words import Data, shown
+from .symbols import outline
 
 MOST_MARKS = 400
 UNTRACKED_SHOWN = 50  # For how many events one with no track stays on the map.
@@ -30,7 +30,7 @@ _MOST_VERTICES = 300  # Of an event's own shape.
 _NAME_FIELDS = (r"name$", r"call_?sign|label|plate|registration")
 
 
-class Traffic:
+class TrackLocations:
     def __init__(self, feeds: Sequence[Batch], outputs: Sequence[Batch] = ()) -> None:
         """If no feed has a geometry, an event is placed where its output is, as after an enricher."""
         self.rows = Rows(feeds)
@@ -58,7 +58,7 @@ class Traffic:
 
     @cached_property
     def extent(self) -> np.ndarray:
-        """Two corners that hold the traffic, or none."""
+        """Two corners that hold the tracks, or none."""
         places = self.places[self.is_located]
         stray = 0.002 if len(places) > 1000 else 0
         return np.quantile(places, [stray, 1 - stray], axis=0) if len(places) else places
@@ -114,7 +114,7 @@ class Traffic:
             return None
         return [round(float(recentred(place[0], self.middle)), 6), round(float(place[1]), 6)]
 
-    def outlines(self, pen: str, event: Event) -> list[Data]:
+    def outlines(self, symbol: str, event: Event) -> list[Data]:
         geometry, crs = geometry_of(event)
         if geometry is None:
             return []
@@ -122,7 +122,7 @@ class Traffic:
         if shapely.get_num_coordinates(parts).sum() > _MOST_VERTICES:
             west, south, east, north = shapely.total_bounds(parts)
             parts = shapely.simplify(parts, max(east - west, north - south) / _MOST_VERTICES)
-        return [{"pen": pen, **outline(part)} for part in parts]
+        return [{"symbol": symbol, **outline(part)} for part in parts]
 
     def parts(self, geometries: np.ndarray, crs: CRS | None) -> tuple[np.ndarray, np.ndarray]:
         """Any geometries as simple ones in the map's degrees, and which geometry each came from."""

@@ -1,0 +1,1 @@
+"""What the Stepper shows at each moment of a replay, as plain data for the renderer in static/."""
