@@ -66,7 +66,7 @@ class Composed(Runnable[Events, Frame]):
         return self._engine
 
     def _repr_svg_(self) -> str:
-        from .diagram import diagram_svg
+        from ..views.results.diagram import diagram_svg
 
         return diagram_svg(self._graph)
 

@@ -13,11 +13,11 @@ from ...model.clock import show_moment
 from ...model.errors import InputError, counted
 from ...runners.timeline import Timeline
 from ...service.chain import graph_of
-from ...service.diagram import Activity, Vertex, diagram_svg
 from ...service.markup import Markup, tag
 from ..page import embedded, write_page
 from ..stepper.findings import ShownFinding
 from ..stepper.replay import SteppedReplay
+from .diagram import Activity, Vertex, diagram_svg
 from .findings import card, omissions, python, verdict
 from .plots import ORANGE
 

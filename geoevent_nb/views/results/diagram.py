@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
-from .graph import Edge, Graph
-from .markup import Markup, joined, shortened, tag
+from ...service.graph import Edge, Graph
+from ...service.markup import Markup, joined, shortened, tag
 
 _FONT = "system-ui, -apple-system, 'Segoe UI', Helvetica, Arial, sans-serif"
 _INK, _SOFT_INK, _LINE = "#1f2933", "#52606d", "#8793a1"
