@@ -73,11 +73,11 @@ class Categories:
 
 def _whole(fences: Geofences) -> gpd.GeoDataFrame:
     """All the fences that these were selected from, which is what the server would hold."""
-    return fences._timeline.editions[0].index(()).table
+    return fences.whole_index().table
 
 
 def _in_words(fences: Geofences) -> str:
-    return fences._timeline.source or f"the set with {listed(_whole(fences)['name'], 3)}"
+    return fences.derivation or f"the set with {listed(_whole(fences)['name'], 3)}"
 
 
 def _contents(fences: Geofences) -> dict[str, object]:

@@ -13,8 +13,8 @@ from ..model.definition import Definition
 from ..model.errors import InputError, listed
 from ..model.event import Event, new_event
 from ..processors.input import OTHER_DEFINITION
+from ..service.built_in import BuiltIn
 from ..service.graph import Graph
-from ..service.node import Node
 from ..service.traits import Sheet, Traits
 from .export import Properties, attribute
 from .properties import Exported, ServiceExport, of_connector
@@ -88,7 +88,7 @@ def taker(inputs: Sequence[InputSettings], feed: str | None) -> InputSettings | 
     return next(labelled, None) or next(by_definition, None)
 
 
-class ServerInput(Node):
+class ServerInput(BuiltIn):
     """One of a service's `inputs`. Unlike with `Input`, a replay may leave some of them without a feed."""
 
     traits = Traits(is_input=True, reads=(DEFINITION_NAME,), writes=(DEFINITION_NAME,))

@@ -9,13 +9,13 @@ from ..model.definition import Definition
 from ..model.errors import InputError
 from ..model.event import Event
 from ..model.variables import reference_to
-from ..service.node import Node
+from ..service.built_in import BuiltIn
 from ..service.traits import Outcome, Sheet, Traits
 
 PASSED_THROUGH = Outcome("note", "passed through")
 
 
-class Placeholder(Node):
+class Placeholder(BuiltIn):
     """An event that reaches it is an error, unless the user has asked for `passes`."""
 
     def __init__(self, processor: str, reason: str, passes: bool, *, name: str | None = None) -> None:

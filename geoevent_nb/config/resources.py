@@ -54,7 +54,7 @@ class MissingFences(Geofences):
     def pattern(self) -> str:
         return self._wanted
 
-    def _source(self) -> str:
+    def source(self) -> str:
         return reference_to(self, f"missing fences {self._wanted}")
 
 
@@ -129,6 +129,6 @@ def _united(parts: Sequence[Geofences], **columns: str) -> Geofences:
         return pd.concat([each.to_crs(frames[0].crs) for each in frames], ignore_index=True).assign(**columns)
 
     united = Geofences(frame_at(NEVER), **vars(parts[0].settings))
-    for start in {edition.start for part in parts for edition in part._timeline.editions} - {NEVER}:
+    for start in {start for part in parts for start in part.replacement_times()}:
         united.replace(frame_at(start), at=pd.Timestamp(start, tz="UTC"))
     return united

@@ -73,136 +73,136 @@ class Condition:
     def __deepcopy__(self, memo: object) -> Condition:
         return self
 
-    def _test(self, event: Event, observed: Observed) -> bool | None:
+    def test(self, event: Event, observed: Observed) -> bool | None:
         raise NotImplementedError
 
-    def _test_batch(self, batch: Batch, observed: ObservedBatch) -> Truths:
+    def test_batch(self, batch: Batch, observed: ObservedBatch) -> Truths:
         raise NotImplementedError
 
-    def _explain(self, event: Event, observed: Observed) -> str:
+    def explain(self, event: Event, observed: Observed) -> str:
         """The parts that decided its value, in words."""
         raise NotImplementedError
 
-    def _describe(self) -> str:
+    def describe(self) -> str:
         """The condition itself in words, for a diagram or a build sheet."""
         raise NotImplementedError
 
-    def _queries(self) -> tuple[SpatialQuery, ...]:
+    def queries(self) -> tuple[SpatialQuery, ...]:
         """Its spatial questions. Each has `.operator.cached`, `.fences` and `.geometry`."""
-        return tuple(query for leaf in leaves(self) for query in leaf._queries())
+        return tuple(query for leaf in leaves(self) for query in leaf.queries())
 
-    def _fields(self) -> tuple[str, ...]:
+    def fields(self) -> tuple[str, ...]:
         """The fields and tags that it reads."""
-        return tuple(dict.fromkeys(field for leaf in leaves(self) for field in leaf._fields()))
+        return tuple(dict.fromkeys(field for leaf in leaves(self) for field in leaf.fields()))
 
     def uses_clock(self) -> bool:
         return any(leaf.uses_clock() for leaf in leaves(self))
 
-    def _check(self, definition: Definition) -> None:
+    def check(self, definition: Definition) -> None:
         """Refuse SQL that does not fit the definition."""
 
-    def _with_fences(self, change: Callable[[Geofences], Geofences]) -> Condition:
+    def with_fences(self, change: Callable[[Geofences], Geofences]) -> Condition:
         """For a leaf."""
         return self
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Where(Condition):
-    _sql: Sql
+    sql: Sql
 
     def __repr__(self) -> str:
-        return f"ge.where({self._sql.text!r})"
+        return f"ge.where({self.sql.text!r})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return where, (self._sql.text,)
+        return where, (self.sql.text,)
 
-    def _test(self, event: Event, observed: Observed) -> bool | None:
-        return self._sql.test(event)
+    def test(self, event: Event, observed: Observed) -> bool | None:
+        return self.sql.test(event)
 
-    def _test_batch(self, batch: Batch, observed: ObservedBatch) -> Truths:
-        return Truths(*self._sql.test_batch(batch))
+    def test_batch(self, batch: Batch, observed: ObservedBatch) -> Truths:
+        return Truths(*self.sql.test_batch(batch))
 
-    def _explain(self, event: Event, observed: Observed) -> str:
-        fields = self._sql.fields_of(event.definition)
+    def explain(self, event: Event, observed: Observed) -> str:
+        fields = self.sql.fields_of(event.definition)
         values = ", ".join(f"{field} is {_shown(event[field])}" for field in fields)
-        verdict = f"{self._describe()} is {TRUTH_IN_WORDS[self._test(event, observed)]}"
+        verdict = f"{self.describe()} is {TRUTH_IN_WORDS[self.test(event, observed)]}"
         return f"{verdict} ({values})" if values else verdict
 
-    def _describe(self) -> str:
-        return self._sql.text.strip()
+    def describe(self) -> str:
+        return self.sql.text.strip()
 
-    def _queries(self) -> tuple[SpatialQuery, ...]:
+    def queries(self) -> tuple[SpatialQuery, ...]:
         return ()
 
-    def _fields(self) -> tuple[str, ...]:
-        return names_read(self._sql)
+    def fields(self) -> tuple[str, ...]:
+        return names_read(self.sql)
 
     def uses_clock(self) -> bool:
-        return self._sql.uses_clock
+        return self.sql.uses_clock
 
-    def _check(self, definition: Definition) -> None:
-        self._sql.check(definition)
+    def check(self, definition: Definition) -> None:
+        self.sql.check(definition)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Not(Condition):
-    _part: Condition
+    part: Condition
 
     def __invert__(self) -> Condition:
-        return self._part
+        return self.part
 
     def __repr__(self) -> str:
-        return f"~{_bracketed(self._part)}"
+        return f"~{_bracketed(self.part)}"
 
-    def _test(self, event: Event, observed: Observed) -> bool | None:
-        truth = self._part._test(event, observed)
+    def test(self, event: Event, observed: Observed) -> bool | None:
+        truth = self.part.test(event, observed)
         return None if truth is None else not truth
 
-    def _test_batch(self, batch: Batch, observed: ObservedBatch) -> Truths:
-        true, unknown = self._part._test_batch(batch, observed)
+    def test_batch(self, batch: Batch, observed: ObservedBatch) -> Truths:
+        true, unknown = self.part.test_batch(batch, observed)
         return Truths(~(true | unknown), unknown)
 
-    def _explain(self, event: Event, observed: Observed) -> str:
-        truth = TRUTH_IN_WORDS[self._test(event, observed)]
-        return f"{self._part._explain(event, observed)}, so its NOT is {truth}"
+    def explain(self, event: Event, observed: Observed) -> str:
+        truth = TRUTH_IN_WORDS[self.test(event, observed)]
+        return f"{self.part.explain(event, observed)}, so its NOT is {truth}"
 
-    def _describe(self) -> str:
-        return f"NOT ({self._part._describe()})"
+    def describe(self) -> str:
+        return f"NOT ({self.part.describe()})"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class _Junction(Condition):
-    _parts: tuple[Condition, ...]
+    parts: tuple[Condition, ...]
     _deciding: ClassVar[bool]  # One part with this value gives it to the whole, whatever is unknown.
     _symbol: ClassVar[str]
 
     @classmethod
     def of(cls, *parts: Condition) -> Condition:
-        return cls(tuple(each for part in parts for each in (part._parts if type(part) is cls else [part])))
+        return cls(tuple(each for part in parts for each in (part.parts if type(part) is cls else [part])))
 
     def __repr__(self) -> str:
-        return f" {self._symbol} ".join(map(_bracketed, self._parts))
+        return f" {self._symbol} ".join(map(_bracketed, self.parts))
 
-    def _test(self, event: Event, observed: Observed) -> bool | None:
-        truths = [part._test(event, observed) for part in self._parts]
+    def test(self, event: Event, observed: Observed) -> bool | None:
+        truths = [part.test(event, observed) for part in self.parts]
         return self._deciding if self._deciding in truths else None if None in truths else not self._deciding
 
-    def _test_batch(self, batch: Batch, observed: ObservedBatch) -> Truths:
+    def test_batch(self, batch: Batch, observed: ObservedBatch) -> Truths:
         decided, doubted = np.zeros((2, len(batch)), bool)
-        for part in self._parts:
-            true, unknown = part._test_batch(batch, observed)
+        for part in self.parts:
+            true, unknown = part.test_batch(batch, observed)
             decided |= true if self._deciding else ~(true | unknown)
             doubted |= unknown
         return Truths(decided if self._deciding else ~(decided | doubted), doubted & ~decided)
 
-    def _explain(self, event: Event, observed: Observed) -> str:
-        truth = self._test(event, observed)
+    def explain(self, event: Event, observed: Observed) -> str:
+        truth = self.test(event, observed)
         return "; ".join(
-            part._explain(event, observed) for part in self._parts if part._test(event, observed) == truth
+            part.explain(event, observed) for part in self.parts if part.test(event, observed) == truth
         )
 
-    def _describe(self) -> str:
-        return f" {type(self).__name__.upper()} ".join(f"({part._describe()})" for part in self._parts)
+    def describe(self) -> str:
+        return f" {type(self).__name__.upper()} ".join(f"({part.describe()})" for part in self.parts)
 
 
 class And(_Junction):
@@ -251,36 +251,36 @@ def as_condition(condition: Condition | str) -> Condition:
 def leaves(condition: Condition) -> Iterator[Condition]:
     """The `where` and `spatial` parts, as written."""
     if isinstance(condition, Not):
-        yield from leaves(condition._part)
+        yield from leaves(condition.part)
     elif isinstance(condition, _Junction):
-        yield from (leaf for part in condition._parts for leaf in leaves(part))
+        yield from (leaf for part in condition.parts for leaf in leaves(part))
     else:
         yield condition
 
 
 def conjuncts(condition: Condition) -> tuple[Condition, ...]:
     """The parts that must all be true."""
-    return condition._parts if isinstance(condition, And) else (condition,)
+    return condition.parts if isinstance(condition, And) else (condition,)
 
 
 def fields_read(condition: Condition) -> tuple[str, ...]:
-    return condition._fields()
+    return condition.fields()
 
 
 def describe(condition: Condition) -> str:
-    return condition._describe()
+    return condition.describe()
 
 
 def sql_of(leaf: Condition) -> Sql | None:
-    return leaf._sql if isinstance(leaf, Where) else None
+    return leaf.sql if isinstance(leaf, Where) else None
 
 
 def with_leaves(condition: Condition, change: Callable[[Condition], Condition]) -> Condition:
     """The same condition, with each `where` and `spatial` part changed."""
     if isinstance(condition, Not):
-        return Not(with_leaves(condition._part, change))
+        return Not(with_leaves(condition.part, change))
     if isinstance(condition, _Junction):
-        return type(condition)(tuple(with_leaves(part, change) for part in condition._parts))
+        return type(condition)(tuple(with_leaves(part, change) for part in condition.parts))
     return change(condition)
 
 
@@ -289,7 +289,7 @@ def with_fences(argument: Any, change: Callable[[Geofences], Geofences]) -> Any:
     if isinstance(argument, Geofences | gpd.GeoDataFrame):
         return change(as_geofences(argument))
     if isinstance(argument, Condition):
-        return with_leaves(argument, lambda leaf: leaf._with_fences(change))
+        return with_leaves(argument, lambda leaf: leaf.with_fences(change))
     if isinstance(argument, SpatialQuery):
         return argument.on(change(argument.fences))
     if type(argument) is tuple:

@@ -20,66 +20,66 @@ from .conditions import TRUTH_IN_WORDS, Condition, Observed, ObservedBatch, Trut
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Spatial(Condition):
-    _query: SpatialQuery
-    _match: str
+    query: SpatialQuery
+    match: str
 
     def __repr__(self) -> str:
-        query = self._query
-        arguments = [repr(query.operator.name), query.fences._source()]
-        if self._match == "all" or query.operator.negated:
-            arguments.append(f"match={self._match!r}")
+        query = self.query
+        arguments = [repr(query.operator.name), query.fences.source()]
+        if self.match == "all" or query.operator.negated:
+            arguments.append(f"match={self.match!r}")
         if query.geometry != "GEOMETRY":
             arguments.append(f"geometry={query.geometry!r}")
         return f"ge.spatial({', '.join(arguments)})"
 
-    def _test(self, event: Event, observed: Observed) -> bool | None:
-        found = self._query.find(observed[self._query.source])
+    def test(self, event: Event, observed: Observed) -> bool | None:
+        found = self.query.find(observed[self.query.source])
         if found is None:
             return None
         return bool(self._holds(found.total(), found.fences.count_in_force(found.clock)))
 
-    def _test_batch(self, batch: Batch, observed: ObservedBatch) -> Truths:
-        steps = observed[self._query.source]
+    def test_batch(self, batch: Batch, observed: ObservedBatch) -> Truths:
+        steps = observed[self.query.source]
         answerable = steps.answerable()
-        return Truths(self._holds(*self._query.count_batch(steps)) & answerable, ~answerable)
+        return Truths(self._holds(*self.query.count_batch(steps)) & answerable, ~answerable)
 
     def _holds(self, matched: Any, in_force: Any) -> Any:
-        if self._match == "any":
+        if self.match == "any":
             return matched > 0
         # With no fence in force an event is outside them all, but it is not inside them all.
-        return (matched == in_force) & ((matched > 0) | self._query.operator.negated)
+        return (matched == in_force) & ((matched > 0) | self.query.operator.negated)
 
-    def _explain(self, event: Event, observed: Observed) -> str:
-        step = observed[self._query.source]
-        found = self._query.find(step)
-        why = self._query.explain(step, found)
-        if found is not None and self._match == "all":
+    def explain(self, event: Event, observed: Observed) -> str:
+        step = observed[self.query.source]
+        found = self.query.find(step)
+        why = self.query.explain(step, found)
+        if found is not None and self.match == "all":
             if found.inverted and found.hits:
-                why = f"it {self._query.operator.fails} {found.fences.names[found.hits[0]]}"
+                why = f"it {self.query.operator.fails} {found.fences.names[found.hits[0]]}"
             why += f", which makes {found.total()} of {found.fences.count_in_force(found.clock)} fences"
-        return f"{self._describe()} is {TRUTH_IN_WORDS[self._test(event, observed)]} ({why})"
+        return f"{self.describe()} is {TRUTH_IN_WORDS[self.test(event, observed)]} ({why})"
 
-    def _describe(self) -> str:
-        query = self._query
+    def describe(self) -> str:
+        query = self.query
         subject = "" if query.geometry == "GEOMETRY" else f"{query.geometry} "
-        return f"{subject}{query.operator.name.upper()} {self._match.upper()} {query.fences.pattern()}"
+        return f"{subject}{query.operator.name.upper()} {self.match.upper()} {query.fences.pattern()}"
 
-    def _queries(self) -> tuple[SpatialQuery, ...]:
-        return (self._query,)
+    def queries(self) -> tuple[SpatialQuery, ...]:
+        return (self.query,)
 
-    def _fields(self) -> tuple[str, ...]:
-        return (self._query.geometry, "TRACK_ID") if self._query.operator.cached else (self._query.geometry,)
+    def fields(self) -> tuple[str, ...]:
+        return (self.query.geometry, "TRACK_ID") if self.query.operator.cached else (self.query.geometry,)
 
     def uses_clock(self) -> bool:
-        return self._query.fences.uses_clock()
+        return self.query.fences.uses_clock()
 
-    def _with_fences(self, change: Callable[[Geofences], Geofences]) -> Condition:
-        return Spatial(self._query.on(change(self._query.fences)), self._match)
+    def with_fences(self, change: Callable[[Geofences], Geofences]) -> Condition:
+        return Spatial(self.query.on(change(self.query.fences)), self.match)
 
 
 def any_query(condition: Condition) -> SpatialQuery | None:
     """What a condition asks, if it is one spatial test of any fence."""
-    return condition._query if isinstance(condition, Spatial) and condition._match == "any" else None
+    return condition.query if isinstance(condition, Spatial) and condition.match == "any" else None
 
 
 def spatial(

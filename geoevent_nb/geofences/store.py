@@ -1,18 +1,21 @@
 """Geofences: the fences, GeoEvent's settings for them, and their replacements over time."""
 
 import copy
+import keyword
+import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import geopandas as gpd
 import numpy as np
 import regex
 
 from ..model.clock import NEVER, moment
-from ..model.errors import InputError, listed
+from ..model.errors import InputError, listed, listening
 from ..model.options import flag, text, whole_number
+from ..model.variables import notebook_variables, reference_to, variable_that
 from .index.fence_index import FenceIndex
 from .table import (
     Columns,
@@ -65,7 +68,7 @@ class _Edition:
 
 
 @dataclass
-class _Timeline:
+class _Schedule:
     """What a Geofences shares with its selections and variants, so that a replacement reaches them all."""
 
     columns: Columns
@@ -128,16 +131,26 @@ class Geofences:
         category = None if category is None else text(category, "category")
         columns = Columns(name_field, category, category_field, start_field, end_field)
         if isinstance(frame, Geofences) and columns == Columns():
-            self._timeline: _Timeline = frame._timeline
-            self._patterns: tuple[str, ...] = frame._patterns
+            self.schedule: _Schedule = frame.schedule
+            self.patterns: tuple[str, ...] = frame.patterns
             return
         rows = checked_rows(fence_rows(frame.frame if isinstance(frame, Geofences) else frame, columns))
         self._begin(columns, _Edition(NEVER, rows))
 
+    @classmethod
+    def lazily_checked(cls, frame: gpd.GeoDataFrame) -> Self:
+        """Fences with the default options. Those of a large frame are checked only as events come near them."""
+        rows = fence_rows(frame, Columns())
+        waits = check_can_wait(rows)
+        made: Self = cls.__new__(cls)
+        made.settings = Settings()
+        made._begin(Columns(), _Edition(NEVER, rows if waits else checked_rows(rows), is_checked=not waits))
+        return made
+
     def _begin(self, columns: Columns, first: _Edition) -> None:
         if not len(first.index(())):
             raise InputError("Geofences: there are no fences. Give at least one row with a geometry.")
-        self._timeline, self._patterns = _Timeline(columns, (first,)), ()
+        self.schedule, self.patterns = _Schedule(columns, (first,)), ()
 
     @property
     def frame(self) -> gpd.GeoDataFrame:
@@ -197,7 +210,7 @@ class Geofences:
         ['Kings']
         """
         selection = self.with_settings()
-        selection._patterns = (*self._patterns, text(pattern, "The pattern"))
+        selection.patterns = (*self.patterns, text(pattern, "The pattern"))
         if not any(len(index) for index in selection.indexes()):
             raise InputError(
                 f"The pattern {pattern!r} selects no geofence. It is 'category/name', each a regular "
@@ -231,13 +244,13 @@ class Geofences:
         (True, False)
         """
         editions = tuple(
-            _Edition(edition.start, buffered_rows(edition.rows(self._patterns), distance))
-            for edition in self._timeline.editions
+            _Edition(edition.start, buffered_rows(edition.rows(self.patterns), distance))
+            for edition in self.schedule.editions
         )
         written = distance if isinstance(distance, str) else float(distance)
-        source = f"{Geofences(self)._source()}.buffer({written!r})"
-        twin = copy.copy(self)
-        twin._timeline, twin._patterns = _Timeline(self._timeline.columns, editions, source), ()
+        source = f"{Geofences(self).source()}.buffer({written!r})"
+        twin: Self = copy.copy(self)
+        twin.schedule, twin.patterns = _Schedule(self.schedule.columns, editions, source), ()
         return twin
 
     def replace(self, fences: "gpd.GeoDataFrame | Geofences", *, at: Any = None) -> None:
@@ -262,17 +275,17 @@ class Geofences:
         >>> len(counties.at("2020-06-30 11:59")), len(counties.at("2020-06-30 12:00"))
         (15, 1)
         """
-        if self._patterns:
+        if self.patterns:
             raise InputError(
                 "A selection cannot be replaced. Call replace on the fences it was selected from."
             )
-        start, timeline = NEVER if at is None else moment(at, "at"), self._timeline
+        start, schedule = NEVER if at is None else moment(at, "at"), self.schedule
         if isinstance(fences, Geofences):
-            rows = fences._timeline.editions[0].rows(fences._patterns)
+            rows = fences.schedule.editions[0].rows(fences.patterns)
         else:
-            rows = checked_rows(fence_rows(fences, timeline.columns))
-        kept = [] if at is None else [edition for edition in timeline.editions if edition.start != start]
-        timeline.editions = tuple(sorted([*kept, _Edition(start, rows)], key=_start))
+            rows = checked_rows(fence_rows(fences, schedule.columns))
+        kept = [] if at is None else [edition for edition in schedule.editions if edition.start != start]
+        schedule.editions = tuple(sorted([*kept, _Edition(start, rows)], key=_start))
 
     def with_settings(self, **settings: Any) -> "Geofences":
         """The same fences and index under other first-event or `max_tracks` settings."""
@@ -280,42 +293,100 @@ class Geofences:
 
     def pinned(self) -> "Geofences":
         """The same fences, schedule and index, which no later `replace` reaches."""
-        twin = copy.copy(self)
-        twin._timeline = copy.copy(self._timeline)
+        twin: Self = copy.copy(self)
+        twin.schedule = copy.copy(self.schedule)
         return twin
 
     def indexes(self) -> list[FenceIndex]:
-        return [edition.index(self._patterns) for edition in self._timeline.editions]
+        return [edition.index(self.patterns) for edition in self.schedule.editions]
 
     def index_at(self, clock: int) -> FenceIndex:
-        editions = self._timeline.editions
+        editions = self.schedule.editions
         in_force = bisect_right(editions, clock, key=_start) - 1 if len(editions) > 1 else 0
-        return editions[in_force].index(self._patterns)
+        return editions[in_force].index(self.patterns)
 
     def spans(self, clock: np.ndarray) -> Iterator[tuple[slice, FenceIndex]]:
         """Cut rows in clock order wherever the fences are replaced."""
-        editions = self._timeline.editions
+        editions = self.schedule.editions
         cuts = [*np.searchsorted(clock, [edition.start for edition in editions]).tolist(), len(clock)]
         for edition, first, last in zip(editions, cuts, cuts[1:], strict=False):
             if first < last:
-                yield slice(first, last), edition.index(self._patterns)
+                yield slice(first, last), edition.index(self.patterns)
 
     def uses_clock(self) -> bool:
-        return len(self._timeline.editions) > 1 or self.index_at(NEVER).timed
+        return len(self.schedule.editions) > 1 or self.index_at(NEVER).timed
 
     def pattern(self) -> str:
         """The fences as GeoEvent Manager would select them."""
-        if self._patterns:
-            return " within ".join(each if "/" in each else f".*/{each}" for each in reversed(self._patterns))
+        if self.patterns:
+            return " within ".join(each if "/" in each else f".*/{each}" for each in reversed(self.patterns))
         categories = list(dict.fromkeys(self.index_at(NEVER).categories))
         if len(categories) > 3:
             return ".*/.*"
         return "|".join(regex.escape(category, literal_spaces=True) for category in categories) + "/.*"
 
-    def _source(self) -> str:
-        from .source import fences_source  # It builds on this module.
+    def whole_index(self) -> FenceIndex:
+        """The fences that these are selected from, before any replacement."""
+        return self.schedule.editions[0].index(())
 
-        return fences_source(self)
+    def replacement_times(self) -> list[int]:
+        """The moments at which scheduled replacements take effect."""
+        return [edition.start for edition in self.schedule.editions if edition.start != NEVER]
+
+    @property
+    def derivation(self) -> str | None:
+        """The Python that made these fences from others, such as a call of `buffer`, if any."""
+        return self.schedule.source
+
+    def source(self) -> str:
+        """The Python that gives these fences in the user's notebook."""
+        given: Geofences
+        code, given = self._whole_source()
+        code += "".join(f".select({pattern!r})" for pattern in self.patterns[len(given.patterns) :])
+        if self.settings == given.settings:
+            return code
+        usual = asdict(Settings())
+        changed = [f"{key}={value!r}" for key, value in asdict(self.settings).items() if value != usual[key]]
+        return f"ge.Geofences({', '.join([code, *changed])})"
+
+    def _whole_source(self) -> "tuple[str, Geofences]":
+        """Python for fences that these are, or are selected from, and the fences that it gives."""
+        schedule = self.schedule
+        whole: Self = copy.copy(self)
+        whole.patterns, whole.settings = (), Settings()
+
+        def holds_them(other: Any) -> bool:
+            return (
+                isinstance(other, Geofences)
+                and other.schedule.editions is schedule.editions
+                and other.patterns == self.patterns[: len(other.patterns)]
+            )
+
+        variables = notebook_variables()
+        if holders := [(name, value) for name, value in (variables or {}).items() if holds_them(value)]:
+            return max(holders, key=lambda pair: (pair[1].settings == self.settings, len(pair[1].patterns)))
+        if schedule.source is not None:
+            return schedule.source, whole
+        if variables is None:
+            return _usual_name(whole.whole_index()), whole
+        columns = {option: value for option, value in asdict(schedule.columns).items() if value is not None}
+        if frame := variable_that(lambda other: whole._is_made_from(other, columns)):
+            options = "".join(f", {option}={value!r}" for option, value in columns.items())
+            return f"ge.Geofences({frame}{options})", whole
+        return reference_to(
+            whole, "fences", is_same=lambda other: holds_them(other) and not other.patterns
+        ), whole
+
+    def _is_made_from(self, frame: Any, columns: dict[str, Any]) -> bool:
+        (first, *later) = self.schedule.editions
+        if later or not isinstance(frame, gpd.GeoDataFrame) or len(frame) != len(first.rows(()).attributes):
+            return False
+        try:
+            with listening(lambda warning: None):
+                theirs = Geofences(frame, **columns).frame
+        except InputError:
+            return False
+        return bool(theirs.crs == self.frame.crs and theirs.equals(self.frame))
 
     def __len__(self) -> int:
         return len(self.index_at(NEVER))
@@ -333,15 +404,10 @@ class Geofences:
 
 
 def as_geofences(fences: Geofences | gpd.GeoDataFrame) -> Geofences:
-    """What a processor does with its `fences` argument. A large frame's fences are checked as events come near them."""
+    """What a processor does with its `fences` argument."""
     if isinstance(fences, Geofences):
         return fences
-    rows = fence_rows(fences, Columns())
-    waits = check_can_wait(rows)
-    made = Geofences.__new__(Geofences)
-    made.settings = Settings()
-    made._begin(Columns(), _Edition(NEVER, rows if waits else checked_rows(rows), is_checked=not waits))
-    return made
+    return Geofences.lazily_checked(fences)
 
 
 def index_at(fences: Geofences, clock: int) -> FenceIndex:
@@ -371,3 +437,10 @@ def _selected(index: FenceIndex, pattern: str) -> np.ndarray:
             "so 'any text' is written .* and a bracket needs a backslash."
         ) from None
     return np.array(chosen, bool)
+
+
+def _usual_name(index: FenceIndex) -> str:
+    """Where there is no notebook to look in: the category's name, if there is just one."""
+    categories = set(index.categories)
+    word = re.sub(r"\W+", "_", categories.pop()).strip("_").lower() if len(categories) == 1 else ""
+    return word if word.isidentifier() and not keyword.iskeyword(word) else "geofences"

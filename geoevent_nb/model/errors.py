@@ -34,7 +34,7 @@ class GeoEventError(Exception):
         message = super().__str__()
         return message if self._node is None else f"{self._node}: {message}"
 
-    def _blame(self, node: str) -> None:
+    def blame(self, node: str) -> None:
         """Name the node at fault. The innermost one to do so wins."""
         if self._node is None:
             self._node = node
@@ -83,7 +83,7 @@ def blaming(node: str) -> Iterator[None]:
     try:
         yield
     except GeoEventError as error:
-        error._blame(node)
+        error.blame(node)
         raise
 
 

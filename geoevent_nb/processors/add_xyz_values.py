@@ -15,7 +15,7 @@ from ..model.errors import InputError
 from ..model.event import Event, new_event, plain
 from ..model.fields import DOUBLE
 from ..model.options import text
-from ..service.node import Node
+from ..service.built_in import BuiltIn
 from ..service.traits import Outcome, Sheet, Traits
 from .shared.places import Place
 
@@ -27,7 +27,7 @@ class _Plan(NamedTuple):
     output: Definition
 
 
-class AddXYZValues(Node):
+class AddXYZValues(BuiltIn):
     """Put a point's coordinates, in its own CRS, in three fields. They are null for any other geometry.
 
     Parameters

@@ -16,7 +16,7 @@ from ..model.errors import InputError
 from ..model.event import Event, new_event, plain
 from ..model.fields import DOUBLE, geometry_type
 from ..model.options import flag, text
-from ..service.node import Node
+from ..service.built_in import BuiltIn
 from ..service.traits import Outcome, Sheet, Traits
 from .shared.places import Place, Spot, show_spot, spot
 
@@ -31,7 +31,7 @@ class _Plan(NamedTuple):
     output: Definition
 
 
-class BearingCalculator(Node):
+class BearingCalculator(BuiltIn):
     """Add the bearing from one of an event's points to another, in degrees clockwise from true north.
 
     It is null where the two are the same place, or either is not a point.

@@ -66,12 +66,12 @@ class Choice(ConditionNode):
 
     def handle(self, event: Event) -> Iterator[Event]:
         observed = self._observe(event, self.plan(event.definition))
-        chosen = next((label for label, when in self._when.items() if when._test(event, observed)), None)
+        chosen = next((label for label, when in self._when.items() if when.test(event, observed)), None)
         self.port = label = chosen or self._otherwise
 
         def why() -> str:
             deciding = self.traits.conditions if chosen is None else [self._when[chosen]]
-            return "; ".join(condition._explain(event, observed) for condition in deciding)
+            return "; ".join(condition.explain(event, observed) for condition in deciding)
 
         if label is None:
             self.count(NO_BRANCH, lambda: f"dropped, as no branch takes it: {why()}", **self._facts(observed))
@@ -88,9 +88,7 @@ class Choice(ConditionNode):
         observed = self._observe_batch(batch, self.plan(batch.definition))
         left = np.ones(len(batch), bool)
         for label, outcome in self._taken.items():
-            taken = (
-                left & self._when[label]._test_batch(batch, observed).true if label in self._when else left
-            )
+            taken = left & self._when[label].test_batch(batch, observed).true if label in self._when else left
             left = left & ~taken
             self.count_rows(outcome, batch, taken)
             if taken.any():
@@ -98,7 +96,7 @@ class Choice(ConditionNode):
         self.count_rows(NO_BRANCH, batch, left)
 
     def sheet(self) -> Sheet:
-        clauses = {f"When: {label}": condition._describe() for label, condition in self._when.items()}
+        clauses = {f"When: {label}": condition.describe() for label, condition in self._when.items()}
         return Sheet("Choice", clauses | {"Otherwise": self._otherwise or "No"}, self._fence_warnings())
 
     def caption(self) -> str:

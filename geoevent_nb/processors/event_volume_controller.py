@@ -24,7 +24,7 @@ from ..model.event import Event
 from ..model.keys import encode, key_of
 from ..model.options import one_of, whole_number
 from ..model.state import Table
-from ..service.node import Node
+from ..service.built_in import BuiltIn
 from ..service.traits import NO_TRACK_ID, Intervals, Memory, Outcome, Sheet, Traits
 from .shared.intervals import clock_intervals, track_intervals
 from .shared.tracks import TrackKey, track_cache
@@ -32,7 +32,7 @@ from .shared.tracks import TrackKey, track_cache
 OVER_THE_LIMIT = Outcome("dropped", "over the limit")
 
 
-class EventVolumeController(Node):
+class EventVolumeController(BuiltIn):
     """Pass the first events of each track in each interval, and drop the rest.
 
     Parameters

@@ -13,14 +13,14 @@ from ..model.event import Event
 from ..model.keys import encode, group, key_of
 from ..model.options import whole_number
 from ..model.state import Table
-from ..service.node import Node
+from ..service.built_in import BuiltIn
 from ..service.traits import NO_TRACK_ID, Memory, Outcome, Sheet, Traits
 from .shared.tracks import TrackKey, track_cache
 
 SKIPPED = Outcome("dropped", "not its turn")
 
 
-class EveryNth(Node):
+class EveryNth(BuiltIn):
     """Pass the 1st, (n+1)th, (2n+1)th, … event of each track. GeoEvent Server has no such processor.
 
     Parameters

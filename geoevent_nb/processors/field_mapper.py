@@ -17,7 +17,7 @@ from ..model.definition import Definition, check_tags
 from ..model.errors import InputError, did_you_mean, listed
 from ..model.event import Event, new_event
 from ..model.options import text
-from ..service.node import Node
+from ..service.built_in import BuiltIn
 from ..service.traits import ANY, Outcome, Sheet, Traits
 
 NO_VALUE = Outcome("null", "no value")
@@ -30,7 +30,7 @@ class _Plan(NamedTuple):
     worked_out: dict[str, Value | None]
 
 
-class FieldMapper(Node):
+class FieldMapper(BuiltIn):
     """Map fields to a fixed definition, which is not a managed one and so can be joined.
 
     Parameters

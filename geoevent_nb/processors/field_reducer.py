@@ -9,11 +9,11 @@ from ..model.definition import Definition
 from ..model.errors import InputError
 from ..model.event import Event, new_event
 from ..model.options import names, text
-from ..service.node import Node
+from ..service.built_in import BuiltIn
 from ..service.traits import Sheet, Traits
 
 
-class FieldReducer(Node):
+class FieldReducer(BuiltIn):
     """Remove fields, and their tags.
 
     Parameters

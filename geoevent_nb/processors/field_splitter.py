@@ -16,7 +16,7 @@ from ..model.errors import InputError
 from ..model.event import Event, new_event
 from ..model.fields import OBJECT
 from ..model.options import text
-from ..service.node import Node
+from ..service.built_in import BuiltIn
 from ..service.traits import Outcome, Sheet, Traits
 
 NO_ELEMENTS = Outcome("null", "no elements")
@@ -27,7 +27,7 @@ class _Plan(NamedTuple):
     output: Definition
 
 
-class FieldSplitter(Node):
+class FieldSplitter(BuiltIn):
     """Send an event for each element of a list, as Esri's Multicardinal Field Splitter add-on does.
 
     Each event has one element in place of the list, and the other fields as they were. A null or empty list sends one

@@ -18,12 +18,12 @@ from ..model.definition import Definition
 from ..model.event import Event
 from ..model.keys import encode, key_of
 from ..model.options import text
-from ..service.node import Node
+from ..service.built_in import BuiltIn
 from ..service.traits import Sheet
 from .shared.enrichment import NO_KEY, NO_MATCH, Enrichment, Plan
 
 
-class FileEnricher(Node):
+class FileEnricher(BuiltIn):
     """Copy fields into each event from the matching row of a file, as the *Field Enricher (File)* does.
 
     The file is read once, here, so there is no cache to tune. Rows are matched as `FieldEnricher` matches them.

@@ -44,24 +44,24 @@ class Filter(ConditionNode):
 
     def handle(self, event: Event) -> Iterator[Event]:
         observed = self._observe(event, self.plan(event.definition))
-        truth = self._condition._test(event, observed)
+        truth = self._condition.test(event, observed)
         facts = self._facts(observed) if observed else {}
         if truth:
-            self.say(lambda: f"passed: {self._condition._explain(event, observed)}", **facts)
+            self.say(lambda: f"passed: {self._condition.explain(event, observed)}", **facts)
             yield event
         else:
             outcome = UNKNOWN if truth is None else FALSE
-            self.count(outcome, lambda: f"dropped: {self._condition._explain(event, observed)}", **facts)
+            self.count(outcome, lambda: f"dropped: {self._condition.explain(event, observed)}", **facts)
 
     def handle_batch(self, batch: Batch) -> Batch:
         observed = self._observe_batch(batch, self.plan(batch.definition))
-        true, unknown = self._condition._test_batch(batch, observed)
+        true, unknown = self._condition.test_batch(batch, observed)
         self.count_rows(UNKNOWN, batch, unknown)
         self.count_rows(FALSE, batch, ~(true | unknown))
         return batch.take(true)
 
     def sheet(self) -> Sheet:
-        return Sheet("Filter", {"Conditions": self._condition._describe()}, self._fence_warnings())
+        return Sheet("Filter", {"Conditions": self._condition.describe()}, self._fence_warnings())
 
     def caption(self) -> str:
-        return self._condition._describe()
+        return self._condition.describe()

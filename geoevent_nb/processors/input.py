@@ -8,13 +8,13 @@ from ..expressions.reads import DEFINITION_NAME
 from ..model.batch import Batch
 from ..model.event import Event
 from ..model.options import text
-from ..service.node import Node
+from ..service.built_in import BuiltIn
 from ..service.traits import Outcome, Sheet, Traits
 
 OTHER_DEFINITION = Outcome("dropped", "other definition")
 
 
-class Input(Node):
+class Input(BuiltIn):
     """The start of a branch, which takes the events of one definition.
 
     Parameters

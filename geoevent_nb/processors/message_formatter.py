@@ -16,8 +16,8 @@ from ..model.columns import nulls
 from ..model.definition import Definition
 from ..model.event import Event, new_event
 from ..model.fields import STRING
+from ..service.built_in import BuiltIn
 from ..service.markup import shortened
-from ..service.node import Node
 from ..service.traits import Outcome, Sheet, Traits
 
 LEFT_BLANK = Outcome("note", "null in the message")
@@ -29,7 +29,7 @@ class _Plan(NamedTuple):
     output: Definition
 
 
-class MessageFormatter(Node):
+class MessageFormatter(BuiltIn):
     """Fill in the templates of an email or a text message, as the fields ``body``, ``subject`` and ``to``.
 
     It sends nothing anywhere. In a template, ``${name}`` stands for a field, a tag, a nested path,

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 from ..model.batch import Batch
 from ..model.event import Event
-from ..service.node import Node
+from ..service.built_in import BuiltIn
 from ..service.traits import Sheet, Traits
 
 
-class NoOperation(Node):
+class NoOperation(BuiltIn):
     """Pass every event on unchanged. On the server it is a junction, where routes meet or part.
 
     Parameters

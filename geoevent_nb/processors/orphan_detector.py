@@ -20,7 +20,7 @@ from ..model.fields import DATE, GEOMETRY, LONG, UNKNOWN, WHOLE, FieldType
 from ..model.keys import encode, group, key_of
 from ..model.options import text
 from ..model.state import Table
-from ..service.node import Node
+from ..service.built_in import BuiltIn
 from ..service.traits import Memory, Outcome, Sheet, Traits
 from .shared.tracks import TrackKey, track_cache
 
@@ -51,7 +51,7 @@ class _Seen(NamedTuple):
     geometry: Any
 
 
-class OrphanDetector(Node):
+class OrphanDetector(BuiltIn):
     """Pass a polled feed's events on and, when a poll ends, send an event for each track that it lacks.
 
     That event has only the track id, the last geometry and the mark, and the track is then forgotten. GeoEvent Server

@@ -27,8 +27,7 @@ from ..model.fields import BOOLEAN, DATE, OBJECT, STRING, geometry_type
 from ..model.keys import encode, group, key_of
 from ..model.options import text
 from ..model.state import Cell, OrderedTable, Table
-from ..service.fallback import one_at_a_time
-from ..service.node import Node
+from ..service.built_in import BuiltIn
 from ..service.traits import NO_TRACK_ID, Memory, Outcome, Sheet, Traits
 from .shared.detectors import (
     MODES,
@@ -57,7 +56,7 @@ class _Plan(NamedTuple):
     output: Definition
 
 
-class TrackGapDetector(Node):
+class TrackGapDetector(BuiltIn):
     """Report the tracks that have fallen silent.
 
     It sends `TrackGap` records, not the events: `trackId`, `gap`, `lastReceived` and `geometry`.
@@ -196,7 +195,7 @@ class TrackGapDetector(Node):
         if not batches and ((due := self.next_due()) is None or due > until):
             return []
         sent = sweep(self, batches, until)
-        return one_at_a_time(self, batches, until) if sent is None else sent
+        return self.handle_singly(batches, until) if sent is None else sent
 
     def cache_frame(self) -> pd.DataFrame:
         tracks: Table[TrackKey, Any] = Table()

@@ -17,8 +17,7 @@ from ..model.event import Event
 from ..model.fields import DATE, TEXT
 from ..model.keys import encode, group, key_of
 from ..model.state import Table
-from ..service.fallback import one_at_a_time
-from ..service.node import Node
+from ..service.built_in import BuiltIn
 from ..service.traits import NO_TRACK_ID, Memory, Outcome, Sheet, Traits
 
 NOT_LATER = Outcome("dropped", "not later")
@@ -31,7 +30,7 @@ class _Plan(NamedTuple):
     time: Value
 
 
-class UpdateOnly(Node):
+class UpdateOnly(BuiltIn):
     """Pass an event only if its ``TIME_START`` is later than the last that its track passed, as Esri's add-on does.
 
     It suits a source that is polled, and repeats a report until there is a new one. An event with no track id or no
@@ -85,7 +84,7 @@ class UpdateOnly(Node):
     def handle_stream(self, batches: Sequence[Batch], until: int) -> list[Batch]:
         # Definitions share their tracks' times, so their events must be taken in turn.
         return (
-            one_at_a_time(self, batches, until) if len(batches) > 1 else super().handle_stream(batches, until)
+            self.handle_singly(batches, until) if len(batches) > 1 else super().handle_stream(batches, until)
         )
 
     def handle_batch(self, batch: Batch) -> Batch:

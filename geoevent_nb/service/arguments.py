@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import PurePath
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,50 +23,59 @@ from ..model.definition import Definition
 from ..model.errors import InputError
 from ..model.variables import notebook_variables, reference_to, variable_that
 
-if TYPE_CHECKING:
-    from .processor import Processor
+
+class Construction(NamedTuple):
+    """The call that made a processor, from which come its `settings`, its `repr` and its variants."""
+
+    cls: type
+    args: tuple[Any, ...]
+    options: Mapping[str, Any]
+    name: str | None = None  # The name that the user gave it.
+    label: str | None = None  # The name that a service gave it, if the user gave none.
+
+    def bound(self) -> inspect.BoundArguments:
+        """The arguments matched to the constructor's parameters, without `name`."""
+        signature = inspect.signature(self.cls.__init__)  # type: ignore[misc]
+        parameters = list(signature.parameters.values())[1:]
+        options = {option: value for option, value in self.options.items() if option != "name"}
+        return signature.replace(parameters=parameters).bind_partial(*self.args, **options)
+
+    def settings(self) -> Mapping[str, Any]:
+        """Every argument by name, defaults included, read-only."""
+        bound = self.bound()
+        bound.apply_defaults()
+        settings: dict[str, Any] = {}
+        for option, value in bound.arguments.items():
+            is_the_rest = bound.signature.parameters[option].kind is inspect.Parameter.VAR_KEYWORD
+            settings |= value if is_the_rest else {option: _own(value)}
+        settings.pop("name", None)
+        return MappingProxyType(settings)
+
+    def detached(self) -> Construction:
+        """The same call with its own copies of lists and dicts, so that the caller's later changes do not show."""
+        options = {option: _own(value) for option, value in self.options.items()}
+        return self._replace(args=tuple(map(_own, self.args)), options=options)
+
+    def source(self) -> str:
+        """The call as Python, without the options that are at their defaults."""
+        bound = self.bound()
+        parts = [source_of(value) for value in bound.args[: len(self.args)]]
+        for option, value in self.options.items():
+            parameter = bound.signature.parameters.get(option)
+            is_default = (
+                parameter is not None
+                and type(value) is type(parameter.default)
+                and value == parameter.default
+            )
+            if option != "name" and not is_default:
+                parts.append(f"{option}={source_of(value)}")
+        if self.name is not None:
+            parts.append(f"name={self.name!r}")
+        return f"{_class_source(self.cls)}({', '.join(parts)})"
 
 
-def bound_arguments(processor: Processor) -> inspect.BoundArguments:
-    """The constructor's arguments, without `name`."""
-    args, options = processor._processor_call
-    signature = inspect.signature(type(processor).__init__)
-    parameters = list(signature.parameters.values())[1:]
-    options = {option: value for option, value in options.items() if option != "name"}
-    return signature.replace(parameters=parameters).bind_partial(*args, **options)
-
-
-def arguments_by_name(processor: Processor) -> Mapping[str, Any]:
-    bound = bound_arguments(processor)
-    bound.apply_defaults()
-    settings: dict[str, Any] = {}
-    for option, value in bound.arguments.items():
-        is_the_rest = bound.signature.parameters[option].kind is inspect.Parameter.VAR_KEYWORD
-        settings |= value if is_the_rest else {option: own(value)}
-    settings.pop("name", None)
-    return MappingProxyType(settings)
-
-
-def own(value: Any) -> Any:
-    """A copy of a list, dict or set, so that changing one does not change the other."""
+def _own(value: Any) -> Any:
     return value.copy() if type(value) in (list, dict, set) else value
-
-
-def call_source(processor: Processor) -> str:
-    cls = type(processor)
-    bound = bound_arguments(processor)
-    by_position = len(processor._processor_call[0])
-    parts = [source_of(value) for value in bound.args[:by_position]]
-    for option, value in processor._processor_call[1].items():
-        parameter = bound.signature.parameters.get(option)
-        is_default = (
-            parameter is not None and type(value) is type(parameter.default) and value == parameter.default
-        )
-        if option != "name" and not is_default:
-            parts.append(f"{option}={source_of(value)}")
-    if processor._processor_name is not None:
-        parts.append(f"name={processor._processor_name!r}")
-    return f"{_class_source(cls)}({', '.join(parts)})"
 
 
 def source_of(value: Any) -> str:
@@ -85,7 +94,7 @@ def source_of(value: Any) -> str:
         case Definition():
             return f"ge.{value!r}"
         case Geofences():
-            return value._source()
+            return value.source()
         case Layer():
             return _layer_source(value)
         case Mapping():

@@ -4,14 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from itertools import count
-from typing import TYPE_CHECKING
 
 from ..model.errors import InputError
 from .graph import ENTRY, Graph, Link
-from .traits import processor_of
-
-if TYPE_CHECKING:
-    from .node import Node
+from .node import Node
 
 
 class Assembly:
@@ -45,7 +41,7 @@ class Assembly:
         elif self._upstream[known] != upstream:
             raise InputError(
                 f"{node.name} is used in two places with different nodes upstream, and one node has one cache. "
-                f"Make a second {type(processor_of(node)).__name__} for the second place, "
+                f"Make a second {type(node.processor).__name__} for the second place, "
                 "or merge the branches before it."
             )
         return known
@@ -66,16 +62,17 @@ class Assembly:
 
 def _names(nodes: Sequence[Node]) -> list[str]:
     """Each node's own name, or else its class's, with _2, _3 and so on where that is taken."""
-    publics = [processor_of(node) for node in nodes]
+    processors = [node.processor for node in nodes]
     taken: set[str] = set()
-    for given in filter(None, (public._processor_name for public in publics)):
+    for given in filter(None, (processor.geoevent_construction.name for processor in processors)):
         if given in taken:
             raise InputError(f"Two nodes are named {given!r}. Give one of them another name=.")
         taken.add(given)
-    for public in publics:
-        if public._processor_name is None:
-            base = type(public).__name__
+    for processor in processors:
+        if processor.geoevent_construction.name is None:
+            base = type(processor).__name__
             numbered = (base if number == 1 else f"{base}_{number}" for number in count(1))
-            public._processor_label = next(name for name in numbered if name not in taken)
-            taken.add(public._processor_label)
-    return [public.name for public in publics]
+            label = next(name for name in numbered if name not in taken)
+            processor.geoevent_construction = processor.geoevent_construction._replace(label=label)
+            taken.add(label)
+    return [processor.name for processor in processors]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -14,10 +14,6 @@ from .engine import Engine
 from .graph import Graph, Link
 from .runnable import Events, Frame, Runnable
 from .source import chain_source
-from .traits import processor_of
-
-if TYPE_CHECKING:
-    from .processor import Processor
 
 OUTPUT = "output"
 
@@ -29,7 +25,7 @@ class Composed(Runnable[Events, Frame]):
         self._graph = graph
         self._engine = Engine.joining(graph, Context())
 
-    def node(self, name: str) -> Processor:
+    def node(self, name: str) -> Any:
         """One of its nodes, with the state that it has here.
 
         Parameters
@@ -41,7 +37,7 @@ class Composed(Runnable[Events, Frame]):
         -------
         Processor
         """
-        return processor_of(self._graph.node(name))
+        return self._graph.node(name).processor
 
     @property
     def cache(self) -> pd.DataFrame:
@@ -59,7 +55,7 @@ class Composed(Runnable[Events, Frame]):
             node.clear()
         self._engine = Engine.joining(self._graph, Context())
 
-    def _as_graph(self) -> Graph:
+    def geoevent_graph(self) -> Graph:
         return self._graph
 
     def _running_engine(self) -> Engine:
@@ -95,13 +91,13 @@ class Chain(Composed[list[Event], pd.DataFrame]):
         return chain_source(self._graph)
 
 
-def link(first: Processor | Chain, second: Any) -> Chain:
+def link(first: Runnable[list[Event], pd.DataFrame], second: Any) -> Chain:
     assembly = Assembly()
     ends = assembly.add(chain_graph(first))[OUTPUT]
     return Chain(assembly.finish(assembly.add(chain_graph(second), ends)))
 
 
-def merge(*branches: Processor | Chain) -> Chain:
+def merge(*branches: Runnable[list[Event], pd.DataFrame]) -> Chain:
     """Bring branches together, as routes that meet at one node do in GeoEvent Manager.
 
     Parameters
@@ -129,7 +125,7 @@ def merge(*branches: Processor | Chain) -> Chain:
     return Chain(assembly.finish({OUTPUT: ends}))
 
 
-def branch(source: Processor | Chain, port: str) -> Chain:
+def branch(source: Runnable[list[Event], pd.DataFrame], port: str) -> Chain:
     """The events that leave the last node of `source` by one port."""
     assembly = Assembly()
     graph = chain_graph(source)
@@ -144,7 +140,7 @@ def branch(source: Processor | Chain, port: str) -> Chain:
 
 def chain_graph(part: Any) -> Graph:
     if isinstance(part, Chain) or (isinstance(part, Runnable) and not isinstance(part, Composed)):
-        return part._as_graph()
+        return part.geoevent_graph()
     if isinstance(part, type):
         hint = f"Call it, as in {part.__name__}(...)."
     elif isinstance(part, Composed):
@@ -156,4 +152,4 @@ def chain_graph(part: Any) -> Graph:
 
 def graph_of(service: Any) -> Graph:
     """The graph of a processor, a chain or a service. Its nodes are the live ones: copy them before use."""
-    return service._as_graph() if isinstance(service, Runnable) else chain_graph(service)
+    return service.geoevent_graph() if isinstance(service, Runnable) else chain_graph(service)

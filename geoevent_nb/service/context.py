@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -14,31 +14,31 @@ from ..model.event import Event
 from ..model.state import Store, UndoLog
 from .traits import Outcome
 
-if TYPE_CHECKING:
-    from .node import Node
+# A node holds its context, so this module cannot import `Node`.
+AnyNode: TypeAlias = Any
 
 
 class Observer:
     """Watches nodes at work. Explanations and the Stepper's counts come from the code that does the work."""
 
-    def visiting(self, node: Node, event: Event | None) -> None:
+    def visiting(self, node: AnyNode, event: Event | None) -> None:
         """A node starts on one event, or on a timer or the end of a poll."""
 
-    def visited(self, node: Node, sent: Sequence[Event]) -> None:
+    def visited(self, node: AnyNode, sent: Sequence[Event]) -> None:
         """It is done with it."""
 
     def told(
-        self, node: Node, outcome: Outcome | None, words: Callable[[], str], facts: Mapping[str, Any]
+        self, node: AnyNode, outcome: Outcome | None, words: Callable[[], str], facts: Mapping[str, Any]
     ) -> None:
         """The per-event rule said what it did."""
 
     def reached(self, clock: int, cause: int) -> None:
         """The per-event rule is about to stand in for a batch path, on this row."""
 
-    def counted(self, node: Node, outcome: Outcome, clock: np.ndarray, cause: np.ndarray) -> None:
+    def counted(self, node: AnyNode, outcome: Outcome, clock: np.ndarray, cause: np.ndarray) -> None:
         """A batch path counted these rows."""
 
-    def streamed(self, node: Node, received: Sequence[Batch], sent: Sequence[Batch]) -> None:
+    def streamed(self, node: AnyNode, received: Sequence[Batch], sent: Sequence[Batch]) -> None:
         """A node is done with its batches."""
 
 
@@ -53,7 +53,7 @@ class Context:
         self.calls = 0
         self.shared = False  # True where a chain or a service owns the nodes.
 
-    def adopt(self, node: Node) -> None:
+    def adopt(self, node: AnyNode) -> None:
         node.context = self
         for store in vars(node).values():
             if isinstance(store, Store):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import pandas as pd
 
@@ -18,9 +18,7 @@ from .context import Context
 from .flow import BatchOutputs, EventOutputs, Flow
 from .graph import Graph
 from .intake import Intake, backwards, number_by_clock
-
-if TYPE_CHECKING:
-    from .node import Node
+from .node import Node
 
 Result = TypeVar("Result")
 
@@ -82,7 +80,7 @@ class Engine:
             context.undo()
             context.clock, context.seen = clock, seen
             if isinstance(error, GeoEventError) and len(self.graph.nodes) == 1:
-                error._blame(next(iter(self.graph.nodes)))
+                error.blame(next(iter(self.graph.nodes)))
             raise
         context.log.clear()
         return result

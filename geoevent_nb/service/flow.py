@@ -8,16 +8,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from ..model.batch import Batch, by_definition
 from ..model.errors import GeoEventError
 from ..model.event import Event
 from .context import Context
 from .graph import Graph
-
-if TYPE_CHECKING:
-    from .node import Node
+from .node import Node
 
 EventOutputs: TypeAlias = dict[str, list[Event]]
 BatchOutputs: TypeAlias = dict[str, list[Batch]]
@@ -97,7 +95,7 @@ class Flow:
         try:
             sent = list(work(argument))
         except GeoEventError as error:
-            error._blame(name)
+            error.blame(name)
             raise
         counts["received"] += event is not None
         counts["sent"] += len(sent)
@@ -141,7 +139,7 @@ class Flow:
         try:
             sent = work()
         except GeoEventError as error:
-            error._blame(name)
+            error.blame(name)
             raise
         counts["received"] += sum(map(len, received))
         counts["sent"] += sum(map(len, sent))

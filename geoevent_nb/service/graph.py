@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ..model.definition import Definition
 from ..model.errors import InputError, UnknownNameError, blaming, did_you_mean, listed
-
-if TYPE_CHECKING:
-    from .node import Node
+from .node import Node
 
 MOST_NODES_IN_A_ROW = 200
 

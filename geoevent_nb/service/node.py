@@ -4,50 +4,53 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from ..model.batch import Batch
+from ..model.batch import Batch, interleave, places
+from ..model.columns import objects
 from ..model.definition import Definition
 from ..model.errors import InputError
 from ..model.event import Event
-from ..model.state import Store
-from .arguments import arguments_by_name, own
+from ..model.state import Store, Table
 from .context import Context
-from .fallback import one_at_a_time
-from .processor import Processor
 from .traits import Intervals, Memory, Outcome, Sheet, Traits
 
 _MOST_PLANS = 256
+_TIMER = -1  # In place of a row number, for what a timer made.
 
 
-class Node(Processor):
-    """The base of the built-in processors.
+class Node:
+    """One step of a service, as the engine sees it. `BuiltIn` and `UserNode` are the two ways to be one.
 
-    Settings are attributes that never change after `__init__`. All state is in stores, made in `start`.
+    A node needs `__init__`, `handle` and `traits`. Every other hook has a default. Settings are attributes that never
+    change after `__init__`, and all state is in stores, made in `start`.
     """
 
     traits = Traits()
-    output_name: str | None = None  # That of the definition that it sends, where that is not the input's.
-    _latest_plan: tuple[Definition | None, Any] = (None, None)
-    state: Any = ()  # Its main store.
-    user: Processor | None = None  # The user's processor that it runs, if any.
+    output_name: str | None = None  # The name of the output definition, or None if it keeps the input's.
+    state: Any = ()  # Its main store, if it has one.
     port: str | None = None  # The branch that the last event took, for a node with ports.
     timer_cause = -1  # Set by the engine: it orders this node's timer rows among those of other nodes.
+    _latest_plan: tuple[Definition | None, Any] = (None, None)
 
-    # Unlike a user's processor's, it cannot be assigned to.
-    settings: Any = property(arguments_by_name, doc=Processor.settings.__doc__)
+    @property
+    def processor(self) -> Any:
+        """The object that the user holds: a built-in processor itself, or the processor of theirs that this runs."""
+        return self
 
-    def __init_subclass__(cls) -> None:
-        super().__init_subclass__()
-        is_ours = cls.__module__.startswith("geoevent_nb.")
-        if "handle" in vars(cls) and cls.__base__ is not Node and not is_ours:
-            raise InputError(
-                f"{cls.__name__} changes the rule of a built-in processor, whose batch path would not follow. "
-                "Subclass ge.Processor instead, and chain the two."
-            )
+    @property
+    def name(self) -> str:
+        """Its name in the service."""
+        return self.processor.name
+
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        """A built-in's arguments by name. What a user's arguments mean is not known, so none are listed."""
+        return {}
 
     # What a processor writes.
 
@@ -61,6 +64,7 @@ class Node(Processor):
         """
 
     def handle(self, event: Event) -> Iterable[Event]:
+        """The rule: yield what one event gives rise to, and explain it with `say` or `count`."""
         raise NotImplementedError
 
     def handle_batch(self, batch: Batch) -> Batch:
@@ -68,15 +72,18 @@ class Node(Processor):
         raise NotImplementedError
 
     def handle_stream(self, batches: Sequence[Batch], until: int) -> list[Batch]:
-        """All that reaches the node in one call, a batch a definition, after which the clock stands at `until`."""
+        """Handle all that reaches the node in one call, a batch for each definition, and move the clock to `until`.
+
+        Write this in place of `handle_batch` where a batch path has timers, or state that definitions share.
+        """
         traits = self.traits
         shared_state = traits.couples_keys or len({batch.definition.name for batch in batches}) < len(batches)
         if (
-            type(self).handle_batch is Node.handle_batch
+            not self.overrides("handle_batch")
             or traits.timed
             or (len(batches) > 1 and traits.stateful and shared_state)
         ):
-            return one_at_a_time(self, batches, until)
+            return self.handle_singly(batches, until)
         return [self.handle_batch(batch) for batch in batches]
 
     def next_due(self) -> int | None:
@@ -132,16 +139,25 @@ class Node(Processor):
         """On a replay's own copy: stop writing to the outside world, and keep its answers from now on."""
 
     def cache_frame(self) -> pd.DataFrame:
-        """The state, in an order and with dtypes that do not depend on how the events were batched."""
-        return pd.DataFrame()
+        """The state as a table, the same however the events were batched. By default, `state`'s keys and values."""
+        if not isinstance(self.state, Table):
+            return pd.DataFrame()
+        rows = sorted(self.state.items(), key=lambda row: row[0])
+        return pd.DataFrame(
+            {"key": objects([key for key, _ in rows]), "value": objects([value for _, value in rows])}
+        )
 
     def size(self) -> int:
         """The number of rows in `cache_frame`, in constant time."""
         return len(self.state)
 
     def remembers(self, definition: str, key: str) -> Iterable[Memory]:
-        """What it holds for one key. This must change nothing, and ask no server."""
-        return ()
+        """What it holds for one key, for the Stepper. This must change nothing, and ask no server.
+
+        By default it is the value that `state` has under `(definition, key)`.
+        """
+        held = self.state.get((definition, key)) if isinstance(self.state, Table) else None
+        return () if held is None else [Memory(str(held))]
 
     def name_after(self, name: str) -> str | None:
         """The definition name under which events of this name go on, or None if they cannot."""
@@ -165,6 +181,7 @@ class Node(Processor):
         return outputs
 
     def sheet(self) -> Sheet:
+        """How to build it in GeoEvent Manager."""
         return Sheet(None, {}, (f"GeoEvent Server has no {type(self).__name__}.",))
 
     def caption(self) -> str:
@@ -173,7 +190,51 @@ class Node(Processor):
 
     # What a processor calls.
 
+    def handle_singly(self, batches: Sequence[Batch], until: int) -> list[Batch]:
+        """`handle_stream` by way of `handle` and the timers, for where no batch path will do."""
+        observer, traits = self.context.observer, self.traits
+        causes = np.concatenate([batch.cause for batch in batches]) if batches else np.empty(0, np.int64)
+        # For each definition and port: the events, the rows that they came from, and their turns.
+        made: dict[tuple[Definition, str | None, bool], tuple[list[Event], list[int], list[int]]] = {}
+        turn = 0
+
+        def keep(sent: Sequence[Event], row: int) -> None:
+            nonlocal turn
+            for event in sent:
+                events, rows, turns = made.setdefault(
+                    (event.definition, self.port, row == _TIMER), ([], [], [])
+                )
+                events.append(event)
+                rows.append(row)
+                turns.append(turn)
+                turn += 1
+            if traits.stateful:
+                self.note_size(self.size())
+
+        def catch_up(clock: int) -> None:
+            while traits.timed and (due := self.next_due()) is not None and due <= clock:
+                if observer is not None:
+                    observer.reached(due, self.timer_cause)
+                keep(list(self.fall_due(due)), _TIMER)
+
+        for row, event in interleave(batches):
+            catch_up(event.clock)
+            if observer is not None:
+                observer.reached(event.clock, int(causes[row]))
+            keep(list(self.handle(event)), row)
+        catch_up(until)
+
+        results = []
+        for (definition, port, by_timer), (events, rows, turns) in made.items():
+            batch = Batch.from_events(events, definition, np.full(len(events), self.timer_cause))
+            if not by_timer:
+                place = places(batches, definition).take(np.array(rows))
+                batch = replace(batch, cause=place.cause, path=place.path)
+            results.append(batch.numbered(np.array(turns)).through(port))
+        return results
+
     def plan(self, definition: Definition) -> Any:
+        """What `prepare` gave for this definition. It is worked out once."""
         latest, plan = self._latest_plan
         if definition is not latest:
             key = (definition, definition.untyped_fields) if definition.untyped_fields else definition
@@ -218,35 +279,39 @@ class Node(Processor):
         """Whether its class has its own version of one of the hooks above."""
         return getattr(type(self), hook) is not getattr(Node, hook)
 
-    def _as_node(self) -> Node:
-        return self
+    @property
+    def is_vectorised(self) -> bool:
+        """Whether it has a batch path of either kind."""
+        return self.overrides("handle_batch") or self.overrides("handle_stream")
 
-    def _constructed(self) -> None:
-        # Shared with its copies, which is how a service knows a node that it meets twice.
-        self.origin = object()
+    def _set_up(self) -> None:
+        """Call this once its settings are in place."""
+        self.origin = (
+            object()
+        )  # Shared with its copies, which is how a service knows a node that it meets twice.
+        self._start_afresh()
+        if isinstance(self.state, Store):
+            self.traits = replace(self.traits, stateful=True)
+
+    def _start_afresh(self) -> None:
         self._plans: dict[Any, Any] = {}
-        # Copies, so that `repr` and `settings` do not follow later changes to the caller's lists.
-        args, options = self._processor_call
-        options = {option: own(value) for option, value in options.items()}
-        self._processor_call = tuple(map(own, args)), options
-        self.context = Context()
+        self._latest_plan, self.context = (None, None), Context()
         Node.clear(self)
 
     def _stores(self) -> dict[str, Store]:
         return {name: store for name, store in vars(self).items() if isinstance(store, Store)}
 
     def clear(self) -> None:
+        """Forget all state and counts, as publishing the service does."""
         self.counts: dict[Any, int] = {"received": 0, "sent": 0, "peak": 0}
         self.start()
         (self.context if self.context.shared else Context()).adopt(self)
 
     def copy(self, context: Context | None = None) -> Self:
         """A copy with empty state, or one that goes on from the same state in another context."""
-        twin = copy.copy(self)
-        twin._processor_engine = None
+        twin: Self = copy.copy(self)
         if context is None:
-            twin._plans, twin._latest_plan, twin.context = {}, (None, None), Context()
-            Node.clear(twin)
+            twin._start_afresh()
         else:
             stores = {name: store.copy() for name, store in self._stores().items()}
             vars(twin).update(stores, counts=self.counts.copy())
@@ -255,6 +320,4 @@ class Node(Processor):
 
 
 def is_vectorised(node: Node) -> bool:
-    """Whether it has a batch path of either kind."""
-    paths = type(node).handle_batch, type(node).handle_stream
-    return paths != (Node.handle_batch, Node.handle_stream)
+    return node.is_vectorised

@@ -5,22 +5,21 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import pandas as pd
 
 from ..model.errors import GeoEventError, InputError, KeywordError, did_you_mean, listed
 from ..model.event import Event
 from ..model.options import text
-from .arguments import arguments_by_name, call_source
+from .arguments import Construction
 from .chain import OUTPUT, Chain, link
 from .engine import Engine
 from .graph import ENTRY, Graph, Link
 from .hooks import Drop
+from .node import Node
 from .runnable import Runnable
-
-if TYPE_CHECKING:
-    from .node import Node
+from .user_node import UserNode
 
 Value = TypeVar("Value")
 
@@ -44,7 +43,8 @@ class Processor(Runnable[list[Event], pd.DataFrame]):
     """The base of every processor. To write your own, subclass it and write `handle`.
 
     Keep all state on `self`. Replays, chains and the Stepper work on copies of it, and a failed call puts it back.
-    `Drop`, `remembers` and `on_clock` let it explain a drop, show its state and act when time passes.
+    `Drop`, `remembers`, `on_clock` and `on_batch` let it explain a drop, show its state, act when time passes and
+    handle a whole DataFrame at once.
 
     Parameters
     ----------
@@ -72,26 +72,19 @@ class Processor(Runnable[list[Event], pd.DataFrame]):
     [1, 2, 3]
     """
 
-    # Slots with long names, so that `vars(self)` is the subclass's alone and no name of a user's collides.
-    __slots__ = (
-        "_processor_call",
-        "_processor_engine",
-        "_processor_label",
-        "_processor_name",
-        "_processor_node",
-    )
-    _processor_call: tuple[tuple[Any, ...], dict[str, Any]]
+    # Slots keep `vars(self)` for the subclass alone. These, and the methods that only the package calls, have long
+    # names so that no name of a user's collides with them.
+    __slots__ = ("_processor_engine", "_processor_node", "geoevent_construction")
     _processor_engine: Engine | None
-    _processor_label: str | None  # The name that a service gave it.
-    _processor_name: str | None
     _processor_node: Node | None
+    geoevent_construction: Construction
 
     partition_key: ClassVar[str | None] = None
 
     def __new__(cls, *args: Any, **options: Any) -> Self:
         self = super().__new__(cls)
-        self._processor_call = (args, options)
-        self._processor_engine = self._processor_label = self._processor_name = self._processor_node = None
+        self.geoevent_construction = Construction(cls, args, options)
+        self._processor_engine = self._processor_node = None
         return self
 
     def __init__(self, *, name: str | None = None) -> None:
@@ -123,50 +116,53 @@ class Processor(Runnable[list[Event], pd.DataFrame]):
     @property
     def name(self) -> str:
         """The name that it was given, or else its class's, numbered where a service has several."""
-        return self._processor_name or self._processor_label or type(self).__name__
+        made = self.geoevent_construction
+        return made.name or made.label or type(self).__name__
 
     @name.setter
     def name(self, name: str) -> None:
-        self._processor_name = text(name, "name")
+        self.geoevent_construction = self.geoevent_construction._replace(name=text(name, "name"))
 
     @_Overridable
     def cache(self) -> pd.DataFrame:
         """Its state now, as a DataFrame."""
-        return self._as_node().cache_frame()
+        return self.geoevent_node().cache_frame()
 
     @_Overridable
     def settings(self) -> Mapping[str, Any]:
         """Its constructor's arguments by name, read-only. Defaults are included, and `name` is not."""
-        return arguments_by_name(self)
+        return self.geoevent_construction.settings()
 
     def reset(self) -> None:
         """Forget all state, as publishing a service does."""
-        self._as_node().clear()
+        self.geoevent_node().clear()
         self._processor_engine = None
 
     def __or__(self, other: Any) -> Chain:
         return link(self, other)
 
     def __repr__(self) -> str:
-        return call_source(self)
+        return self.geoevent_construction.source()
 
     def _constructed(self) -> None:
         """Called when the outermost __init__ has returned."""
 
-    def _as_node(self) -> Node:
+    def geoevent_node(self) -> Node:
         """What runs a user's processor. A built-in one is its own node."""
         if self._processor_node is None:
-            from .user_node import UserNode  # It is a subclass of this class.
-
-            self._processor_node = UserNode(self)
+            self._processor_node = UserNode(self, usual_cache=Processor.cache)
         return self._processor_node
 
-    def _as_graph(self) -> Graph:
-        return Graph({self.name: self._as_node()}, {self.name: [ENTRY]}, {OUTPUT: [Link(self.name)]})
+    def geoevent_runs_as(self, node: Node) -> None:
+        """Tie a new copy of a processor to its own node, apart from the original's."""
+        self._processor_node, self._processor_engine = node, None
+
+    def geoevent_graph(self) -> Graph:
+        return Graph({self.name: self.geoevent_node()}, {self.name: [ENTRY]}, {OUTPUT: [Link(self.name)]})
 
     def _running_engine(self) -> Engine:
         if self._processor_engine is None:
-            self._processor_engine = Engine(self._as_graph(), self._as_node().context)
+            self._processor_engine = Engine(self.geoevent_graph(), self.geoevent_node().context)
         return self._processor_engine
 
 
@@ -186,7 +182,7 @@ def _checked(init: Callable[..., None]) -> Callable[..., None]:
             if type(self).__init__ is checked:
                 self._constructed()
         except GeoEventError as error:
-            error._blame(self.name)
+            error.blame(self.name)
             raise
 
     return checked

@@ -84,8 +84,8 @@ class Runnable(Generic[Events, Frame]):
         """
         return self._from_outputs(self._running_engine().end_poll(at, definition))
 
-    def _as_graph(self) -> Graph:
-        """Its nodes are the live ones: copy them before use."""
+    def geoevent_graph(self) -> Graph:
+        """Its graph, for the package's own use. The nodes are the live ones: copy them before use."""
         raise NotImplementedError
 
     def _running_engine(self) -> Engine:

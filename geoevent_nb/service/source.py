@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Sequence
 
 from .graph import ENTRY, Graph, Link
-from .traits import processor_of
 
 _WIDTH = 120
 
@@ -29,7 +28,7 @@ class _Writer:
         return f"{written}[{link.port!r}]" if link.node in self._variables else f"({written})[{link.port!r}]"
 
     def _node(self, name: str) -> str:
-        upstream, written = self._graph.upstream[name], repr(processor_of(self._graph.nodes[name]))
+        upstream, written = self._graph.upstream[name], repr(self._graph.nodes[name].processor)
         if upstream != (ENTRY,):
             written = f"{self.links(upstream)}{self._gap}| {written}"
         if self._uses[name] == 1:

@@ -1,37 +1,34 @@
-"""What a node says of itself, and the functions through which other packages ask it.
+"""What a node says of itself: its traits, what it counts and what it remembers.
 
-Code above `processors/` asks what a node does, never what it is called. A node's members are private because users
-hold nodes. These functions are not exported, so they promise nothing.
+Code above `processors/` goes by these, and never by a processor's class.
 """
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from shapely import Geometry
 
-from ..expressions.conditions import Condition, with_fences
+from ..expressions.conditions import Condition
 from ..geofences.query import SpatialQuery
-from ..geofences.store import Geofences, Settings
+from ..geofences.store import Geofences
 from ..model.definition import Definition
-from ..model.errors import InputError, did_you_mean, listed
-from .arguments import arguments_by_name, bound_arguments
 from .markup import shortened
 
 if TYPE_CHECKING:
     import numpy as np
     from pyproj import CRS
 
-    from .node import Node
-    from .processor import Processor
 
 ANY = "*"  # Among a node's fields: which ones cannot be known.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Traits:
+    """What a node reads, writes, needs and keeps. `lint`, its fixes, the Stepper and the cluster go by these."""
+
     # What it does to an event: fields and tags as the settings spell them, DEFINITION_NAME or ANY.
     reads: tuple[str, ...] = (ANY,)
     writes: tuple[str, ...] = (ANY,)
@@ -71,6 +68,28 @@ class Traits:
     # several definitions must then be handled in arrival order, and a cluster cannot simply partition.
     couples_keys: bool = False
     knobs: tuple[str, ...] = ()  # Settings worth a control in the Stepper.
+
+    @property
+    def enters_and_exits(self) -> list[SpatialQuery]:
+        """The spatial questions that compare an event with its track's previous location."""
+        return [query for query in self.queries if query.operator.cached]
+
+    @property
+    def fences(self) -> list[Geofences]:
+        """Every set of fences that the node uses."""
+        return [*(query.fences for query in self.queries), *self.overlays]
+
+    @property
+    def bands(self) -> tuple[str, ...]:
+        """The names of its separate memories: one for each side of a joiner, and "" for most stateful nodes."""
+        return tuple(self.key) if isinstance(self.key, Mapping) else ("",) if self.stateful else ()
+
+    def key_field(self, definition: Definition) -> str | None:
+        """The field by which the node keeps state for events of this definition, if any."""
+        if self.key is None:
+            return definition.tagged("TRACK_ID") if "TRACK_ID" in self.needs_tags else None
+        name = self.key.get(definition.name) if isinstance(self.key, Mapping) else self.key
+        return None if name is None else definition.resolve(name)
 
 
 class Memory(NamedTuple):
@@ -124,74 +143,41 @@ class Sheet(NamedTuple):
     warnings: tuple[str, ...] = ()
 
 
-def enters_and_exits(node: Node) -> list[SpatialQuery]:
-    return [query for query in node.traits.queries if query.operator.cached]
+def enters_and_exits(node: Any) -> list[SpatialQuery]:
+    return node.traits.enters_and_exits
 
 
-def fences_of(node: Node) -> list[Geofences]:
-    return [*(query.fences for query in node.traits.queries), *node.traits.overlays]
+def fences_of(node: Any) -> list[Geofences]:
+    return node.traits.fences
 
 
-def key_field(node: Node, definition: Definition) -> str | None:
-    """The field by which it keeps state for events of this definition."""
-    key = node.traits.key
-    if key is None:
-        return definition.tagged("TRACK_ID") if "TRACK_ID" in node.traits.needs_tags else None
-    name = key.get(definition.name) if isinstance(key, Mapping) else key
-    return None if name is None else definition.resolve(name)
+def key_field(node: Any, definition: Definition) -> str | None:
+    return node.traits.key_field(definition)
 
 
-def bands(node: Node) -> tuple[str, ...]:
-    """The names of its separate memories: a joiner has one for each side, and most stateful nodes one with no name."""
-    traits = node.traits
-    return tuple(traits.key) if isinstance(traits.key, Mapping) else ("",) if traits.stateful else ()
+def bands(node: Any) -> tuple[str, ...]:
+    return node.traits.bands
 
 
-def remembers(node: Node, definition: str, key: str) -> list[Memory]:
-    """What it holds now for one key, of events that reach it under this definition name."""
+def remembers(node: Any, definition: str, key: str) -> list[Memory]:
     return list(node.remembers(definition, key))
 
 
-def intervals_of(
-    node: Node, tracks: np.ndarray, clock: np.ndarray
-) -> tuple[int, np.ndarray, np.ndarray] | None:
-    """If it throttles, for all that it received: an interval's length, when each row's opened, and which passed."""
+def intervals_of(node: Any, tracks: np.ndarray, clock: np.ndarray) -> Intervals | None:
     return node.intervals(tracks, clock)
 
 
-def processor_of(node: Node) -> Processor:
-    """The object that the user knows: the node itself, or the processor of theirs that it runs."""
-    return node if node.user is None else node.user
+def processor_of(node: Any) -> Any:
+    return node.processor
 
 
-def settings_of(node: Node) -> dict[str, Any]:
-    """Its constructor's arguments and, if it asks about enter or exit, the settings of those fences."""
-    settings = dict(arguments_by_name(processor_of(node)))
-    for query in enters_and_exits(node)[:1]:
-        settings |= asdict(query.fences.settings)
-    return settings
+def settings_of(node: Any) -> dict[str, Any]:
+    from .settings import settings_of
+
+    return settings_of(node)
 
 
-def with_settings(node: Node, **changes: Any) -> Node:
-    """A new node with some of `settings_of` changed. `name=None` takes its name away."""
-    public = processor_of(node)
-    name = changes.pop("name", public._processor_name)
-    bound = bound_arguments(public)
-    of_fences = {
-        each.name: changes.pop(each.name)
-        for each in fields(Settings)
-        if each.name in changes and node.traits.queries
-    }
-    for option, value in (bound.arguments | changes).items() if of_fences else ():
-        if (changed := with_fences(value, lambda fences: fences.with_settings(**of_fences))) is not value:
-            changes[option] = changed
-    known = list(bound.signature.parameters)
-    for option in changes.keys() - known:
-        raise InputError(
-            f"{node.name} has no setting {option!r}.{did_you_mean(option, known)} It has {listed(known)}."
-        )
-    args, options = public._processor_call
-    positional = [changes.pop(option, value) for option, value in zip(known, args, strict=False)]
-    twin = type(public)(*positional, *args[len(positional) :], **(options | changes))
-    twin._processor_name, twin._processor_label = name, public._processor_label
-    return twin._as_node()
+def with_settings(node: Any, **changes: Any) -> Any:
+    from .settings import with_settings
+
+    return with_settings(node, **changes)

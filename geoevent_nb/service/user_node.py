@@ -22,7 +22,6 @@ from ..model.state import Cell, Table
 from .context import Context
 from .hooks import ON_CLOCK, REMEMBERS, Drop, marked
 from .node import Node
-from .processor import Processor
 from .traits import Memory, Outcome, Sheet, Traits, values_in_words
 
 NOTHING_YIELDED = Outcome("dropped", "yielded nothing")
@@ -34,10 +33,12 @@ _IMMUTABLE = {str, int, float, bool, type(None), Event, Point, pd.Timestamp, pd.
 
 
 class UserNode(Node):
-    user: Processor
+    """The node for a subclass of `Processor`. It copies the processor's attributes to undo, restart and reset."""
 
-    def __init__(self, user: Processor) -> None:
+    def __init__(self, user: Any, *, usual_cache: object) -> None:
+        """`usual_cache` is the base class's `cache`, to tell it from one that the user wrote."""
         self.user = user
+        self._class_has_cache = getattr(type(user), "cache", None) is not usual_cache
         self._periods: dict[str, int] = marked(type(user), ON_CLOCK)
         self._recall = next(iter(marked(type(user), REMEMBERS)), None)
         timed = bool(self._periods)
@@ -52,14 +53,11 @@ class UserNode(Node):
         )
         self._pristine: dict[str, Any] | None = None  # Its attributes before its first event.
         self._saved_in = -1
+        self._set_up()
 
     @property
-    def name(self) -> str:
-        return self.user.name
-
-    @name.setter
-    def name(self, name: str) -> None:
-        self.user.name = name
+    def processor(self) -> Any:
+        return self.user
 
     def start(self) -> None:
         # The definition last sent for each name and set of fields. It holds the types learnt so far.
@@ -169,8 +167,7 @@ class UserNode(Node):
     def cache_frame(self) -> pd.DataFrame:
         """What its own `cache` gives, or else a row for each item of each attribute."""
         user = self.user
-        own_cache = "cache" in vars(user) or getattr(type(user), "cache", None) is not Processor.cache
-        if own_cache and isinstance(user.cache, pd.DataFrame):
+        if (self._class_has_cache or "cache" in vars(user)) and isinstance(user.cache, pd.DataFrame):
             return user.cache
         rows = [
             (attribute, *item) for attribute, value in _snapshot(vars(user)).items() for item in _items(value)
@@ -222,8 +219,9 @@ class UserNode(Node):
 
     def copy(self, context: Context | None = None) -> Self:
         """It stands for a copy of the user's processor."""
-        twin, user = super().copy(context), copy.copy(self.user)
-        user._processor_node, user._processor_engine = twin, None
+        twin: Self = super().copy(context)
+        user = copy.copy(self.user)
+        user.geoevent_runs_as(twin)
         twin.user, twin._saved_in = user, -1
         attributes = vars(self.user)
         if context is None and self._pristine is not None:
@@ -256,7 +254,7 @@ def _yielded(result: Any) -> Iterator[Any]:
         yield result
 
 
-def _held(user: Processor, key: Any) -> tuple[str, Geometry | None] | None:
+def _held(user: Any, key: Any) -> tuple[str, Geometry | None] | None:
     """What a processor's dicts and sets have under a key."""
     held = {
         attribute: values[key] if isinstance(values, Mapping) else True

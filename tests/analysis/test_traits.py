@@ -7,7 +7,7 @@ import geoevent_nb as ge
 from geoevent_nb.model.event import new_event
 from geoevent_nb.model.fields import LONG
 from geoevent_nb.model.state import Table
-from geoevent_nb.service.node import Node
+from geoevent_nb.service.built_in import BuiltIn
 from geoevent_nb.service.traits import Memory, Outcome, Sheet, Traits
 from tests.analysis.samples import IN, OUT, F, fixed_finding, found, track
 from tests.builders import feed, values
@@ -17,7 +17,7 @@ LEAVING = ge.spatial("exit", F)
 VISIT = track(OUT, IN, OUT, speed=[1, 2, 3])
 
 
-class OddOnes(Node):
+class OddOnes(BuiltIn):
     """Nothing in the package has heard of it. It numbers each track's events, and passes the odd ones."""
 
     traits = Traits(

@@ -18,8 +18,7 @@ from ...model.fields import TEXT
 from ...model.keys import encode, key_of
 from ...model.options import flag, one_of, text, whole_number
 from ...model.state import OrderedTable
-from ...service.fallback import one_at_a_time
-from ...service.node import Node
+from ...service.built_in import BuiltIn
 from ...service.traits import Memory, Outcome, Sheet, Traits
 from .pairs import Pairing, growth, pair_with_evictions, pair_without_evictions
 
@@ -33,7 +32,7 @@ WAITING = Outcome("note", "no partner yet")
 _RECORDS_PER_ROW = 50
 
 
-class EventJoiner(Node):
+class EventJoiner(BuiltIn):
     """Join events of two definitions whose fields hold the same key.
 
     Each side keeps its latest event for each key. A match sends the fields of both as `Definition_field`, with no
@@ -170,7 +169,7 @@ class EventJoiner(Node):
 
     def handle_stream(self, batches: Sequence[Batch], until: int) -> list[Batch]:
         joined = join_batches(self, batches)
-        return one_at_a_time(self, batches, until) if joined is None else joined
+        return self.handle_singly(batches, until) if joined is None else joined
 
     @property
     def _sides(self) -> tuple[OrderedTable[str, Event], OrderedTable[str, Event]]:

@@ -23,7 +23,7 @@ from ...model.fields import GEOMETRY, STRING
 from ...model.keys import key_of
 from ...model.options import one_of, text, whole_number
 from ...model.state import Cell
-from ...service.node import Node
+from ...service.built_in import BuiltIn
 from ...service.traits import Memory, Outcome, Sheet, values_in_words
 from ..shared.enrichment import NO_KEY, NO_MATCH, Enrichment, Plan
 from .batch import NO_FIELDS, look_up, may_miss, rows_in_order
@@ -62,7 +62,7 @@ class Stats:
     requests: int = field(compare=False)  # It alone depends on how the events were batched.
 
 
-class FieldEnricher(Node):
+class FieldEnricher(BuiltIn):
     """Copy fields into each event from the matching row of a feature layer, through a cache.
 
     Parameters

@@ -77,8 +77,8 @@ def _follow(
     """The events' records, the last record of each incident that then expires, and the incidents that stay open."""
     plan, name = node.plan(batch.definition), batch.definition.name
     observed = node._observe_batch(batch, plan.sources)
-    opens = node._open._test_batch(batch, observed).true
-    closes = ~opens if node._close is None else node._close._test_batch(batch, observed).true
+    opens = node._open.test_batch(batch, observed).true
+    closes = ~opens if node._close is None else node._close.test_batch(batch, observed).true
     codes, ids = encode(batch[plan.track])
     keys, tracks = [(name, track) for track in ids], group(codes, len(ids))
 

@@ -27,7 +27,6 @@ from ...model.fields import TEXT, geometry_type
 from ...model.keys import key_of
 from ...model.options import flag, one_of, text
 from ...model.state import OrderedTable
-from ...service.fallback import one_at_a_time
 from ...service.traits import NO_TRACK_ID, Memory, Sheet, Traits
 from ..shared.detectors import beside_source, by_track, geometry_field, spelled, with_geometry
 from ..shared.places import crs_of_field
@@ -135,8 +134,8 @@ class IncidentDetector(ConditionNode):
             self.traits, managed=keep_fields or self.output_name != "incident", capacity=None
         )
         self._in_words = (
-            self._open._describe(),
-            (~self._open if self._close is None else self._close)._describe(),
+            self._open.describe(),
+            (~self._open if self._close is None else self._close).describe(),
         )
         self._signature = ascii((self._in_words, self._expiry, self._type, self._alert, self._incident_name))
 
@@ -157,8 +156,8 @@ class IncidentDetector(ConditionNode):
     def handle(self, event: Event) -> Iterator[Event]:
         plan, now = self.plan(event.definition), event.clock
         observed = self._observe(event, plan.sources)
-        opens = bool(self._open._test(event, observed))
-        closes = not opens if self._close is None else bool(self._close._test(event, observed))
+        opens = bool(self._open.test(event, observed))
+        closes = not opens if self._close is None else bool(self._close.test(event, observed))
         track = key_of(event[plan.track])
         facts = self._facts(observed) | {"key": track}
         if track is None:
@@ -169,7 +168,7 @@ class IncidentDetector(ConditionNode):
         if incident is None and not opens:
             self.count(
                 NO_INCIDENT,
-                lambda: f"opened no incident for track {track}: {self._open._explain(event, observed)}",
+                lambda: f"opened no incident for track {track}: {self._open.explain(event, observed)}",
                 **facts,
             )
             return
@@ -187,7 +186,7 @@ class IncidentDetector(ConditionNode):
             incident = Incident(incident.id, incident.started, geometry, event)
         if status != "Ended":
             self._incidents[key] = incident
-        self.say(lambda: f"{verb} incident for track {track}: {reason._explain(event, observed)}", **facts)
+        self.say(lambda: f"{verb} incident for track {track}: {reason.explain(event, observed)}", **facts)
         yield self._record(incident, status, track, event, now)
 
     def next_due(self) -> int | None:
@@ -242,7 +241,7 @@ class IncidentDetector(ConditionNode):
     def handle_stream(self, batches: Sequence[Batch], until: int) -> list[Batch]:
         names = {batch.definition.name for batch in batches}
         if len(names) < len(batches) or (len(batches) > 1 and self.traits.couples_keys):
-            return one_at_a_time(self, batches, until)
+            return self.handle_singly(batches, until)
         return detect(self, batches, until)
 
     def cache_frame(self) -> pd.DataFrame:

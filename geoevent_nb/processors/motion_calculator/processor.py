@@ -24,7 +24,6 @@ from ...model.fields import DATE, DOUBLE, geometry_type
 from ...model.keys import key_of
 from ...model.options import one_of, text
 from ...model.state import Cell, Table
-from ...service.fallback import one_at_a_time
 from ...service.traits import Outcome, Sheet, Traits
 from ..shared.detectors import ADD_ON, MODES, beside_source, by_track, limit_repeats, spelled, tick_from
 from ..shared.position_node import Plan, PositionNode, Positions, Stepped
@@ -191,11 +190,11 @@ class MotionCalculator(PositionNode):
         (batch,), sent = batches, []
         days = np.flatnonzero(np.diff((batch.clock - self._reset_at) // _DAY)) + 1
         for start, stop in pairwise([0, *days.tolist(), len(batch)]):
-            one_at_a_time(self, [], int(batch.clock[start]))  # The reset, which sends nothing.
+            self.handle_singly([], int(batch.clock[start]))  # The reset, which sends nothing.
             sent.append(self.handle_batch(batch.take(slice(start, stop))))
             self._reached.set(int(batch.clock[stop - 1]))
             self.note_size(self.size())
-        return sent + one_at_a_time(self, [], until)
+        return sent + self.handle_singly([], until)
 
     def _next_report(self) -> int:
         return tick_from(self._reached.value + 1, self._every)

@@ -13,7 +13,7 @@ from ...model.batch import Batch
 from ...model.definition import Definition, check_tags
 from ...model.event import Event, new_event
 from ...model.options import text
-from ...service.node import Node
+from ...service.built_in import BuiltIn
 from ...service.traits import Outcome, Traits
 
 
@@ -24,7 +24,7 @@ class _Plan(NamedTuple):
     is_new: bool
 
 
-class Calculated(Node):
+class Calculated(BuiltIn):
     _null: Outcome
 
     def _write_to(

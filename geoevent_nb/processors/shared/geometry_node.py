@@ -18,7 +18,7 @@ from ...model.errors import InputError
 from ...model.event import Event, new_event
 from ...model.fields import GEOMETRY, UNKNOWN, geometry_type
 from ...model.options import flag, text
-from ...service.node import Node
+from ...service.built_in import BuiltIn
 from ...service.traits import Outcome, Sheet, Traits
 from .places import Number, Place, Spot, show_spot
 
@@ -57,7 +57,7 @@ class Amount(NamedTuple):
         return (self.low < values) & (values <= self.high)
 
 
-class GeometryNode(Node):
+class GeometryNode(BuiltIn):
     """A subclass writes `_make`. One event goes through it as an array of one, so events and batches cannot differ."""
 
     _title: ClassVar[str]  # Its name in GeoEvent Manager.

@@ -21,7 +21,7 @@ from ...model.event import Event, new_event, plain
 from ...model.fields import BOOLEAN, DATE, GEOMETRY, UNKNOWN, FieldType
 from ...model.keys import encode, group, key_of
 from ...model.state import Table
-from ...service.node import Node
+from ...service.built_in import BuiltIn
 from ...service.traits import NO_TRACK_ID, Memory, Outcome
 from .detectors import with_geometry
 from .places import Place
@@ -57,7 +57,7 @@ class Stepped(NamedTuple):
     reports: Any  # For those, an array for each field of `_report_type`.
 
 
-class PositionNode(Node):
+class PositionNode(BuiltIn):
     """A subclass writes `_step`, the rule for one position, and `_steps`, the same on arrays."""
 
     _state_type: ClassVar[np.dtype]  # A state is a flat tuple with a longitude and a latitude in it.

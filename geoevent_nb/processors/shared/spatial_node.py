@@ -15,26 +15,26 @@ from ...geofences.store import Geofences, Settings
 from ...model.batch import Batch, arrival_order
 from ...model.definition import Definition
 from ...model.event import Event
-from ...service.node import Node
+from ...service.built_in import BuiltIn
 from ...service.traits import Memory, Outcome, Traits, enters_and_exits
 from .location_caches import LocationCaches, SourceFields
 
 UNTRACKED = Outcome("note", "no track id")
 
 
-class SpatialNode(Node):
+class SpatialNode(BuiltIn):
     """Call `_ask` in `__init__`."""
 
     def _ask(self, queries: Iterable[SpatialQuery] = (), conditions: Sequence[Condition] = ()) -> None:
         """Ask these of every event, and add what follows from that to the traits."""
-        queries = (*queries, *(query for condition in conditions for query in condition._queries()))
+        queries = (*queries, *(query for condition in conditions for query in condition.queries()))
         cached = [query for query in queries if query.operator.cached]
         limits = [query.fences.max_tracks for query in cached if query.fences.max_tracks is not None]
         geometries, track = [query.geometry for query in queries], ["TRACK_ID"] if cached else []
         knobs = [f"first_event_triggers_{query.operator.name}" for query in cached] + [
             "max_tracks" for _ in cached
         ]
-        fields = [field for condition in conditions for field in condition._fields()]
+        fields = [field for condition in conditions for field in condition.fields()]
         timed: list[Condition | Geofences] = [*conditions, *(query.fences for query in queries)]
         usual: Traits = self.traits
         self.traits = replace(
@@ -118,7 +118,7 @@ class ConditionNode(SpatialNode):
         """Check the conditions against a definition. Keep the result in the plan, for `_observe`."""
         for condition in self.traits.conditions:
             for leaf in leaves(condition):
-                leaf._check(definition)
+                leaf.check(definition)
         return self._locations.prepare(definition)
 
     def _observe(self, event: Event, sources: tuple[SourceFields, ...]) -> dict[Source, Step]:

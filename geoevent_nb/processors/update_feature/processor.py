@@ -20,8 +20,7 @@ from ...model.event import Event, new_event
 from ...model.fields import GEOMETRY
 from ...model.options import text
 from ...model.state import Cell
-from ...service.fallback import one_at_a_time
-from ...service.node import Node
+from ...service.built_in import BuiltIn
 from ...service.traits import Memory, Sheet, Traits
 from ..orphan_detector import marks_orphan
 from .batch import ADDED, DELETED, NO_KEY, UPDATED, stand_alone, write_all
@@ -32,7 +31,7 @@ from .output_table import OutputTable
 _MOST_CYCLES = 1_000_000
 
 
-class UpdateFeature(Node):
+class UpdateFeature(BuiltIn):
     """Keep one row for each key, as the *Update a Feature* output does, and pass each event on.
 
     `cache` is the table. An orphan's nulls leave the stored values alone.
@@ -214,15 +213,15 @@ class UpdateFeature(Node):
         if self._next_read.value <= until:
             self._read_again()
         if len(batches) != 1:
-            return one_at_a_time(self, batches, until)
+            return self.handle_singly(batches, until)
         # The first event opens the table, and deals with the rows that the layer had.
         (batch,), rest = batches, batches[0].take(slice(1, None))
-        one_at_a_time(self, [batch.take(slice(1))], int(batch.clock[0]))
+        self.handle_singly([batch.take(slice(1))], int(batch.clock[0]))
         fields = self.plan(batch.definition)
         if len(rest) and stand_alone(self, rest, fields):
             write_all(self, rest, fields, until)
         else:
-            one_at_a_time(self, [rest], until)
+            self.handle_singly([rest], until)
         return [batch]
 
     def commit(self) -> None:
