@@ -15,7 +15,7 @@ from ..service.graph import Graph
 from ..service.service import rebuilt
 from ..service.summary import summarise
 from ..service.traits import settings_of
-from .fixes import reconfigured
+from .settings import with_node_settings
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -70,7 +70,8 @@ def sweep(service: Any, *feeds: Any, node: str | None = None, **setting: Iterabl
         The node whose setting it is. It is needed where several have it.
     **setting : list or range
         One of the node's arguments with up to 1,000 values, as in `cache_size=range(1, 10)`. For an enter or exit it
-        may also be a setting of its fences, such as `max_tracks`.
+        may also be a setting of its fences, such as `max_tracks`. That is the whole server's, so it changes on every
+        node.
 
     Returns
     -------
@@ -97,7 +98,7 @@ def sweep(service: Any, *feeds: Any, node: str | None = None, **setting: Iterabl
         raise InputError(f"Give {option} from 1 to {_MOST_VALUES:,} values.")
     graph = graph_of(service)
     name = _owner(graph, option, node)
-    variants = [rebuilt(reconfigured(graph, name, **{option: value}), service) for value in values]
+    variants = [rebuilt(with_node_settings(graph, name, **{option: value}), service) for value in values]
 
     timeline, rows = Timeline(feeds), []
     for variant in variants:

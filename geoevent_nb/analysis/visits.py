@@ -8,21 +8,19 @@ from typing import NamedTuple
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import shapely
 
 from ..geofences.index.fence_index import FenceIndex
 from ..geofences.index.matches import Matches, sorted_pairs, spread
 from ..geofences.query import SpatialQuery, Steps
 from ..geofences.relations import OPERATORS
 from ..geofences.store import Geofences, as_geofences
-from ..geometry.locations import Locations
 from ..geometry.units import metres
-from ..model.batch import Batch
 from ..model.clock import NEVER, Duration, duration, timestamps
-from ..model.errors import InputError, listed, warn
-from ..model.fields import GEOMETRY, TEXT, UNKNOWN
-from ..model.keys import encode, group
-from ..schema.frames import to_batch
-from ..service.intake import in_order
+from ..model.errors import listed, warn
+from ..model.fields import TEXT
+from .steps_across import line_crossings
+from .tracks import TrackReports
 from .visits_margin import Margin
 
 
@@ -49,8 +47,23 @@ class Visits(pd.DataFrame):
         return report(self)
 
 
+class Stays(NamedTuple):
+    """Each stay's fence, and its reports as a range of a `TrackReports`. The report at `stop` is the one that left.
+
+    The crossing of a line is a stay with no reports, at the one beyond the line.
+    """
+
+    fence: np.ndarray  # A place in `names`.
+    start: np.ndarray
+    stop: np.ndarray
+    is_first_seen: np.ndarray
+    has_left: np.ndarray
+    is_crossing: np.ndarray
+    names: list[tuple[str, str]]  # Each fence's category and name.
+
+
 class _Stays(NamedTuple):
-    """Each stay's fence, and its fixes as a range of all the fixes, which are ordered by track and then by time."""
+    """Stays while they are worked out, by fence and then by report."""
 
     fence: np.ndarray
     start: np.ndarray
@@ -65,7 +78,7 @@ class _Edition(NamedTuple):
     inside: Matches
 
 
-_Nearness = Callable[[np.ndarray, np.ndarray], np.ndarray]  # From pairs of a fence and a fix, to a mask.
+_Nearness = Callable[[np.ndarray, np.ndarray], np.ndarray]  # From pairs of a fence and a report, to a mask.
 
 
 def visits(
@@ -77,8 +90,10 @@ def visits(
 ) -> Visits:
     """List each stay of a track in a fence: what really happened, to hold a service against.
 
-    No cache limit or first-event setting applies. A fix with no position or no track id is passed over. A line or a
-    polygon begins a stay when it is wholly inside, and ends it when it is wholly outside.
+    No cache limit or first-event setting applies. Each track's reports are taken in the order of their own time,
+    however they arrived. A report is passed over if it has no track id or no location, is at (0, 0), repeats the time
+    and location of another, or is dated years from the rest. ``attrs["passed_over"]`` counts those. A report that is
+    a line or a polygon begins a stay when it is wholly inside, and ends it when it is wholly outside.
 
     Parameters
     ----------
@@ -86,10 +101,11 @@ def visits(
         A feed with a track id and a geometry.
     fences : Geofences or GeoDataFrame
         A track in two fences at once has a stay in each. A fence that is replaced, or whose time extent ends, is
-        left at the track's next fix outside it.
+        left at the track's next report outside it. For a fence that is a line, each crossing is a stay of no length,
+        at the report beyond it.
     margin : float or str, optional
-        A stay lasts until a fix is farther out than this, so jitter at the edge does not cut it in pieces. A number
-        of metres, or text with a unit, such as ``"25m"``.
+        A stay lasts until a report is farther out than this, so jitter at the edge does not cut it in pieces. A
+        number of metres, or text with a unit, such as ``"25m"``.
     gap : float, str or timedelta, optional
         A longer silence ends a stay, and the track is then new again. A number of seconds, or text such as
         ``"10min"``.
@@ -100,12 +116,13 @@ def visits(
         A DataFrame with a row for each stay, in the order that they began.
 
         - ``track_id``, ``category``, ``fence``: who, and where.
-        - ``entered``: the clock of the first fix inside.
-        - ``left``: the clock of the first fix outside, or null if there was none.
-        - ``duration``: from ``entered`` to ``left``, or else to the stay's last fix.
-        - ``fixes``: how many fixes the stay has, not counting the one that left.
+        - ``entered``: the clock of the first report inside.
+        - ``left``: the clock of the first report outside, or null if there was none.
+        - ``duration``: from ``start`` to ``end``.
+        - ``fixes``: how many reports the stay has, not counting the one that left.
         - ``began``: ``"crossed"``, or ``"first seen"`` if the track was new.
         - ``ended``: ``"crossed"``, ``"silent"``, or ``"still inside"`` when the feed ends.
+        - ``start``, ``end``: the own time of the first report inside, and of the first outside or else the last inside.
 
     Examples
     --------
@@ -122,54 +139,55 @@ def visits(
     """
     fences = as_geofences(fences)
     reach = 0.0 if margin is None else metres(margin, "margin")
-    longest = np.iinfo(np.int64).max if gap is None else duration(gap, "gap")
-    batch = in_order(to_batch(feed, numbered=False))
-    track, places = batch.definition.tagged("TRACK_ID"), _places(batch)
-
-    codes, tracks = encode(batch[track])
-    fixes = group(np.where(places.locations.placed(), codes, -1), len(tracks)).rows
-    clock = batch.clock[fixes]
-    is_new = np.ones(len(fixes) + 1, bool)  # The last entry stands for the end of the last track.
-    is_new[1:-1] = (np.diff(codes[fixes]) != 0) | (np.diff(clock) > longest)
-
-    numbers: dict[tuple[str, str], int] = {}
-    editions = _editions(fences, places, numbers) if len(fixes) else []
-    _warn_of_no_inside(editions)
-    stays = _stays(_inside(editions, fixes), is_new)
-    if reach or len(places.locations.shapes):
-        stays = _lengthened(stays, is_new, _nearness(editions, reach, places, fixes, len(numbers)))
-    fence, start, stop = stays
-    order = np.lexsort([fence, fixes[start]])
-    fence, start, stop = fence[order], start[order], stop[order]
-
-    has_left = ~is_new[stop]
-    until = clock[stop - 1 + has_left]
-    # If it did not leave, its next fix came too late or never. Only the feed's end can excuse that.
-    is_silent = batch.clock[-1:] - until > longest
-    return Visits(
+    longest = None if gap is None else duration(gap, "gap")
+    reports = TrackReports.of(feed)
+    _warn_of_points(fences)
+    stays = find_stays(reports, fences, reach, longest)
+    start, has_left = stays.start, stays.has_left
+    last = stays.stop - 1 + has_left
+    is_silent = np.zeros(len(reports), bool)
+    if longest is not None:
+        is_silent[reports.silences(longest).last] = True
+    found = Visits(
         {
-            "track_id": batch.values(track, fixes[start]),
-            "category": _words([category for category, _ in numbers], fence),
-            "fence": _words([name for _, name in numbers], fence),
-            "entered": timestamps(clock[start]),
-            "left": timestamps(np.where(has_left, until, NEVER)),
-            "duration": (until - clock[start]).view("m8[ns]"),
-            "fixes": stop - start,
-            "began": _words(["crossed", "first seen"], is_new[start]),
-            "ended": _words(["still inside", "silent", "crossed"], np.where(has_left, 2, is_silent)),
+            "track_id": reports.batch.values(
+                reports.batch.definition.tagged("TRACK_ID"), reports.rows[start]
+            ),
+            "category": _words([category for category, _ in stays.names], stays.fence),
+            "fence": _words([name for _, name in stays.names], stays.fence),
+            "entered": timestamps(reports.clock[start]),
+            "left": timestamps(np.where(has_left, reports.clock[last], NEVER)),
+            "duration": (reports.time[last] - reports.time[start]).view("m8[ns]"),
+            "fixes": stays.stop - start,
+            "began": _words(["crossed", "first seen"], stays.is_first_seen),
+            "ended": _words(["still inside", "silent", "crossed"], np.where(has_left, 2, is_silent[last])),
+            "start": timestamps(reports.time[start]),
+            "end": timestamps(reports.time[last]),
         },
         copy=False,
     )
+    found.attrs["passed_over"] = reports.counts()
+    return found
 
 
-def _places(batch: Batch) -> Steps:
-    field = batch.definition.tagged("GEOMETRY")
-    kind = batch.definition.fields[field]
-    if kind not in (GEOMETRY, UNKNOWN):
-        raise InputError(
-            f"{field!r} is a {kind} field. Make it a geometry with as_feed(frame, geometry={field!r})."
-        )
-    return Steps(Locations.of(np.asarray(batch[field], dtype=object)), kind.crs, batch.clock)
+def find_stays(
+    reports: TrackReports, fences: Geofences, margin: float = 0.0, gap: int | None = None
+) -> Stays:
+    """The stays, in the order that they began. `margin` is in metres, and `gap` in nanoseconds."""
+    places, rows = reports.places, reports.rows
+    is_new = np.append(reports.is_new(gap), True)  # The last entry stands for the end of the last track.
+    numbers: dict[tuple[str, str], int] = {}
+    editions = _editions(fences, places, numbers) if len(rows) else []
+    stays = _stays(_inside(editions, rows), is_new)
+    if margin or len(places.locations.shapes):
+        stays = _lengthened(stays, is_new, _nearness(editions, margin, places, rows, len(numbers)))
+
+    beyond, lines = line_crossings(reports, fences, gap)
+    crossings = _Stays(np.array([numbers[line] for line in lines], np.intp), beyond, beyond)
+    fence, start, stop = map(np.concatenate, zip(stays, crossings, strict=True))
+    order = np.lexsort([fence, rows[start], reports.time[start]])
+    fence, start, stop = fence[order], start[order], stop[order]
+    return Stays(fence, start, stop, is_new[start], ~is_new[stop], start == stop, list(numbers))
 
 
 def _editions(fences: Geofences, places: Steps, numbers: dict[tuple[str, str], int]) -> list[_Edition]:
@@ -177,32 +195,43 @@ def _editions(fences: Geofences, places: Steps, numbers: dict[tuple[str, str], i
     for index, inside in SpatialQuery(OPERATORS["inside"], fences, "GEOMETRY").find_batch(places):
         names = zip(index.categories, index.names, strict=True)
         renumbered = np.array([numbers.setdefault(name, len(numbers)) for name in names], np.intp)
-        editions.append(_Edition(index, renumbered, inside))
+        editions.append(_Edition(index, renumbered, _without_lines(inside, index)))
     return editions
 
 
-def _warn_of_no_inside(editions: list[_Edition]) -> None:
-    thin = dict.fromkeys(name for index, _, _ in editions for name in index.without_an_inside())
-    if thin:
+def _without_lines(inside: Matches, fences: FenceIndex) -> Matches:
+    is_line = shapely.get_dimensions(fences.tree.geometries) == 1
+    if not is_line.any():
+        return inside
+    return inside.keeping(np.zeros(len(inside.codes), np.int64), lambda _, fence: ~is_line[fence])
+
+
+def _warn_of_points(fences: Geofences) -> None:
+    points = dict.fromkeys(
+        index.names[at]
+        for index in fences.indexes()
+        for at in np.flatnonzero(shapely.get_dimensions(index.tree.geometries) == 0)
+    )
+    if points:
         warn(
-            f"A line or a point has no inside, so only a fix exactly on {listed(thin, 5)} begins a stay there. "
+            f"A point has no inside, so only a report exactly on {listed(points, 5)} begins a stay there. "
             "Pass fences.buffer('25m'): margin= only makes a stay last."
         )
 
 
-def _inside(editions: list[_Edition], fixes: np.ndarray) -> Matches:
-    """The fences of each fix."""
+def _inside(editions: list[_Edition], reports: np.ndarray) -> Matches:
+    """The fences of each report."""
     whole = Matches.from_pairs(np.empty(0, np.intp), np.empty(0, np.intp), 0)
     codes = [whole.codes]
     for _, numbers, part in editions:
         whole, added = whole.adding(Matches(part.codes, part.offsets, numbers[part.fences]))
         codes.append(added)
-    return whole.recoded(np.concatenate(codes)[fixes])
+    return whole.recoded(np.concatenate(codes)[reports])
 
 
 def _stays(inside: Matches, is_new: np.ndarray) -> _Stays:
-    """Each unbroken run of a track's fixes inside a fence, by fence and then by fix."""
-    # Most fixes are where the one before was, so work on runs of those.
+    """Each unbroken run of a track's reports inside a fence, by fence and then by report."""
+    # Most reports are where the one before was, so work on runs of those.
     differs = is_new.copy()
     differs[1:-1] |= np.diff(inside.codes) != 0
     edges = np.flatnonzero(differs)
@@ -212,7 +241,7 @@ def _stays(inside: Matches, is_new: np.ndarray) -> _Stays:
 
 
 def _joined(stays: _Stays, is_new: np.ndarray) -> _Stays:
-    """As one stay, those of a track in a fence that have no fix between them."""
+    """As one stay, those of a track in a fence that have no report between them."""
     fence, start, stop = stays
     is_apart = np.ones(len(fence) + 1, bool)
     is_apart[1:-1] = (fence[1:] != fence[:-1]) | (start[1:] != stop[:-1]) | is_new[start[1:]]
@@ -220,7 +249,7 @@ def _joined(stays: _Stays, is_new: np.ndarray) -> _Stays:
 
 
 def _lengthened(stays: _Stays, is_new: np.ndarray, is_near: _Nearness) -> _Stays:
-    """Each stay with the track's next fixes, for as long as they are near the fence."""
+    """Each stay with the track's next reports, for as long as they are near the fence."""
     fence, start, stop = stays.fence, stays.start, stays.stop.copy()
     news = np.flatnonzero(is_new)
     limit = news[np.searchsorted(news, stop)]
@@ -229,22 +258,22 @@ def _lengthened(stays: _Stays, is_new: np.ndarray, is_near: _Nearness) -> _Stays
     lasting, ahead = np.flatnonzero(stop < limit), 1
     while len(lasting):
         until = np.minimum(stop[lasting] + ahead, limit[lasting])
-        owners, fixes = spread(until - stop[lasting], stop[lasting])
-        is_far = ~is_near(fence[lasting[owners]], fixes)
+        owners, reports = spread(until - stop[lasting], stop[lasting])
+        is_far = ~is_near(fence[lasting[owners]], reports)
         stop[lasting] = until
-        np.minimum.at(stop, lasting[owners[is_far]], fixes[is_far])
+        np.minimum.at(stop, lasting[owners[is_far]], reports[is_far])
         lasting, ahead = lasting[(stop[lasting] == until) & (until < limit[lasting])], 2 * ahead
     return _joined(_Stays(fence, start, stop), is_new)
 
 
 def _nearness(
-    editions: list[_Edition], reach: float, places: Steps, fixes: np.ndarray, count: int
+    editions: list[_Edition], reach: float, places: Steps, reports: np.ndarray, count: int
 ) -> _Nearness:
     ends = np.cumsum([len(each.inside.codes) for each in editions])
     margins = [Margin(each.fences, reach) for each in editions]
 
-    def is_near(fence: np.ndarray, fix: np.ndarray) -> np.ndarray:
-        rows, near = fixes[fix], np.zeros(len(fix), bool)
+    def is_near(fence: np.ndarray, report: np.ndarray) -> np.ndarray:
+        rows, near = reports[report], np.zeros(len(report), bool)
         edition = np.searchsorted(ends, rows, "right")
         for at in np.flatnonzero(np.bincount(edition)):
             own = np.full(count, -1)

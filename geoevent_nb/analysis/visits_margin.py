@@ -1,4 +1,4 @@
-"""Whether a fix outside a fence is within a margin of it, without buffering every fence.
+"""Whether a report outside a fence is within a margin of it, without buffering every fence.
 
 A point's distance to the outline settles nearly all. Only lines, polygons and points at the very limit need a buffer.
 """

@@ -95,6 +95,13 @@ class Batch:
             return column.source.take(column.rows[rows])
         return column.read().take(rows)
 
+    def shares(self, field: str, other: Batch) -> bool:
+        """Whether a field of a batch as long as this is the same rows of the same array. Neither is read."""
+        ours, theirs = self._columns[field], other._columns[field]
+        if ours.source is not theirs.source or type(ours.rows) is not type(theirs.rows):
+            return False
+        return bool(np.all(ours.rows == theirs.rows))
+
     def take(self, rows: np.ndarray | slice) -> Batch:
         """The rows that a mask, a slice or row numbers select. A row that repeats needs `numbered` afterwards."""
         if isinstance(rows, np.ndarray) and rows.dtype == bool:

@@ -9,9 +9,10 @@ from ..model.errors import InputError
 from ..model.options import whole_number
 from .run import Run
 from .stepping.playback import Playback
+from .timeline import Timeline
 
 
-def replay(service: Any, *feeds: Any, batch_size: int | None = None) -> Run:
+def replay(service: Any, *feeds: Any, batch_size: int | None = None, until: Any = None) -> Run:
     """Play feeds through a fresh copy of a service. Nothing is written to any layer.
 
     Parameters
@@ -21,6 +22,9 @@ def replay(service: Any, *feeds: Any, batch_size: int | None = None) -> Run:
         Or one dict that names them. They are merged by clock, ties in the order given.
     batch_size : int, optional
         The rows handled at once. It bounds the working memory, and changes no result.
+    until : datetime, str, number of seconds or timedelta, optional
+        A moment, or a duration past the last event. Timers run on to it, so a track that falls silent as the
+        recording ends still gets its alarm.
 
     Returns
     -------
@@ -34,7 +38,7 @@ def replay(service: Any, *feeds: Any, batch_size: int | None = None) -> Run:
     True
     """
     size = None if batch_size is None else whole_number(batch_size, "batch_size")
-    playback = Playback(service, feeds, batch_size=size)
+    playback = Playback(service, feeds if until is None else Timeline(feeds, until=until), batch_size=size)
     run = Run(playback)
     for output in run:
         # An output that mixes definitions is an error only when it is read whole.

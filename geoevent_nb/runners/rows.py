@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ..model.batch import Batch, arrival_order, by_definition
+from ..model.columns import objects
 from ..model.definition import Definition
 from ..model.event import Event
 from ..model.keys import Groups, encode, group
@@ -30,13 +31,26 @@ class Keys(NamedTuple):
 
 
 class Rows:
-    """Give it batches whose causes are input positions: a journal's stream, or a timeline's feeds."""
+    """Give it batches whose causes are input positions: a journal's stream, or a timeline's feeds.
 
-    def __init__(self, batches: Sequence[Batch]) -> None:
+    `timers` has the rows that no event caused. `recorded` is `Timeline.recorded`, where events were moved or left out.
+    """
+
+    def __init__(
+        self,
+        batches: Sequence[Batch],
+        *,
+        timers: Sequence[int] | np.ndarray = (),
+        recorded: np.ndarray | None = None,
+    ) -> None:
         self.batches = by_definition([batch for batch in batches if len(batch)])
         self._order = arrival_order(self.batches) if len(self.batches) > 1 else slice(None)
         self.positions = self.gather(lambda batch: batch.cause)
         self.clock = self.gather(lambda batch: batch.clock)
+        self.timers = np.asarray(timers, np.intp)
+        self.is_rearranged = recorded is not None
+        # Where the event that caused each row stands in the recording.
+        self.recorded = self.positions if recorded is None else recorded[self.positions]
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -67,6 +81,36 @@ class Rows:
     def tracks(self) -> Keys:
         """The tracks as a node's cache tells them apart."""
         return self.keys(track_field, shared=False)
+
+    def track_ids(self, rows: np.ndarray) -> np.ndarray:
+        """These rows' tracks as keys, with None where there is none."""
+        numbers: dict[str, int] = {}
+        found = self.track_numbers(rows, numbers)
+        return objects([*numbers, None])[found]
+
+    def track_numbers(self, rows: np.ndarray, numbers: dict[str, int]) -> np.ndarray:
+        """These rows' tracks as their `numbers`, which gains those that it lacks. A row with no track has -1."""
+        found = np.full(len(rows), -1, np.intp)
+        for places, batch in self.take(rows):
+            if (field := track_field(batch.definition)) is not None:
+                codes, names = encode(batch[field])
+                found[places] = np.array([*(numbers.setdefault(name, len(numbers)) for name in names), -1])[
+                    codes
+                ]
+        return found
+
+    def take(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, Batch]]:
+        """For each definition among these rows: the places in `rows` that have it, and those rows as a batch."""
+        if isinstance(self._order, slice):
+            if len(rows):
+                yield np.arange(len(rows)), self.batches[0].take(rows)
+            return
+        numbers, start = self._order[rows], 0
+        for batch in self.batches:
+            places = np.flatnonzero((numbers >= start) & (numbers < start + len(batch)))
+            if len(places):
+                yield places, batch.take(numbers[places] - start)
+            start += len(batch)
 
     def locate(self, row: int) -> tuple[Batch, int]:
         """The batch that holds a row, and the row's number there."""

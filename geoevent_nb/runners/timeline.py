@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import copy
+import datetime as dt
+import re
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -13,6 +16,7 @@ import pandas as pd
 
 from ..io.recording import Recording
 from ..model.batch import Batch
+from ..model.clock import NEVER, duration, moment, show_moment
 from ..model.errors import InputError
 from ..model.event import Event
 from ..model.labels import is_labelled
@@ -31,17 +35,27 @@ class PollEnd(NamedTuple):
 
 
 class Timeline:
-    def __init__(self, feeds: Sequence[Any]) -> None:
-        """`feeds` is frames and Polls, or one dict that names them, or one Recording."""
+    """The events of a replay in the order that they arrive, numbered from 0. Once made, it never changes."""
+
+    def __init__(self, feeds: Sequence[Any], *, until: Any = None) -> None:
+        """`feeds` is frames and Polls, or one dict that names them, or one Recording. `until` is as in `replay`."""
         # While these live, pandas copies a column that the user edits, and leaves ours alone.
         self._frames: list[pd.DataFrame] = []
         self._lone: Batch | None = None  # A single feed, whose rows are numbered a stretch at a time.
         self.until: int | None = None  # Where the clock goes once the last event is consumed.
         self.answers: Mapping[str, Sequence[Any]] = {}  # What real layers answered, by node.
         self.silent: list[str] = []  # Feeds that were listened to and sent nothing.
+        self.recorded: np.ndarray | None = (
+            None  # If it was rearranged, each event's position in the recording.
+        )
         if len(feeds) == 1 and isinstance(feeds[0], Recording):
             self._follow(feeds[0])
-            return
+        else:
+            self._merge(feeds)
+        if until is not None:
+            self.until = self._moment_of(until)
+
+    def _merge(self, feeds: Sequence[Any]) -> None:
         read = [self._read(feed, name) for name, feed in _named(feeds)]
         batches = [batch for batch, _ in read]
         if len(batches) == 1:
@@ -80,6 +94,64 @@ class Timeline:
         """The polls that end once the events from `start` up to `stop` are consumed."""
         first, last = (bisect_right(self.poll_ends, at, key=lambda end: end.after) for at in (start, stop))
         return self.poll_ends[first:last]
+
+    @property
+    def end(self) -> int:
+        """Where the clock stands once all has been played."""
+        moments = [*self.clock[-1:].tolist(), *(end.at for end in self.poll_ends[-1:]), self.until]
+        return max((each for each in moments if each is not None), default=NEVER)
+
+    def running_until(self, until: Any) -> Timeline:
+        """The same events, with the timers run on to a moment, or for a duration past the last event."""
+        twin = copy.copy(self)
+        twin.until = self._moment_of(until)
+        return twin
+
+    def without(self, positions: np.ndarray) -> Timeline:
+        """The same day, had these events never arrived."""
+        return self.rearranged(np.delete(np.arange(len(self)), positions))
+
+    def rearranged(self, positions: np.ndarray, clock: np.ndarray | None = None) -> Timeline:
+        """The same day, had just these events arrived, in this order and at these moments. An event may come twice.
+
+        `clock` must not run backwards, and is the events' own by default. The timers run at least as long as before.
+        """
+        twin = copy.copy(self)
+        twin.clock = self.clock[positions] if clock is None else clock
+        twin.recorded = positions if self.recorded is None else self.recorded[positions]
+        twin._lone, twin.feeds = None, []
+        for feed in self.feeds:
+            rows = np.full(len(self), -1, np.intp)
+            rows[feed.cause] = np.arange(len(feed))
+            own = np.flatnonzero(rows[positions] >= 0)
+            twin.feeds.append(replace(feed.take(rows[positions[own]]), clock=twin.clock[own], cause=own))
+        twin.poll_ends = []
+        for end in self.poll_ends:
+            first, last = np.searchsorted(twin.clock, [end.at, end.at + 1]).tolist()
+            twin.poll_ends.append(end._replace(after=first + int((positions[first:last] < end.after).sum())))
+        twin.until = max(self.end, twin.end)
+        return twin
+
+    def _moment_of(self, until: Any) -> int | None:
+        is_moment = isinstance(until, dt.date | np.datetime64) or (
+            isinstance(until, str) and re.match(r"\s*(\d{4}-\d\d|\d{8}(T|$))", until)
+        )
+        try:
+            given = moment(until, "until") if is_moment else duration(until, "until", zero=True)
+        except InputError as error:
+            raise InputError(
+                f"{error} until takes a moment, such as '2024-05-01T08:00:00Z', or how long to go on after the last "
+                "event, such as '10min'."
+            ) from None
+        if not len(self):
+            return self.until
+        last = int(self.clock[-1])
+        if is_moment and given < last:
+            raise InputError(
+                f"until is {show_moment(given)}, and the last event is later, at {show_moment(last)}. It only runs the "
+                "timers on. To stop early, cut the feed."
+            )
+        return max(given if is_moment else last + given, self.end)
 
     def _follow(self, recording: Recording) -> None:
         """Take a live run's own order. A feed whose types widened on the way is several batches of one name."""

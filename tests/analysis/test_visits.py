@@ -59,7 +59,9 @@ CROSSED, FIRST, SILENT, STILL = "crossed", "first seen", "silent", "still inside
 def test_stays(fixes, options, expected):
     stays = ge.visits(fixes, F, **options)
     assert story(stays) == expected
-    assert " ".join(stays.columns) == "track_id category fence entered left duration fixes began ended"
+    assert (
+        " ".join(stays.columns) == "track_id category fence entered left duration fixes began ended start end"
+    )
 
 
 def test_a_shape_begins_wholly_inside_and_ends_wholly_outside():
@@ -85,10 +87,11 @@ def test_against_a_plain_loop(seed):
     places = random.choice([9, 9.9999, 10.2, 10.7, 11.0001, 11.5, 12, 12.5, 0], 150).tolist()
     ids, seconds = random.choice(list("abc"), 150), random.integers(0, 4, 150).cumsum()
     reach, gap = 0.0003 * (seed % 2), [1000, 8][seed // 2 % 2]
-    stays, open_, last = [], {}, {}
+    stays, open_, last, said = [], {}, {}, set()
     for who, x, now in zip(ids, places, seconds, strict=True):
-        if not x:
+        if not x or (who, x, now) in said:
             continue
+        said.add((who, x, now))
         is_new, last[who] = now - last.get(who, -np.inf) > gap, now
         for name, (west, east) in spans.items():
             if (stay := open_.pop((who, name), None)) and is_new:
@@ -147,11 +150,82 @@ def test_a_margin_buffers_no_fence_for_points_that_are_clearly_near_or_far(monke
     assert story(ge.visits(lingering, F, margin=25)) == [("F", 0, 103, 103, 103, FIRST, CROSSED)]
 
 
-def test_a_road_needs_a_buffer_and_not_a_margin():
-    road = ge.Geofences(F.frame.set_geometry(F.frame.boundary.values))
+def test_a_point_needs_a_buffer_and_not_a_margin():
+    mast = ge.Geofences(F.frame.set_geometry([shapely.Point(10, 50.5)], crs=4326))
     with pytest.warns(ge.GeoEventWarning, match="exactly on 'F'"):
-        assert ge.visits(track(EDGE), road, margin=25).empty
-    assert len(ge.visits(track(EDGE), road.buffer(25))) == 1
+        assert ge.visits(track(EDGE), mast, margin=25).empty
+    assert len(ge.visits(track(EDGE), mast.buffer(25))) == 1
+
+
+def gate(*corners, **columns):
+    return gpd.GeoDataFrame({"name": ["Gate"], **columns}, geometry=[shapely.LineString(corners)], crs=4326)
+
+
+@pytest.mark.parametrize(
+    ("fixes", "options", "seconds"),
+    [
+        (track(OUT, IN, IN, OUT), {}, [1, 3]),
+        (track(OUT, None, IN), {"margin": 25}, [2]),
+        (track(OUT, 10, 10, IN), {}, [3]),
+        (track(OUT, 10, OUT), {}, []),
+        (track(IN, 10, IN), {}, []),
+        (track(10, IN), {}, []),
+        (track(OUT, IN, id=["a", "b"]), {}, []),
+        (track(OUT, IN, OUT, seconds=[0, 100, 110]), {"gap": 60}, [110]),
+        (track(-179, 179), {}, []),
+    ],
+)
+def test_each_crossing_of_a_line_is_a_stay_of_no_length(fixes, options, seconds):
+    stays = ge.visits(fixes, gate((10, 50), (10, 51)), **options)
+    assert story(stays) == [("Gate", second, second, 0, 0, CROSSED, CROSSED) for second in seconds]
+
+
+def test_a_line_is_crossed_as_often_as_it_bends_and_only_while_it_is_in_force():
+    bent = gate((10, 50), (10.1, 51), (10.2, 50), until=[at(2)])
+    assert (
+        ge.visits(track(OUT, IN, OUT), ge.Geofences(bent, end_field="until"))["entered"].tolist()
+        == [at(1)] * 2
+    )
+
+
+def test_the_ships_cross_a_gate_as_a_plain_loop_counts():
+    ships, narrows = ge.datasets.harbor(), gate((-74.06, 40.60), (-74.03, 40.61))
+    paths = [shapely.LineString(each.geometry.values) for _, each in ships.groupby("MMSI") if len(each) > 1]
+    expected = sum(len(shapely.get_coordinates(path & narrows.geometry[0])) for path in paths)
+    assert len(ge.visits(ships, narrows)) == expected > 5
+
+
+def test_reports_at_zero_are_passed_over_and_counted():
+    ships, richmond = ge.datasets.harbor(), ge.datasets.counties().select("Richmond")
+    is_lost = np.arange(len(ships)) % 50 == 0
+    spoiled = ships.copy()
+    spoiled.loc[is_lost, "geometry"] = shapely.Point(0, 0)
+    stays = ge.visits(spoiled, richmond)
+    assert stays.equals(ge.visits(ships[~is_lost], richmond))
+    assert stays.attrs["passed_over"]["at (0, 0)"] == is_lost.sum()
+    assert f"at (0, 0): {is_lost.sum()}" in stays._repr_html_()
+
+
+def test_a_report_dated_years_ahead_makes_no_long_stay():
+    times = [at(0), at(60), pd.Timestamp("2043-12-16", tz="UTC"), at(120)]
+    for van in (
+        track(IN, IN, IN, IN, time=times),
+        ge.as_feed(pd.DataFrame({"id": "van", "time": times, "lon": IN, "lat": 50.5})),
+    ):
+        stays = ge.visits(van, F, gap="10min")
+        assert stays[["duration", "ended"]].values.tolist() == [[pd.Timedelta("2min"), STILL]]
+
+
+def test_a_stay_lasts_by_the_tracks_own_time():
+    collar = track(OUT, IN, IN, OUT, seconds=[50_000] * 4, time=[at(hours * 3600) for hours in (0, 4, 8, 12)])
+    (stay,) = ge.visits(collar, F).itertuples()
+    assert (stay.entered, stay.left) == (at(50_000), at(50_000))
+    assert (stay.start, stay.end, stay.duration) == (at(4 * 3600), at(12 * 3600), pd.Timedelta("8h"))
+
+
+def test_late_and_repeated_reports_cut_no_stay():
+    van = track(OUT, IN, OUT, IN, OUT, OUT, time=[at(second) for second in (0, 2, 1, 3, 0, 5)])
+    assert story(ge.visits(van, F)) == [("F", 1, 5, 3, 2, CROSSED, CROSSED)]
 
 
 def test_a_margin_holds_a_shape_and_ends_with_its_fence():

@@ -4,7 +4,7 @@ import pytest
 
 import geoevent_nb as ge
 from geoevent_nb.runners.stepping.playback import Playback
-from tests.builders import feed
+from tests.builders import at, feed, seconds_of
 from tests.conformance import assert_same_frame
 
 
@@ -108,3 +108,28 @@ def test_an_output_of_two_definitions_is_read_one_at_a_time():
         _ = run.output
     assert (run["output", "B"]["speed"].tolist(), run.sources(("output", "A")).tolist()) == ([5], [0, 2])
     assert repr(run) == "<Run of 3 events; output: 3 rows>"
+
+
+@pytest.mark.parametrize("until", ["1min", 60, pd.Timedelta("1min"), at(70), "2024-05-01T08:01:10Z", "PT1M"])
+@pytest.mark.parametrize("batch_size", [None, 1])
+def test_until_runs_the_timers_on(until, batch_size):
+    detector, van = ge.TrackGapDetector(30, check_every=10), feed(seconds=[0, 10])
+    assert ge.replay(detector, van).output.empty
+    run = ge.replay(detector, van, until=until, batch_size=batch_size)
+    by_hand = ge.TrackGapDetector(30, check_every=10)
+    by_hand.process_batch(van)
+    assert (
+        seconds_of(run.output)
+        == [(each.received_time - at(0)).seconds for each in by_hand.advance(at(70))]
+        != []
+    )
+    assert run.sources().tolist() == [1] and "gap" in run.explain(1)
+
+
+@pytest.mark.parametrize(
+    ("until", "message"),
+    [(at(5), "the last event is later"), ("soon", "takes a moment"), (-1, "zero or more")],
+)
+def test_a_bad_until(until, message):
+    with pytest.raises(ge.GeoEventError, match=message):
+        ge.replay(ge.NoOperation(), feed(seconds=[0, 10]), until=until)

@@ -74,6 +74,7 @@ class Stream:
         self.calls: list[list[Batch]] = []
         self._rows = 0
         self._positions = np.empty(0, np.int64)
+        self._timers = [np.empty(0, np.intp)]
 
     def __len__(self) -> int:
         return self._rows
@@ -88,6 +89,9 @@ class Stream:
             numbers[arrival_order(batches)] = numbers.copy()
         self._rows += len(numbers)
         pieces = np.split(numbers, np.cumsum(sizes)[:-1])
+        for batch, piece in zip(batches, pieces, strict=True):
+            if batch.cause.min() < 0:
+                self._timers.append(piece[batch.cause < 0])
         self.calls.append(
             [
                 replace(batch, cause=locate(batch.clock, batch.cause), path=(piece,))
@@ -104,6 +108,11 @@ class Stream:
     @property
     def batches(self) -> list[Batch]:
         return [batch for call in self.calls for batch in call]
+
+    @property
+    def timers(self) -> np.ndarray:
+        """The numbers of the rows that the clock or the end of a poll caused, and no event."""
+        return np.concatenate(self._timers)
 
     @property
     def positions(self) -> np.ndarray:

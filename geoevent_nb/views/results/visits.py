@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_DRAWN = ["track_id", "category", "fence", "entered", "duration", "began", "ended"]
+_DRAWN = ["track_id", "category", "fence", "start", "duration", "began", "ended"]
 _MOST_LANES = 24
 _MOST_ROWS = 10
 _COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#8c6d31", "#7e57c2", "#b5bd4c"]
@@ -38,6 +38,9 @@ def report(visits: pd.DataFrame) -> str | None:
             f" The timeline has {len(shown):,}, from the {counted(shown['track_id'].nunique(), 'track')} with the"
             " most. Select rows to see others."
         )
+    if passed_over := visits.attrs.get("passed_over"):
+        counts = "; ".join(f"{reason}: {count:,}" for reason, count in passed_over.items())
+        caption += f" The feed had {counted(sum(passed_over.values()), 'report')} to pass over ({counts})."
     return tag(
         "div",
         tag("p", caption),
@@ -52,8 +55,8 @@ def timeline(stays: pd.DataFrame) -> Figure:
     from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 
     lane, lanes = pd.MultiIndex.from_frame(stays[["track_id", "category", "fence"]]).factorize()
-    entered = stays["entered"].dt.tz_convert("UTC").dt.tz_localize(None)
-    start, stop = (date2num(times.to_numpy()) for times in (entered, entered + stays["duration"]))
+    began_at = stays["start"].dt.tz_convert("UTC").dt.tz_localize(None)
+    start, stop = (date2num(times.to_numpy()) for times in (began_at, began_at + stays["duration"]))
     fence = pd.MultiIndex.from_frame(stays[["category", "fence"]]).factorize()[0]
     colours = np.array([*_COLOURS, GREY])[np.minimum(fence, len(_COLOURS))]
 
@@ -66,12 +69,12 @@ def timeline(stays: pd.DataFrame) -> Figure:
             x, y = np.r_[start[began], stop[ended]], np.r_[lane[began], lane[ended]]
             size = 8 if how == "crossed" else 4
             axes.plot(x, y, mark, color="#222", markersize=size, markeredgewidth=0.8, label=how)
-    zone = stays["entered"].dt.tz
+    zone = stays["start"].dt.tz
     axes.xaxis.set_major_locator(locator := AutoDateLocator(tz=zone))
     axes.xaxis.set_major_formatter(
         ConciseDateFormatter(locator, zone, _TICKS, _TICKS_AT_ZERO, show_offset=False)
     )
-    axes.set_xlabel(f"From {stays['entered'].min():%Y-%m-%d}, in {zone}", fontsize=8)
+    axes.set_xlabel(f"From {stays['start'].min():%Y-%m-%d}, in {zone}", fontsize=8)
     if start.min() == stop.max():
         axes.set_xlim(start.min() - 1 / 1440, stop.max() + 1 / 1440)
     axes.margins(x=0.015)
@@ -103,7 +106,7 @@ def _can_draw(table: pd.DataFrame) -> bool:
     return (
         table.columns.is_unique
         and set(_DRAWN) <= set(table.columns)
-        and isinstance(table["entered"].dtype, pd.DatetimeTZDtype)
+        and isinstance(table["start"].dtype, pd.DatetimeTZDtype)
         and table["duration"].dtype.kind == "m"
         and len(table) > 0
         and bool(table[_DRAWN].notna().all(axis=None))

@@ -1,0 +1,137 @@
+"""The fences that a track passed between two reports, taking each step as a straight line."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from ..geofences.index.fence_index import FenceIndex
+from ..geofences.store import Geofences
+from .tracks import TrackReports
+
+_CELLS = 1024
+
+
+class StepsAcross(NamedTuple):
+    """For each passage, the report that ends its step, and the fence's category and name."""
+
+    report: np.ndarray
+    fences: list[tuple[str, str]]
+
+
+class _Meetings(NamedTuple):
+    """The steps that touch a fence, by fence and then by step. A step has the number of the report that ends it."""
+
+    step: np.ndarray
+    fence: np.ndarray
+    shape: np.ndarray
+    ends: np.ndarray  # For each, two points of x and y.
+
+    def is_on_fence(self, end: int) -> np.ndarray:
+        return shapely.intersects_xy(self.shape, *self.ends[:, end].T)
+
+
+def steps_across(reports: TrackReports, fences: Geofences, gap: int | None = None) -> StepsAcross:
+    """Each step that passes through a polygon which holds neither of its ends."""
+    return _passages(reports, fences, gap, 2, _jumps)
+
+
+def line_crossings(reports: TrackReports, fences: Geofences, gap: int | None = None) -> StepsAcross:
+    """Each crossing of a fence that is a line. A track that lands exactly on one crosses when it goes on beyond it."""
+    return _passages(reports, fences, gap, 1, _crossings)
+
+
+def _jumps(met: _Meetings) -> np.ndarray:
+    clear = np.flatnonzero(~met.is_on_fence(0) & ~met.is_on_fence(1))
+    return clear[~shapely.touches(met.shape[clear], shapely.linestrings(met.ends[clear]))]
+
+
+def _crossings(met: _Meetings) -> np.ndarray:
+    goes_on = (
+        met.is_on_fence(0) & (np.diff(met.step, prepend=-1) == 1) & (np.diff(met.fence, prepend=-1) == 0)
+    )
+    origin = np.maximum.accumulate(np.arange(len(goes_on)) * ~goes_on)
+    clear = np.flatnonzero(~met.is_on_fence(0)[origin] & ~met.is_on_fence(1))
+    lines = shapely.linestrings(np.stack([met.ends[origin[clear], 0], met.ends[clear, 1]], axis=1))
+    crosses = shapely.crosses(met.shape[clear], lines)
+    points = shapely.intersection(met.shape[clear[crosses]], lines[crosses])
+    return clear[crosses].repeat(shapely.get_num_geometries(points))
+
+
+def _passages(
+    reports: TrackReports,
+    fences: Geofences,
+    gap: int | None,
+    dimensions: int,
+    choose: Callable[[_Meetings], np.ndarray],
+) -> StepsAcross:
+    found, names = [np.empty(0, np.intp)], []
+    for span, index in fences.spans(reports.batch.clock):
+        is_wanted = shapely.get_dimensions(index.tree.geometries) == dimensions
+        if not is_wanted.any():
+            continue
+        steps = np.flatnonzero(
+            ~reports.is_new(gap) & (reports.rows >= span.start) & (reports.rows < span.stop)
+        )
+        met = _meetings(reports, steps, index, is_wanted)
+        chosen = choose(met)
+        if index.timed:
+            chosen = chosen[index.in_force(met.fence[chosen], reports.clock[met.step[chosen]])]
+        found.append(met.step[chosen])
+        names += [(index.categories[each], index.names[each]) for each in met.fence[chosen].tolist()]
+    return StepsAcross(np.concatenate(found), names)
+
+
+def _meetings(
+    reports: TrackReports, steps: np.ndarray, index: FenceIndex, is_wanted: np.ndarray
+) -> _Meetings:
+    locations = reports.places.locations
+    x, y = index.projection(reports.places.crs).points(locations.x[reports.rows], locations.y[reports.rows])
+    # The long way round the world is not the way it went. A line or a polygon has no x, and makes no step.
+    with np.errstate(invalid="ignore"):
+        steps = steps[np.abs(x[steps] - x[steps - 1]) < (180 if index.crs.is_geographic else np.inf)]
+    outlines = index.tree.geometries[is_wanted]
+    steps = steps[_may_meet_an_edge(outlines, x[steps - 1], y[steps - 1], x[steps], y[steps])]
+    ends = np.stack([x[steps - 1], y[steps - 1], x[steps], y[steps]], axis=1).reshape(-1, 2, 2)
+    lines = shapely.linestrings(ends)
+    near = index.tree.query(lines)
+    line, fence = near[:, np.lexsort(near)]
+    line, fence = line[is_wanted[fence]], fence[is_wanted[fence]]
+    shapes = index.prepared(fence)
+    meets = shapely.intersects(shapes, lines[line])
+    return _Meetings(steps[line[meets]], fence[meets], shapes[meets], ends[line[meets]])
+
+
+def _may_meet_an_edge(fences: np.ndarray, *ends: np.ndarray) -> np.ndarray:
+    """Whether each step's box covers a cell that a fence's edge touches. It spares making a line of most steps."""
+    if len(ends[0]) < 8 * _CELLS:
+        return np.ones(len(ends[0]), bool)
+    sample = slice(None, None, len(ends[0]) // _CELLS)
+    low, high = np.quantile(np.c_[ends[0][sample], ends[1][sample]], [0.01, 0.99], axis=0)
+    size = np.maximum(high - low, 1e-9) / _CELLS
+
+    def cells(x0: np.ndarray, y0: np.ndarray, x1: np.ndarray, y1: np.ndarray) -> list[np.ndarray]:
+        """West, south, east and north. Whatever is off the grid falls into its outer cells."""
+        sides = (np.minimum(x0, x1), np.minimum(y0, y1), np.maximum(x0, x1), np.maximum(y0, y1))
+        return [
+            np.clip((side - low[at % 2]) / size[at % 2], 0, _CELLS - 1).astype(np.intp) + at // 2
+            for at, side in enumerate(sides)
+        ]
+
+    corners, owners = shapely.get_coordinates(fences, return_index=True)
+    joined = np.flatnonzero(owners[1:] == owners[:-1])
+    west, south, east, north = cells(*corners[joined].T, *corners[joined + 1].T)
+    side = _CELLS + 1
+    marks = sum(
+        sign * np.bincount(column * side + row, minlength=side * side)
+        for column, row, sign in ((west, south, 1), (east, south, -1), (west, north, -1), (east, north, 1))
+    )
+    touched = np.reshape(marks, (side, side)).cumsum(0).cumsum(1) > 0
+    totals = np.pad(touched.cumsum(0).cumsum(1), (1, 0))
+    west, south, east, north = cells(*ends)
+    return np.asarray(
+        totals[east, north] - totals[west, north] - totals[east, south] + totals[west, south] > 0
+    )
