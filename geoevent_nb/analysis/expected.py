@@ -12,9 +12,13 @@ import pandas as pd
 import pyarrow.parquet as pq
 import shapely
 
+from ..model.batch import Batch
 from ..model.clock import CLOCK
+from ..model.definition import Definition
 from ..model.errors import InputError
+from ..runners.rows import Rows
 from ..service.markup import shortened
+from .differences import Differences
 
 _LONGEST_VALUE = 80
 
@@ -27,50 +31,44 @@ def differing_events(expected: Path, written: Path, track: str | None, positions
         lines += [f"the field {field!r} is gone" for field in old if field not in new]
         lines += [f"the field {field!r} is new" for field in new if field not in old]
     shared = list(old.columns.intersection(new.columns))
-    if shared:
-        # Equal events are set aside first, so that one that came or went does not shift the others of its moment.
-        ours, theirs = _identities(old[shared]), _identities(new[shared])
-        if not ours.equals(theirs) and not len(ours.symmetric_difference(theirs)):
-            return [*lines, "the same events come in another order"]
-        old, new, positions = old[~ours.isin(theirs)], new[~theirs.isin(ours)], positions[~theirs.isin(ours)]
-    keys = [key for key in (CLOCK, track) if key and all(key in each or each.empty for each in (old, new))]
-    both = _keyed(old, keys).merge(
-        _keyed(new, keys), how="outer", on=["time", "track", "turn"], suffixes=("", "_new")
-    )
-    matched = both.dropna(subset=["row", "row_new"])
-    changes: dict[int, list[str]] = {}
-    for field in shared:
-        was = old[field].to_numpy()[matched["row"].to_numpy(np.intp)]
-        now = new[field].to_numpy()[matched["row_new"].to_numpy(np.intp)]
-        for at in np.flatnonzero(was != now):
-            words = f"{field} was {_shown(was[at])}, and is {_shown(now[at])}"
-            changes.setdefault(matched.index[at], []).append(words)
-    return [
-        *lines,
-        *_in_words(both[~both.index.isin(matched.index.difference(list(changes)))], changes, positions),
-    ]
+    if shared and _is_reordered(old[shared], new[shared]):
+        return [*lines, "the same events come in another order"]
+    moments = pd.Index(sorted({*old.get(CLOCK, ()), *new.get(CLOCK, ())}))
+    unshared = list(old.columns.symmetric_difference(new.columns))
+    track = track if all(track in each or each.empty for each in (old, new)) else None
+    found = Differences("", _rows(old, moments, track), _rows(new, moments, track), ignoring=unshared)
+
+    def named(side: Rows, rows: np.ndarray) -> Iterator[tuple[int, str]]:
+        for at, key in zip(side.positions[rows].tolist(), side.track_ids(rows), strict=True):
+            time = moments[at] if len(moments) else None
+            yield at, " at ".join(filter(None, [key and f"track {key}", time])) or "an event"
+
+    changes: dict[int, list[str]] = {row: [] for row in found.changed.tolist()}
+    for field, rows, before, after, _ in found.unequal:
+        for row, was, now in zip(rows.tolist(), before, after, strict=True):
+            changes[row].append(f"{field} was {_shown(was)}, and is {_shown(now)}")
+    events = [(at, event, f"missing: {event}") for at, event in named(found.a, found.missing)]
+    for (at, event), cause in zip(named(found.b, found.extra), positions[found.extra], strict=True):
+        events.append((at, event, f"extra: {event}, from position {cause}"))
+    changed = zip(named(found.a, found.changed), positions[found.changed_to], changes.values(), strict=True)
+    for (at, event), cause, words in changed:
+        events.append((at, event, f"different: {event}, from position {cause}: {'; '.join(words)}"))
+    return [*lines, *(line for _, _, line in sorted(events, key=lambda each: each[:2]))]
 
 
-def _in_words(rows: pd.DataFrame, changes: dict[int, list[str]], positions: np.ndarray) -> Iterator[str]:
-    for label, time, track, _, row, new_row in rows.itertuples():
-        event = " at ".join(filter(None, [track and f"track {track}", time])) or "an event"
-        if pd.isna(new_row):
-            yield f"missing: {event}"
-        elif pd.isna(row):
-            yield f"extra: {event}, from position {positions[int(new_row)]}"
-        else:
-            yield f"different: {event}, from position {positions[int(new_row)]}: {'; '.join(changes[label])}"
+def _is_reordered(old: pd.DataFrame, new: pd.DataFrame) -> bool:
+    ours, theirs = (pd.util.hash_pandas_object(each, index=False).to_numpy() for each in (old, new))
+    return not np.array_equal(ours, theirs) and np.array_equal(np.sort(ours), np.sort(theirs))
 
 
-def _identities(cells: pd.DataFrame) -> pd.MultiIndex:
-    hashes = pd.util.hash_pandas_object(cells, index=False)
-    return pd.MultiIndex.from_arrays([hashes, hashes.groupby(hashes).cumcount()])
-
-
-def _keyed(cells: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    columns = {"time" if key == CLOCK else "track": cells[key] for key in keys if key in cells}
-    keyed = pd.DataFrame({"time": "", "track": "", **columns}, index=cells.index, dtype=object)
-    return keyed.assign(turn=keyed.groupby(["time", "track"]).cumcount(), row=np.arange(len(cells)))
+def _rows(cells: pd.DataFrame, moments: pd.Index, track: str | None) -> Rows:
+    """A file does not say which event caused a row, so the row's moment stands for that."""
+    if cells.empty:
+        return Rows([])
+    causes = moments.get_indexer(cells[CLOCK]) if CLOCK in cells else np.zeros(len(cells), np.intp)
+    columns = {field: cells[field].to_numpy() for field in cells if field != CLOCK}
+    definition = Definition("File", list(columns), {"TRACK_ID": track} if track else {})
+    return Rows([Batch.of(definition, columns, np.zeros(len(cells), np.int64), causes)])
 
 
 def _cells(file: Path) -> pd.DataFrame:

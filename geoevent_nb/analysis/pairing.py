@@ -107,7 +107,7 @@ class Pairing:
         return self._a.track_numbers(rows.a, numbers), self._b.track_numbers(rows.b, numbers)
 
     def _with_care(self, rows: Pairs) -> Pairs:
-        """Rows of one event, moment and track pair off in order, unless one that came or went has shifted the others."""
+        """Rows of one event, moment and track pair off in order, unless one that came or went shifts the others."""
         causes = np.r_[self._causes[0][rows.a], self._causes[1][rows.b]]
         clock = np.r_[self._a.clock[rows.a], self._b.clock[rows.b]]
         if self._is_moved:
@@ -129,7 +129,7 @@ class Pairing:
         return counts
 
     def _most_alike(self, groups: _Groups, which: np.ndarray) -> _Turns:
-        """The best pairs of these groups, but not of one whose rows only come in another order: that is a difference."""
+        """The best pairs of these groups. The same rows in another order do differ, so such a group has none."""
         places, numbers = spread((groups.in_a * groups.in_b)[which])
         every = _Turns(which[places], *np.divmod(numbers, groups.in_b[which[places]]))
         costs = self._unlikeness(groups.rows(every))

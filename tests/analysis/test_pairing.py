@@ -1,6 +1,7 @@
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import geoevent_nb as ge
@@ -8,7 +9,7 @@ from geoevent_nb.analysis.differences import by_output
 from geoevent_nb.model.clock import SECOND
 from geoevent_nb.runners.stepping.playback import Playback
 from geoevent_nb.runners.timeline import Timeline
-from tests.builders import feed
+from tests.builders import at, feed
 
 DAY = Timeline([feed(id=list("abababab"), speed=[1, 2, 3, 4, 5, 6, 7, 8])])
 
@@ -35,7 +36,8 @@ def test_an_event_pairs_wherever_it_now_stands_and_its_repeat_is_extra():
 
 def test_rearranging_twice_keeps_the_recorded_positions_and_the_ends_of_polls():
     assert DAY.without(np.array([0])).without(np.array([1, 6])).recorded.tolist() == [1, 3, 4, 5, 6]
-    polls = Timeline([ge.as_polls(feed(id=list("abaab"), seconds=[0, 0, 10, 20, 20]))])
+    seen = {at(0): ["a", "b"], at(10): ["a"], at(20): ["a", "b"]}
+    polls = Timeline([ge.Polls({time: pd.DataFrame({"id": ids}) for time, ids in seen.items()})])
     assert [end.after for end in polls.without(np.array([1, 4])).poll_ends] == [1, 2, 3]
 
 
@@ -63,7 +65,7 @@ class Copies(ge.Processor):
 
     def handle(self, event):
         for track, label in self.labels[event["speed"] - 1]:
-            yield event.replace(id=track, speed=label)
+            yield {**event, "id": track, "speed": label}
 
 
 @pytest.mark.parametrize("seed", range(8))
