@@ -10,6 +10,7 @@ ones (None lets one through), and `server.log` lists every (operation, parameter
 import json
 import sqlite3
 import threading
+import uuid
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -26,6 +27,7 @@ class Reply:
     body: object = "<html><body>Bad gateway</body></html>"
     headers: dict = field(default_factory=dict)
     hang: bool = False  # say nothing until the server closes
+    late: bool = False  # keep the edit for `commit_late`
     cut: bool = False  # close the connection half way through the body
     drip: str | None = None  # send a byte every 20 ms, from the start of the "headers" or of the "body"
 
@@ -43,6 +45,9 @@ class FakeArcGIS:
         self.flags_full_pages = True
         self.described = {}  # members that take the place of the description's own
         self.down = False
+        self.referer = None  # the one that the token was made for
+        self.crashes_on = None  # text that makes an edit fail with error 500
+        self.late = []  # the parameters of edits that got no answer, for `commit_late`
         self.faults, self.log = [], []
         self._lock, self._closing = threading.Lock(), threading.Event()
         self._db = sqlite3.connect(":memory:", check_same_thread=False)
@@ -76,15 +81,22 @@ class FakeArcGIS:
     def count(self, operation):
         return sum(name == operation for name, _ in self.log)
 
-    def answer(self, path, parameters):
+    def commit_late(self):
+        with self._lock:
+            self._apply_edits(self.late.pop(0))
+
+    def answer(self, path, parameters, referer=None):
         operation = path.removeprefix(PATH).strip("/") or "describe"
         with self._lock:
             self.log.append((operation, parameters))
             if self.down:
                 return Reply(503)
             if self.faults and (fault := self.faults.pop(0)):
+                self.late += [parameters] * fault.late
                 return fault
-            if self.token and parameters.get("token") != self.token:
+            if self.crashes_on and operation == "applyEdits" and self.crashes_on in str(parameters):
+                return error(500)
+            if self.token and (parameters.get("token"), referer) != (self.token, self.referer):
                 return error(498, "Invalid Token") if "token" in parameters else error(499, "Token Required")
             if parameters.get("f") != "json":
                 return Reply(200, "<html>ArcGIS REST Services Directory</html>")
@@ -177,9 +189,17 @@ class FakeArcGIS:
             except (ValueError, KeyError) as reason:
                 return {"success": False, "error": {"code": 1019, "description": str(reason)}}
 
+        adds = json.loads(parameters.get("adds", "[]"))
+        if parameters.get("useGlobalIds") == "true":
+            if "updates" in parameters or "deletes" in parameters:
+                return error(400, "This fake cannot find rows by GlobalID.").body
+        else:
+            for name in (name for name, kind in self.fields.items() if kind == "GlobalID"):
+                for feature in adds:
+                    feature["attributes"][name] = f"{{{uuid.uuid4()}}}".upper()
         deletes = [int(text) for text in parameters.get("deletes", "").split(",") if text]
         results = {
-            "addResults": [attempt(self._add, f) for f in json.loads(parameters.get("adds", "[]"))],
+            "addResults": [attempt(self._add, f) for f in adds],
             "updateResults": [attempt(self._update, f) for f in json.loads(parameters.get("updates", "[]"))],
             "deleteResults": [attempt(self._delete, object_id) for object_id in deletes],
         }
@@ -197,7 +217,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         url = urlsplit(self.path)
         form = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
-        reply = self.server.layer.answer(url.path, dict(parse_qsl(url.query) + parse_qsl(form)))
+        parameters = dict(parse_qsl(url.query) + parse_qsl(form))
+        reply = self.server.layer.answer(url.path, parameters, self.headers.get("Referer"))
         if reply.hang:
             self.server.layer._closing.wait()
             return

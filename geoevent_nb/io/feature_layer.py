@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import copy
 import datetime as dt
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import parse_qs, urlsplit
 
 import pandas as pd
@@ -18,10 +20,11 @@ from ..model.clock import SECOND, Duration, duration
 from ..model.errors import InputError, listed
 from ..model.fields import geometry_type
 from ..model.keys import key_of
-from ..model.options import whole_number
+from ..model.options import text, whole_number
+from ..model.rehearsal import Rehearsal, current_rehearsal
 from .arcgis import esri_json
-from .arcgis.layer import Found, Layer, LayerError, Row, Schema, rows_of
-from .arcgis.paging import Pager
+from .arcgis.editing import send_edits
+from .arcgis.layer import Edits, Found, Layer, LayerError, LayerSchema, Row, rows_of
 from .arcgis.where import GUID_KINDS, key_clauses, stored_guid
 
 if TYPE_CHECKING:
@@ -43,6 +46,8 @@ class FeatureLayer(Layer):
         The layer's REST URL, which ends in its number.
     token : str or callable, optional
         A token, or a function that gives a current one. No repr, message or recording shows it.
+    referer : str, optional
+        The `Referer` header, for a token that was made for one. The `arcgis` package makes its tokens for `"http"`.
     timeout : seconds, or text with a unit, default 30
         For the whole reply to one request.
     retries : int, default 3
@@ -56,10 +61,11 @@ class FeatureLayer(Layer):
       values, blobs and rasters are left out.
     - The token is sent in the body of a POST. A redirect is refused, with the new address, so that the token goes
       only to the host that you named.
-    - A request is tried again, with back-off, on 429, 500, 502 to 504 and a lost connection. An edit is sent again
-      only if it was turned away, since a lost one may have been applied.
+    - A request is tried again, with back-off, on 429, 500, 502 to 504 and a lost connection. A server that asks for
+      a wait gets it, up to two minutes; beyond that the error gives the time. An edit is sent again only if it was
+      turned away, since a lost one may have been applied.
     - Pages are asked for by offset, and by object id where the layer cannot page or rows shift between pages.
-    - Edits go in one request, with `rollbackOnFailure`. If a layer keeps some all the same, the error says how many.
+    - In a replay it is never edited, whoever holds it, and it is asked for each key once.
     - For a proxy or a private CA, set `HTTPS_PROXY` or `REQUESTS_CA_BUNDLE`, as for `requests`.
 
     Examples
@@ -76,15 +82,19 @@ class FeatureLayer(Layer):
         url: str,
         *,
         token: str | Callable[[], str] | None = None,
+        referer: str | None = None,
         timeout: Duration = 30,
         retries: int = 3,
         latency: Duration = "100ms",
     ) -> None:
+        super().__init__()
         self._url, pasted_token = _split(url)
         if not (token is None or isinstance(token, str) or callable(token)):
             raise InputError("token must be text, or a function that gives text.")
         self._token = token or pasted_token
-        self._timeout = duration(timeout, "timeout") / SECOND
+        self._referer = None if referer is None else text(referer, "referer")
+        self._made_for: Rehearsal | None = None  # Set on a replay's own copy.
+        self.timeout = duration(timeout, "timeout") / SECOND
         self._retries = whole_number(retries, "retries", least=0)
         self.latency = duration(latency, "latency", zero=True)
 
@@ -92,6 +102,10 @@ class FeatureLayer(Layer):
     def url(self) -> str:
         """The layer's URL, with no query or token."""
         return self._url
+
+    @property
+    def has_token(self) -> bool:
+        return bool(self._token)
 
     def query(self, where: str | None = None) -> pd.DataFrame:
         """Fetch rows, page by page. The result is whole, or else an error: never the pages read so far.
@@ -108,11 +122,15 @@ class FeatureLayer(Layer):
         """
         if not (where is None or isinstance(where, str)):
             raise InputError(f'where must be SQL text, such as "to_delete = 1", not {where!r}.')
-        return self._read([where or "1=1"], list(self.schema().fields))[0]
+        with self._kept("query") as kept:
+            if where not in kept:
+                kept[where] = self._read([where or "1=1"], list(self.schema().fields))[0]
+            return kept[where].copy()
 
     def __repr__(self) -> str:
         options = ["token=token"] if self._token else []
-        options += [f"timeout={self._timeout:g}"] if self._timeout != 30 else []
+        options += [f"referer={self._referer!r}"] if self._referer else []
+        options += [f"timeout={self.timeout:g}"] if self.timeout != 30 else []
         options += [f"retries={self._retries}"] if self._retries != 3 else []
         options += [f"latency={self.latency / SECOND:g}"] if self.latency != SECOND // 10 else []
         return f"FeatureLayer({', '.join([repr(self._url), *options])})"
@@ -120,15 +138,41 @@ class FeatureLayer(Layer):
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_client"}
 
+    def __deepcopy__(self, memo: object) -> Self:
+        """A replay's copy of a user's processor gets a layer that stays spared, even in a thread that it starts."""
+        if self._made_for or (rehearsal := current_rehearsal()) is None:
+            return self
+        twin = copy.copy(self)
+        twin._made_for = rehearsal
+        return twin
+
+    def is_spared(self) -> bool:
+        rehearsal = self._made_for or current_rehearsal()
+        if rehearsal and rehearsal.on_withheld:
+            rehearsal.on_withheld(self._url)
+        return rehearsal is not None
+
+    @contextmanager
+    def _kept(self, *question: Hashable) -> Iterator[dict[Any, Any]]:
+        """The answers that a replay already has to this kind of question. Outside one, nothing is kept."""
+        rehearsal = self._made_for or current_rehearsal()
+        if rehearsal is None or rehearsal.answers is None:
+            yield {}
+        else:
+            with rehearsal.answers.to((self._url, self._token, *question)) as kept:
+                yield kept
+
     @cached_property
     def _client(self) -> Client:
         from .arcgis.client import Client  # It loads requests.
 
-        return Client(self._url, self._token, self._timeout, self._retries)
+        return Client(self._url, self._token, self._referer, self.timeout, self._retries)
 
     @cached_property
     def _description(self) -> dict[str, Any]:
-        description = self._client.post()
+        with self._kept("description") as kept:
+            kept.update(kept or self._client.post())
+            description = kept
         if not description.get("fields"):
             members = description.get("subLayers") or ()
             choices = f" Its layers are {listed(member['id'] for member in members)}." if members else ""
@@ -145,24 +189,34 @@ class FeatureLayer(Layer):
         return extent.get("spatialReference") or self._description.get("spatialReference")
 
     @cached_property
-    def _known_schema(self) -> Schema:
+    def _known_schema(self) -> LayerSchema:
         types = {name: kind for name, f in self._fields.items() if (kind := esri_json.type_from_esri(f))}
         # A MapServer's layer has no objectIdField member.
         object_id = self._description.get("objectIdField") or next(iter(self._fields_of("OID")), None)
         local_dates = frozenset(self._fields_of("DateOnly", "TimestampOffset"))
         guids = frozenset(self._fields_of(*GUID_KINDS))
+        global_id = next(iter(self._fields_of("GlobalID")), None)
         if not self._description.get("geometryType"):
-            return Schema(types, object_id, None, local_dates, guids)
+            return LayerSchema(types, object_id, None, local_dates, guids, global_id)
         shape = geometry_type(esri_json.crs_from_esri(self._reference))
-        return Schema(types | {"geometry": shape}, object_id, "geometry", local_dates, guids)
+        return LayerSchema(types | {"geometry": shape}, object_id, "geometry", local_dates, guids, global_id)
 
     def _fields_of(self, *kinds: str) -> list[str]:
         return [name for name, field in self._fields.items() if esri_json.field_kind(field) in kinds]
 
-    def schema(self) -> Schema:
+    def schema(self) -> LayerSchema:
         return self._known_schema
 
     def find(self, field: str, keys: Sequence[str], wanted: Sequence[str]) -> Found:
+        with self._kept("find", field, *wanted) as kept:
+            unknown = [key for key in keys if key not in kept]
+            found = self._find(field, unknown, wanted) if unknown else Found([], 0)
+            kept.update({key: [] for key in unknown})
+            for row in found.rows:
+                kept[key_of(row[field])].append(row)
+            return Found([row for key in keys for row in kept[key]], found.requests)
+
+    def _find(self, field: str, keys: Sequence[str], wanted: Sequence[str]) -> Found:
         hosted = (urlsplit(self._url).hostname or "").endswith(".arcgis.com")
         kind = esri_json.field_kind(self._fields[field])
         frame, requests = self._read(
@@ -208,6 +262,8 @@ class FeatureLayer(Layer):
     def _replies(
         self, clauses: Iterable[str], form: dict[str, str], key: str | None = None
     ) -> list[dict[str, Any]]:
+        from .arcgis.paging import Pager  # It loads requests.
+
         pager = Pager(self._client, self._description, self.schema().object_id, key)
         return [reply for where in clauses for reply in pager.replies(form | {"where": where})]
 
@@ -224,40 +280,37 @@ class FeatureLayer(Layer):
         )
         stored = {feature["attributes"][object_id]: feature["attributes"] for feature in features}
         for row, name in product(updates, names):
-            given, text = row.get(name), stored.get(row[object_id], {}).get(name)
-            if given and text and not given.utcoffset() and pd.Timestamp(text) == given:
-                row[name] = text
+            given, written = row.get(name), stored.get(row[object_id], {}).get(name)
+            if given and written and not given.utcoffset() and pd.Timestamp(written) == given:
+                row[name] = written
         return updates
 
-    def edit(self, adds: list[Row], updates: list[Row], deletes: list[int]) -> list[int]:
-        form = {"rollbackOnFailure": "true"}
-        for name, rows in (("adds", adds), ("updates", self._with_stored_offsets(updates))):
-            if rows:
-                form[name] = json.dumps([self._feature(row) for row in rows])
-        if deletes:
-            form["deletes"] = ",".join(map(str, deletes))
-        reply = self._client.post("applyEdits", form)
-        sent = {"add": adds, "update": updates, "delete": deletes}
-        results = {kind: reply.get(f"{kind}Results") or [] for kind in sent}
-        refused = [
-            (f"{kind} {place}", result.get("error") or {})
-            for kind in sent
-            for place, result in enumerate(results[kind])
-            if not result.get("success")
-        ]
-        if refused:
-            # 1003 only says that a row was rolled back because of another.
-            edit, error = min(refused, key=lambda refusal: refusal[1].get("code") == 1003)
-            applied = sum(map(len, results.values())) - len(refused)
+    def edit(self, edits: Edits, *, keep_global_ids: bool = False) -> list[int]:
+        if self.is_spared():
+            return [-place for place in range(1, len(edits.adds) + 1)]  # No real row has such an id.
+        if (
+            keep_global_ids
+            and edits.adds
+            and self._description.get("supportsApplyEditsWithGlobalIds") is False
+        ):
             raise LayerError(
-                f"The layer {self._url} refused {edit} (counting from 0): {error.get('description')} "
-                + (f"It kept {applied} of the other edits." if applied else "No edit was kept.")
+                f"The layer {self._url} gives each new row a GlobalID of its own, so that cannot be the key. "
+                "Keep the key in a GUID field."
             )
-        if any(len(results[kind]) != len(rows) for kind, rows in sent.items()):  # type: ignore[arg-type]
-            raise LayerError(
-                f"The layer {self._url} did not confirm every edit. Query it to see what it kept."
-            )
-        return [result["objectId"] for result in results["add"]]
+        adds, updates = (
+            list(map(self._feature, rows)) for rows in (edits.adds, self._with_stored_offsets(edits.updates))
+        )
+        return send_edits(self._url, self._post_edits, Edits(adds, updates, edits.deletes), keep_global_ids)
+
+    def takes_edits(self) -> bool:
+        try:
+            self._post_edits({"updates": "[]"})
+        except LayerError as error:
+            return not error.may_pass  # A complaint that there is nothing to do is an answer.
+        return True
+
+    def _post_edits(self, form: dict[str, str]) -> dict[str, Any]:
+        return self._client.post("applyEdits", form)
 
     def _feature(self, row: Row) -> dict[str, Any]:
         attributes = {name: self._value(name, value) for name, value in row.items() if name in self._fields}

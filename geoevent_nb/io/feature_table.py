@@ -16,7 +16,8 @@ from ..model.errors import InputError, listed
 from ..model.event import plain
 from ..model.fields import DATE, LONG, UNKNOWN, FieldType, common_type, field_type, type_of_value
 from ..model.keys import Groups, encode, group
-from .arcgis.layer import Found, Layer, Row, Rows, Schema, frame_of, geometry_of, typed, types_of
+from ..model.rehearsal import current_rehearsal
+from .arcgis.layer import Edits, Found, GivenRows, Layer, LayerSchema, frame_of, geometry_of, typed, types_of
 from .feature_layer import FeatureLayer
 from .files.lookup_tables import read_lookup_table, read_times
 
@@ -26,7 +27,7 @@ OBJECT_ID = "OBJECTID"
 class _Contents:
     """The table at one moment. An edit makes new contents, so whoever holds these keeps a snapshot."""
 
-    def __init__(self, schema: Schema, columns: dict[str, Column], next_id: int) -> None:
+    def __init__(self, schema: LayerSchema, columns: dict[str, Column], next_id: int) -> None:
         self.schema, self.columns, self.next_id = schema, columns, next_id
         self._indexes: dict[str, tuple[dict[str, int], Groups]] = {}
 
@@ -84,10 +85,11 @@ class FeatureTable(Layer):
         valid_from: str | None = None,
         encoding: str = "utf-8",
     ) -> None:
+        super().__init__()
         self.latency = duration(latency, "latency", zero=True)
         self._encoding = encoding
-        self._path = os.fspath(frame_or_path) if isinstance(frame_or_path, str | os.PathLike) else None
-        frame = read_lookup_table(self._path, encoding) if self._path is not None else frame_or_path
+        self.path = os.fspath(frame_or_path) if isinstance(frame_or_path, str | os.PathLike) else None
+        frame = read_lookup_table(self.path, encoding) if self.path is not None else frame_or_path
         if not (frame is None or isinstance(frame, pd.DataFrame)):
             raise InputError(f"A table is made from a DataFrame or a path, not a {type(frame).__name__}.")
         self.valid_from = valid_from
@@ -114,7 +116,7 @@ class FeatureTable(Layer):
         return frame[Sql(where).test_frame(frame, pd.Timestamp.now("UTC"))].reset_index(drop=True)
 
     def apply_edits(
-        self, *, adds: Rows | None = None, updates: Rows | None = None, deletes: Any = None
+        self, *, adds: GivenRows | None = None, updates: GivenRows | None = None, deletes: Any = None
     ) -> list[int]:
         before = self._contents
         try:
@@ -132,11 +134,16 @@ class FeatureTable(Layer):
         return len(self._contents.ids)
 
     def __repr__(self) -> str:
-        source = [repr(self._path)] if self._path else ["data"] if len(self) else []
+        source = [repr(self.path)] if self.path else ["data"] if len(self) else []
         options = [f"latency={self.latency / SECOND:g}"] if self.latency else []
         options += [f"valid_from={self.valid_from!r}"] if self.valid_from else []
         options += [f"encoding={self._encoding!r}"] if self._encoding != "utf-8" else []
         return f"FeatureTable({', '.join(source + options)})"
+
+    def __deepcopy__(self, memo: object) -> Self:
+        """Copies of a user's processor share its table, but a replay's copy writes to one of its own."""
+        rehearsal = current_rehearsal()
+        return self.snapshot() if rehearsal and rehearsal.answers else self
 
     def snapshot(self) -> Self:
         return copy.copy(self)
@@ -147,7 +154,7 @@ class FeatureTable(Layer):
     def restore(self, edition: _Contents) -> None:
         self._contents = edition
 
-    def schema(self) -> Schema:
+    def schema(self) -> LayerSchema:
         return self._contents.schema
 
     def find(self, field: str, keys: Sequence[str], wanted: Sequence[str]) -> Found:
@@ -165,12 +172,12 @@ class FeatureTable(Layer):
             if old.fields.get(name, UNKNOWN) == UNKNOWN and not (name == geometry and old.geometry)
         }
         if new:
-            schema = Schema(old.fields | new, old.object_id, old.geometry or geometry)
+            schema = LayerSchema(old.fields | new, old.object_id, old.geometry or geometry)
             added = {name: nulls(kind, len(self)) for name, kind in new.items()}
             self._contents = _Contents(schema, columns | added, self._contents.next_id)
 
-    def edit(self, adds: list[Row], updates: list[Row], deletes: list[int]) -> list[int]:
-        old = self._contents
+    def edit(self, edits: Edits, *, keep_global_ids: bool = False) -> list[int]:
+        old, (adds, updates, deletes) = self._contents, edits
         object_id = old.schema.object_id or OBJECT_ID
         named = [row[object_id] for row in updates] + deletes
         places = pd.Index(old.ids).get_indexer(named)
@@ -198,7 +205,7 @@ def as_layer(source: object) -> Layer:
         return source
     if isinstance(source, str) and source.strip().lower().startswith(("http://", "https://")):
         layer = FeatureLayer(source)
-        if layer._token:  # A processor's repr shows its arguments as they were given.
+        if layer.has_token:  # A processor's repr shows its arguments as they were given.
             raise InputError(
                 "This URL holds a token. Give it as FeatureLayer(url), which keeps the token out of sight."
             )
@@ -236,11 +243,11 @@ def _contents_of(frame: pd.DataFrame, valid_from: str | None) -> _Contents:
     ids = typed(to_python(columns[object_id]), object_id, LONG) if object_id in fields else None
     if ids is not None and (None in ids or len(set(ids)) < len(ids)):
         raise InputError(f"{object_id!r} must be a different whole number in each row. Rename or drop it.")
-    numbers = np.arange(1, len(frame) + 1) if ids is None else np.array(ids, np.int64)
+    numbers = np.arange(1, len(frame) + 1, dtype=np.int64) if ids is None else np.array(ids, np.int64)
     fields = {object_id: LONG} | fields | {object_id: LONG}
     columns[object_id] = pd.array(numbers, LONG.dtype)
 
-    schema = Schema(fields, object_id, geometry_of(frame))
+    schema = LayerSchema(fields, object_id, geometry_of(frame))
     if valid_from is not None and fields[schema.resolve(valid_from)] != DATE:
         fields[valid_from] = DATE
         columns[valid_from] = read_times(frame[valid_from].reset_index(drop=True))

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import copy
 import dataclasses
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from ..model.clock import CLOCK, moment, show_moment, timestamp, timestamps
 from ..model.errors import InputError, KeywordError, did_you_mean, listed
-from ..model.labels import label
 from ..model.options import one_of, text
 from ..schema.feed import ORDERS, recognise
 from ..schema.frames import definition_of
@@ -102,15 +100,10 @@ class Polls(Mapping[pd.Timestamp, pd.DataFrame]):
         span = f"{show_moment(min(self._rows))} to {show_moment(max(self._rows))}"
         return f"<Polls {definition_of(self._feed).name!r}: {len(self):,} polls, {len(self._feed):,} rows, {span}>"
 
-    def _timeline(self) -> tuple[pd.DataFrame, list[tuple[int, int]]]:
-        """The feed, and for each poll its time and the number of rows up to its end."""
-        return self._feed, [(clock, rows.stop) for clock, rows in self._rows.items()]
-
-    def _renamed(self, name: str) -> Self:
-        twin = copy.copy(self)
-        twin._feed = self._feed.copy(deep=False)
-        label(twin._feed, definition_of(self._feed).replaced(name=name))
-        return twin
+    @property
+    def ends(self) -> list[tuple[int, int]]:
+        """For a replay: each poll's clock value, and the number of rows of `feed` up to its end."""
+        return [(clock, rows.stop) for clock, rows in self._rows.items()]
 
     def _refuse_polls_with_no_ids(self) -> None:
         """An error message saved in place of a poll has rows but no track, and would orphan them all."""

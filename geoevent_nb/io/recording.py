@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -60,6 +60,18 @@ def read_recording(path: str | os.PathLike[str]) -> Recording:
         return Recording(file, path.name)
 
 
+@dataclass
+class Contents:
+    """All that a replay needs of a recording."""
+
+    names: list[str] = field(default_factory=list)  # The feeds that were listened to.
+    batches: list[Batch] = field(default_factory=list)  # Their causes are their rows' positions.
+    # For each: the number of events before it, its time and its feed.
+    poll_ends: list[tuple[int, int, str]] = field(default_factory=list)
+    answers: dict[str, list[Any]] = field(default_factory=dict)  # What real layers answered, by node.
+    until: int = NEVER  # Where the clock stood at the end.
+
+
 class Recording:
     """A live run's events in their order, with its poll ends, its clock and its layers' answers.
 
@@ -82,11 +94,9 @@ class Recording:
 
     def __init__(self, lines: Iterable[bytes], label: str) -> None:
         self._label = label
-        self._names: list[str] = []
-        self._polls: list[tuple[int, int, str]] = []  # The events before each end, its time and its feed.
-        self._answers: dict[str, list[Any]] = {}
+        self.contents = Contents()
         self._problems: list[Problem] = []
-        self._until, self._length, self._complete = NEVER, 0, False
+        self._length, self._complete = 0, False
         tables: list[_Rows] = []
         for number, line in enumerate(lines, 1):
             self._complete = False
@@ -99,7 +109,7 @@ class Recording:
                     f"Line {number} of {label} is damaged ({error}). Cut the file before that line to read the rest."
                 ) from None
         try:
-            self._batches = _grown([table.batch() for table in tables])
+            self.contents.batches = _grown([table.batch() for table in tables])
         except (ValueError, LookupError, TypeError) as error:
             raise InputError(f"{label} is damaged: a value does not fit its field ({error}).") from None
 
@@ -107,7 +117,7 @@ class Recording:
     def feeds(self) -> dict[str, pd.DataFrame]:
         """The events, as an ordinary feed for each name."""
         named: dict[str, list[Batch]] = {}
-        for batch in self._batches:
+        for batch in self.contents.batches:
             named.setdefault(batch.definition.name, []).append(batch)
         return {name: to_frame(combined(batches)) for name, batches in named.items()}
 
@@ -129,16 +139,16 @@ class Recording:
         return self._length
 
     def __repr__(self) -> str:
-        names = dict.fromkeys(batch.definition.name for batch in self._batches)
+        names = dict.fromkeys(batch.definition.name for batch in self.contents.batches)
         parts = [f"{self._length:,} events{' of ' if names else ''}{', '.join(names)}"]
-        parts += [f"{len(self._polls):,} polls"] if self._polls else []
+        parts += [f"{len(self.contents.poll_ends):,} polls"] if self.contents.poll_ends else []
         parts += [f"{len(self._problems):,} problems"] if self._problems else []
-        parts += [f"to {show_moment(self._until)} UTC"] if self._until != NEVER else []
+        parts += [f"to {show_moment(self.contents.until)} UTC"] if self.contents.until != NEVER else []
         parts += [] if self._complete else ["incomplete"]
         return f"<Recording {self._label}: {'; '.join(parts)}>"
 
     def _take(self, line: Mapping[str, Any], tables: list[_Rows]) -> None:
-        self._names += line.get("feeds", ())
+        self.contents.names += line.get("feeds", ())
         self._complete = "stopped" in line
         self._problems += [Problem(*problem) for problem in line.get("problems", ())]
         before = self._length
@@ -149,13 +159,13 @@ class Recording:
             tables[definition if isinstance(definition, int) else -1].add(batch, before)
             self._length += len(batch["clock"])
         if "until" in line:
-            if line["until"] < self._until:
+            if line["until"] < self.contents.until:
                 raise ValueError("its clock runs backwards")
-            self._until = line["until"]
+            self.contents.until = line["until"]
         if "polled" in line:
-            self._polls.append((self._length, self._until, line["polled"]))
+            self.contents.poll_ends.append((self._length, self.contents.until, line["polled"]))
         for node, answers in line.get("answers", {}).items():
-            self._answers.setdefault(node, []).append(answers)
+            self.contents.answers.setdefault(node, []).append(answers)
 
 
 class _Rows:

@@ -110,7 +110,7 @@ class FileEnricher(BuiltIn):
         self._lookup = self._lookup.for_replay()
 
     def sheet(self) -> Sheet:
-        path = PurePath(self._table._path or "")
+        path = PurePath(self._table.path or "")
         parameters = {"File Name": path.name, "File Join Field": self._lookup.field}
         advice = "The file must be in a registered folder, with names on line 1 and types on line 2."
         return Sheet("Field Enricher (File)", parameters | self._enrichment.parameters(), (advice,))

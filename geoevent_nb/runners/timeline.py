@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..io.polls import Polls
 from ..io.recording import Recording
 from ..model.batch import Batch
 from ..model.clock import NEVER, duration, moment, show_moment
@@ -21,6 +22,7 @@ from ..model.errors import InputError
 from ..model.event import Event
 from ..model.labels import is_labelled
 from ..model.options import text
+from ..model.rehearsal import LayerAnswers
 from ..schema.frames import to_batch
 from ..schema.plain import adopt
 from ..service.intake import in_order, number_by_clock
@@ -43,7 +45,8 @@ class Timeline:
         self._frames: list[pd.DataFrame] = []
         self._lone: Batch | None = None  # A single feed, whose rows are numbered a stretch at a time.
         self.until: int | None = None  # Where the clock goes once the last event is consumed.
-        self.answers: Mapping[str, Sequence[Any]] = {}  # What real layers answered, by node.
+        self.answers: Mapping[str, Sequence[Any]] = {}  # What real layers answered a recorded run, by node.
+        self.layer_answers = LayerAnswers.in_use()  # What they answer now, for every replay of this timeline.
         self.silent: list[str] = []  # Feeds that were listened to and sent nothing.
         self.recorded: np.ndarray | None = (
             None  # If it was rearranged, each event's position in the recording.
@@ -155,14 +158,16 @@ class Timeline:
 
     def _follow(self, recording: Recording) -> None:
         """Take a live run's own order. A feed whose types widened on the way is several batches of one name."""
-        self.feeds = recording._batches
+        self.feeds = recording.contents.batches
         self.definitions = [batch.definition for batch in self.feeds]
         self.clock = np.sort(np.concatenate([np.empty(0, np.int64), *(batch.clock for batch in self.feeds)]))
-        self.poll_ends = [PollEnd(*end) for end in recording._polls]
+        self.poll_ends = [PollEnd(*end) for end in recording.contents.poll_ends]
         # Timers stamp their rows with the moment that they fell due, so only the last tick makes a difference.
-        self.until = recording._until
-        self.answers = recording._answers
-        self.silent = sorted(set(recording._names) - {definition.name for definition in self.definitions})
+        self.until = recording.contents.until
+        self.answers = recording.contents.answers
+        self.silent = sorted(
+            set(recording.contents.names) - {definition.name for definition in self.definitions}
+        )
 
     def _read(self, feed: Any, name: str | None) -> tuple[Batch, Sequence[tuple[int, int]]]:
         if isinstance(feed, Recording):
@@ -170,8 +175,7 @@ class Timeline:
                 "A recording goes alone, since it keeps the order and the names of its own feeds. To mix or "
                 "rename them, take them from recording.feeds."
             )
-        is_polls = not isinstance(feed, pd.DataFrame) and hasattr(feed, "_timeline")
-        frame, ends = feed._timeline() if is_polls else (feed, ())
+        frame, ends = (feed.feed, feed.ends) if isinstance(feed, Polls) else (feed, [])
         if not isinstance(frame, pd.DataFrame):
             raise InputError(
                 f"A feed is a DataFrame or Polls, not a {type(feed).__name__}. Open a file with read_feed, turn "
@@ -197,7 +201,7 @@ class Timeline:
 
 def _named(feeds: Sequence[Any]) -> list[tuple[str | None, Any]]:
     named: list[tuple[str | None, Any]] = [(None, feed) for feed in feeds]
-    if len(feeds) == 1 and isinstance(feeds[0], Mapping) and not hasattr(feeds[0], "_timeline"):
+    if len(feeds) == 1 and isinstance(feeds[0], Mapping) and not isinstance(feeds[0], Polls):
         named = [(text(name, "A feed's name"), feed) for name, feed in feeds[0].items()]
     if not named:
         raise InputError("Give at least one feed after the service.")

@@ -11,6 +11,7 @@ from ..model.batch import Batch
 from ..model.clock import NEVER
 from ..model.definition import Definition
 from ..model.event import Event
+from ..model.rehearsal import Rehearsal
 from ..model.state import Store, UndoLog
 from .traits import Outcome
 
@@ -50,6 +51,7 @@ class Context:
         self.seen: dict[str, Definition] = {}
         self.observer: Observer | None = None
         self.undoable = True  # False in a replay, whose copy is thrown away on failure.
+        self.rehearsal: Rehearsal | None = None  # In a replay, it keeps real layers from being edited.
         self.calls = 0
         self.shared = False  # True where a chain or a service owns the nodes.
 
@@ -62,6 +64,7 @@ class Context:
     def fork(self) -> Context:
         twin = Context()
         twin.clock, twin.seen, twin.undoable, twin.shared = self.clock, self.seen, self.undoable, self.shared
+        twin.rehearsal = self.rehearsal
         return twin
 
     def undo(self) -> None:

@@ -13,6 +13,7 @@ from ..model.clock import NEVER, moment, timestamps
 from ..model.definition import Definition
 from ..model.errors import GeoEventError, InputError, blaming, did_you_mean, listed
 from ..model.event import Event
+from ..model.rehearsal import LayerAnswers, Rehearsal
 from ..schema.frames import to_frame
 from .context import Context
 from .flow import BatchOutputs, EventOutputs, Flow
@@ -41,19 +42,21 @@ class Engine:
         return cls(graph, context)
 
     @classmethod
-    def sandboxed(cls, graph: Graph) -> Engine:
+    def sandboxed(cls, graph: Graph, answers: LayerAnswers | None = None) -> Engine:
         """A fresh copy that writes to no layer and keeps every layer's answers, as a replay needs."""
-        graph = graph.fresh()
+        rehearsal = Rehearsal(answers or LayerAnswers.in_use())
+        graph = rehearsal.run(graph.fresh)
         for node in graph.nodes.values():
             node.sandbox()
         engine = cls.joining(graph, Context())
-        engine.context.undoable = False
+        engine.context.undoable, engine.context.rehearsal = False, rehearsal
         return engine
 
     def fork(self) -> Engine:
         """A copy that goes on from the same state."""
         context = self.context.fork()
-        return Engine(self.graph.mapped(lambda node: node.copy(context)), context)
+        copied = partial(self.graph.mapped, lambda node: node.copy(context))
+        return Engine(context.rehearsal.run(copied) if context.rehearsal else copied(), context)
 
     def process(self, event: Event | Mapping[str, Any]) -> EventOutputs:
         return self.atomically(self._process, event)
@@ -73,7 +76,7 @@ class Engine:
         context.calls += 1
         clock, seen = context.clock, context.seen
         try:
-            result = work(argument)
+            result = context.rehearsal.run(work, argument) if context.rehearsal else work(argument)
             for name, node in self._writers.items():
                 self._flow.stream(name, node, (), partial(_commit, node))
         except BaseException as error:  # An interrupted cell too.

@@ -4,6 +4,7 @@ import copy
 import json
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import geopandas as gpd
 import pandas as pd
@@ -113,10 +114,46 @@ def test_a_passing_fault_is_retried_a_bounded_number_of_times(server, layer, fau
     assert server.count("query") == 3
 
 
-def test_a_long_retry_after_is_cut_short(server, layer, monkeypatch):
-    monkeypatch.setattr(arcgis_client, "_LONGEST_WAIT", 0.01)
+@pytest.mark.parametrize(
+    "fault",
+    [
+        Reply(429, headers={"Retry-After": 60}),
+        error(
+            429,
+            "Unable to perform query. Too many requests.",
+            "API calls quota exceeded! Retry after 60 sec.",
+        ),
+        Reply(429, error(429, "Retry after 1 minute").body),
+    ],
+)
+def test_a_busy_server_gets_the_wait_that_it_asks_for(server, layer, monkeypatch, fault):
+    monkeypatch.setattr("geoevent_nb.io.arcgis.layer.time", SimpleNamespace(sleep=(slept := []).append))
+    server.faults = [fault, None, fault]
+    assert trucks(layer, "truck = 1") == [1] and layer.apply_edits(adds=[{"truck": 9}]) == [6]
+    assert slept == [60, 60]
+
+
+def test_a_wait_of_an_hour_is_an_error_at_once(server, layer):
     server.faults = [Reply(429, headers={"Retry-After": 3600})]
-    assert trucks(layer, "truck = 1") == [1]
+    with pytest.raises(ge.LayerError, match="a wait of 3600 s"):
+        layer.query()
+    assert server.count("query") == 1
+
+
+def test_a_token_made_for_a_referer():
+    with FakeArcGIS(FIELDS, FIVE, token="s3cret") as server:
+        server.referer = "http"
+        with pytest.raises(ge.LayerError, match="referer="):
+            ge.FeatureLayer(server.url, token="s3cret").query()
+        assert len(ge.FeatureLayer(server.url, token="s3cret", referer="http").query()) == 5
+
+
+def test_many_edits_go_in_chunks_and_an_error_says_what_was_kept(server, layer):
+    assert layer.apply_edits(adds=pd.DataFrame({"truck": range(1000)})) == list(range(6, 1006))
+    assert [len(json.loads(form["adds"])) for name, form in server.log if name == "applyEdits"] == [200] * 5
+    with pytest.raises(ge.LayerError, match=r"delete 450 .*It kept 400 of"):
+        layer.apply_edits(deletes=[*range(1, 451), 9999])
+    assert server.sql("SELECT count(*) FROM t") == [(605,)]
 
 
 @pytest.mark.parametrize(
@@ -159,7 +196,7 @@ def test_a_guid_matches_however_it_is_spelled(kind):
         layer = ge.FeatureLayer(server.url)
         enriched = ge.FieldEnricher(layer, "asset", "id", "driver").process_batch(feed)
         assert values(enriched["driver"]) == ["Ada"] * 4 + [None]
-        layer.apply_edits(adds=[{"asset": "8a1f0e52-0000-4000-8000-00000000000b"}])
+        ge.UpdateFeature("asset", layer=layer).process({"asset": "8a1f0e52-0000-4000-8000-00000000000b"})
         assert server.sql("SELECT asset FROM t")[1] == (stored.replace("A}", "B}"),)
 
 

@@ -27,8 +27,8 @@ def test_polls_are_sorted_and_share_one_definition():
     assert len({ge.definition_of(frame) for frame in polls.values()}) == 1
     assert values(polls.feed.big) == [2**53 + 1, 1, None]
     assert polls[at(20)].received_time.tolist() == [at(20)]
-    assert polls._timeline()[1] == [(at(0).value, 2), (at(10).value, 2), (at(20).value, 3)]
-    assert [ge.definition_of(each.feed).name for each in (polls._renamed("B"), polls)] == ["B", "Fires"]
+    assert polls.ends == [(at(0).value, 2), (at(10).value, 2), (at(20).value, 3)]
+    assert ge.definition_of(polls.feed).name == "Fires"
 
 
 def test_the_polls_time_is_the_clock_and_the_rows_own_time_stays_a_field():

@@ -1,5 +1,6 @@
 import json
 import re
+import threading
 
 import pandas as pd
 import pytest
@@ -252,3 +253,40 @@ def test_two_feeds_must_agree_on_the_layers_key():
     other = ge.as_feed(feed("B", id=["a"], vin=["v"]), track_id="vin")
     with pytest.raises(ValueError, match="theirs in 'vin'"):
         output.process_batch(other)
+
+
+@pytest.mark.parametrize("send", [one_by_one, ge.UpdateFeature.process_batch])
+@pytest.mark.parametrize("every", [None, "1min"])
+def test_a_devices_clock_ages_no_row_of_a_real_layer(send, every):
+    now = pd.Timestamp.now("UTC")
+    times = [now - pd.Timedelta("1h"), now - pd.Timedelta("1min"), now, now + pd.Timedelta(days=6000)]
+    events = ge.as_feed(pd.DataFrame({"id": ["old", "a", "b", "wrong"], "time": times}))
+    with FakeArcGIS({"id": "String", "time": "Date"}) as server:
+        aged = "time < CURRENT_TIMESTAMP - INTERVAL '10' MINUTE"
+        with pytest.warns(ge.GeoEventWarning, match="ahead of the real time"):
+            send(ge.UpdateFeature(layer=server.url, delete_where=aged, delete_every=every), events)
+        assert server.sql("SELECT id FROM t") == [("a",), ("b",), ("wrong",)]
+
+
+def test_a_global_id_as_the_key_has_one_row():
+    one, other = (f"{{8A1F0E52-0000-4000-8000-00000000000{end}}}" for end in "AB")
+    with FakeArcGIS({"id": "GlobalID", "speed": "Double"}) as server:
+        output = ge.UpdateFeature(layer=server.url)
+        output.process_batch(feed(id=[one], speed=[1.0]))
+        output.process_batch(feed(id=[one, other], speed=[2.0, 3.0], seconds=[5, 6]))
+        assert server.sql("SELECT id, speed FROM t") == [(one, 2), (other, 3)]
+        server.described = {"supportsApplyEditsWithGlobalIds": False}
+        with pytest.raises(ge.LayerError, match="GUID field"):
+            ge.UpdateFeature(layer=server.url).process_batch(feed(id=[one.replace("A}", "C}")], speed=[1.0]))
+
+
+def test_a_call_sent_again_after_a_lost_answer_waits_for_the_first():
+    with FakeArcGIS({"id": "String"}) as server:
+        output = ge.UpdateFeature(layer=server.url)
+        server.faults = [None, None, None, Reply(504, late=True)]
+        with pytest.raises(ge.LayerError, match="may have kept"):
+            output.process_batch(feed(id=["a"]))
+        (timer := threading.Timer(0.2, server.commit_late)).start()
+        output.process_batch(feed(id=["a"]))
+        timer.join()
+        assert server.sql("SELECT id FROM t") == [("a",)]

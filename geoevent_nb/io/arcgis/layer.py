@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import datetime as dt
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -22,17 +24,32 @@ from ...model.options import whole_number
 from .where import stored_guid
 
 Row: TypeAlias = dict[str, Any]  # Python values, with None for null, as in an event.
-Rows: TypeAlias = pd.DataFrame | Iterable[Mapping[str, Any]]
+GivenRows: TypeAlias = pd.DataFrame | Iterable[Mapping[str, Any]]
 
 
 class LayerError(GeoEventError):
     """A layer could not be reached, or refused a request."""
 
-    _passing = False  # Whether the same call may work later.
+    may_pass = False  # Whether the same call may work later.
+    retry_after = 0.0  # The seconds to leave before it is tried again.
+    may_be_applied = False  # An edit's answer was lost, so the layer may have kept it, or may yet.
+    may_be_one_row = False  # The server failed on these edits, though it takes others.
+    code: Any = None  # The HTTP status, or Esri's code.
+
+
+# A live run does its own waiting, which a stop can end, so its threads turn this off.
+waits_in_place: ContextVar[bool] = ContextVar("waits in place", default=True)
+
+
+def wait_out(error: LayerError) -> None:
+    """Sleep for as long as the error asks. In a live run, raise it instead."""
+    if not waits_in_place.get():
+        raise error
+    time.sleep(error.retry_after)
 
 
 @dataclass(frozen=True)
-class Schema:
+class LayerSchema:
     """A layer's fields, each in a type that can hold a null."""
 
     fields: dict[str, FieldType]
@@ -40,6 +57,7 @@ class Schema:
     geometry: str | None = None
     local_dates: frozenset[str] = frozenset()  # Date fields that store local time, and so need its offset.
     guids: frozenset[str] = frozenset()
+    global_id: str | None = None
 
     def key(self, field: str, value: Any) -> str | None:
         """What a value is matched by. A GUID is the same in either letter case, with braces or without."""
@@ -59,8 +77,14 @@ class Schema:
 
 
 class Found(NamedTuple):
-    rows: list[Row]  # In order of object id.
+    rows: list[Row]  # Those of one key are in order of object id.
     requests: int
+
+
+class Edits(NamedTuple):
+    adds: list[Row]
+    updates: list[Row]
+    deletes: list[int]  # Object ids.
 
 
 class Layer(ABC):
@@ -68,6 +92,21 @@ class Layer(ABC):
 
     latency: int  # The modelled time of one request, in nanoseconds.
     valid_from: str | None = None
+    timeout = 0.0  # The seconds that a reply is waited for.
+
+    def __init__(self) -> None:
+        self.origin = object()  # Shared with the copies that replays work on, which count as the same layer.
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Layer) and self.origin is other.origin
+
+    def __hash__(self) -> int:
+        return hash(self.origin)
+
+    @property
+    def url(self) -> str | None:
+        """A real layer's URL."""
+        return None
 
     @abstractmethod
     def query(self, where: str | None = None) -> pd.DataFrame:
@@ -76,11 +115,14 @@ class Layer(ABC):
     def apply_edits(
         self,
         *,
-        adds: Rows | None = None,
-        updates: Rows | None = None,
+        adds: GivenRows | None = None,
+        updates: GivenRows | None = None,
         deletes: pd.DataFrame | Iterable[int] | None = None,
     ) -> list[int]:
         """Add, update and delete rows, all or none.
+
+        A real layer gets the deletes, the updates and then the adds, 200 to a request. Each request is all or none,
+        and an error says how many edits the earlier ones kept.
 
         Parameters
         ----------
@@ -95,6 +137,11 @@ class Layer(ABC):
         list of int
             The object ids of the added rows.
         """
+        edits = self.checked(adds, updates, deletes)
+        return self.edit(edits) if any(edits) else []
+
+    def checked(self, adds: GivenRows | None, updates: GivenRows | None, deletes: Any) -> Edits:
+        """The arguments of `apply_edits`, in the layer's own names and types."""
         schema = self.schema()
         if schema.object_id is None:
             raise LayerError(f"{self!r} has no object id field, so it cannot be edited.")
@@ -103,18 +150,27 @@ class Layer(ABC):
             raise InputError(f"Each update needs its {schema.object_id!r}. Start from the rows of query().")
         for row in added:
             row.pop(schema.object_id, None)
-        deleted = _object_ids(deletes, schema.object_id)
-        return self.edit(added, updated, deleted) if added or updated or deleted else []
+        return Edits(added, updated, _object_ids(deletes, schema.object_id))
 
     @abstractmethod
-    def schema(self) -> Schema: ...
+    def schema(self) -> LayerSchema:
+        """The layer's fields. A real layer is asked once."""
 
     @abstractmethod
     def find(self, field: str, keys: Sequence[str], wanted: Sequence[str]) -> Found:
         """The `wanted` fields of the rows whose `field` has one of `keys`, spelled there as it was asked for."""
 
     @abstractmethod
-    def edit(self, adds: list[Row], updates: list[Row], deletes: list[int]) -> list[int]: ...
+    def edit(self, edits: Edits, *, keep_global_ids: bool = False) -> list[int]:
+        """Apply edits, and give the added rows' object ids. A layer makes up GlobalIDs, unless told to keep ours."""
+
+    def takes_edits(self) -> bool:
+        """Whether an empty edit gets an answer. If so, a fault of the server's came from what was sent."""
+        return True
+
+    def is_spared(self) -> bool:
+        """Whether edits are passed over, as a real layer's are in a replay."""
+        return False
 
     def make_room(self, fields: Mapping[str, FieldType], geometry: str | None) -> None:  # noqa: B027
         """Add these fields, if this kind of layer can grow."""
@@ -129,9 +185,6 @@ class Layer(ABC):
 
     def restore(self, edition: Any) -> None:  # noqa: B027
         """Go back to an earlier edition, if this kind of layer can."""
-
-    def __deepcopy__(self, memo: object) -> Self:
-        return self
 
 
 def rows_of(frame: pd.DataFrame) -> list[Row]:
@@ -170,7 +223,7 @@ def typed(values: Sequence[Any], name: str, kind: FieldType) -> list[Any]:
         raise InputError(f"Field {name!r} is a {kind}, and a value does not fit it: {error}") from None
 
 
-def _rows(given: Rows | None, schema: Schema) -> list[Row]:
+def _rows(given: GivenRows | None, schema: LayerSchema) -> list[Row]:
     if given is None:
         return []
     if isinstance(given, pd.DataFrame):
@@ -199,7 +252,7 @@ def _at_offset_of(given: Any, utc: pd.Timestamp | None) -> pd.Timestamp | None:
     return utc.tz_convert(pd.Timestamp(given).tz or "UTC")
 
 
-def _in_place_of_layer(frame: pd.DataFrame, schema: Schema) -> pd.DataFrame:
+def _in_place_of_layer(frame: pd.DataFrame, schema: LayerSchema) -> pd.DataFrame:
     """The frame with its geometry under the layer's name for it, and in the layer's CRS."""
     own = geometry_of(frame)
     if own is None or schema.geometry is None:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from .layer import Layer, Row
 Record: TypeAlias = tuple[Any, ...]  # The values of the wanted fields, in order.
 
 
-class History(NamedTuple):
+class RecordHistory(NamedTuple):
     """A key's record over time. Each holds from its moment on, and the first moment is NEVER."""
 
     since: tuple[int, ...] = (NEVER,)
@@ -30,8 +31,8 @@ class History(NamedTuple):
     def changes(self, first: int, last: int) -> bool:
         return self.since[-1] > first and bisect_right(self.since, first) != bisect_right(self.since, last)
 
-    def then(self, since: int, record: Record | None) -> History:
-        return History((*self.since, since), (*self.records, record))
+    def then(self, since: int, record: Record | None) -> RecordHistory:
+        return RecordHistory((*self.since, since), (*self.records, record))
 
 
 class Lookup:
@@ -39,7 +40,7 @@ class Lookup:
 
     def __init__(self, layer: Layer, field: str, wanted: Sequence[str]) -> None:
         self.layer, self.field, self.wanted = layer, field, wanted
-        self._known: dict[str, History] = {}
+        self._known: dict[str, RecordHistory] = {}
         self._edition: object | None = None
         self._warned = False
         if self.sees_changes:
@@ -63,7 +64,7 @@ class Lookup:
         """Whether a cached record can be checked against the layer for free, as with the embedded table."""
         return self.layer.edition() is not None
 
-    def ask(self, keys: Sequence[str], first: int, last: int) -> tuple[Mapping[str, History], int]:
+    def ask(self, keys: Sequence[str], first: int, last: int) -> tuple[Mapping[str, RecordHistory], int]:
         """Each key's history, for events with clocks from `first` to `last`, and the requests made."""
         edition = self.layer.edition()
         if edition is None:
@@ -81,7 +82,7 @@ class Lookup:
         kind = Lookup if self.sees_changes else KeptLookup
         return kind(self.layer.snapshot(), self.field, self.wanted)
 
-    def _fetch(self, keys: Sequence[str]) -> tuple[dict[str, History], int]:
+    def _fetch(self, keys: Sequence[str]) -> tuple[dict[str, RecordHistory], int]:
         valid_from = self.layer.valid_from
         wanted = [*self.types, valid_from] if valid_from else list(self.types)
         rows, requests = self.layer.find(self.field, keys, wanted)
@@ -96,7 +97,7 @@ class Lookup:
         histories = dict.fromkeys(keys, _NOTHING)
         for key, records in versions.items():
             moments = sorted({NEVER, *records})
-            histories[key] = History(tuple(moments), tuple(map(records.get, moments)))
+            histories[key] = RecordHistory(tuple(moments), tuple(map(records.get, moments)))
         return histories, requests
 
     def _warn_of_twins(self, row: Row) -> None:
@@ -107,8 +108,9 @@ class Lookup:
             )
             self._warned = True
 
-    def __deepcopy__(self, memo: object) -> Self:
-        return self
+    def __deepcopy__(self, memo: dict[int, Any]) -> Lookup:
+        layer = copy.deepcopy(self.layer, memo)
+        return self if layer is self.layer else Lookup(layer, self.field, self.wanted)
 
 
 class KeptLookup(Lookup):
@@ -116,7 +118,17 @@ class KeptLookup(Lookup):
 
     _recorded = False
 
-    def ask(self, keys: Sequence[str], first: int, last: int) -> tuple[Mapping[str, History], int]:
+    @classmethod
+    def from_recording(
+        cls, like: Lookup, types: dict[str, FieldType] | None, known: dict[str, RecordHistory]
+    ) -> KeptLookup:
+        lookup = cls(like.layer, like.field, like.wanted)
+        lookup._known, lookup._recorded = known, True
+        if types is not None:
+            lookup.types = types
+        return lookup
+
+    def ask(self, keys: Sequence[str], first: int, last: int) -> tuple[Mapping[str, RecordHistory], int]:
         requests = 0
         if unknown := [key for key in keys if key not in self._known]:
             found, requests = self._fetch(unknown)
@@ -127,7 +139,7 @@ class KeptLookup(Lookup):
         return self if self._recorded else super().for_replay()
 
 
-_NOTHING = History()
+_NOTHING = RecordHistory()
 
 
 def _moment(value: Any) -> int:

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
+from .client import Client
 from .layer import LayerError
 from .where import KEYS_AT_ONCE
-
-if TYPE_CHECKING:
-    from .client import Client
 
 Form: TypeAlias = dict[str, Any]
 Reply: TypeAlias = dict[str, Any]

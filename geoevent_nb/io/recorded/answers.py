@@ -12,7 +12,7 @@ from ...model.clock import NEVER
 from ...model.errors import InputError
 from ...model.fields import DATE, GEOMETRY, FieldType, field_type, geometry_type
 from ..arcgis.esri_json import ESRI_DATE, milliseconds
-from ..arcgis.lookup import History, KeptLookup, Lookup, Record
+from ..arcgis.lookup import KeptLookup, Lookup, Record, RecordHistory
 
 VERSION = 1
 
@@ -26,7 +26,7 @@ class RecordingLookup(Lookup):
         self._last = NEVER
         self._types_exported = False
 
-    def ask(self, keys: Sequence[str], first: int, last: int) -> tuple[Mapping[str, History], int]:
+    def ask(self, keys: Sequence[str], first: int, last: int) -> tuple[Mapping[str, RecordHistory], int]:
         histories, requests = self._fetch(keys)
         # A replay finds an answer by key and clock. So where this call starts on the tick that the previous
         # one ended on, an answer given then holds to the end of that tick.
@@ -35,7 +35,7 @@ class RecordingLookup(Lookup):
             record = history.at(first)
             self._notes.append((first + (key in previous), key, record))
             if key in previous:
-                histories[key] = History(records=(previous[key].at(first),)).then(first + 1, record)
+                histories[key] = RecordHistory(records=(previous[key].at(first),)).then(first + 1, record)
         self._known, self._last = previous if last == first else {}, last
         self._known |= histories
         return histories, requests
@@ -60,23 +60,20 @@ def recorded_lookup(like: Lookup, exports: Iterable[Mapping[str, Any]]) -> Looku
     """A lookup that answers from what `export` gave, taken in the order that it was given."""
     if like.sees_changes:
         return like
-    lookup = KeptLookup(like.layer, like.field, like.wanted)
+    types, known = None, {}
     answers: dict[str, dict[int, Record | None]] = {}
     for export in exports:
         if export["version"] > VERSION:
             raise InputError("This recording was made by a later release of geoevent_nb. Upgrade to use it.")
         if (export["join"], export["wanted"]) != (like.field, list(like.wanted)):
             continue  # The node has been changed since, and must ask the layer.
-        lookup.types = {name: _load_type(kind, crs) for name, kind, crs in export["types"]}
+        types = {name: _load_type(kind, crs) for name, kind, crs in export["types"]}
         for since, key, values in export["answers"]:
-            answers.setdefault(key, {})[since] = values and tuple(
-                map(_load_value, values, lookup.types.values())
-            )
+            answers.setdefault(key, {})[since] = values and tuple(map(_load_value, values, types.values()))
     for key, records in answers.items():
         moments = sorted(records)
-        lookup._known[key] = History((NEVER, *moments[1:]), tuple(map(records.get, moments)))
-    lookup._recorded = True
-    return lookup
+        known[key] = RecordHistory((NEVER, *moments[1:]), tuple(map(records.get, moments)))
+    return KeptLookup.from_recording(like, types, known)
 
 
 def _plain_value(value: Any) -> Any:

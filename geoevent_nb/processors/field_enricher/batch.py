@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...io.arcgis.lookup import History, Record
+from ...io.arcgis.lookup import Record, RecordHistory
 from ...model.batch import NO_FIELDS, Batch, arrival_order, places
 from ...model.clock import NEVER
 from ...model.keys import encode
@@ -70,7 +70,7 @@ def may_miss(cache: RecordCache, rows: Rows) -> list[str]:
     return [rows.keys[code] for code in np.flatnonzero(doubtful | uncached).tolist()]
 
 
-def look_up(cache: RecordCache, rows: Rows, histories: Mapping[str, History], checked: bool) -> Looked:
+def look_up(cache: RecordCache, rows: Rows, histories: Mapping[str, RecordHistory], checked: bool) -> Looked:
     """Take every row through the cache. With `checked`, `histories` has every key, to tell stale hits."""
     records = _steady_records(cache, rows, histories)
     if records is not None:
@@ -80,7 +80,7 @@ def look_up(cache: RecordCache, rows: Rows, histories: Mapping[str, History], ch
 
 
 def _steady_records(
-    cache: RecordCache, rows: Rows, histories: Mapping[str, History]
+    cache: RecordCache, rows: Rows, histories: Mapping[str, RecordHistory]
 ) -> list[Record | None] | None:
     """Each key's record, if that is the same for all its rows whether they hit or miss."""
     first, last = int(rows.clock[0]), int(rows.clock[-1])
@@ -201,7 +201,9 @@ def _fetch_and_evict(
     return fetches, evictions, evicted
 
 
-def _row_by_row(cache: RecordCache, rows: Rows, histories: Mapping[str, History], checked: bool) -> Looked:
+def _row_by_row(
+    cache: RecordCache, rows: Rows, histories: Mapping[str, RecordHistory], checked: bool
+) -> Looked:
     missed, unmatched, stale, evicting = np.zeros((4, len(rows.codes)), bool)
     distinct: dict[int, tuple[int, Record | None]] = {id(None): (0, None)}
     picks, expiries, peak = [], [], 0

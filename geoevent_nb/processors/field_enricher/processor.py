@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ...io.arcgis.layer import Layer, frame_of
-from ...io.arcgis.lookup import History, Lookup, Record
+from ...io.arcgis.lookup import Lookup, Record, RecordHistory
 from ...io.feature_table import as_layer
 from ...io.recorded.answers import RecordingLookup, recorded_lookup
 from ...model.batch import Batch
@@ -211,7 +211,7 @@ class FieldEnricher(BuiltIn):
             self.count(EXPIRED, words, key=key)
         return ()
 
-    def _ask(self, keys: Sequence[str], first: int, last: int) -> Mapping[str, History]:
+    def _ask(self, keys: Sequence[str], first: int, last: int) -> Mapping[str, RecordHistory]:
         histories, requests = self._lookup.ask(keys, first, last)
         self._requests.set(self._requests.value + requests)
         return histories
@@ -302,7 +302,7 @@ class FieldEnricher(BuiltIn):
         )
 
     def sheet(self) -> Sheet:
-        url = getattr(self._lookup.layer, "url", None)
+        url = self._lookup.layer.url
         caveats = {
             UNPUBLISHED: url is None,
             "The server has no valid_from: it finds the rows that the layer has then.": self._lookup.layer.valid_from,

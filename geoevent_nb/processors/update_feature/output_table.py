@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from ...io.arcgis.keyed_rows import KeyEdit, KeyedRows
 from ...io.arcgis.layer import Layer, Row, frame_of, rows_of
 from ...model.columns import from_python
 from ...model.definition import Definition
@@ -15,13 +16,6 @@ from ...model.fields import GEOMETRY, FieldType, common_type
 from ...model.state import Cell, Store, Table
 
 _SLACK = 1000
-
-
-class _Edit(NamedTuple):
-    """All that one call did to a key."""
-
-    deleted: bool  # The row that the layer had is gone.
-    values: Row | None  # Written after that.
 
 
 class _Loaded(NamedTuple):
@@ -36,12 +30,14 @@ class OutputTable(Store):
     """Rows by key, in the order that they were added. A row holds only the fields that were written to it."""
 
     def __init__(self, layer: Layer | None, *, writes: bool) -> None:
-        self._layer, self._writes = layer, writes
+        self.layer, self._writes = layer, writes
+        # Not a store: what it knows of lost answers must outlast the call that failed.
+        self._target = KeyedRows(layer) if layer is not None and writes else None
         self._loaded: Cell[_Loaded | None] = Cell(None)
         self.definition = Cell(Definition("the table", {}))
         self._rows: Table[str, tuple[int, Row]] = Table()
         self._serial = Cell(0)
-        self._edits: Table[str, _Edit] = Table()
+        self._edits: Table[str, KeyEdit] = Table()
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -72,17 +68,17 @@ class OutputTable(Store):
         self._rows[key] = (serial, row)
         if self._writes:
             deleted, earlier = self._edits.get(key, (False, None))
-            self._edits[key] = _Edit(deleted, (earlier or {}) | values)
+            self._edits[key] = KeyEdit(deleted, (earlier or {}) | values)
         return row
 
     def delete(self, key: str) -> None:
         self._rows.pop(key)
         if self._writes:
-            self._edits[key] = _Edit(True, None)
+            self._edits[key] = KeyEdit(True, None)
 
     def frame(self) -> pd.DataFrame:
-        if self._layer is not None and self._writes:
-            return self._layer.query()
+        if self.layer is not None and self._writes:
+            return self.layer.query()
         rows, fields = self.rows(), self.definition.value.fields
         columns = {
             name: from_python([row.get(name) for _, row in rows], kind) for name, kind in fields.items()
@@ -91,7 +87,7 @@ class OutputTable(Store):
 
     def follow(self, key_field: str | None = None, *, sweeping: bool = False) -> bool:
         """Read the layer, the first time or if others may have changed it in a way that matters. Say if it was read."""
-        layer, loaded = self._layer, self._loaded.value
+        layer, loaded = self.layer, self._loaded.value
         if layer is None or (loaded is None and key_field is None):
             return False
         if loaded is not None:
@@ -122,33 +118,20 @@ class OutputTable(Store):
         self.widen({name: kind for name, kind in schema.fields.items() if name != schema.object_id})
 
     def save(self) -> None:
-        """Send this call's edits in one request.
-
-        Rows are found by key just before, so sending the same events twice adds nothing twice.
-        """
-        layer, loaded, edits = self._layer, self._loaded.value, dict(self._edits.items())
-        if layer is None or loaded is None or not edits:
+        """Send this call's edits to the layer."""
+        layer, loaded, target = self.layer, self._loaded.value, self._target
+        if layer is None or loaded is None or target is None:
             return
-        key_field = loaded.key_field
-        self.on_undo(layer.restore, layer.edition())
-        layer.make_room(self.definition.value.fields, self._geometry())
-        schema = layer.schema()
-        object_id = str(schema.object_id)
-        found = layer.find(key_field, list(edits), []).rows
-        ids = {schema.key(key_field, row[key_field]): row.get(object_id) for row in reversed(found)}
-        adds, updates = [], []
-        for key, (deleted, values) in edits.items():
-            self._edits.pop(key)
-            if values is not None and key in ids and not deleted:
-                updates.append(values | {object_id: ids[key]})
-            elif values is not None:
-                adds.append((self._rows.get(key)[0], values))
-        layer.apply_edits(
-            adds=[values for _, values in sorted(adds, key=lambda add: add[0])],
-            updates=updates,
-            deletes=[ids[key] for key, edit in edits.items() if edit.deleted and key in ids],
-        )
-        self._loaded.set(loaded._replace(edition=layer.edition()))
+        if len(self._edits):
+            edits = dict(sorted(self._edits.items(), key=lambda edit: self._rows.get(edit[0], (0,))[0]))
+            self.on_undo(layer.restore, layer.edition())
+            layer.make_room(self.definition.value.fields, self._geometry())
+            target.write(loaded.key_field, edits, self.get)
+            for key in edits:
+                self._edits.pop(key)
+            self._loaded.set(loaded._replace(edition=layer.edition()))
+        else:
+            target.remove_late_rows(loaded.key_field, self.get)
 
     def _geometry(self) -> str | None:
         return next((name for name, kind in self.definition.value.fields.items() if kind == GEOMETRY), None)

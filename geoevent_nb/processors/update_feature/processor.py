@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import pandas as pd
 
 from ...expressions.sql import Sql
 from ...expressions.trend import compares_clock_with_itself, trend
+from ...io.arcgis.keyed_rows import real_time
 from ...io.arcgis.layer import Layer
 from ...io.feature_table import as_layer
 from ...model.batch import Batch
-from ...model.clock import Duration, duration, in_seconds, show_duration
+from ...model.clock import Duration, duration, in_seconds, show_duration, show_moment
 from ...model.definition import Definition
-from ...model.errors import InputError
+from ...model.errors import InputError, warn
 from ...model.event import Event, new_event
 from ...model.fields import GEOMETRY
 from ...model.options import text
@@ -58,8 +59,11 @@ class UpdateFeature(BuiltIn):
       or else by `to_delete = 1`.
     - Fields are matched to the layer's in any letter case, and converted to its types and CRS. A `FeatureTable`
       gains the fields that it lacks. For a real layer, a warning names them.
-    - The layer is edited once, at the end of each call. If that fails, the call raises and no node's state moves.
-      Rows are found by key, so sending it again adds nothing twice.
+    - The layer is edited at the end of each call. If that fails, the call raises and no node's state moves.
+      Rows are found by key, so sending it again adds nothing twice. After a lost answer it first waits for the rows
+      to appear, for the layer's `timeout` or at least 5 seconds, and it removes a twin that appears later still.
+    - A real layer's row is deleted only if it matches `delete_where` at the real time too, so a wrong clock in the
+      feed ages nothing.
     - A real layer is read whole at the first event, and for each cycle of deleting.
     - In a replay the table starts from a `FeatureTable`'s rows, or empty for a real layer.
 
@@ -109,17 +113,21 @@ class UpdateFeature(BuiltIn):
         )
 
     def start(self) -> None:
-        self.state = OutputTable(self._layer, writes=self._writes)
+        # In a replay, a real layer's rows would make the result depend on when it is run.
+        layer = None if self._layer is None or self._layer.is_spared() else self._layer
+        self.state = OutputTable(layer, writes=self._writes and layer is not None)
+        self._is_real = layer is not None and layer.url is not None
         self._schedule = Schedule()  # When each row is next checked.
         self._began: Cell[int | None] = Cell(None)  # The first event's clock, from which cycles count.
         self._next_read = Cell(NOT_DUE)  # The cycle at which to look for rows that others wrote to the layer.
+        self._has_warned = Cell(False)
         self._fields: Cell[OutputFields | None] = Cell(None)  # Those of the latest event.
 
     def restart(self) -> None:
         """The rows are the layer's, so they outlast a restart, and so do the times at which they are deleted."""
 
     def prepare(self, definition: Definition) -> OutputFields:
-        return output_fields(definition, self._key_name, self._layer)
+        return output_fields(definition, self._key_name, self.state.layer)
 
     def handle(self, event: Event) -> Iterator[Event]:
         fields, now = self._open(event.definition, event.clock), event.clock
@@ -149,8 +157,11 @@ class UpdateFeature(BuiltIn):
 
         due = NOT_DUE
         if first == now and matches(now):
-            self.state.delete(key)
-            self.count(DELETED, lambda: f"row {key} is deleted: {condition.text}", key=key)
+            if self._is_real and not matches(real := real_time()):
+                due = self._reprieve(matches, now, real)
+            else:
+                self.state.delete(key)
+                self.count(DELETED, lambda: f"row {key} is deleted: {condition.text}", key=key)
         elif self._trend is None and self._every:
             due = self._first_check(now)  # It may match at any cycle.
         elif first > now and matches(first):
@@ -158,6 +169,17 @@ class UpdateFeature(BuiltIn):
         elif self._trend in (1, None):
             due = first_match(matches, first, self._step)
         self._schedule.set(key, due)
+
+    def _reprieve(self, matches: Callable[[int], bool], now: int, real: int) -> int:
+        """When to look again at a real layer's row that matches only by the feed's clock."""
+        if not self._has_warned.value and now > real:
+            self._has_warned.set(True)
+            warn(
+                f"The feed's clock, {show_moment(now)}, is ahead of the real time. The layer's rows are kept until "
+                "they really match delete_where."
+            )
+        due = first_match(matches, real, self._step) if self._trend == 1 else real + 1
+        return NOT_DUE if due == NOT_DUE else self._first_check(self.context.clock + due - real)
 
     def _first_check(self, now: Any) -> Any:
         """When a row that is written now can first be deleted: at once, or at the next cycle."""
@@ -202,7 +224,7 @@ class UpdateFeature(BuiltIn):
                 _check_condition(self._condition, self.state.definition.value)
         if self._every is not None and self._began.value is None:
             self._began.set(now)
-            if self._writes:
+            if self._writes and self.state.layer is not None:
                 self._next_read.set(self._first_check(self.context.clock))
         if self._condition and was_read:
             for key, _ in self.state.rows():
@@ -218,7 +240,8 @@ class UpdateFeature(BuiltIn):
         (batch,), rest = batches, batches[0].take(slice(1, None))
         self.handle_singly([batch.take(slice(1))], int(batch.clock[0]))
         fields = self.plan(batch.definition)
-        if len(rest) and stand_alone(self, rest, fields):
+        by_feeds_clock = not self._is_real or self._trend == 0 or (self._trend == 1 and until <= real_time())
+        if len(rest) and by_feeds_clock and stand_alone(self, rest, fields):
             write_all(self, rest, fields, until)
         else:
             self.handle_singly([rest], until)
@@ -228,7 +251,6 @@ class UpdateFeature(BuiltIn):
         self.state.save()
 
     def sandbox(self) -> None:
-        # A real layer's rows would make the result depend on when the replay is run.
         layer, self._writes = self._layer, False
         self._layer = None if layer is None or layer.edition() is None else layer.snapshot()
         self.start()

@@ -90,7 +90,8 @@ class _BucketFlow(Flow):
     def work(self, names: Sequence[str], inboxes: Inboxes, until: int, block_writer: BlockWriter) -> None:
         """Run the stage's nodes, and pack what is left for later stages and the outputs."""
         self.context.clock = until
-        self.run(names, inboxes, until)
+        assert self.context.rehearsal is not None
+        self.context.rehearsal.run(self.run, names, inboxes, until)
         self.context.log.clear()
         for target, batches in inboxes.waiting.items():
             for batch in batches:

@@ -14,6 +14,7 @@ from typing import Any, Literal, Self
 import pandas as pd
 
 from ...io.arcgis.layer import Layer
+from ...io.polls import Polls
 from ...io.recorded.recorder import Problem, Recorder, Step
 from ...io.recording import Recording, problem_table
 from ...io.sources.base import Source, in_words
@@ -335,7 +336,7 @@ def _sources(given: tuple[Any, ...]) -> list[Source]:
         raise InputError("Give at least one source after the service, such as ge.sources.TCP(5565).")
 
     def is_recorded(each: Any) -> bool:
-        return isinstance(each, pd.DataFrame | Recording) or hasattr(each, "_timeline")
+        return isinstance(each, pd.DataFrame | Recording | Polls)
 
     def source(each: Any) -> Source:
         if isinstance(each, Source):

@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from ...io.arcgis.layer import LayerError
 from ...io.recorded.recorder import Recorder, Step
 from ...io.sources.base import in_words
 from ...model.batch import Batch, combine
@@ -56,7 +57,7 @@ class Worker:
                 with self.lock:
                     calls = self.engine.atomically(self._call, step)
             except Exception as error:
-                if getattr(error, "_passing", False):
+                if isinstance(error, LayerError) and error.may_pass:
                     self._report("service", "layer down", f"{error} Trying again in {self._wait:g} s.")
                     if stopping.wait(self._wait):
                         return

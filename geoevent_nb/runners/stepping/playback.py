@@ -45,7 +45,7 @@ class Playback:
         self.service = service
         graph = graph_of(service)
         self.timeline = feeds if isinstance(feeds, Timeline) else Timeline(feeds)
-        self._start = Engine.sandboxed(_answered(graph, self.timeline))
+        self._start = Engine.sandboxed(_answered(graph, self.timeline), self.timeline.layer_answers)
         self.graph = self._start.graph  # Its nodes stay empty.
         if self.timeline.definitions and not self.timeline.silent:
             self.graph.check_feeds(self.timeline.definitions)
