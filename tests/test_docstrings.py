@@ -23,6 +23,18 @@ RESULTS = {
 }
 
 
+REFERENCE = "\n".join(
+    page.read_text(encoding="utf-8")
+    for page in (Path(__file__).parents[1] / "docs" / "reference").glob("*.md")
+)
+
+
+def is_promised(cls, member):
+    """The reference shows every plain member of a class, unless it lists those that it does."""
+    chosen = re.search(rf"^::: \S+\.{cls.__name__}\n(?: .*\n)*? +members: (.*)", REFERENCE, re.M)
+    return member in re.findall(r"\w+", chosen[1]) if chosen else not member.startswith("_")
+
+
 def is_called_by_users(value):
     if inspect.isclass(value):
         return value not in RESULTS and not issubclass(value, Exception)
@@ -34,7 +46,7 @@ def members(cls):
     for base in cls.__mro__:
         for name, member in vars(base).items() if base.__module__.startswith("geoevent_nb") else ():
             is_ours = inspect.isroutine(member) or isinstance(member, property | cached_property)
-            is_visible = inspect.getattr_static(cls, name, None) is member and not name.startswith("_")
+            is_visible = inspect.getattr_static(cls, name, None) is member and is_promised(cls, name)
             if (
                 is_ours
                 and is_visible
@@ -84,8 +96,6 @@ def test_an_example_runs_and_shows_a_result(name):
 
 
 def test_the_reference_has_each_public_name_once():
-    pages = (Path(__file__).parents[1] / "docs" / "reference").glob("*.md")
-    text = "\n".join(page.read_text(encoding="utf-8") for page in pages)
-    assert sorted(f"ge.{name}" for name in re.findall(r"^::: geoevent_nb\.(\S+)", text, re.M)) == sorted(
+    assert sorted(f"ge.{name}" for name in re.findall(r"^::: geoevent_nb\.(\S+)", REFERENCE, re.M)) == sorted(
         PUBLIC
     )
