@@ -80,4 +80,6 @@ def differences(a: Playback, b: Playback, *, strict: bool = True) -> pd.DataFram
 
 def _frame(outputs: Sequence[Differences]) -> pd.DataFrame:
     frames = [each.frame() for each in [each for each in outputs if each] or outputs[:1]]
+    if len(frames) == 1:
+        return frames[0]
     return pd.concat(frames).sort_values("position", kind="stable", ignore_index=True)

@@ -45,7 +45,7 @@ class Differences:
         is_changed = np.zeros(len(self.pairs.a), bool)
         for change in self._changes:
             is_changed[change.pairs] = True
-        changed = self.pairs.take(is_changed)
+        changed = self.pairs.take(np.flatnonzero(is_changed))
         self.changed, self.changed_to = changed.take(np.argsort(changed.a, kind="stable"))
         self.count = len(self.missing) + len(self.extra) + len(self.changed)
 
@@ -77,19 +77,27 @@ class Differences:
             ("missing", self.a, self.missing),
             ("extra", self.b, self.extra),
         ]
-        fields, ours, theirs = self._cells()
+        numbers: dict[str, int] = {}
+        track = np.concatenate([side.track_numbers(rows, numbers) for _, side, rows in kinds])
+        names = objects([*numbers, None])
+        position = np.concatenate([side.recorded[rows] for _, side, rows in kinds])
+        clock = np.concatenate([side.clock[rows] for _, side, rows in kinds])
+        order = np.lexsort([np.append(names[:-1].argsort().argsort(), len(names))[track], clock, position])
+        kind = np.arange(3).repeat([len(rows) for _, _, rows in kinds])
+        fields, ours, theirs = self._cells()[:, order]
         return pd.DataFrame(
             {
-                "position": np.concatenate([side.recorded[rows] for _, side, rows in kinds]),
+                "position": position[order],
                 "output": self.output,
-                "difference": np.concatenate([np.full(len(rows), kind, object) for kind, _, rows in kinds]),
-                "track_id": np.concatenate([side.track_ids(rows) for _, side, rows in kinds]),
-                CLOCK: timestamps(np.concatenate([side.clock[rows] for _, side, rows in kinds])),
+                "difference": pd.Series([name for name, _, _ in kinds]).array.take(kind[order]),
+                "track_id": pd.Series(names).array.take(track[order]),
+                CLOCK: timestamps(clock[order]),
                 "fields": fields,
                 "a": pd.Series(ours, dtype=object),
                 "b": pd.Series(theirs, dtype=object),
-            }
-        ).sort_values(["position", CLOCK, "track_id"])
+            },
+            copy=False,
+        )
 
     def _cells(self) -> np.ndarray:
         """For each difference, its fields and each side's value: the value itself for one field, and else a dict."""

@@ -35,7 +35,9 @@ def joined(*pairs: Pairs) -> Pairs:
 
 
 def others(rows: np.ndarray, count: int) -> np.ndarray:
-    """The rows below `count` that are not among these."""
+    """The rows below `count` that are not among these, which are all different."""
+    if len(rows) == count:
+        return rows[:0]
     is_other = np.ones(count, bool)
     is_other[rows] = False
     return np.flatnonzero(is_other)
@@ -53,7 +55,9 @@ class Pairing:
         self._is_moved = a.is_rearranged or b.is_rearranged
         self._causes = self._causes_of(a), self._causes_of(b)
         self._track_fields = {track_field(batch.definition) for batch in (*a.batches, *b.batches)}
-        self.pairs, self.changes, doubtful = self._in_order()
+        self.pairs, uneven = self._in_order()
+        self.changes = self._changes(self.pairs)
+        doubtful = joined(uneven, self._give_up_doubtful())
         if len(doubtful.a):
             self._add(self._with_care(doubtful))
         if nearest and len(a.timers) and len(b.timers):
@@ -73,31 +77,43 @@ class Pairing:
         self.changes += [each._replace(pairs=each.pairs + len(self.pairs.a)) for each in self._changes(pairs)]
         self.pairs = joined(self.pairs, pairs)
 
-    def _in_order(self) -> tuple[Pairs, list[FieldChange], Pairs]:
-        """The pairs that are sure and how they differ, and each side's rows of the events that are not."""
+    def _in_order(self) -> tuple[Pairs, Pairs]:
+        """The rows of the events that have as many on each side, as pairs, and of those that have some on each."""
         ours, theirs = self._causes
+        if np.array_equal(ours, theirs) and (ours[1:] >= ours[:-1]).all() and ours[:1].all():
+            rows = np.arange(len(ours))
+            return Pairs(rows, rows), Pairs(rows[:0], rows[:0])
         size = int(max(ours.max(initial=0), theirs.max(initial=0))) + 1
         in_a, in_b = np.bincount(ours, minlength=size), np.bincount(theirs, minlength=size)
         is_even = in_a == in_b
         is_even[0] = False
-        is_doubtful = ~is_even & (in_a > 0) & (in_b > 0)
-        pairs = Pairs(_by_cause(ours, is_even), _by_cause(theirs, is_even))
-        changes, causes = self._changes(pairs), ours[pairs.a]
+        is_uneven = ~is_even & (in_a > 0) & (in_b > 0)
+        return (
+            Pairs(_by_cause(ours, is_even), _by_cause(theirs, is_even)),
+            Pairs(_by_cause(ours, is_uneven), _by_cause(theirs, is_uneven)),
+        )
 
+    def _give_up_doubtful(self) -> Pairs:
+        """Unpair each event that has a pair of two moments or tracks, or several pairs of which one differs."""
+        pairs, doubted = self.pairs, [np.empty(0, np.intp)]
         if not self._is_moved:
-            is_doubtful[causes[self._a.clock[pairs.a] != self._b.clock[pairs.b]]] = True
+            doubted.append(np.flatnonzero(self._a.clock[pairs.a] != self._b.clock[pairs.b]))
         if len(self._track_fields) > 1 and None not in self._track_fields:
-            is_doubtful[causes[np.not_equal(*self._tracks(pairs))]] = True
-        for change in changes:
-            changed = causes[change.pairs]
-            is_track = self._track_fields == {change.field}
-            is_doubtful[changed if is_track else changed[in_a[changed] > 1]] = True
-        if (is_doubtful & is_even).any():
-            is_sure = ~is_doubtful[causes]
-            numbers = is_sure.cumsum() - 1
-            kept = (each._replace(pairs=numbers[each.pairs[is_sure[each.pairs]]]) for each in changes)
-            pairs, changes = pairs.take(is_sure), [each for each in kept if len(each.pairs)]
-        return pairs, changes, Pairs(np.flatnonzero(is_doubtful[ours]), np.flatnonzero(is_doubtful[theirs]))
+            doubted.append(np.flatnonzero(np.not_equal(*self._tracks(pairs))))
+        if not self.changes and not any(map(len, doubted)):
+            return pairs.take(doubted[0])
+        causes = self._causes[0][pairs.a]
+        is_tied = np.pad(causes[1:] == causes[:-1], 1)
+        has_others = is_tied[1:] | is_tied[:-1]
+        for field, changed, _ in self.changes:
+            doubted.append(changed if self._track_fields == {field} else changed[has_others[changed]])
+        if not any(map(len, doubted)):
+            return pairs.take(doubted[0])
+        is_sure = ~np.isin(causes, causes[np.concatenate(doubted)], kind="table")
+        numbers = is_sure.cumsum() - 1
+        kept = (each._replace(pairs=numbers[each.pairs[is_sure[each.pairs]]]) for each in self.changes)
+        self.pairs, self.changes = pairs.take(is_sure), [each for each in kept if len(each.pairs)]
+        return pairs.take(~is_sure)
 
     def _tracks(self, rows: Pairs) -> tuple[np.ndarray, np.ndarray]:
         """A number for each row's track, the same on both sides. If some rows have no track id, none counts."""
@@ -172,7 +188,11 @@ class Pairing:
 def _by_cause(causes: np.ndarray, is_wanted: np.ndarray) -> np.ndarray:
     """The rows whose cause is wanted, in the order of their causes."""
     rows = np.flatnonzero(is_wanted[causes])
-    return rows if (causes[1:] >= causes[:-1]).all() else rows[np.argsort(causes[rows], kind="stable")]
+    return (
+        rows
+        if not len(rows) or (causes[1:] >= causes[:-1]).all()
+        else rows[np.argsort(causes[rows], kind="stable")]
+    )
 
 
 class _Turns(NamedTuple):

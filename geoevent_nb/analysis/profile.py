@@ -19,9 +19,13 @@ from ..model.fields import DATE, STRING, TEXT
 from ..runners.rows import Rows, previous_rows
 from ..runners.timeline import Timeline
 from .profile_reading import choices
-from .rules.track_cache_overflow import SERVER_TRACKS
+from .profile_settings import Rhythm, suggested_settings
+from .tracks import TrackReports
 
-_SILENCE = 5  # Times the track's usual interval.
+_SILENCE = 5  # Times the feed's usual interval.
+_MISSED = 3  # Times the track's own.
+_SHORTEST_PAUSE = 600  # Seconds. A feed that is quiet for less is still being recorded.
+_ENOUGH = 4  # The events that show a track's rhythm.
 _FASTEST = 400.0  # Metres a second: above any airliner.
 _JUMP = 10  # Times the speed that 90% of the feed's moves stay under.
 _SHORTEST_JUMP = 500.0  # Metres. Less may be the receiver's error.
@@ -47,15 +51,15 @@ class Profile:
     """
 
     def __init__(self, feed: Any, match: Any = None) -> None:
-        batches = Timeline([feed]).feeds
+        self._timeline = Timeline([feed])
+        batches = self._timeline.feeds
         if len(batches) != 1 or not len(batches[0]):
             raise InputError("profile takes one feed that has events. Give a second one as match=.")
         self._batch: Batch = batches[0]
         rows = Rows(batches)
         self._tracks, self._clock = rows.tracks, rows.clock
-        self._previous = previous_rows(self._tracks)
-        self._follows = self._previous >= 0
-        self._gaps = np.where(self._follows, (self._clock - self._clock[self._previous]) / SECOND, np.nan)
+        previous = previous_rows(self._tracks)
+        self._gaps = np.where(previous >= 0, (self._clock - self._clock[previous]) / SECOND, np.nan)
         self._match = None if match is None else Profile(match)
 
     @cached_property
@@ -65,14 +69,21 @@ class Profile:
 
     @cached_property
     def summary(self) -> pd.Series:
-        """The number of events and tracks, the span, the rate, the most tracks at once, and the usual interval."""
-        span = (self._clock[-1] - self._clock[0]) / SECOND
+        """The number of events and tracks, the span, the rate, the most tracks at once, and the usual interval.
+
+        The hours covered leave out each long pause of the whole feed, and the rate is that within them.
+        """
+        steps = np.diff(self._clock) / SECOND
+        usual = self._usual if self._tracks.names or not steps.any() else np.median(steps[steps > 0])
+        steps = steps[steps <= np.fmax(_SILENCE * usual, _SHORTEST_PAUSE)]
+        covered = float(steps.sum())
         figures = {
             "events": len(self._clock),
             "tracks": len(self._tracks.names),
             "first": timestamp(int(self._clock[0])),
             "last": timestamp(int(self._clock[-1])),
-            "events a second": round((len(self._clock) - 1) / span, 3) if span else math.nan,
+            "hours covered": round(covered / 3600, 2),
+            "events a second": round(len(steps) / covered, 3) if covered else math.nan,
             "most in one second": int(np.unique(self._clock // SECOND, return_counts=True)[1].max()),
             "most tracks alive": int(self._alive(np.sort(self._lives[0])).max(initial=0)),
             "usual interval (s)": self._usual,
@@ -114,10 +125,20 @@ class Profile:
 
     @cached_property
     def silences(self) -> pd.DataFrame:
-        """Each interval over five times both the track's and the feed's usual one, by the event that ends it."""
-        usual = np.r_[self.tracks["usual_interval"], np.nan][self._tracks.codes]
-        rows = np.flatnonzero(self._gaps > _SILENCE * np.fmax(usual, self._usual))
-        table = self._listed(rows).assign(seconds=self._gaps[rows])
+        """Each interval over five times the feed's usual one and three times its track's, by the event that ends it.
+
+        They go by each track's own time, so a device that repeats a report is silent, and one that sends late is not.
+        """
+        rows, seconds = np.empty(0, np.intp), np.empty(0)
+        if self._tracks.names:
+            reports = TrackReports(self._batch, located=False)
+            intervals = pd.Series(reports.since_last / SECOND).where(reports.since_last > 0)
+            own = intervals.groupby(reports.track).transform("median")
+            is_silence = (
+                (intervals > _SILENCE * intervals.median()) & (intervals > _MISSED * own)
+            ).to_numpy()
+            rows, seconds = reports.rows[is_silence], intervals.to_numpy()[is_silence]
+        table = self._listed(rows).assign(seconds=seconds).sort_values("position")
         return table.sort_values("seconds", ascending=False, kind="stable", ignore_index=True)
 
     @cached_property
@@ -153,41 +174,21 @@ class Profile:
 
     @cached_property
     def settings(self) -> pd.DataFrame:
-        """The cache sizes, gap duration and refresh time that follow from this feed, each with its reason."""
-        count = len(self._tracks.names)
-        rows: dict[str, tuple[str, object, str]] = {}
-        if count:
-            fits = "within" if count <= SERVER_TRACKS else "over"
-            rows["max_tracks"] = (
-                "Geofences",
-                count,
-                f"a place for each track, which is {fits} the server's 1,000",
-            )
-            rows["cache_size"] = ("EventJoiner", count, "a record for each track, if the track id is the key")
-            rows["max_records"] = (
-                "FieldEnricher",
-                count,
-                "a record for each track, if the track id is the key",
-            )
-        if self._usual > 0:
-            gap = math.ceil(max(3 * self._usual, 1.5 * np.nanquantile(self._gaps, 0.95)))
-            share = f"{(self._gaps >= gap).sum():,} of {self._follows.sum():,}"
-            rows["gap"] = ("TrackGapDetector", gap, f"seconds; {share} intervals are as long")
-            minutes = math.ceil(5 * self._usual / 60)
-            rows["cache_refresh"] = (
-                "FieldEnricher",
-                f"{minutes}min",
-                "a record then serves five reports or more",
-            )
-        if self._match is not None and self._usual > 0 and self._match._usual > 0:
-            fast, slow = sorted((self, self._match), key=lambda each: each._usual)
-            why = f"seconds, on {fast.summary.name}, to match {slow.summary.name}"
-            rows["interval"] = ("EventVolumeController", max(1, math.floor(slow._usual)), why)
-        table = pd.DataFrame(list(rows.values()), list(rows), ["of", "value", "why"], dtype=object)
-        return table.rename_axis("setting")
+        """The cache sizes, gap duration and refresh time that follow from this feed.
+
+        Each was tried in a replay, and `why` has what that counted, such as the alarms of this gap and of shorter ones.
+        """
+        return suggested_settings(self._rhythm, None if self._match is None else self._match._rhythm)
+
+    @cached_property
+    def problem_counts(self) -> pd.DataFrame:
+        """For each kind of problem, how many events have it, and where the first few are."""
+        by_kind = self.problems.groupby("problem", sort=False)["position"]
+        firsts = by_kind.agg(lambda positions: ", ".join(map(str, positions[:5]))).astype(object)
+        return pd.DataFrame({"events": by_kind.size(), "first positions": firsts})
 
     def __repr__(self) -> str:
-        parts = [self.reading, self.summary, self._problem_counts(), self.settings]
+        parts = [self.reading, self.summary, self.problem_counts, self.settings]
         return "\n\n".join(
             [f"Profile of {self.summary.name}", *(part.to_string() for part in parts if len(part))]
         )
@@ -195,12 +196,19 @@ class Profile:
     def _repr_html_(self) -> str:
         from ..views.results.profile import report
 
-        return report(self)
+        return report(self, self._gaps[self._gaps > 0], self._places)
 
     @cached_property
     def _usual(self) -> float:
         gaps = self._gaps[self._gaps > 0]
         return float(np.median(gaps)) if len(gaps) else math.nan
+
+    @cached_property
+    def _rhythm(self) -> Rhythm:
+        known = self.tracks[self.tracks["usual_interval"] > 0]
+        regular = known[known["events"] >= _ENOUGH]
+        usual = (regular if len(regular) else known)["usual_interval"].to_numpy()
+        return Rhythm(self._timeline, self._tracks.names, usual)
 
     @cached_property
     def _lives(self) -> tuple[np.ndarray, np.ndarray]:
@@ -261,11 +269,6 @@ class Profile:
         limit = min(_FASTEST, _JUMP * np.quantile(moving, 0.9)) if len(moving) else _FASTEST
         jumps[rows] = (speeds > limit) & (metres > _SHORTEST_JUMP)
         return jumps
-
-    def _problem_counts(self) -> pd.DataFrame:
-        by_kind = self.problems.groupby("problem", sort=False)["position"]
-        firsts = by_kind.agg(lambda positions: ", ".join(map(str, positions[:5]))).astype(object)
-        return pd.DataFrame({"events": by_kind.size(), "first positions": firsts})
 
 
 def profile(feed: Any, match: Any = None) -> Profile:

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from datetime import timedelta
+from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import pandas as pd
 
+from ..model.columns import objects
 from ..model.errors import InputError, did_you_mean, listed
 from ..runners.stepping.playback import Playback
 from ..runners.timeline import Timeline
@@ -41,7 +44,7 @@ class Sweep(pd.DataFrame):
         """Plot the size of each output, and the node's counts that the setting changes most, in up to four panels.
 
         Numbers and durations are joined in order, on a logarithmic axis if they span a factor of 50 or more. Any other
-        value, such as None, stands apart.
+        value, such as None, stands apart. Long values, such as conditions or fences, get a bar each.
 
         Returns
         -------
@@ -52,9 +55,9 @@ class Sweep(pd.DataFrame):
         return plot(self, self._outputs)
 
     def _repr_html_(self) -> str:
-        from ..views.results.plots import picture
+        from ..views.results.sweep import report
 
-        return picture(self.figure(), f"Counts against {self.index.name}") + str(super()._repr_html_())
+        return report(self, self._outputs)
 
 
 def sweep(service: Any, *feeds: Any, node: str | None = None, **setting: Iterable[Any]) -> Sweep:
@@ -108,8 +111,11 @@ def sweep(service: Any, *feeds: Any, node: str | None = None, **setting: Iterabl
         rows.append(
             sizes | {f"{name} {key}" if key in sizes else key: count for key, count in counts.items()}
         )
-    kind = object if any(value is None for value in values) else None  # Or pandas would make it NaN.
-    table = pd.DataFrame(rows, index=pd.Index(values, kind, name=option, tupleize_cols=False)).fillna(0)
+    is_plain = all(
+        isinstance(value, str | Real | timedelta) for value in values
+    )  # pandas would unpack a table, or make None NaN.
+    index = pd.Index(values if is_plain else objects(values), None if is_plain else object, name=option)
+    table = pd.DataFrame(rows, index=index).fillna(0)
     result = Sweep(table.astype("int64"))
     result._outputs = list(graph.outputs)
     return result

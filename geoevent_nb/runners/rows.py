@@ -102,7 +102,9 @@ class Rows:
     def take(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, Batch]]:
         """For each definition among these rows: the places in `rows` that have it, and those rows as a batch."""
         if isinstance(self._order, slice):
-            if len(rows):
+            if len(rows) == len(self) and (rows[1:] > rows[:-1]).all():
+                yield from ((rows, batch) for batch in self.batches)
+            elif len(rows):
                 yield np.arange(len(rows)), self.batches[0].take(rows)
             return
         numbers, start = self._order[rows], 0

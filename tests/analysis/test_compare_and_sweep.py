@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import pandas as pd
 import pytest
 from IPython.core.formatters import DisplayFormatter
@@ -76,6 +78,45 @@ def test_a_sweep_has_a_row_for_each_value():
 def test_a_sweep_reaches_the_fences_settings():
     result = ge.sweep(tagged("enter"), track(IN), first_event_triggers_enter=[False, True])
     assert result["output"].tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("node", ["Filter", "GeoTagger"])
+def test_a_setting_of_the_server_changes_on_every_node(node):
+    service = ge.Filter(ge.spatial("enter", F)) | ge.GeoTagger(F, "enter") | ge.Filter("geotags IS NOT NULL")
+    result = ge.sweep(service, track(IN), node=node, first_event_triggers_enter=[False, True])
+    assert result["output"].tolist() == [0, 1]
+
+
+def test_the_bundled_export_needs_a_place_for_each_ship():
+    config = ge.read_config(ge.datasets.harbor_export(), geofences=ge.datasets.counties())
+    service = config.services["County exits"]
+    result = ge.sweep(service, ge.datasets.harbor(), node="Name the county", max_tracks=[10, 100, 1000])
+    assert result.iloc[:, 0].tolist() == [0, 1, 99]
+
+
+@pytest.mark.parametrize(
+    ("service", "setting"),
+    [
+        (
+            ge.Filter("1 = 1"),
+            {"condition": [f"id IS NOT NULL AND NOT id LIKE 'test%' AND id <> '{n}'" for n in range(6)]},
+        ),
+        (ge.Filter("1 = 1"), {"condition": [ge.spatial("inside", F), ge.spatial("inside", F.buffer(50))]}),
+        (ge.GeoTagger(F), {"fences": [F, F.buffer(10), F.buffer(100)]}),
+        (ge.GeoTagger(F), {"fences": [F.frame, F.buffer(10).frame]}),
+    ],
+)
+def test_long_labels_are_apart_and_different(service, setting):
+    result = ge.sweep(service, track(IN, OUT), **setting)
+    figure = result.figure()
+    figure.draw_without_rendering()
+    labels = figure.axes[0].get_yticklabels()
+    assert len({label.get_text() for label in labels}) == len(result)
+    boxes = [label.get_window_extent() for label in labels]
+    assert (
+        not any(one.overlaps(other) for one, other in pairwise(boxes)) and min(box.x0 for box in boxes) >= 0
+    )
+    assert "<table" in result._repr_html_()
 
 
 @pytest.mark.parametrize(

@@ -54,6 +54,52 @@ def test_the_settings_that_follow():
     assert "on GPS" in settings.loc["interval", "why"]
 
 
+def alarms(events, gap):
+    return int(ge.replay(ge.TrackGapDetector(gap), events).output["gap"].sum())
+
+
+def test_one_talkative_track_does_not_set_the_gap():
+    reports = sorted(
+        [(second, f"slow {n}") for n in range(10) for second in range(n, 3600, 300)]
+        + [(second, "fast") for second in range(3600)]
+    )
+    seconds, ids = zip(*reports, strict=True)
+    mixed = feed(id=list(ids), seconds=seconds)
+    gap = ge.profile(mixed).settings.loc["gap"]
+    assert gap["value"] == 900 and alarms(mixed, 900) == 0 and "raises 0 alarms" in gap["why"]
+
+
+def test_what_is_said_of_a_setting_is_what_a_replay_counts():
+    ships = ge.datasets.harbor()
+    settings = ge.profile(ships).settings
+    gap, refresh = settings["value"][["gap", "cache_refresh"]]
+    assert f"it raises {alarms(ships, gap)} alarm" in settings["why"]["gap"]
+    assert f"210 raises {alarms(ships, 210)} alarms" in settings["why"]["gap"]
+    layer = pd.DataFrame({"key": ships["MMSI"].unique(), "port": 1})
+    counts = ge.replay(ge.FieldEnricher(layer, "key", "MMSI", "port", cache_refresh=refresh), ships).summary()
+    assert f"{counts['cache miss'].sum():,} of 7,715" in settings["why"]["cache_refresh"]
+
+
+def test_a_joiners_cache_holds_the_larger_side():
+    settings = ge.profile(feed("GPS", seconds=range(9)), feed("Engine", id=list("abcabcabc"))).settings
+    assert settings["value"]["cache_size"] == 3 and settings["why"]["cache_size"].endswith("0 evictions")
+
+
+def test_the_rate_is_that_of_the_hours_covered():
+    two_shifts = feed(seconds=[*range(0, 3601, 10), *range(60_000, 61_801, 10)])
+    assert ge.profile(two_shifts).summary[["hours covered", "events a second"]].tolist() == [1.5, 0.1]
+
+
+def test_the_longest_silence_of_the_ships_is_shown():
+    described = ge.profile(ge.datasets.harbor())
+    assert described.silences["seconds"][0] == described.tracks["longest_interval"].max() == 1442
+
+
+def test_a_device_that_repeats_one_report_is_silent():
+    frozen = feed(time=[at(second) for second in (0, 1, 2, 3, *[3] * 20, 24)])
+    assert ge.profile(frozen).silences[["position", "seconds"]].values.tolist() == [[24, 21]]
+
+
 @pytest.mark.parametrize(
     "odd",
     [

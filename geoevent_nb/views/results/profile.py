@@ -20,7 +20,8 @@ _MOST_ROWS = 10
 _SIDE_BY_SIDE = "display: flex; flex-wrap: wrap; gap: 0 32px; align-items: flex-start; margin-bottom: 12px"
 
 
-def report(profile: Profile) -> str:
+def report(profile: Profile, intervals: np.ndarray, places: np.ndarray | None) -> str:
+    """`intervals` has the seconds between tracks' reports, and `places` each event's longitude and latitude."""
     empty = profile.fields.query("empty > 0").sort_values("empty", ascending=False)
     shares = empty["empty_share"].map("{:.0%}".format)
     opening = [
@@ -28,7 +29,7 @@ def report(profile: Profile) -> str:
         _section("Summary", profile.summary.to_frame("")),
     ]
     sections = [
-        _section("Problems", profile._problem_counts()),
+        _section("Problems", profile.problem_counts),
         _section("Unusual silences", profile.silences.set_index("position")),
         _section("Empty fields", empty[["type", "empty"]].assign(share=shares)),
         _section("Settings that follow", profile.settings),
@@ -37,7 +38,7 @@ def report(profile: Profile) -> str:
         "div",
         tag("h3", f"Profile of {profile.summary.name}"),
         tag("div", opening, style=_SIDE_BY_SIDE),
-        _plots(profile),
+        _plots(profile, intervals, places),
         tag("div", sections, style=_SIDE_BY_SIDE),
         class_="mathjax_ignore tex2jax_ignore",
     )
@@ -50,11 +51,11 @@ def _section(title: str, table: pd.DataFrame, most: int = _MOST_ROWS) -> Markup:
     return tag("div", tag("h4", title, more), body)
 
 
-def _plots(profile: Profile) -> Markup:
+def _plots(profile: Profile, gaps: np.ndarray, places: np.ndarray | None) -> Markup:
     from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
     figure = new_figure(9, 4.6)
-    has_map = profile._places is not None
+    has_map = places is not None
     layout: Any = [[name, "map"] if has_map else [name] for name in ("rate", "alive", "gaps")]
     axes = figure.subplot_mosaic(layout)
     rate = profile.rate
@@ -67,18 +68,17 @@ def _plots(profile: Profile) -> Markup:
         axes[name].xaxis.set_major_formatter(ConciseDateFormatter(locator, show_offset=False))
         axes[name].set_ylim(bottom=0)
         axes[name].set_title(title, loc="left", fontsize=9)
-    if len(gaps := profile._gaps[profile._gaps > 0]):
+    if len(gaps):
         axes["gaps"].hist(gaps, np.geomspace(gaps.min() / 1.2, gaps.max() * 1.2, 50).tolist(), color=BLUE)
         axes["gaps"].set_xscale("log")
     axes["gaps"].set_title("Seconds between a track's reports", loc="left", fontsize=9)
-    if has_map:
-        _map(axes["map"], profile)
+    if places is not None:
+        _map(axes["map"], profile, places)
     return picture(figure, "The feed's rate, tracks, report intervals and places")
 
 
-def _map(axes: Any, profile: Profile) -> None:
-    assert profile._places is not None
-    places = np.where((profile._places == 0).all(axis=1, keepdims=True), np.nan, profile._places)
+def _map(axes: Any, profile: Profile, places: np.ndarray) -> None:
+    places = np.where((places == 0).all(axis=1, keepdims=True), np.nan, places)
     x, y = recentred(places[:, 0], middle_meridian(places[:, 0])), places[:, 1]
     step = math.ceil(len(x) / _MOST_POINTS)
     axes.scatter(x[::step], y[::step], s=2, color=GREY, linewidths=0)
@@ -89,4 +89,4 @@ def _map(axes: Any, profile: Profile) -> None:
     if np.isfinite(y).any():
         axes.set_aspect(1 / max(math.cos(math.radians(np.nanmedian(y))), 0.1), adjustable="datalim")
     axes.ticklabel_format(useOffset=False)
-    axes.set_title("Fixes" if step == 1 else f"Fixes, one in {step}", loc="left", fontsize=9)
+    axes.set_title("Reports" if step == 1 else f"Reports, one in {step}", loc="left", fontsize=9)
