@@ -119,6 +119,21 @@ def _plain_node(sql: Any) -> Node:
             return call(PROPERTIES[name.upper()]) if name.upper() in PROPERTIES else Name(name)
         case "and" | "or":
             return Call(sql.key, tuple(map(_node, sql.flatten(unnest=False))))
+        case "trim":
+            characters = _node(sql.expression) if sql.expression else Literal(" ")
+            return call("trim", _node(sql.this), characters, Literal(sql.text("position") or "BOTH"))
+        case "neg" if sql.this.key == "literal" and not sql.this.is_string:
+            return _number(f"-{sql.this.this}")
+        case "cast":
+            return _cast(sql)
+        case "case":
+            return _case(sql)
+    return _predicate(sql) or _time(sql) or _function(sql)
+
+
+def _predicate(sql: Any) -> Node | None:
+    """The tests that are more than a plain operator: those of lists, nulls and patterns."""
+    match sql.key:
         case "eq" | "neq" if "null" in (sql.this.key, sql.expression.key):
             raise InputError("Nothing equals NULL, or differs from it. Use IS NULL or IS NOT NULL.")
         case "eq" | "neq" | "lt" | "lte" | "gt" | "gte" if _quantifier(sql.expression):
@@ -140,6 +155,12 @@ def _plain_node(sql: Any) -> Node:
             return call("not", test) if sql.this.args.get("negate") else test
         case "exists" if sql.this.key in ("column", "dot", "bracket"):
             return call("exists", Name(_path(sql.this)))
+    return None
+
+
+def _time(sql: Any) -> Node | None:
+    """The clock, intervals, zones and the parts of a date."""
+    match sql.key:
         case "currenttimestamp" | "currenttime" if not sql.this:
             return call("clock")
         case "currentdate" if not sql.this:
@@ -154,18 +175,9 @@ def _plain_node(sql: Any) -> Node:
             return _at_time_zone(sql)
         case "year" | "month" | "day" | "hour" | "minute" | "second":
             return call("extract", Literal(sql.key), _node(sql.this))
-        case "trim":
-            characters = _node(sql.expression) if sql.expression else Literal(" ")
-            return call("trim", _node(sql.this), characters, Literal(sql.text("position") or "BOTH"))
-        case "neg" if sql.this.key == "literal" and not sql.this.is_string:
-            return _number(f"-{sql.this.this}")
-        case "cast":
-            return _cast(sql)
         case "interval":
             return _interval(sql)
-        case "case":
-            return _case(sql)
-    return _function(sql)
+    return None
 
 
 def _number(text: str) -> Literal:

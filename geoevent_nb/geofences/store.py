@@ -249,7 +249,7 @@ class Geofences:
         )
         written = distance if isinstance(distance, str) else float(distance)
         source = f"{Geofences(self).source()}.buffer({written!r})"
-        twin: Self = copy.copy(self)
+        twin = copy.copy(self)
         twin.schedule, twin.patterns = _Schedule(self.schedule.columns, editions, source), ()
         return twin
 
@@ -293,7 +293,7 @@ class Geofences:
 
     def pinned(self) -> "Geofences":
         """The same fences, schedule and index, which no later `replace` reaches."""
-        twin: Self = copy.copy(self)
+        twin = copy.copy(self)
         twin.schedule = copy.copy(self.schedule)
         return twin
 
@@ -352,7 +352,7 @@ class Geofences:
     def _whole_source(self) -> "tuple[str, Geofences]":
         """Python for fences that these are, or are selected from, and the fences that it gives."""
         schedule = self.schedule
-        whole: Self = copy.copy(self)
+        whole = copy.copy(self)
         whole.patterns, whole.settings = (), Settings()
 
         def holds_them(other: Any) -> bool:
@@ -370,7 +370,7 @@ class Geofences:
         if variables is None:
             return _usual_name(whole.whole_index()), whole
         columns = {option: value for option, value in asdict(schedule.columns).items() if value is not None}
-        if frame := variable_that(lambda other: whole._is_made_from(other, columns)):
+        if frame := variable_that(lambda other: self._is_made_from(other, columns)):
             options = "".join(f", {option}={value!r}" for option, value in columns.items())
             return f"ge.Geofences({frame}{options})", whole
         return reference_to(
@@ -386,7 +386,8 @@ class Geofences:
                 theirs = Geofences(frame, **columns).frame
         except InputError:
             return False
-        return bool(theirs.crs == self.frame.crs and theirs.equals(self.frame))
+        ours = self.whole_index().table
+        return bool(theirs.crs == ours.crs and theirs.equals(ours))
 
     def __len__(self) -> int:
         return len(self.index_at(NEVER))

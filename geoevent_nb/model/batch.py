@@ -88,6 +88,10 @@ class Batch:
         """A field's column, by its exact name."""
         return self._columns[field].read()
 
+    def ungathered(self, field: str) -> _Selection:
+        """A field's column for another batch to share, with its rows still not gathered."""
+        return self._columns[field]
+
     def values(self, field: str, rows: np.ndarray) -> Column:
         """`self[field][rows]`, without gathering the rest of the column."""
         column = self._columns[field]
@@ -140,7 +144,7 @@ class Batch:
 
     def assemble(self, definition: Definition, sources: Mapping[str, tuple[Batch, str]]) -> Batch:
         """These rows' places in the order, with each field from some batch of the same length."""
-        columns = {name: batch._columns[field] for name, (batch, field) in sources.items()}
+        columns = {name: batch.ungathered(field) for name, (batch, field) in sources.items()}
         return Batch(definition, columns, self.clock, self.cause, self.path)
 
     def numbered(self, turn: np.ndarray | int | None = None) -> Batch:

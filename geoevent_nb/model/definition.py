@@ -11,12 +11,13 @@ from .clock import CLOCK
 from .errors import InputError, did_you_mean, listed, warn
 from .fields import UNKNOWN, FieldType, common_type, field_type
 from .options import text
+from .read_only import ReadOnly
 
 # Each of GeoEvent's own tags, and the argument of as_feed that sets it.
 STANDARD_TAGS = {"TRACK_ID": "track_id", "GEOMETRY": "geometry", "TIME_START": "time", "TIME_END": None}
 
 
-class Definition:
+class Definition(ReadOnly):
     """A GeoEvent Definition: a name, ordered typed fields, and tags that point at fields.
 
     Parameters
@@ -41,16 +42,31 @@ class Definition:
     """
 
     __slots__ = (
-        "_fields",
         "_hash",
-        "_managed",
-        "_name",
-        "_recognised",
-        "_tags",
+        "fields",
         "identity",
         "lost_tags",
+        "managed",
+        "name",
+        "recognised",
+        "tags",
         "untyped_fields",
     )
+    name: str
+    """The name that nodes know its events by."""
+    fields: MappingProxyType[str, FieldType]
+    """GeoEvent's name for each field's type. Each also has `.dtype`, and a geometry's has `.crs`."""
+    tags: MappingProxyType[str, str]
+    """The field that each tag is on."""
+    managed: bool
+    """Whether a processor made it."""
+    recognised: Mapping[str, str]
+    """What reading the feed found out, such as the columns that hold x and y."""
+    lost_tags: dict[str, str]  # Tags whose field is gone.
+    identity: tuple[Any, ...]  # What equal definitions share.
+    # An object column of nulls equals one of text, but what is planned for it may not fit the text.
+    untyped_fields: tuple[str, ...]
+    _hash: int
 
     def __init__(
         self,
@@ -87,43 +103,24 @@ class Definition:
         managed: bool,
         found: dict[str, str],
     ) -> None:
-        self._name, self._fields, self._managed, self._recognised = name, dict(fields), bool(managed), found
-        self._tags = {tag: field for tag, field in tags.items() if field in fields}
-        self.lost_tags = {tag: field for tag, field in tags.items() if field not in fields}
         storage = tuple((field, kind.storage) for field, kind in fields.items())
-        self.identity = (name, storage, frozenset(tags.items()), self._managed)
-        self._hash = hash((name, tuple(fields)))
-        # An object column of nulls equals one of text, but what is planned for it may not fit the text.
-        self.untyped_fields = tuple(field for field, kind in fields.items() if kind == UNKNOWN)
-
-    @property
-    def name(self) -> str:
-        """The name that nodes know its events by."""
-        return self._name
-
-    @property
-    def fields(self) -> MappingProxyType[str, FieldType]:
-        """GeoEvent's name for each field's type. Each also has `.dtype`, and a geometry's has `.crs`."""
-        return MappingProxyType(self._fields)
-
-    @property
-    def tags(self) -> MappingProxyType[str, str]:
-        """The field that each tag is on."""
-        return MappingProxyType(self._tags)
-
-    @property
-    def managed(self) -> bool:
-        """Whether a processor made it."""
-        return self._managed
-
-    @property
-    def recognised(self) -> Mapping[str, str]:
-        """What reading the feed found out, such as the columns that hold x and y."""
-        return MappingProxyType(self._recognised)
+        attributes = {
+            "name": name,
+            "fields": MappingProxyType(dict(fields)),
+            "tags": MappingProxyType({tag: field for tag, field in tags.items() if field in fields}),
+            "managed": bool(managed),
+            "recognised": MappingProxyType(found),
+            "lost_tags": {tag: field for tag, field in tags.items() if field not in fields},
+            "identity": (name, storage, frozenset(tags.items()), bool(managed)),
+            "untyped_fields": tuple(field for field, kind in fields.items() if kind == UNKNOWN),
+            "_hash": hash((name, tuple(fields))),
+        }
+        for attribute, value in attributes.items():
+            object.__setattr__(self, attribute, value)
 
     def find(self, name: str) -> str | None:
         """The field that a name or a tag stands for, if any."""
-        return name if name in self._fields else self._tags.get(name)
+        return name if name in self.fields else self.tags.get(name)
 
     def resolve(self, name: str) -> str:
         """The field that a name or a tag stands for, or an error with the way out."""
@@ -131,17 +128,17 @@ class Definition:
         if field is not None:
             return field
         if name not in self.lost_tags and name not in STANDARD_TAGS:
-            hint = did_you_mean(name, [*self._fields, *self._tags])
+            hint = did_you_mean(name, [*self.fields, *self.tags])
             raise InputError(
-                f"{self._name!r} has no field or tag {name!r}.{hint} Its fields are {listed(self._fields)}."
+                f"{self.name!r} has no field or tag {name!r}.{hint} Its fields are {listed(self.fields)}."
             )
         raise self._missing_tag(name)
 
     def tagged(self, tag: str) -> str:
         """The field that carries a tag, even if another field is named like the tag."""
-        if tag not in self._tags:
+        if tag not in self.tags:
             raise self._missing_tag(tag)
-        return self._tags[tag]
+        return self.tags[tag]
 
     def _missing_tag(self, tag: str) -> InputError:
         option = STANDARD_TAGS.get(tag)
@@ -149,17 +146,17 @@ class Definition:
         call = f"as_feed(frame, {argument})"
         mapper = f'FieldMapper(tags={{"{tag}": "<field>"}})'
         if tag in self.lost_tags:
-            problem = f"{self._name!r} has its {tag} tag on {self.lost_tags[tag]!r}, and that column is gone."
+            problem = f"{self.name!r} has its {tag} tag on {self.lost_tags[tag]!r}, and that column is gone."
             remedy = f"If it was renamed, call {call}."
-        elif self._managed:
+        elif self.managed:
             problem = (
-                f"{self._name!r} has no {tag} tag, and this node needs one. A processor upstream made it."
+                f"{self.name!r} has no {tag} tag, and this node needs one. A processor upstream made it."
             )
             remedy = f"Set the tag with {mapper} before this node."
         else:
-            problem = f"{self._name!r} has no {tag} tag, and this node needs one."
+            problem = f"{self.name!r} has no {tag} tag, and this node needs one."
             remedy = f"Call {call}, or put {mapper} before this node."
-        return InputError(f"{problem} {remedy} Its fields are {listed(self._fields)}.")
+        return InputError(f"{problem} {remedy} Its fields are {listed(self.fields)}.")
 
     def derive(
         self,
@@ -171,18 +168,18 @@ class Definition:
     ) -> Definition:
         """The managed definition that a processor makes: `put` adds or retypes fields, `tags` adds or moves tags."""
         gone = set(remove)
-        fields = {field: kind for field, kind in self._fields.items() if field not in gone}
+        fields = {field: kind for field, kind in self.fields.items() if field not in gone}
         fields |= _typed_fields(put or {})
-        kept = {tag: field for tag, field in self._tags.items() if field not in gone}
-        return Definition.trusted(name or self._name, fields, self.lost_tags | kept | dict(tags or {}), True)
+        kept = {tag: field for tag, field in self.tags.items() if field not in gone}
+        return Definition.trusted(name or self.name, fields, self.lost_tags | kept | dict(tags or {}), True)
 
     def replaced(
         self, *, name: str | None = None, fields: Mapping[str, FieldType] | None = None
     ) -> Definition:
         """The same definition under another name, or with other fields."""
-        fields = self._fields if fields is None else fields
+        fields = self.fields if fields is None else fields
         return Definition.trusted(
-            name or self._name, fields, self.lost_tags | self._tags, self._managed, self._recognised
+            name or self.name, fields, self.lost_tags | self.tags, self.managed, self.recognised
         )
 
     def __eq__(self, other: object) -> bool:
@@ -196,14 +193,20 @@ class Definition:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Text hashes differ between processes, so the stored hash must not travel.
-        state = (self._name, self._fields, self.lost_tags | self._tags, self._managed, self._recognised)
+        state = (
+            self.name,
+            dict(self.fields),
+            self.lost_tags | self.tags,
+            self.managed,
+            dict(self.recognised),
+        )
         return Definition.trusted, state
 
     def __repr__(self) -> str:
-        parts = [repr(self._name), repr({field: str(kind) for field, kind in self._fields.items()})]
-        parts += [repr(self._tags)] if self._tags else []
-        parts += ["managed=True"] if self._managed else []
-        parts += [f"recognised={self._recognised!r}"] if self._recognised else []
+        parts = [repr(self.name), repr({field: str(kind) for field, kind in self.fields.items()})]
+        parts += [repr(dict(self.tags))] if self.tags else []
+        parts += ["managed=True"] if self.managed else []
+        parts += [f"recognised={dict(self.recognised)!r}"] if self.recognised else []
         return f"Definition({', '.join(parts)})"
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import difflib
-import sys
+import inspect
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -106,7 +106,7 @@ def warn(message: str) -> None:
     if (listen := listener.get()) is not None:
         listen(message)
         return
-    frame: FrameType | None = sys._getframe()
+    frame = inspect.currentframe()
     level = 1
     while frame is not None and frame.f_globals.get("__name__", "").startswith("geoevent_nb."):
         frame, level = frame.f_back, level + 1

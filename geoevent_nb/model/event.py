@@ -12,9 +12,10 @@ from .clock import CLOCK, NEVER, moment, show_moment, timestamp
 from .definition import Definition
 from .errors import InputError, did_you_mean, listed
 from .fields import type_holding, typed
+from .read_only import ReadOnly
 
 
-class Event(Mapping[str, Any]):
+class Event(ReadOnly, Mapping[str, Any]):
     """One immutable record: a mapping of field to value, with a definition and a clock.
 
     A tag can stand for its field. Null is None.
@@ -37,9 +38,10 @@ class Event(Mapping[str, Any]):
     """
 
     __slots__ = ("clock", "definition", "field_values")
-    clock: int
+    clock: int  # Nanoseconds since the Unix epoch, or NEVER.
     definition: Definition
-    field_values: dict[str, Any]
+    """Its name, its fields' types and its tags."""
+    field_values: dict[str, Any]  # Never changed.
 
     def __init__(
         self, fields: Mapping[str, Any], definition: Definition, *, received_time: Any = None
@@ -58,8 +60,9 @@ class Event(Mapping[str, Any]):
                     f"Its fields are {listed(definition.fields)}."
                 )
             values[field] = typed(field, plain(value), definition.fields[field])
-        self.field_values, self.definition = values, fit(definition, values)
-        self.clock = NEVER if received_time is None else moment(received_time, CLOCK)
+        object.__setattr__(self, "field_values", values)
+        object.__setattr__(self, "definition", fit(definition, values))
+        object.__setattr__(self, "clock", NEVER if received_time is None else moment(received_time, CLOCK))
 
     @property
     def received_time(self) -> pd.Timestamp | None:
@@ -101,6 +104,9 @@ class Event(Mapping[str, Any]):
             return mine == theirs and self.field_values == other.field_values
         return isinstance(other, Mapping) and self.field_values == dict(other)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return new_event, (self.field_values, self.definition, self.clock)
+
     def __deepcopy__(self, memo: object) -> Event:
         return self
 
@@ -108,10 +114,20 @@ class Event(Mapping[str, Any]):
         return f"<{self.definition.name} event at {show_moment(self.clock)}: {self.field_values!r}>"
 
 
+class _Unsealed(Event):
+    """An event that is being filled in. This is twice as fast as going round `ReadOnly` for each attribute."""
+
+    __slots__ = ()
+    __init__ = object.__init__
+    __setattr__ = object.__setattr__
+    __delattr__ = object.__delattr__
+
+
 def new_event(values: dict[str, Any], definition: Definition, clock: int) -> Event:
     """An event with no checks. `values` has exactly the definition's fields, in order, and is not changed again."""
-    event = Event.__new__(Event)
+    event: Any = _Unsealed()
     event.field_values, event.definition, event.clock = values, definition, clock
+    event.__class__ = Event
     return event
 
 

@@ -67,7 +67,7 @@ class _Keyed(Store, Generic[K]):
         return key in self._rows
 
     def copy(self) -> Self:
-        twin = super().copy()
+        twin: Self = super().copy()
         twin._rows = self._rows.copy()
         return twin
 

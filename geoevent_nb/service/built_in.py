@@ -14,7 +14,7 @@ from .processor import Processor
 class BuiltIn(Node, Processor):
     """A processor that is its own node. It writes the hooks of `Node`, and users call the methods of `Processor`."""
 
-    name = Processor.name  # type: ignore[assignment]
+    name = Processor.name
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -26,7 +26,7 @@ class BuiltIn(Node, Processor):
             )
 
     @property
-    def settings(self) -> Mapping[str, Any]:  # type: ignore[override]
+    def settings(self) -> Mapping[str, Any]:
         """Its constructor's arguments by name, read-only. Defaults are included, and `name` is not."""
         return self.geoevent_construction.settings()
 

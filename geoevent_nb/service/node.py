@@ -47,6 +47,10 @@ class Node:
         """Its name in the service."""
         return self.processor.name
 
+    @name.setter
+    def name(self, name: str) -> None:
+        self.processor.name = name
+
     @property
     def settings(self) -> Mapping[str, Any]:
         """A built-in's arguments by name. What a user's arguments mean is not known, so none are listed."""

@@ -168,8 +168,103 @@ class EventJoiner(BuiltIn):
         return f"joined on key {key} with the {partner.definition.name} record from {age} earlier; {after}"
 
     def handle_stream(self, batches: Sequence[Batch], until: int) -> list[Batch]:
-        joined = join_batches(self, batches)
+        joined = self._join_batches(batches)
         return self.handle_singly(batches, until) if joined is None else joined
+
+    def _join_batches(self, batches: Sequence[Batch]) -> list[Batch] | None:
+        """Join, or else change nothing and give None where only the per-event rule will do."""
+        wanted = [batch for batch in batches if batch.definition.name in self._names]
+        named = {batch.definition.name: batch for batch in wanted}
+        by_side = {side: named[name] for side, name in enumerate(self._names) if name in named}
+        if len(by_side) < len(wanted):
+            return None
+        sent = self._join(_Arrivals(self, by_side)) if wanted else []
+        for batch in batches:
+            if sent is not None and batch.definition.name not in self._names:
+                self.count_rows(OTHER_DEFINITION, batch)
+        return sent
+
+    def _join(self, new: _Arrivals) -> list[Batch] | None:
+        paired = self._pair(new)
+        if paired is None:
+            return None
+        records, pairing, peak = paired
+        for side in (0, 1):
+            definitions = {record.event.definition for record in records if record.side == side}
+            if len(definitions | ({new.batches[side].definition} if side in new.batches else set())) > 1:
+                return None
+        cached = len(records)
+        partner = pairing.partner[cached:]
+        for batch, unkeyed in new.unkeyed:
+            self.count_rows(NO_KEY, batch, unkeyed)
+        self.count_rows(REPLACED, new.places, pairing.replaces[cached:])
+        self.count_rows(EVICTED, new.places, pairing.evictions - cached)
+        self.count_rows(WAITING, new.places, partner < 0)
+        self.note_size(peak)
+        self._store(new, records, pairing.kept)
+
+        completing = np.flatnonzero(partner >= 0)
+        if not len(completing):
+            return []
+        own, other, is_second = completing + cached, partner[completing], new.sides[completing]
+        halves = [
+            _gather(new, records, 0, np.where(is_second, other, own)),
+            _gather(new, records, 1, np.where(is_second, own, other)),
+        ]
+        joined = self._joined(*(half.definition for half in halves))
+        sources = [(half, field) for half in halves for field in half.definition.fields]
+        return [new.places.take(completing).assemble(joined, dict(zip(joined.fields, sources, strict=True)))]
+
+    def _pair(self, new: _Arrivals) -> tuple[list[_Record], Pairing, int] | None:
+        """The cached records that matter, who joins whom, and the cache's peak."""
+
+        def with_records(records: list[_Record]) -> tuple[np.ndarray, np.ndarray]:
+            sides = np.array([record.side for record in records], bool)
+            codes = np.array(
+                [new.code_of.setdefault(record.key, len(new.code_of)) for record in records], np.intp
+            )
+            return np.concatenate([sides, new.sides]), np.concatenate([codes, new.codes])
+
+        keys, capacity, clears = list(new.code_of), self._capacity, self._clears
+        records = [
+            _Record(side, key, event)
+            for side, table in enumerate(self._sides)
+            for key, event in zip(keys, table.get_many(keys), strict=True)
+            if event is not None
+        ]
+        pairing = pair_without_evictions(*with_records(records), len(keys), len(records), clears)
+        change = growth(pairing, clears)[len(records) :]
+        if capacity is not None and self._overflows(new, change, capacity):
+            if self.size() > _RECORDS_PER_ROW * len(new.codes):
+                return None
+            records = [
+                _Record(side, *item) for side, table in enumerate(self._sides) for item in table.items()
+            ]
+            pairing = pair_with_evictions(
+                *with_records(records), len(records), clears, capacity, self._purges
+            )
+            change = growth(pairing, clears)[len(records) :]
+        return records, pairing, self.size() + int(np.cumsum(change).max(initial=0))
+
+    def _overflows(self, new: _Arrivals, change: np.ndarray, capacity: int) -> bool:
+        changed_side = new.sides ^ (change < 0)
+        return any(
+            len(table) + len(new.code_of) > capacity
+            and len(table) + np.cumsum(change[changed_side == side]).max(initial=0) > capacity
+            for side, table in enumerate(self._sides)
+        )
+
+    def _store(self, new: _Arrivals, records: list[_Record], kept: np.ndarray) -> None:
+        staying = set(kept[kept < len(records)].tolist())
+        for at, record in enumerate(records):
+            if at not in staying:
+                self._sides[record.side].pop(record.key)
+        arrived, keys = kept[kept >= len(records)] - len(records), list(new.code_of)
+        for side, batch in new.batches.items():
+            mine = arrived[new.sides[arrived] == side]
+            self._sides[side].update(
+                [keys[code] for code in new.codes[mine].tolist()], batch.take(new.rows[mine]).events()
+            )
 
     @property
     def _sides(self) -> tuple[OrderedTable[str, Event], OrderedTable[str, Event]]:
@@ -263,102 +358,6 @@ class _Arrivals:
         in_second_part = order >= len(parts[0])
         self.rows = order - in_second_part * len(parts[0])  # Within the side's own batch.
         self.sides = in_second_part ^ (0 not in batches)
-
-
-def join_batches(joiner: EventJoiner, batches: Sequence[Batch]) -> list[Batch] | None:
-    """Join, or else change nothing and give None where only the per-event rule will do."""
-    wanted = [batch for batch in batches if batch.definition.name in joiner._names]
-    named = {batch.definition.name: batch for batch in wanted}
-    by_side = {side: named[name] for side, name in enumerate(joiner._names) if name in named}
-    if len(by_side) < len(wanted):
-        return None
-    sent = _join(joiner, _Arrivals(joiner, by_side)) if wanted else []
-    for batch in batches:
-        if sent is not None and batch.definition.name not in joiner._names:
-            joiner.count_rows(OTHER_DEFINITION, batch)
-    return sent
-
-
-def _join(joiner: EventJoiner, new: _Arrivals) -> list[Batch] | None:
-    paired = _pair(joiner, new)
-    if paired is None:
-        return None
-    records, pairing, peak = paired
-    for side in (0, 1):
-        definitions = {record.event.definition for record in records if record.side == side}
-        if len(definitions | ({new.batches[side].definition} if side in new.batches else set())) > 1:
-            return None
-    cached = len(records)
-    partner = pairing.partner[cached:]
-    for batch, unkeyed in new.unkeyed:
-        joiner.count_rows(NO_KEY, batch, unkeyed)
-    joiner.count_rows(REPLACED, new.places, pairing.replaces[cached:])
-    joiner.count_rows(EVICTED, new.places, pairing.evictions - cached)
-    joiner.count_rows(WAITING, new.places, partner < 0)
-    joiner.note_size(peak)
-    _store(joiner, new, records, pairing.kept)
-
-    completing = np.flatnonzero(partner >= 0)
-    if not len(completing):
-        return []
-    own, other, is_second = completing + cached, partner[completing], new.sides[completing]
-    halves = [
-        _gather(new, records, 0, np.where(is_second, other, own)),
-        _gather(new, records, 1, np.where(is_second, own, other)),
-    ]
-    joined = joiner._joined(*(half.definition for half in halves))
-    sources = [(half, field) for half in halves for field in half.definition.fields]
-    return [new.places.take(completing).assemble(joined, dict(zip(joined.fields, sources, strict=True)))]
-
-
-def _pair(joiner: EventJoiner, new: _Arrivals) -> tuple[list[_Record], Pairing, int] | None:
-    """The cached records that matter, who joins whom, and the cache's peak."""
-
-    def with_records(records: list[_Record]) -> tuple[np.ndarray, np.ndarray]:
-        sides = np.array([record.side for record in records], bool)
-        codes = np.array(
-            [new.code_of.setdefault(record.key, len(new.code_of)) for record in records], np.intp
-        )
-        return np.concatenate([sides, new.sides]), np.concatenate([codes, new.codes])
-
-    keys, capacity, clears = list(new.code_of), joiner._capacity, joiner._clears
-    records = [
-        _Record(side, key, event)
-        for side, table in enumerate(joiner._sides)
-        for key, event in zip(keys, table.get_many(keys), strict=True)
-        if event is not None
-    ]
-    pairing = pair_without_evictions(*with_records(records), len(keys), len(records), clears)
-    change = growth(pairing, clears)[len(records) :]
-    if capacity is not None and _overflows(joiner, new, change, capacity):
-        if joiner.size() > _RECORDS_PER_ROW * len(new.codes):
-            return None
-        records = [_Record(side, *item) for side, table in enumerate(joiner._sides) for item in table.items()]
-        pairing = pair_with_evictions(*with_records(records), len(records), clears, capacity, joiner._purges)
-        change = growth(pairing, clears)[len(records) :]
-    return records, pairing, joiner.size() + int(np.cumsum(change).max(initial=0))
-
-
-def _overflows(joiner: EventJoiner, new: _Arrivals, change: np.ndarray, capacity: int) -> bool:
-    changed_side = new.sides ^ (change < 0)
-    return any(
-        len(table) + len(new.code_of) > capacity
-        and len(table) + np.cumsum(change[changed_side == side]).max(initial=0) > capacity
-        for side, table in enumerate(joiner._sides)
-    )
-
-
-def _store(joiner: EventJoiner, new: _Arrivals, records: list[_Record], kept: np.ndarray) -> None:
-    staying = set(kept[kept < len(records)].tolist())
-    for at, record in enumerate(records):
-        if at not in staying:
-            joiner._sides[record.side].pop(record.key)
-    arrived, keys = kept[kept >= len(records)] - len(records), list(new.code_of)
-    for side, batch in new.batches.items():
-        mine = arrived[new.sides[arrived] == side]
-        joiner._sides[side].update(
-            [keys[code] for code in new.codes[mine].tolist()], batch.take(new.rows[mine]).events()
-        )
 
 
 def _gather(new: _Arrivals, records: list[_Record], side: int, arrivals: np.ndarray) -> Batch:

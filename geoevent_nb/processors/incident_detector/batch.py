@@ -6,10 +6,10 @@ the records follow from that.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import takewhile
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,18 +23,41 @@ from ...model.clock import SECOND, in_seconds, timestamps
 from ...model.columns import Column, from_python, objects, stack
 from ...model.definition import Definition
 from ...model.fields import STRING, TEXT
-from ...model.keys import encode, group
+from ...model.keys import Groups, encode, group
+from ...model.state import OrderedTable
 from ...service.node import Node
 from ...service.traits import NO_TRACK_ID
 from ..shared.places import geometries_in
 from ..shared.tracks import TrackKey
-from .incidents import EXPIRED, NO_INCIDENT, Incident, drawn, extended, limit_positions
-
-if TYPE_CHECKING:
-    from .processor import IncidentDetector
+from .incidents import EXPIRED, NO_INCIDENT, Ids, Incident, drawn, extended, limit_positions
 
 _STATUSES = ("Started", "Ongoing", "Ended")
 _STARTED, _ONGOING, _ENDED = range(3)
+
+
+class Detector(NamedTuple):
+    """What the batch path needs of an incident detector: its settings, its stores and its conditions."""
+
+    node: Node
+    expiry: int | None
+    is_cumulative: bool
+    keep_fields: bool
+    geometry_type: str
+    signature: str  # What its incidents' ids are made from.
+    incidents: OrderedTable[TrackKey, Incident]
+    ids: Ids
+    opens_and_closes: Callable[[Batch], tuple[np.ndarray, np.ndarray]]
+    constant_fields: Callable[[Definition], dict[str, Any]]
+
+
+class _Course(NamedTuple):
+    """The events of a batch that have a record, track by track."""
+
+    rows: np.ndarray  # Into the batch.
+    starts: np.ndarray  # The event starts an incident.
+    is_open: np.ndarray  # An incident is open after it.
+    lapses: np.ndarray  # The track is then silent for as long as the expiry.
+    resumed: list[Incident]  # Those of earlier calls that go on, in the order of their tracks.
 
 
 class _Records(NamedTuple):
@@ -51,70 +74,46 @@ class _Records(NamedTuple):
         return _Records._make(column.take(rows) for column in self)
 
 
-def detect(node: IncidentDetector, batches: Sequence[Batch], until: int) -> list[Batch]:
+def detect(detector: Detector, batches: Sequence[Batch], until: int) -> list[Batch]:
     """What the node sends for batches whose definitions differ in name."""
-    size = len(node._incidents)
-    followed = [_follow(node, batch, until) for batch in batches]
+    size = len(detector.incidents)
+    followed = [_follow(detector, batch, until) for batch in batches]
     records = [each for each, _, _ in followed]
-    expired = _at_expiry(node, [each for _, each, _ in followed] + _silent_incidents(node, until))
+    expired = _at_expiry(detector, [each for _, each, _ in followed] + _silent_incidents(detector, until))
     lasting = sorted((row for _, _, rows in followed for row in rows), key=lambda row: row[1].latest.clock)
-    node._incidents.update([key for key, _ in lasting], [incident for _, incident in lasting])
+    detector.incidents.update([key for key, _ in lasting], [incident for _, incident in lasting])
     for each in expired:
-        node.count_rows(EXPIRED, each.source)
-    if node._type == "cumulative" and records:
-        Node.note_size(node, size + _most_added([*records, *expired]))
+        detector.node.count_rows(EXPIRED, each.source)
+    if detector.is_cumulative and records:
+        Node.note_size(detector.node, size + _most_added([*records, *expired]))
     alike: dict[Definition, list[_Records]] = {}
     for each in (*records, *expired):
         if len(each.source):
             alike.setdefault(each.source.definition, []).append(each)
-    sent = [_in_order(parts, with_fields=node._keep_fields) for parts in alike.values()]
-    return [_as_batch(node, each) for each in sent]
+    sent = [_in_order(parts, with_fields=detector.keep_fields) for parts in alike.values()]
+    return [_as_batch(detector, each) for each in sent]
 
 
 def _follow(
-    node: IncidentDetector, batch: Batch, until: int
+    detector: Detector, batch: Batch, until: int
 ) -> tuple[_Records, _Records, list[tuple[TrackKey, Incident]]]:
     """The events' records, the last record of each incident that then expires, and the incidents that stay open."""
-    plan, name = node.plan(batch.definition), batch.definition.name
-    observed = node._observe_batch(batch, plan.sources)
-    opens = node._open.test_batch(batch, observed).true
-    closes = ~opens if node._close is None else node._close.test_batch(batch, observed).true
+    plan, name = detector.node.plan(batch.definition), batch.definition.name
     codes, ids = encode(batch[plan.track])
-    keys, tracks = [(name, track) for track in ids], group(codes, len(ids))
-
-    # From here on, arrays are track by track.
-    clock, opens, closes = (column[tracks.rows] for column in (batch.clock, opens, closes))
-    lasts = tracks.starts + tracks.sizes - 1
-    next_heard = np.roll(clock, -1)
-    next_heard[lasts] = until
-    lapses = np.zeros(len(clock), bool) if node._expiry is None else next_heard - node._expiry >= clock
-    held = _resumed(node, keys, clock[tracks.starts])
-    was_open = np.zeros(len(clock), bool)
-    was_open[tracks.starts[list(held)]] = True
-    is_open = np.zeros(len(clock), bool)
-    if node._type == "cumulative":
-        afresh = np.roll(lapses, 1)
-        afresh[tracks.starts] = True
-        is_open = _open_after(opens, closes, afresh, was_open)
-        was_open |= np.roll(is_open, 1) & ~afresh
-
-    # From here on, they are of the events that have a record.
-    kept = np.flatnonzero(was_open | opens)
-    rows, starts = tracks.rows[kept], ~was_open[kept]
-    clock, code, is_open, lapses = clock[kept], codes[rows], is_open[kept], lapses[kept]
+    keys = [(name, track) for track in ids]
+    rows, starts, is_open, lapses, held = _course(detector, batch, keys, group(codes, len(ids)), until)
+    clock, code = batch.clock[rows], codes[rows]
     begins = starts | (np.diff(code, prepend=-1) != 0)
     incident, firsts = np.cumsum(begins) - 1, np.flatnonzero(begins)
     resumed = np.flatnonzero(~starts[firsts])
     guids, started, so_far = np.empty(len(firsts), object), clock[firsts], np.empty(len(firsts), object)
-    guids[starts[firsts]] = node._ids.issue_all(
-        node._signature + node.name, keys, code[starts], clock[starts]
-    )
-    for at, old in zip(resumed.tolist(), held.values(), strict=True):
+    guids[starts[firsts]] = detector.ids.issue_all(detector.signature, keys, code[starts], clock[starts])
+    for at, old in zip(resumed.tolist(), held, strict=True):
         guids[at], started[at], so_far[at] = old.id, old.started, old.geometry
     positions = geometries_in(batch, plan.geometry)
     # The event that ends an incident adds no position to it.
     adds = (shapely.is_geometry(positions) & ~shapely.is_empty(positions))[rows] & (starts | is_open)
-    shapes, shape = _geometries(positions, np.where(adds, rows, -1), incident, so_far, node._shape)
+    shapes, shape = _geometries(positions, np.where(adds, rows, -1), incident, so_far, detector.geometry_type)
 
     stays = np.flatnonzero(is_open & ~lapses & (np.diff(code, append=-1) != 0))
     lasting = [
@@ -123,8 +122,8 @@ def _follow(
     ]
     turn = np.full(len(batch), -1)
     turn[rows] = np.arange(len(rows))
-    node.count_rows(NO_TRACK_ID, batch, codes < 0)
-    node.count_rows(NO_INCIDENT, batch, (turn < 0) & (codes >= 0))
+    detector.node.count_rows(NO_TRACK_ID, batch, codes < 0)
+    detector.node.count_rows(NO_INCIDENT, batch, (turn < 0) & (codes >= 0))
     order = turn[turn >= 0]
     records = _Records(
         batch.take(turn >= 0),
@@ -135,6 +134,28 @@ def _follow(
         shapes[shape[order]],
     )
     return records, records.take(np.flatnonzero((is_open & lapses)[order])), lasting
+
+
+def _course(detector: Detector, batch: Batch, keys: list[TrackKey], tracks: Groups, until: int) -> _Course:
+    clock, opens, closes = (
+        column[tracks.rows] for column in (batch.clock, *detector.opens_and_closes(batch))
+    )
+    lasts = tracks.starts + tracks.sizes - 1
+    next_heard = np.roll(clock, -1)
+    next_heard[lasts] = until
+    lapses = np.zeros(len(clock), bool) if detector.expiry is None else next_heard - detector.expiry >= clock
+    held = _resumed(detector, keys, clock[tracks.starts])
+    was_open = np.zeros(len(clock), bool)
+    was_open[tracks.starts[list(held)]] = True
+    is_open = np.zeros(len(clock), bool)
+    if detector.is_cumulative:
+        afresh = np.roll(lapses, 1)
+        afresh[tracks.starts] = True
+        is_open = _open_after(opens, closes, afresh, was_open)
+        was_open |= np.roll(is_open, 1) & ~afresh
+
+    kept = np.flatnonzero(was_open | opens)
+    return _Course(tracks.rows[kept], ~was_open[kept], is_open[kept], lapses[kept], list(held.values()))
 
 
 def _open_after(
@@ -148,12 +169,12 @@ def _open_after(
     return np.where(was_open, ~closes, opens)[settled] ^ flipped ^ flipped[settled]
 
 
-def _resumed(node: IncidentDetector, keys: list[TrackKey], heard: np.ndarray) -> dict[int, Incident]:
+def _resumed(detector: Detector, keys: list[TrackKey], heard: np.ndarray) -> dict[int, Incident]:
     """Take out the incidents whose tracks are heard again in time, by code."""
     return {
-        code: node._incidents.pop(keys[code])
-        for code, held in enumerate(node._incidents.get_many(keys))
-        if held is not None and (node._expiry is None or heard[code] < held.latest.clock + node._expiry)
+        code: detector.incidents.pop(keys[code])
+        for code, held in enumerate(detector.incidents.get_many(keys))
+        if held is not None and (detector.expiry is None or heard[code] < held.latest.clock + detector.expiry)
     }
 
 
@@ -179,14 +200,14 @@ def _geometries(
     return geometries, records
 
 
-def _silent_incidents(node: IncidentDetector, until: int) -> list[_Records]:
+def _silent_incidents(detector: Detector, until: int) -> list[_Records]:
     """Take out the incidents of earlier calls that expire before their tracks are heard again."""
-    if (expiry := node._expiry) is None:
+    if (expiry := detector.expiry) is None:
         return []
     alike: dict[Definition, list[tuple[str, Incident]]] = {}
-    lapsed = takewhile(lambda row: row[1].latest.clock + expiry <= until, node._incidents.items())
+    lapsed = takewhile(lambda row: row[1].latest.clock + expiry <= until, detector.incidents.items())
     for key, held in list(lapsed):
-        alike.setdefault(held.latest.definition, []).append((key[1], node._incidents.pop(key)))
+        alike.setdefault(held.latest.definition, []).append((key[1], detector.incidents.pop(key)))
     return [
         _Records(
             Batch.from_events([held.latest for _, held in rows], definition, np.zeros(len(rows), np.int64)),
@@ -200,7 +221,7 @@ def _silent_incidents(node: IncidentDetector, until: int) -> list[_Records]:
     ]
 
 
-def _at_expiry(node: IncidentDetector, latest: list[_Records]) -> list[_Records]:
+def _at_expiry(detector: Detector, latest: list[_Records]) -> list[_Records]:
     """From incidents' last records, those that end them: by time, then by track, then by definition."""
     latest = sorted(
         (each for each in latest if len(each.source)), key=lambda each: each.source.definition.name
@@ -215,8 +236,8 @@ def _at_expiry(node: IncidentDetector, latest: list[_Records]) -> list[_Records]
         ended = each.take(np.argsort(own))
         source = replace(
             ended.source,
-            clock=ended.source.clock + node._expiry,
-            cause=np.full(len(own), node.timer_cause),
+            clock=ended.source.clock + detector.expiry,
+            cause=np.full(len(own), detector.node.timer_cause),
             path=(np.sort(own),),
         )
         ends.append(ended._replace(source=source, status=np.full(len(own), _ENDED)))
@@ -240,16 +261,16 @@ def _in_order(parts: Sequence[_Records], *, with_fields: bool) -> _Records:
     return _Records(source, *map(stack, columns)).take(arrival_order(sources))
 
 
-def _as_batch(node: IncidentDetector, records: _Records) -> Batch:
+def _as_batch(detector: Detector, records: _Records) -> Batch:
     source, lasted = records.source, records.source.clock - records.started
-    plan = node.plan(source.definition)
+    plan = detector.node.plan(source.definition)
     kinds, every = plan.output.fields, np.zeros(len(source), np.intp)
     status = from_python(_STATUSES, STRING).take(records.status)
-    timed = (records.status != _STARTED) & (node._type == "cumulative")
+    timed = (records.status != _STARTED) & (detector.is_cumulative)
 
     def others() -> dict[str, Column]:
-        geometry = drawn(records.geometry, node._shape, kinds["geometry"].crs)
-        constants = node._constant_fields(source.definition)
+        geometry = drawn(records.geometry, detector.geometry_type, kinds["geometry"].crs)
+        constants = detector.constant_fields(source.definition)
         return {
             field: from_python([value], kinds[field]).take(every) for field, value in constants.items()
         } | {

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 
 from ...expressions.conditions import Condition, as_condition
@@ -32,7 +33,7 @@ from ..shared.detectors import beside_source, by_track, geometry_field, spelled,
 from ..shared.places import crs_of_field
 from ..shared.spatial_node import ConditionNode
 from ..shared.tracks import TrackKey, track_cache
-from .batch import detect
+from .batch import Detector, detect
 from .incidents import (
     EXPIRED,
     NO_INCIDENT,
@@ -242,7 +243,24 @@ class IncidentDetector(ConditionNode):
         names = {batch.definition.name for batch in batches}
         if len(names) < len(batches) or (len(batches) > 1 and self.traits.couples_keys):
             return self.handle_singly(batches, until)
-        return detect(self, batches, until)
+        detector = Detector(
+            self,
+            self._expiry,
+            self._type == "cumulative",
+            self._keep_fields,
+            self._shape,
+            self._signature + self.name,
+            self._incidents,
+            self._ids,
+            self._opens_and_closes,
+            self._constant_fields,
+        )
+        return detect(detector, batches, until)
+
+    def _opens_and_closes(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        observed = self._observe_batch(batch, self.plan(batch.definition).sources)
+        opens = self._open.test_batch(batch, observed).true
+        return opens, ~opens if self._close is None else self._close.test_batch(batch, observed).true
 
     def cache_frame(self) -> pd.DataFrame:
         cache, incidents = track_cache(self._incidents)
