@@ -12,7 +12,7 @@ from ..model.errors import InputError
 from .operands import CLOCK_TERM, locate, named
 from .operations import COMPARISONS, all_of, any_of, compare, is_null, negate
 from .terms import Term, literal
-from .tree import Call, Literal, Name, Node, excerpt, walk
+from .tree import Call, Literal, Name, Tree, excerpt, walk
 
 Functions = Mapping[str, Callable[..., Term]]
 Bound = TypeVar("Bound")
@@ -28,7 +28,7 @@ SHARED: Functions = {
 _DEFINITIONS_KEPT = 256
 
 
-def bind(node: Node, definition: Definition, functions: Functions) -> Term:
+def bind(node: Tree, definition: Definition, functions: Functions) -> Term:
     match node:
         case Literal(value):
             return literal(value)
@@ -63,7 +63,7 @@ def _guarded(node: Call, definition: Definition, functions: Functions) -> Term:
 class Program(Generic[Bound]):
     """Text that is parsed once, and compiled for each definition that it meets. It never changes."""
 
-    def __init__(self, text: str, tree: Node) -> None:
+    def __init__(self, text: str, tree: Tree) -> None:
         nodes = list(walk(tree))
         names = dict.fromkeys(node.text for node in nodes if isinstance(node, Name))
         self.text, self.tree = text, tree

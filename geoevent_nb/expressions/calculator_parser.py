@@ -10,7 +10,7 @@ import lark
 
 from ..model.errors import InputError, did_you_mean
 from .calculator_functions import NAMED
-from .tree import Call, Literal, Name, Node, call, excerpt, number, quote_hint
+from .tree import Call, Literal, Name, Tree, call, excerpt, number, quote_hint
 
 GRAMMAR = r"""
 ?start: either
@@ -45,7 +45,7 @@ BRACED: /\$\{[^}]+\}/
 """
 
 _SYMBOLS = {"||": "or", "&&": "and", "==": "=", "!=": "<>"}
-_WORDS: dict[str, Node] = {
+_WORDS: dict[str, Tree] = {
     "true": Literal(True),
     "false": Literal(False),
     "null": Literal(None),
@@ -62,26 +62,26 @@ _HINTS = {
 
 
 @lark.v_args(inline=True)
-class _Builder(lark.Transformer[Any, Node]):
-    def binary(self, left: Node, symbol: str, right: Node) -> Node:
+class _TreeBuilder(lark.Transformer[Any, Tree]):
+    def binary(self, left: Tree, symbol: str, right: Tree) -> Tree:
         return call(_SYMBOLS.get(symbol, str(symbol)), left, right)
 
-    def prefixed(self, symbol: str, operand: Node) -> Node:
+    def prefixed(self, symbol: str, operand: Tree) -> Tree:
         return operand if symbol == "+" else call("neg" if symbol == "-" else "not", operand)
 
-    def number(self, token: str) -> Node:
+    def number(self, token: str) -> Tree:
         return number(str(token))
 
-    def text(self, token: str) -> Node:
+    def text(self, token: str) -> Tree:
         return Literal(token[1:-1].replace("''", "'"))
 
-    def name(self, token: str) -> Node:
+    def name(self, token: str) -> Tree:
         return _WORDS.get(token.lower(), Name(str(token)))
 
-    def braced(self, token: str) -> Node:
+    def braced(self, token: str) -> Tree:
         return Name(token[2:-1])
 
-    def function(self, token: lark.Token, *arguments: Node) -> Node:
+    def function(self, token: lark.Token, *arguments: Tree) -> Tree:
         name = str(token)
         if name not in NAMED:
             subject, _, method = name.rpartition(".")
@@ -103,10 +103,10 @@ class _Builder(lark.Transformer[Any, Node]):
 
 @functools.cache
 def _parser() -> lark.Lark:
-    return lark.Lark(GRAMMAR, parser="lalr", transformer=_Builder())
+    return lark.Lark(GRAMMAR, parser="lalr", transformer=_TreeBuilder())
 
 
-def parse(text: str) -> Node:
+def parse(text: str) -> Tree:
     try:
         tree: Any = _parser().parse(text)
         return tree

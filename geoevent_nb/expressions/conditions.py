@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 import geopandas as gpd
 import numpy as np
 
-from ..geofences.query import Source, SpatialQuery, Step, Steps
+from ..geofences.query import LocationSource, Sighting, SpatialQuery, Steps
 from ..geofences.store import Geofences, as_geofences
 from ..model.errors import InputError
 from .reads import names_read
@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     from ..model.definition import Definition
     from ..model.event import Event
 
-Observed: TypeAlias = Mapping[Source, Step]
-ObservedBatch: TypeAlias = Mapping[Source, Steps]
+Observed: TypeAlias = Mapping[LocationSource, Sighting]
+ObservedBatch: TypeAlias = Mapping[LocationSource, Steps]
 
 TRUTH_IN_WORDS = {True: "true", False: "false", None: "unknown"}
 

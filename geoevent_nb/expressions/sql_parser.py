@@ -21,7 +21,7 @@ from .tree import (
     Call,
     Literal,
     Name,
-    Node,
+    Tree,
     call,
     excerpt,
     number,
@@ -67,7 +67,7 @@ _INSTEAD = {
 
 
 @functools.lru_cache(maxsize=256)
-def parse(text: str) -> Node:
+def parse(text: str) -> Tree:
     dialect = sqlglot.Dialect()
     try:
         first, *more = dialect.parser().parse_into(exp.Condition, _tokens(dialect, text), text)
@@ -101,12 +101,12 @@ def _tokens(dialect: Any, text: str) -> list[Token]:
     return tokens
 
 
-def _node(sql: Any) -> Node:
+def _node(sql: Any) -> Tree:
     result = _plain_node(sql)
     return call("not", result) if sql.args.get("negate") else result
 
 
-def _plain_node(sql: Any) -> Node:
+def _plain_node(sql: Any) -> Tree:
     match sql.key:
         case "paren":
             return _node(sql.this)
@@ -131,7 +131,7 @@ def _plain_node(sql: Any) -> Node:
     return _predicate(sql) or _time(sql) or _function(sql)
 
 
-def _predicate(sql: Any) -> Node | None:
+def _predicate(sql: Any) -> Tree | None:
     """The tests that are more than a plain operator: those of lists, nulls and patterns."""
     match sql.key:
         case "eq" | "neq" if "null" in (sql.this.key, sql.expression.key):
@@ -158,7 +158,7 @@ def _predicate(sql: Any) -> Node | None:
     return None
 
 
-def _time(sql: Any) -> Node | None:
+def _time(sql: Any) -> Tree | None:
     """The clock, intervals, zones and the parts of a date."""
     match sql.key:
         case "currenttimestamp" | "currenttime" if not sql.this:
@@ -187,7 +187,7 @@ def _number(text: str) -> Literal:
         raise InputError(f"{text} is not a number.") from None
 
 
-def _function(sql: Any) -> Node:
+def _function(sql: Any) -> Tree:
     slots = _FUNCTIONS.get(sql.key)
     given = {slot for slot, value in sql.args.items() if value} - _HARMLESS
     if slots is None or not given <= set(slots):
@@ -215,19 +215,19 @@ def _quantifier(sql: Any) -> str | None:
     return _QUANTIFIERS.get(sql.name.lower() if sql.key == "anonymous" else sql.key)
 
 
-def _quantified(symbol: str, value: Any, elements: Any) -> Node:
+def _quantified(symbol: str, value: Any, elements: Any) -> Tree:
     lists = elements.expressions if elements.key == "anonymous" else [elements.this]
     if len(lists) != 1:
         raise InputError(_ONE_LIST)
     return call(str(_quantifier(elements)), Literal(symbol), _node(value), _node(lists[0]))
 
 
-def _like(sql: Any, escape: Node) -> Node:
+def _like(sql: Any, escape: Tree) -> Tree:
     sides = [_node(sql.this), _node(sql.expression)]
     return call("like", *([call("lower", side) for side in sides] if sql.key == "ilike" else sides), escape)
 
 
-def _cast(sql: Any) -> Node:
+def _cast(sql: Any) -> Tree:
     value, target = _node(sql.this), sql.to.this
     if target in exp.DataType.TEMPORAL_TYPES and not target.name.startswith(("TIMETZ", "TIME_")):
         if target.name == "TIME":
@@ -243,7 +243,7 @@ def _cast(sql: Any) -> Node:
     raise InputError(f"Nothing can be cast to {target.name}. Use INTEGER, FLOAT, VARCHAR, DATE or TIMESTAMP.")
 
 
-def _as_date(value: Node) -> Node:
+def _as_date(value: Tree) -> Tree:
     """Text in quotes as the date that it spells. Anything else is converted when it is bound."""
     if not (isinstance(value, Literal) and isinstance(value.value, str)):
         return value
@@ -253,7 +253,7 @@ def _as_date(value: Node) -> Node:
     return call("with_zone", date) if dt.datetime.fromisoformat(value.value.strip()).tzinfo else date
 
 
-def _at_time_zone(sql: Any) -> Node:
+def _at_time_zone(sql: Any) -> Tree:
     """As in PostgreSQL: a moment becomes a local time, and a date written with no zone becomes a moment."""
     date, zone = _as_date(_node(sql.this)), sql.args["zone"]
     if not zone.is_string:
@@ -267,7 +267,7 @@ def _at_time_zone(sql: Any) -> Node:
     return call("to_local", date, Literal(zone.name))
 
 
-def _interval(sql: Any) -> Node:
+def _interval(sql: Any) -> Tree:
     """INTERVAL '5' MINUTE, or a span of units such as INTERVAL '1 06:30' DAY TO MINUTE."""
     unit = sql.args.get("unit")
     ends = [unit.this, unit.expression] if unit is not None and unit.key == "intervalspan" else [unit, unit]
@@ -287,7 +287,7 @@ def _interval(sql: Any) -> Node:
     return call("months", Literal(int(total))) if "MONTH" in order else Literal(dt.timedelta(seconds=total))
 
 
-def _case(sql: Any) -> Node:
+def _case(sql: Any) -> Tree:
     result = _node(sql.args["default"]) if sql.args.get("default") else Literal(None)
     for branch in reversed(sql.args["ifs"]):
         test = call("=", _node(sql.this), _node(branch.this)) if sql.this else _node(branch.this)

@@ -32,17 +32,17 @@ class Call:
     """An operator or a function."""
 
     function: str
-    arguments: tuple[Node, ...] = ()
+    arguments: tuple[Tree, ...] = ()
 
 
-Node: TypeAlias = Literal | Name | Call
+Tree: TypeAlias = Literal | Name | Call
 
 
-def call(function: str, *arguments: Node) -> Call:
+def call(function: str, *arguments: Tree) -> Call:
     return Call(function, arguments)
 
 
-def walk(tree: Node) -> Iterator[Node]:
+def walk(tree: Tree) -> Iterator[Tree]:
     """Every node, in the order written."""
     pending = [(tree, 1)]
     while pending:

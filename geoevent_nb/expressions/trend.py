@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from ..model.clock import CLOCK
-from .tree import Call, Name, Node, walk
+from .tree import Call, Name, Tree, walk
 
 # Whether a result rises or falls with each argument. False is below true.
 _WITH_ALL = {"and", "or", "+", "midnight"}
 _SIGNS = {"not": (-1,), "-": (1, -1), ">": (1, -1), ">=": (1, -1), "<": (-1, 1), "<=": (-1, 1)}
 
 
-def trend(node: Node) -> int | None:
+def trend(node: Tree) -> int | None:
     """1 if time can only make it true (or greater), -1 only false, 0 neither, and None if that cannot be told."""
     if _is_clock(node):
         return 1
@@ -28,7 +28,7 @@ def trend(node: Node) -> int | None:
     return ways.pop() if len(ways) == 1 else None
 
 
-def compares_clock_with_itself(tree: Node, fields: Collection[str]) -> bool:
+def compares_clock_with_itself(tree: Tree, fields: Collection[str]) -> bool:
     """Whether some comparison has the clock twice and no field, as `received_time < CURRENT_TIMESTAMP` does."""
     if any(str(field).casefold() == CLOCK for field in fields):
         return False
@@ -40,11 +40,11 @@ def compares_clock_with_itself(tree: Node, fields: Collection[str]) -> bool:
     return False
 
 
-def _moves_as_one(node: Node) -> bool:
+def _moves_as_one(node: Tree) -> bool:
     """With sums and differences alone, the two readings of the clock cancel."""
     calls = {part.function for part in walk(node) if isinstance(part, Call) and part is not node}
     return calls <= {"clock", "+", "-"}
 
 
-def _is_clock(node: Node) -> bool:
+def _is_clock(node: Tree) -> bool:
     return node == Call("clock") or (isinstance(node, Name) and node.text.casefold() == CLOCK)

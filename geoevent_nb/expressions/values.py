@@ -26,7 +26,7 @@ from .binding import bind
 from .calculator_functions import FUNCTIONS
 from .coercion import coerce, text_to_real, to_type
 from .terms import KINDS, Kind, Term, apply, classify
-from .tree import Node
+from .tree import Tree
 
 _TYPES = {
     Kind.BOOLEAN: fields.BOOLEAN,
@@ -56,7 +56,7 @@ class Value:
     to store. `field` is set where the value is one of the event's fields, untouched.
     """
 
-    def __init__(self, tree: Node, definition: Definition, wanted: FieldType | None = None) -> None:
+    def __init__(self, tree: Tree, definition: Definition, wanted: FieldType | None = None) -> None:
         self._recipe = tree, definition, wanted
         term = bind(tree, definition, FUNCTIONS)
         self.field: str | None = None

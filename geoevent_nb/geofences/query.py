@@ -18,7 +18,7 @@ from .store import Geofences
 _WHOLLY = {"enter": "from wholly outside to wholly inside", "exit": "from wholly inside to wholly outside"}
 
 
-class Source(NamedTuple):
+class LocationSource(NamedTuple):
     """What a query needs from its node. Queries with equal sources share one cache of previous locations."""
 
     geometry: str
@@ -27,7 +27,7 @@ class Source(NamedTuple):
 
 
 @dataclass(slots=True)
-class Step:
+class Sighting:
     """One event's location and, for a cached source, what the node knew of its track."""
 
     now: Location | None
@@ -37,7 +37,7 @@ class Step:
 
 
 @dataclass(slots=True)
-class Found:
+class MatchedFences:
     """The fences that one event matches: `hits`, or with `inverted` all the others in force."""
 
     fences: FenceIndex
@@ -63,7 +63,9 @@ class Found:
 class SpatialQuery:
     def __init__(self, operator: Operator, fences: Geofences, geometry: str) -> None:
         self.operator, self.fences, self.geometry = operator, fences, geometry
-        self.source = Source(geometry, operator.cached, fences.max_tracks if operator.cached else None)
+        self.source = LocationSource(
+            geometry, operator.cached, fences.max_tracks if operator.cached else None
+        )
         self._first_event_triggers = (
             fences.first_event_triggers_enter
             if operator.name == "enter"
@@ -118,7 +120,7 @@ class SpatialQuery:
             )
         return across
 
-    def find(self, step: Step) -> Found | None:
+    def find(self, step: Sighting) -> MatchedFences | None:
         """None if there is no answer: the event has no geometry, or needs a track id and has none."""
         operator, now = self.operator, step.now
         if now is None or (operator.cached and step.track is None):
@@ -131,11 +133,11 @@ class SpatialQuery:
             hits = rule(index, step.before, now, self._first_event_triggers)
         else:
             hits = index.match(operator, now.geometry, now.crs)
-        return Found(
+        return MatchedFences(
             index, now.clock, _in_force(index, hits, now.clock) if index.timed else hits, operator.negated
         )
 
-    def explain(self, step: Step, found: Found | None) -> str:
+    def explain(self, step: Sighting, found: MatchedFences | None) -> str:
         """Why it found what it did."""
         if found is None:
             return "the event has no geometry" if step.now is None else "the event has no track id"

@@ -43,7 +43,7 @@ class Settings:
             whole_number(self.max_tracks, "max_tracks")
 
 
-class _Edition:
+class _FenceEdition:
     """The fences from one moment on, with an index for each selection that is in use."""
 
     def __init__(self, start: int, rows: FenceTable, *, is_checked: bool = True) -> None:
@@ -72,7 +72,7 @@ class _Schedule:
     """What a Geofences shares with its selections and variants, so that a replacement reaches them all."""
 
     columns: Columns
-    editions: tuple[_Edition, ...]  # never changed in place: a live run may be reading it
+    editions: tuple[_FenceEdition, ...]  # never changed in place: a live run may be reading it
     source: str | None = None
     """Python that makes these fences from others, if they were."""
 
@@ -135,7 +135,7 @@ class Geofences:
             self.patterns: tuple[str, ...] = frame.patterns
             return
         rows = checked_rows(fence_rows(frame.frame if isinstance(frame, Geofences) else frame, columns))
-        self._begin(columns, _Edition(NEVER, rows))
+        self._begin(columns, _FenceEdition(NEVER, rows))
 
     @classmethod
     def lazily_checked(cls, frame: gpd.GeoDataFrame) -> Self:
@@ -144,10 +144,12 @@ class Geofences:
         waits = check_can_wait(rows)
         made: Self = cls.__new__(cls)
         made.settings = Settings()
-        made._begin(Columns(), _Edition(NEVER, rows if waits else checked_rows(rows), is_checked=not waits))
+        made._begin(
+            Columns(), _FenceEdition(NEVER, rows if waits else checked_rows(rows), is_checked=not waits)
+        )
         return made
 
-    def _begin(self, columns: Columns, first: _Edition) -> None:
+    def _begin(self, columns: Columns, first: _FenceEdition) -> None:
         if not len(first.index(())):
             raise InputError("Geofences: there are no fences. Give at least one row with a geometry.")
         self.schedule, self.patterns = _Schedule(columns, (first,)), ()
@@ -244,7 +246,7 @@ class Geofences:
         (True, False)
         """
         editions = tuple(
-            _Edition(edition.start, buffered_rows(edition.rows(self.patterns), distance))
+            _FenceEdition(edition.start, buffered_rows(edition.rows(self.patterns), distance))
             for edition in self.schedule.editions
         )
         written = distance if isinstance(distance, str) else float(distance)
@@ -285,7 +287,7 @@ class Geofences:
         else:
             rows = checked_rows(fence_rows(fences, schedule.columns))
         kept = [] if at is None else [edition for edition in schedule.editions if edition.start != start]
-        schedule.editions = tuple(sorted([*kept, _Edition(start, rows)], key=_start))
+        schedule.editions = tuple(sorted([*kept, _FenceEdition(start, rows)], key=_start))
 
     def with_settings(self, **settings: Any) -> "Geofences":
         """The same fences and index under other first-event or `max_tracks` settings."""
@@ -416,7 +418,7 @@ def index_at(fences: Geofences, clock: int) -> FenceIndex:
     return fences.index_at(clock)
 
 
-def _start(edition: _Edition) -> int:
+def _start(edition: _FenceEdition) -> int:
     return edition.start
 
 

@@ -22,7 +22,7 @@ from .shared.places import Place
 NO_POINT = Outcome("null", "no point")
 
 
-class _Plan(NamedTuple):
+class _CoordinatesPlan(NamedTuple):
     source: Place
     output: Definition
 
@@ -66,13 +66,13 @@ class AddXYZValues(BuiltIn):
         self.output_name = None if definition is None else text(definition, "definition")
         self.traits = Traits(reads=(geometry,), writes=self._fields, managed=True)
 
-    def prepare(self, definition: Definition) -> _Plan:
+    def prepare(self, definition: Definition) -> _CoordinatesPlan:
         for field in set(self._fields) & set(definition.tags.values()):
             raise InputError(
                 f"A coordinate would overwrite the tagged field {field!r}. Give it another name."
             )
         output = definition.derive(self.output_name, put=dict.fromkeys(self._fields, DOUBLE))
-        return _Plan(Place(self._geometry, definition), output)
+        return _CoordinatesPlan(Place(self._geometry, definition), output)
 
     def handle(self, event: Event) -> Iterator[Event]:
         plan = self.plan(event.definition)

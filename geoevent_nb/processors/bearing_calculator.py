@@ -24,7 +24,7 @@ NO_POINT = Outcome("null", "no point")
 SAME_PLACE = Outcome("null", "same place")
 
 
-class _Plan(NamedTuple):
+class _BearingPlan(NamedTuple):
     origin: Place
     destination: Place
     line: str | None  # The field that takes the connecting line.
@@ -86,7 +86,7 @@ class BearingCalculator(BuiltIn):
             managed=True,
         )
 
-    def prepare(self, definition: Definition) -> _Plan:
+    def prepare(self, definition: Definition) -> _BearingPlan:
         crs, written_in = (self._crs, None) if self._crs else (self._output_crs, self._output_crs and WGS84)
         origin, destination = (Place(where, definition, crs, written_in) for where in (self._from, self._to))
         line = definition.tags.get("GEOMETRY", "geometry") if self._line else None
@@ -96,7 +96,7 @@ class BearingCalculator(BuiltIn):
             )
         put = {self._field: DOUBLE} | ({line: geometry_type(self._output_crs or origin.crs)} if line else {})
         output = definition.derive(self.output_name, put=put, tags={"GEOMETRY": line} if line else None)
-        return _Plan(origin, destination, line, output)
+        return _BearingPlan(origin, destination, line, output)
 
     def handle(self, event: Event) -> Iterator[Event]:
         plan = self.plan(event.definition)
@@ -114,7 +114,7 @@ class BearingCalculator(BuiltIn):
         yield new_event(event.field_values | values, plan.output, event.clock)
 
     def _measure(
-        self, plan: _Plan, origins: np.ndarray, destinations: np.ndarray
+        self, plan: _BearingPlan, origins: np.ndarray, destinations: np.ndarray
     ) -> tuple[dict[str, np.ndarray], np.ndarray]:
         start, end = degrees_of(origins, plan.origin.crs), degrees_of(destinations, plan.destination.crs)
         azimuth, _, metres = on_arrays(GEOD.inv, *start, *end)

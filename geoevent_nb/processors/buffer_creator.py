@@ -13,7 +13,7 @@ from ..geometry.earth import wkid
 from ..geometry.units import LinearUnit, linear_unit
 from ..model.options import text
 from ..service.traits import Sheet
-from .shared.geometry_node import GeometryNode, Rows, amount, show_amount
+from .shared.geometry_node import GeometryNode, ShapeRows, amount, show_amount
 
 
 class BufferCreator(GeometryNode):
@@ -73,7 +73,7 @@ class BufferCreator(GeometryNode):
         self._amounts = (amount(size, "size", FARTHEST / self._unit.metres),)
         self._write_to(text(geometry, "geometry"), field, tag_as_geometry, definition)
 
-    def _make(self, rows: Rows) -> np.ndarray:
+    def _make(self, rows: ShapeRows) -> np.ndarray:
         metres = rows.numbers[0] * self._unit.metres
         if self._plane is None:
             return buffered(rows.shapes, rows.crs, metres)

@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 
 from ..geometry.earth import across_180
-from .shared.geometry_node import GeometryNode, Rows
+from .shared.geometry_node import GeometryNode, ShapeRows
 
 
 class ConvexHullCreator(GeometryNode):
@@ -35,5 +35,5 @@ class ConvexHullCreator(GeometryNode):
 
     _title, _result = "Convex Hull Creator", "convex hull"
 
-    def _make(self, rows: Rows) -> np.ndarray:
+    def _make(self, rows: ShapeRows) -> np.ndarray:
         return across_180(shapely.convex_hull, rows.shapes, rows.crs)

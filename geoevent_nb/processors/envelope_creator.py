@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 
 from ..geometry.earth import across_180
-from .shared.geometry_node import GeometryNode, Rows
+from .shared.geometry_node import GeometryNode, ShapeRows
 
 
 class EnvelopeCreator(GeometryNode):
@@ -36,7 +36,7 @@ class EnvelopeCreator(GeometryNode):
     _title, _result = "Envelope Creator", "envelope"
     _why_none = "its vertices all share one x or one y, so no rectangle fits them"
 
-    def _make(self, rows: Rows) -> np.ndarray:
+    def _make(self, rows: ShapeRows) -> np.ndarray:
         return across_180(_envelopes, rows.shapes, rows.crs)
 
 

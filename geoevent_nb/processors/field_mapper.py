@@ -23,7 +23,7 @@ from ..service.traits import ANY, Outcome, Sheet, Traits
 NO_VALUE = Outcome("null", "no value")
 
 
-class _Plan(NamedTuple):
+class _MappingPlan(NamedTuple):
     output: Definition
     values: dict[str, Value]
     # Fields that are more than a copy, with the value before its conversion.
@@ -94,7 +94,7 @@ class FieldMapper(BuiltIn):
             return fields
         return {target for target, source in self._mapping.items() if not fields.isdisjoint(names_in(source))}
 
-    def prepare(self, definition: Definition) -> _Plan:
+    def prepare(self, definition: Definition) -> _MappingPlan:
         mapping = self._mapping or {field: field for field in definition.fields}
         for target in self._types.keys() - mapping.keys():
             raise InputError(
@@ -121,7 +121,7 @@ class FieldMapper(BuiltIn):
             )
         fields = {target: value.type for target, value in values.items()}
         output = Definition.trusted(self.output_name or definition.name, fields, tags | self._tags, False)
-        return _Plan(output, values, worked_out)
+        return _MappingPlan(output, values, worked_out)
 
     def handle(self, event: Event) -> Iterator[Event]:
         plan = self.plan(event.definition)
@@ -132,7 +132,7 @@ class FieldMapper(BuiltIn):
         self.say(lambda: f"mapped {len(mapped)} fields to {plan.output.name}")
         yield new_event(mapped, plan.output, event.clock)
 
-    def _count_null(self, target: str, plan: _Plan, value: Any) -> None:
+    def _count_null(self, target: str, plan: _MappingPlan, value: Any) -> None:
         why = "its source has no value" if value is None else f"{value!r} is not a {plan.values[target].type}"
         self.count(NO_VALUE, lambda: f"{target} is null: {why}", field=target)
 

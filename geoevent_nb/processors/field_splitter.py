@@ -22,7 +22,7 @@ from ..service.traits import Outcome, Sheet, Traits
 NO_ELEMENTS = Outcome("null", "no elements")
 
 
-class _Plan(NamedTuple):
+class _SplitPlan(NamedTuple):
     field: str
     output: Definition
 
@@ -55,7 +55,7 @@ class FieldSplitter(BuiltIn):
         self.output_name = None if definition is None else text(definition, "definition")
         self.traits = Traits(reads=(field,), writes=(field,), managed=True)
 
-    def prepare(self, definition: Definition) -> _Plan:
+    def prepare(self, definition: Definition) -> _SplitPlan:
         field = definition.resolve(self._field)
         kind = definition.fields[field]
         if kind != OBJECT and kind.dtype != OBJECT.dtype:
@@ -63,7 +63,7 @@ class FieldSplitter(BuiltIn):
                 f'{field!r} is a {kind} field, not a list. A GeoTagger makes a list with format="list".'
             )
         # A definition does not say what its lists hold, and a type must not depend on which events came first.
-        return _Plan(field, definition.derive(self.output_name, put={field: OBJECT}))
+        return _SplitPlan(field, definition.derive(self.output_name, put={field: OBJECT}))
 
     def handle(self, event: Event) -> Iterator[Event]:
         field, output = self.plan(event.definition)

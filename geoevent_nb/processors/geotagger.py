@@ -40,7 +40,7 @@ TAGGED_FIRST = Outcome("note", "tagged on a first event")
 FORMATS = {"delimited": "Delimited Value", "list": "List", "group": "Group"}  # With the Manager's labels.
 
 
-class _Plan(NamedTuple):
+class _TagPlan(NamedTuple):
     sources: tuple[SourceFields, ...]
     field: str
     output: Definition
@@ -104,7 +104,7 @@ class GeoTagger(SpatialNode):
         self.traits = Traits(reads=(), writes=(field,), managed=True, knobs=("operator",))
         self._ask([self._query])
 
-    def prepare(self, definition: Definition) -> _Plan:
+    def prepare(self, definition: Definition) -> _TagPlan:
         field, kind = definition.find(self._field) or self._field, self._format.kind
         if (existing := definition.fields.get(field, kind)) not in (kind, UNKNOWN):
             raise InputError(
@@ -112,7 +112,7 @@ class GeoTagger(SpatialNode):
                 "of tags. Give field= another name."
             )
         output = definition.derive(self.output_name, put={field: kind})
-        return _Plan(self._locations.prepare(definition), field, output)
+        return _TagPlan(self._locations.prepare(definition), field, output)
 
     def handle(self, event: Event) -> Iterator[Event]:
         plan, query = self.plan(event.definition), self._query

@@ -16,7 +16,7 @@ from ..model.definition import Definition
 from ..model.errors import InputError
 from ..model.options import text, whole_number
 from ..service.traits import Sheet
-from .shared.geometry_node import GeometryNode, Plan, Rows
+from .shared.geometry_node import GeometryNode, GeometryPlan, ShapeRows
 
 
 class Projector(GeometryNode):
@@ -70,13 +70,13 @@ class Projector(GeometryNode):
     def _crs_made(self, crs: CRS | None) -> CRS | None:
         return self._crs
 
-    def prepare(self, definition: Definition) -> Plan:
+    def prepare(self, definition: Definition) -> GeometryPlan:
         plan = super().prepare(definition)
         # So that a transformation that does not fit is refused before any event.
         self._way_from(plan.source.crs)
         return plan
 
-    def _make(self, rows: Rows) -> np.ndarray:
+    def _make(self, rows: ShapeRows) -> np.ndarray:
         return transformed(rows.shapes, self._way_from(rows.crs))
 
     def _way_from(self, crs: CRS | None) -> Transformer | None:

@@ -14,7 +14,7 @@ from ..geometry.earth import WGS84, crs_of, wkid
 from ..geometry.units import LinearUnit, linear_unit
 from ..model.definition import Definition
 from ..service.traits import Sheet
-from .shared.geometry_node import GeometryNode, Rows, amount, show_amount
+from .shared.geometry_node import GeometryNode, ShapeRows, amount, show_amount
 from .shared.places import Place, Spot, spot
 
 _ACROSS_THE_ARC = np.linspace(-0.5, 0.5, 65)
@@ -99,7 +99,7 @@ class RangeFanCalculator(GeometryNode):
     def _crs_made(self, crs: CRS | None) -> CRS | None:
         return self._output_crs or crs
 
-    def _make(self, rows: Rows) -> np.ndarray:
+    def _make(self, rows: ShapeRows) -> np.ndarray:
         reach, bearing, arc = rows.numbers
         metres, azimuths = reach * self._unit.metres, bearing[:, None] + arc[:, None] * _ACROSS_THE_ARC
         is_point = shapely.get_type_id(rows.shapes) == shapely.GeometryType.POINT

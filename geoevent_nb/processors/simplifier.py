@@ -9,7 +9,7 @@ import shapely
 
 from ..geometry.earth import WGS84, across_180
 from ..geometry.validity import of_one_dimension
-from .shared.geometry_node import GeometryNode, Rows
+from .shared.geometry_node import GeometryNode, ShapeRows
 
 
 class Simplifier(GeometryNode):
@@ -42,7 +42,7 @@ class Simplifier(GeometryNode):
     _title, _result = "Simplifier", "repaired form"
     _why_none = "it has no length or no area, so nothing valid is left of it"
 
-    def _make(self, rows: Rows) -> np.ndarray:
+    def _make(self, rows: ShapeRows) -> np.ndarray:
         grid = 1e-9 if (rows.crs or WGS84).is_geographic else 1e-4  # ArcGIS's default resolutions.
         return across_180(partial(_repaired, grid=grid), rows.shapes, rows.crs)
 

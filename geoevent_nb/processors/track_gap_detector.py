@@ -50,7 +50,7 @@ FORGOTTEN = Outcome("evicted", "silent too long")
 _LOCATION = Definition("Location", {"code": "int64", "geometry": OBJECT})
 
 
-class _Plan(NamedTuple):
+class _GapPlan(NamedTuple):
     track: str
     geometry: str | None
     output: Definition
@@ -138,13 +138,13 @@ class TrackGapDetector(BuiltIn):
         self._silent: OrderedTable[TrackKey, LastReport] = OrderedTable()
         self._checked = Cell(NEVER)
 
-    def prepare(self, definition: Definition) -> _Plan:
+    def prepare(self, definition: Definition) -> _GapPlan:
         geometry = geometry_field(definition, self._geometry)
         shape = geometry_type(crs_of_field(definition, geometry))
         fields = {"trackId": STRING, "gap": BOOLEAN, "lastReceived": DATE, "geometry": shape}
         # The server installs this definition, so it is not a managed one.
         output = Definition("TrackGap", fields, {"TRACK_ID": "trackId", "GEOMETRY": "geometry"})
-        return _Plan(definition.tagged("TRACK_ID"), geometry, output)
+        return _GapPlan(definition.tagged("TRACK_ID"), geometry, output)
 
     def handle(self, event: Event) -> Iterator[Event]:
         plan = self.plan(event.definition)

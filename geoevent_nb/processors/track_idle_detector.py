@@ -17,7 +17,7 @@ from ..model.fields import BOOLEAN, DATE, DOUBLE, STRING
 from ..model.options import flag, text
 from ..service.traits import Outcome, Sheet, Traits
 from .shared.detectors import ADD_ON, MODES, beside_source, spelled
-from .shared.position_node import Plan, PositionNode, Positions, Stepped
+from .shared.position_node import PositionNode, PositionPlan, Positions, Stepped
 
 NO_CHANGE = Outcome("dropped", "no change")
 _FIELDS = {"idle": BOOLEAN, "idleDuration": DOUBLE, "idleStart": DATE}
@@ -164,7 +164,7 @@ class TrackIdleDetector(PositionNode):
             return f"sent nothing: {still}, and has been reported idle already"
         return f"{'reported it idle' if report else 'sent nothing'}: {still}; the limit is {show_duration(self._limit)}"
 
-    def prepare(self, definition: Definition) -> Plan:
+    def prepare(self, definition: Definition) -> PositionPlan:
         name, geometry = str(self.output_name), definition.tagged("GEOMETRY")
         if self._keep_fields:
             return self._plan_for(definition, *beside_source(definition, name, _FIELDS))
@@ -172,7 +172,7 @@ class TrackIdleDetector(PositionNode):
         output = Definition(name, fields, {"TRACK_ID": "trackId", "GEOMETRY": "geometry"}, managed=True)
         return self._plan_for(definition, output, {"geometry": geometry})
 
-    def _figures(self, plan: Plan, reports: Any, tracks: np.ndarray) -> dict[str, np.ndarray]:
+    def _figures(self, plan: PositionPlan, reports: Any, tracks: np.ndarray) -> dict[str, np.ndarray]:
         figures = {
             "idle": reports["idle"],
             "idleDuration": reports["lasted"] / SECOND,

@@ -25,7 +25,7 @@ NO_TIME = Outcome("dropped", "no time")
 _TAGS = ("TRACK_ID", "TIME_START")
 
 
-class _Plan(NamedTuple):
+class _UpdatePlan(NamedTuple):
     track: str
     time: Value
 
@@ -60,9 +60,9 @@ class UpdateOnly(BuiltIn):
     def start(self) -> None:
         self.state: Table[str, int] = Table()  # Each track's latest time.
 
-    def prepare(self, definition: Definition) -> _Plan:
+    def prepare(self, definition: Definition) -> _UpdatePlan:
         track, time = map(definition.tagged, _TAGS)
-        return _Plan(track, value_of(time, definition).to(DATE))
+        return _UpdatePlan(track, value_of(time, definition).to(DATE))
 
     def handle(self, event: Event) -> Iterator[Event]:
         plan = self.plan(event.definition)

@@ -13,8 +13,7 @@ import pandas as pd
 from ...expressions.conditions import Condition, describe, fields_read, leaves, sql_of, where
 from ...expressions.operands import locate
 from ...expressions.sql import Sql
-from ...expressions.tree import Call, Literal, Name, walk
-from ...expressions.tree import Node as Tree
+from ...expressions.tree import Call, Literal, Name, Tree, walk
 from ...expressions.values import Value
 from ...model.batch import Batch
 from ...model.errors import counted, listed

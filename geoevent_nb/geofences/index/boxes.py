@@ -23,7 +23,7 @@ class Boxes:
         classes = np.round(np.log2(widths / usual) / 2)
         cell = usual / 4 if len(bounds) < _MANY_BOXES else usual
         self._tables = [
-            _Table(np.flatnonzero(classes == each), bounds, cell * 4**each) for each in np.unique(classes)
+            _BoxTable(np.flatnonzero(classes == each), bounds, cell * 4**each) for each in np.unique(classes)
         ]
 
     def around(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
@@ -35,7 +35,9 @@ class Boxes:
         points, fences = zip(*found, strict=True)
         return np.concatenate(points), np.concatenate(fences)
 
-    def _search(self, table: "_Table", rows: slice, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, ...]:
+    def _search(
+        self, table: "_BoxTable", rows: slice, x: np.ndarray, y: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
         buckets = table.buckets(x[rows], y[rows])
         points = np.flatnonzero(table.is_filled.take(buckets))
         buckets = buckets.take(points)
@@ -52,7 +54,7 @@ class Boxes:
         return points.take(held), fences.take(held)
 
 
-class _Table:
+class _BoxTable:
     """Bucket `b` lists `fences[offsets[b]:offsets[b + 1]]`. The plane wraps round the table, so cells share buckets."""
 
     def __init__(self, fences: np.ndarray, bounds: np.ndarray, cell: float) -> None:

@@ -20,7 +20,7 @@ from ..relations import Operator
 from ..table import END, START, FenceTable, repaired
 from .boxes import Boxes
 from .geometries import FenceGeometries
-from .grid import Grid
+from .grid import FenceGrid
 from .grid_building import build_grid
 from .matches import Matches, sorted_pairs
 
@@ -48,7 +48,7 @@ class FenceIndex:
             given, None if is_checked else lambda fences: repaired(given[fences], table.names[fences])
         )
         self.timed = START in table.attributes.columns
-        self.grid: Grid | None = None
+        self.grid: FenceGrid | None = None
         self.cells_per_fence = 0.0
         self._points_seen = 0.0
         self._next_grid_at: float = _POINTS_BEFORE_A_GRID
@@ -193,7 +193,7 @@ class FenceIndex:
     def _sorted_extents(self) -> tuple[np.ndarray, np.ndarray]:
         return np.sort(self._extents[0]), np.sort(self._extents[1])
 
-    def _grid_for(self, points: float) -> Grid | None:
+    def _grid_for(self, points: float) -> FenceGrid | None:
         """Build a grid once exact tests have cost as much as one would, and a finer one when that would pay too."""
         self._points_seen += points
         if self._points_seen > self._next_grid_at and len(self):

@@ -19,7 +19,7 @@ HitTest = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 _CHUNK = 65536  # Points whose working arrays fit in the processor's cache.
 
 
-class Grid:
+class FenceGrid:
     """`stages` are tables of [cell, column, row], each for one or more levels of the tree.
 
     A slot holds a cell of the next stage or, for a leaf, `~set`. `leaves` has the sets, `unsure` says which of

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from .geometries import FenceGeometries
-from .grid import Grid, slot_of
+from .grid import FenceGrid, slot_of
 from .lattice import Lattice, trace_outlines
 from .matches import Matches, sorted_pairs
 
@@ -12,7 +12,7 @@ _MAX_ENTRIES = 16_000_000
 _MAX_FUSED_SLOTS = 2**18
 
 
-def build_grid(fences: FenceGeometries, cells_per_fence: float) -> Grid | None:
+def build_grid(fences: FenceGeometries, cells_per_fence: float) -> FenceGrid | None:
     """A grid with about that many cells along each fence's edges; None if the fences overlap too much."""
     outlines = trace_outlines(fences.valid(), cells_per_fence)
     lattice, depths, pairs, u, v = outlines.lattice, outlines.depths, outlines.fences, outlines.u, outlines.v
@@ -54,7 +54,7 @@ def build_grid(fences: FenceGeometries, cells_per_fence: float) -> Grid | None:
     return _finished(lattice, tables, sets.as_matches().distinct())
 
 
-def _finished(lattice: Lattice, tables: list[np.ndarray], sets: Matches) -> Grid:
+def _finished(lattice: Lattice, tables: list[np.ndarray], sets: Matches) -> FenceGrid:
     """Put the sets with no doubt first. An entry of `sets` is twice the fence, plus one if it is doubtful."""
     doubtful = np.diff(np.append(0, np.cumsum(sets.fences & 1))[sets.offsets]) > 0
     order = np.argsort(doubtful, kind="stable")
@@ -63,7 +63,7 @@ def _finished(lattice: Lattice, tables: list[np.ndarray], sets: Matches) -> Grid
         table[table < 0] = renumbered[~table[table < 0]]
     entries = sets.only(order, np.empty(0, np.intp))
     leaves = Matches(entries.codes, entries.offsets, entries.fences >> 1)
-    return Grid(lattice, _fused(tables), leaves, entries.fences & 1 == 1, int((~doubtful).sum()))
+    return FenceGrid(lattice, _fused(tables), leaves, entries.fences & 1 == 1, int((~doubtful).sum()))
 
 
 def _fused(tables: list[np.ndarray]) -> list[np.ndarray]:

@@ -14,7 +14,7 @@ import numpy as np
 from ...model.keys import group
 
 
-class Pairing(NamedTuple):
+class JoinPairs(NamedTuple):
     partner: np.ndarray  # For each arrival, the one that it joined, or -1.
     replaces: np.ndarray  # Whether it took the place of an older record.
     evictions: np.ndarray  # The arrival that caused each eviction.
@@ -23,7 +23,7 @@ class Pairing(NamedTuple):
 
 def pair_without_evictions(
     sides: np.ndarray, codes: np.ndarray, keys: int, cached: int, clears: bool
-) -> Pairing:
+) -> JoinPairs:
     by_key = group(codes, keys)
     rows = by_key.rows
     side, at = sides[rows], np.arange(len(rows))
@@ -50,12 +50,12 @@ def pair_without_evictions(
         replaces[rows] = same_side | (joins & (other[other] >= first))
         kept = rows[np.concatenate([ends, other[ends[joins[ends]]]])]
     partner[:cached] = -1
-    return Pairing(partner, replaces, np.empty(0, np.intp), np.sort(kept))
+    return JoinPairs(partner, replaces, np.empty(0, np.intp), np.sort(kept))
 
 
 def pair_with_evictions(
     sides: np.ndarray, codes: np.ndarray, cached: int, clears: bool, capacity: int, purges: bool
-) -> Pairing:
+) -> JoinPairs:
     caches: tuple[OrderedDict[int, int], ...] = (OrderedDict(), OrderedDict())
     both = (caches, caches[::-1])
     partner = [-1] * len(sides)
@@ -83,10 +83,10 @@ def pair_with_evictions(
     partners[:cached] = -1
     replaces[replaced] = True
     kept = np.array([at for cache in caches for at in cache.values()], np.intp)
-    return Pairing(partners, replaces, np.array(evictions, np.intp), np.sort(kept))
+    return JoinPairs(partners, replaces, np.array(evictions, np.intp), np.sort(kept))
 
 
-def growth(pairing: Pairing, clears: bool) -> np.ndarray:
+def growth(pairing: JoinPairs, clears: bool) -> np.ndarray:
     """How each arrival changes the number of records: by -1 on the other side, or else on its own."""
     change = (~pairing.replaces).astype(np.int32)
     if clears:

@@ -20,7 +20,7 @@ from ...model.options import flag, one_of, text, whole_number
 from ...model.state import OrderedTable
 from ...service.built_in import BuiltIn
 from ...service.traits import Memory, Outcome, Sheet, Traits
-from .pairs import Pairing, growth, pair_with_evictions, pair_without_evictions
+from .pairs import JoinPairs, growth, pair_with_evictions, pair_without_evictions
 
 NO_KEY = Outcome("dropped", "null key")
 OTHER_DEFINITION = Outcome("dropped", "other definition")
@@ -215,7 +215,7 @@ class EventJoiner(BuiltIn):
         sources = [(half, field) for half in halves for field in half.definition.fields]
         return [new.places.take(completing).assemble(joined, dict(zip(joined.fields, sources, strict=True)))]
 
-    def _pair(self, new: _Arrivals) -> tuple[list[_Record], Pairing, int] | None:
+    def _pair(self, new: _Arrivals) -> tuple[list[_Record], JoinPairs, int] | None:
         """The cached records that matter, who joins whom, and the cache's peak."""
 
         def with_records(records: list[_Record]) -> tuple[np.ndarray, np.ndarray]:

@@ -43,7 +43,7 @@ def incident_fields(geometry: FieldType) -> dict[str, FieldType]:
     }
 
 
-class Plan(NamedTuple):
+class IncidentPlan(NamedTuple):
     track: str
     geometry: str | None
     sources: Any

@@ -41,7 +41,7 @@ from .incidents import (
     TYPES,
     Ids,
     Incident,
-    Plan,
+    IncidentPlan,
     drawn,
     extended,
     incident_fields,
@@ -146,13 +146,13 @@ class IncidentDetector(ConditionNode):
         self._incidents: OrderedTable[TrackKey, Incident] = OrderedTable()
         self._ids = Ids()
 
-    def prepare(self, definition: Definition) -> Plan:
+    def prepare(self, definition: Definition) -> IncidentPlan:
         geometry, name = geometry_field(definition, "GEOMETRY"), str(self.output_name)
         fields = incident_fields(geometry_type(crs_of_field(definition, geometry)))
         output, kept = Definition(name, fields, TAGS, managed=bool(self.traits.managed)), dict[str, str]()
         if self._keep_fields:
             output, kept = beside_source(definition, name, fields, TAGS)
-        return Plan(definition.tagged("TRACK_ID"), geometry, self._sources(definition), kept, output)
+        return IncidentPlan(definition.tagged("TRACK_ID"), geometry, self._sources(definition), kept, output)
 
     def handle(self, event: Event) -> Iterator[Event]:
         plan, now = self.plan(event.definition), event.clock

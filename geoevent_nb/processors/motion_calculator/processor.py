@@ -26,7 +26,7 @@ from ...model.options import one_of, text
 from ...model.state import Cell, Table
 from ...service.traits import Outcome, Sheet, Traits
 from ..shared.detectors import ADD_ON, MODES, beside_source, by_track, limit_repeats, spelled, tick_from
-from ..shared.position_node import Plan, PositionNode, Positions, Stepped
+from ..shared.position_node import PositionNode, PositionPlan, Positions, Stepped
 from ..shared.tracks import TrackKey
 from .motion import FIGURES, HOUR, MOTION, Motion, figures_of, geodesics, moved, moved_all
 
@@ -152,13 +152,13 @@ class MotionCalculator(PositionNode):
             return f"{step}, so its speed is null"
         return f"{step}, which is {state.speed:,.4g} {self._unit.label} an hour"
 
-    def prepare(self, definition: Definition) -> Plan:
+    def prepare(self, definition: Definition) -> PositionPlan:
         shape = geometry_type(definition.fields[definition.tagged("GEOMETRY")].crs)
         added = dict.fromkeys(FIGURES, DOUBLE) | _TIMES | {"predictivePosition": shape}
         name = self.output_name or definition.name
         return self._plan_for(definition, *beside_source(definition, name, added))
 
-    def _figures(self, plan: Plan, reports: Any, tracks: np.ndarray) -> dict[str, np.ndarray]:
+    def _figures(self, plan: PositionPlan, reports: Any, tracks: np.ndarray) -> dict[str, np.ndarray]:
         here, crs = (reports["longitude"], reports["latitude"]), plan.place.crs
         metres = reports["speed"] * self._unit.metres * (self._ahead / SECOND / HOUR)
         there = geodesics(GEOD.fwd, *here, np.nan_to_num(reports["heading"]), metres)[:2]

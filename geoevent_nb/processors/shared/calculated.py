@@ -17,7 +17,7 @@ from ...service.built_in import BuiltIn
 from ...service.traits import Outcome, Traits
 
 
-class _Plan(NamedTuple):
+class _CalculationPlan(NamedTuple):
     output: Definition
     field: str
     value: Value
@@ -46,7 +46,7 @@ class Calculated(BuiltIn):
     def _why_null(self, event: Event) -> str:
         raise NotImplementedError
 
-    def prepare(self, definition: Definition) -> _Plan:
+    def prepare(self, definition: Definition) -> _CalculationPlan:
         existing = definition.find(self._field)
         value = self._value(definition)
         if self._type or existing:
@@ -57,7 +57,7 @@ class Calculated(BuiltIn):
         if existing and not (self._type or self._tag or self.output_name):
             # The schema is as it was, so the server makes no definition of its own.
             output = definition.replaced(fields=output.fields)
-        return _Plan(output, field, value, existing is None)
+        return _CalculationPlan(output, field, value, existing is None)
 
     def handle(self, event: Event) -> Iterator[Event]:
         output, field, value, _ = self.plan(event.definition)

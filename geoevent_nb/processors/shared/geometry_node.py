@@ -29,14 +29,14 @@ _OUTCOMES = (None, NO_GEOMETRY, BAD_NUMBER, NO_RESULT)
 _ROWS_AT_ONCE = 8192  # A circle has a hundred vertices, and each is in several arrays on its way.
 
 
-class Plan(NamedTuple):
+class GeometryPlan(NamedTuple):
     source: Place
     numbers: tuple[Number, ...]
     field: str
     output: Definition
 
 
-class Rows(NamedTuple):
+class ShapeRows(NamedTuple):
     """Events that have a geometry and usable numbers."""
 
     shapes: np.ndarray
@@ -92,7 +92,7 @@ class GeometryNode(BuiltIn):
             needs_tags=("GEOMETRY",) if geometry == "GEOMETRY" else (),
         )
 
-    def _make(self, rows: Rows) -> np.ndarray:
+    def _make(self, rows: ShapeRows) -> np.ndarray:
         """A geometry for each row, or None or an empty one where there is no result."""
         raise NotImplementedError
 
@@ -102,7 +102,7 @@ class GeometryNode(BuiltIn):
     def _source_in(self, definition: Definition) -> Place:
         return Place(self._geometry, definition)
 
-    def prepare(self, definition: Definition) -> Plan:
+    def prepare(self, definition: Definition) -> GeometryPlan:
         source = self._source_in(definition)
         numbers = tuple(Number(amount.source, definition) for amount in self._amounts)
         field = self._field or source.field or definition.tags.get("GEOMETRY", "geometry")
@@ -119,12 +119,12 @@ class GeometryNode(BuiltIn):
         # With no new field the server makes no new definition.
         if _outline(output) == _outline(definition):
             output = definition.replaced(fields=output.fields)
-        return Plan(source, numbers, field, output)
+        return GeometryPlan(source, numbers, field, output)
 
     def handle(self, event: Event) -> Iterator[Event]:
         plan = self.plan(event.definition)
         shapes, numbers = plan.source.of(event), [number.of(event) for number in plan.numbers]
-        made, verdicts = self._work(Rows(shapes, plan.source.crs, np.array([event.clock]), numbers))
+        made, verdicts = self._work(ShapeRows(shapes, plan.source.crs, np.array([event.clock]), numbers))
         if outcome := _OUTCOMES[verdicts[0]]:
             self.count(outcome, lambda: f"{plan.field} is null: {self._why(outcome, numbers)}")
         else:
@@ -135,7 +135,7 @@ class GeometryNode(BuiltIn):
             )
         yield new_event(event.field_values | {plan.field: made[0]}, plan.output, event.clock)
 
-    def _work(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+    def _work(self, rows: ShapeRows) -> tuple[np.ndarray, np.ndarray]:
         """The geometries, and for each its place in `_OUTCOMES`."""
         placed = is_on_earth(rows.shapes, rows.crs)
         usable = placed.copy()
@@ -145,7 +145,7 @@ class GeometryNode(BuiltIn):
         for start in range(0, len(chosen), _ROWS_AT_ONCE):
             part = chosen[start : start + _ROWS_AT_ONCE]
             made[part] = self._make(
-                Rows(rows.shapes[part], rows.crs, rows.clock[part], [n[part] for n in rows.numbers])
+                ShapeRows(rows.shapes[part], rows.crs, rows.clock[part], [n[part] for n in rows.numbers])
             )
         filled = is_placed(made)
         made[~filled] = None
@@ -163,7 +163,9 @@ class GeometryNode(BuiltIn):
     def handle_batch(self, batch: Batch) -> Batch:
         plan = self.plan(batch.definition)
         numbers = [number.column(batch) for number in plan.numbers]
-        made, verdicts = self._work(Rows(plan.source.column(batch), plan.source.crs, batch.clock, numbers))
+        made, verdicts = self._work(
+            ShapeRows(plan.source.column(batch), plan.source.crs, batch.clock, numbers)
+        )
         for verdict, outcome in enumerate(_OUTCOMES):
             if outcome:
                 self.count_rows(outcome, batch, verdicts == verdict)

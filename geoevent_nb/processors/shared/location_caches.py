@@ -14,7 +14,7 @@ from shapely import Point
 
 from ...geofences.enter_exit import Location, LocationCache
 from ...geofences.enter_exit_batch import Tracks, move_batch
-from ...geofences.query import Source, SpatialQuery, Step, Steps, place_in_words, track_in_words
+from ...geofences.query import LocationSource, Sighting, SpatialQuery, Steps, place_in_words, track_in_words
 from ...geofences.relations import INSIDE
 from ...geometry.locations import Locations, is_nowhere
 from ...geometry.threads import side_by_side
@@ -38,7 +38,7 @@ ACROSS = Outcome("note", "across an edge")
 class SourceFields(NamedTuple):
     """Where one definition keeps what a source needs."""
 
-    source: Source
+    source: LocationSource
     field: str
     crs: CRS | None
     track: str | None
@@ -82,17 +82,19 @@ class LocationCaches(Store):
             sources.append(SourceFields(source, field, kind.crs, track))
         return tuple(sources)
 
-    def observe(self, node: Node, event: Event, sources: tuple[SourceFields, ...]) -> dict[Source, Step]:
+    def observe(
+        self, node: Node, event: Event, sources: tuple[SourceFields, ...]
+    ) -> dict[LocationSource, Sighting]:
         observed, values = {}, event.field_values
         for source, field, crs, track_field in sources:
             now = None if is_nowhere(values[field]) else Location(values[field], crs, event.clock, {})
             track = None if track_field is None else key_of(values[track_field])
             if track is None:
-                observed[source] = Step(now)
+                observed[source] = Sighting(now)
                 continue
             cache, key = self.caches[source], (event.definition.name, track)
             before = cache.last_seen(key)
-            observed[source] = Step(now, track, before, cache.why_unknown(key) if before is None else "")
+            observed[source] = Sighting(now, track, before, cache.why_unknown(key) if before is None else "")
             if (evicted := cache.move(key, now)) is not None:
                 _tell_forgotten(node, evicted[1], source)
             elif now is None and before is not None:
@@ -101,17 +103,17 @@ class LocationCaches(Store):
                 self._tell_if_across(node, source, track, now)
         return observed
 
-    def _tell_if_across(self, node: Node, source: Source, track: str, now: Location) -> None:
+    def _tell_if_across(self, node: Node, source: LocationSource, track: str, now: Location) -> None:
         if fences := [name for query in self._asking(source) for name in query.fences_across(now, now.clock)]:
             words = f"it lies across the edge of {fences[0]}, which is neither inside nor outside"
             node.count(ACROSS, lambda: words, key=track)
 
-    def _asking(self, source: Source) -> list[SpatialQuery]:
+    def _asking(self, source: LocationSource) -> list[SpatialQuery]:
         return [query for query in self.queries if query.source == source]
 
     def observe_batch(
         self, node: Node, batch: Batch, sources: tuple[SourceFields, ...]
-    ) -> dict[Source, Steps]:
+    ) -> dict[LocationSource, Steps]:
         shapes = {each.field: np.asarray(batch[each.field], dtype=object) for each in sources}
         jobs: dict[Any, Callable[[], Any]] = {
             **{
@@ -162,7 +164,7 @@ class LocationCaches(Store):
             ignore_index=True,
         )
 
-    def _cache_of(self, source: Source) -> gpd.GeoDataFrame:
+    def _cache_of(self, source: LocationSource) -> gpd.GeoDataFrame:
         cache, stored = track_cache(self.caches[source].seen)
         last = [Location(*values) for values in stored]
         clock = np.array([location.clock for location in last], np.int64)
@@ -176,7 +178,7 @@ class LocationCaches(Store):
         return gpd.GeoDataFrame(cache, geometry=geometry, crs=crs)
 
     def _fences_around(
-        self, source: Source, geometries: np.ndarray, crs: CRS | None, clock: np.ndarray
+        self, source: LocationSource, geometries: np.ndarray, crs: CRS | None, clock: np.ndarray
     ) -> list[Any]:
         names: list[dict[str, None]] = [{} for _ in geometries]
         order = np.argsort(clock, kind="stable")
@@ -189,7 +191,7 @@ class LocationCaches(Store):
         return [",".join(each) or None for each in names]
 
 
-def _tell_forgotten(node: Node, track: str, source: Source) -> None:
+def _tell_forgotten(node: Node, track: str, source: LocationSource) -> None:
     why = f"seen longest ago, to stay within {source.max_tracks} tracks"
     node.count(FORGOTTEN, lambda: f"forgot {track_in_words(track)}, {why}", key=track)
 

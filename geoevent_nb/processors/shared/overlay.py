@@ -23,7 +23,7 @@ from ...geometry.validity import are_invalid, of_one_dimension
 from ...model.columns import objects
 from ...model.options import text
 from ...service.traits import Sheet
-from .geometry_node import GeometryNode, Rows
+from .geometry_node import GeometryNode, ShapeRows
 
 _ROWS_A_THREAD = 1024
 
@@ -53,7 +53,7 @@ class OverlayNode(GeometryNode):
         """Each geometry with its fences, which are empty where none counts. It may run on a second thread."""
         raise NotImplementedError
 
-    def _make(self, rows: Rows) -> np.ndarray:
+    def _make(self, rows: ShapeRows) -> np.ndarray:
         shapes, made = short_way_in(rows.shapes, rows.crs), np.full(len(rows.shapes), None, object)
         for span, index in self._fences.spans(rows.clock):
             fences, chosen = _in_crs(index, (rows.crs or WGS84).srs), np.arange(span.start, span.stop)

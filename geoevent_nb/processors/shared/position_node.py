@@ -31,7 +31,7 @@ NO_POINT = Outcome("dropped", "no point")
 NO_TIME = Outcome("dropped", "no time")
 
 
-class Plan(NamedTuple):
+class PositionPlan(NamedTuple):
     track: str
     place: Place
     time: str | None  # None where the clock stands in for TIME_START.
@@ -72,7 +72,7 @@ class PositionNode(BuiltIn):
         """`_step` for many positions, of tracks that all have a state."""
         raise NotImplementedError
 
-    def _figures(self, plan: Plan, reports: Any, tracks: np.ndarray) -> dict[str, np.ndarray]:
+    def _figures(self, plan: PositionPlan, reports: Any, tracks: np.ndarray) -> dict[str, np.ndarray]:
         """The fields that are not kept from the source, with dates as moments."""
         raise NotImplementedError
 
@@ -82,14 +82,14 @@ class PositionNode(BuiltIn):
     def start(self) -> None:
         self.state: Table[TrackKey, Any] = Table()
 
-    def _plan_for(self, definition: Definition, output: Definition, kept: Mapping[str, str]) -> Plan:
+    def _plan_for(self, definition: Definition, output: Definition, kept: Mapping[str, str]) -> PositionPlan:
         time = definition.tags.get("TIME_START")
         if time is not None and definition.fields[time] not in (DATE, UNKNOWN):
             raise InputError(
                 f"{time!r} is tagged TIME_START but is a {definition.fields[time]} field. Make it a date with "
                 f'as_feed(frame, time="{time}").'
             )
-        return Plan(definition.tagged("TRACK_ID"), Place("GEOMETRY", definition), time, kept, output)
+        return PositionPlan(definition.tagged("TRACK_ID"), Place("GEOMETRY", definition), time, kept, output)
 
     def handle(self, event: Event) -> Iterator[Event]:
         plan = self.plan(event.definition)

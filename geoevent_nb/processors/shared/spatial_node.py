@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ...expressions.conditions import Condition, leaves, with_fences
-from ...geofences.query import Source, SpatialQuery, Step, Steps
+from ...geofences.query import LocationSource, Sighting, SpatialQuery, Steps
 from ...geofences.store import Geofences, Settings
 from ...model.batch import Batch, arrival_order
 from ...model.definition import Definition
@@ -83,7 +83,7 @@ class SpatialNode(BuiltIn):
     def remembers(self, definition: str, key: str) -> Iterable[Memory]:
         return self._locations.remembers((definition, key), self.context.clock)
 
-    def _facts(self, observed: Mapping[Source, Step]) -> dict[str, Any]:
+    def _facts(self, observed: Mapping[LocationSource, Sighting]) -> dict[str, Any]:
         """For the Stepper: the track, the location that the event was compared with, and if it entered or left."""
         facts: dict[str, Any] = {}
         for query in () if self.context.observer is None else enters_and_exits(self):
@@ -121,7 +121,7 @@ class ConditionNode(SpatialNode):
                 leaf.check(definition)
         return self._locations.prepare(definition)
 
-    def _observe(self, event: Event, sources: tuple[SourceFields, ...]) -> dict[Source, Step]:
+    def _observe(self, event: Event, sources: tuple[SourceFields, ...]) -> dict[LocationSource, Sighting]:
         """Update the previous locations, and give what was observed, for `condition._test` and `._explain`."""
         if not sources:
             return {}
@@ -130,7 +130,7 @@ class ConditionNode(SpatialNode):
             self.count(UNTRACKED, lambda: "it has no track id, so it can neither enter nor exit")
         return observed
 
-    def _observe_batch(self, batch: Batch, sources: tuple[SourceFields, ...]) -> dict[Source, Steps]:
+    def _observe_batch(self, batch: Batch, sources: tuple[SourceFields, ...]) -> dict[LocationSource, Steps]:
         observed = self._locations.observe_batch(self, batch, sources)
         if moves := next((steps.moves for steps in observed.values() if steps.moves), None):
             self.count_rows(UNTRACKED, batch, ~moves.tracked)
