@@ -9,7 +9,6 @@ from ..model.errors import InputError
 from ..model.options import whole_number
 from .run import Run
 from .stepping.playback import Playback
-from .timeline import Timeline
 
 
 def replay(service: Any, *feeds: Any, batch_size: int | None = None, until: Any = None) -> Run:
@@ -38,7 +37,7 @@ def replay(service: Any, *feeds: Any, batch_size: int | None = None, until: Any 
     True
     """
     size = None if batch_size is None else whole_number(batch_size, "batch_size")
-    playback = Playback(service, feeds if until is None else Timeline(feeds, until=until), batch_size=size)
+    playback = Playback(service, feeds, batch_size=size, until=until)
     run = Run(playback)
     for output in run:
         # An output that mixes definitions is an error only when it is read whole.

@@ -41,10 +41,13 @@ class Playback:
         *,
         batch_size: int | None = None,
         studied: bool = False,
+        until: Any = None,
     ) -> None:
         self.service = service
         graph = graph_of(service)
         self.timeline = feeds if isinstance(feeds, Timeline) else Timeline(feeds)
+        if until is not None:
+            self.timeline = self.timeline.running_until(until)
         self._start = Engine.sandboxed(_answered(graph, self.timeline), self.timeline.layer_answers)
         self.graph = self._start.graph  # Its nodes stay empty.
         if self.timeline.definitions and not self.timeline.silent:
