@@ -28,7 +28,7 @@ from ..model.keys import encode, group, key_of
 from ..model.options import text
 from ..model.state import Cell, OrderedTable, Table
 from ..service.built_in import BuiltIn
-from ..service.traits import NO_TRACK_ID, Memory, Outcome, Sheet, Traits
+from ..service.traits import NO_TRACK_ID, Episodes, Memory, Outcome, Sheet, Traits
 from .shared.detectors import (
     MODES,
     by_track,
@@ -104,6 +104,7 @@ class TrackGapDetector(BuiltIn):
         hides=True,
         thins=True,
         replaces=True,
+        episodes=Episodes("gap", "gap", True, False),
         stateful=True,
         needs_clock=True,
         needs_tags=("TRACK_ID",),

@@ -15,7 +15,7 @@ from ..model.columns import Column
 from ..model.definition import Definition
 from ..model.fields import BOOLEAN, DATE, DOUBLE, STRING
 from ..model.options import flag, text
-from ..service.traits import Outcome, Sheet, Traits
+from ..service.traits import Episodes, Outcome, Sheet, Traits
 from .shared.detectors import ADD_ON, MODES, beside_source, spelled
 from .shared.position_node import PositionNode, PositionPlan, Positions, Stepped
 
@@ -81,6 +81,7 @@ class TrackIdleDetector(PositionNode):
         hides=True,
         thins=True,
         replaces=True,
+        episodes=Episodes("idle", "idle", True, False),
         stateful=True,
         needs_clock=True,
         needs_tags=("TRACK_ID", "GEOMETRY"),

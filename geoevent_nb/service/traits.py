@@ -25,6 +25,15 @@ if TYPE_CHECKING:
 ANY = "*"  # Among a node's fields: which ones cannot be known.
 
 
+class Episodes(NamedTuple):
+    """How a detector's records say that something began or ended for a track."""
+
+    noun: str  # "incident", "gap" or "idle"
+    field: str
+    begins: object  # That field's value in the record of a beginning.
+    ends: object
+
+
 @dataclass(frozen=True, kw_only=True)
 class Traits:
     """What a node reads, writes, needs and keeps. `lint`, its fixes, the Stepper and the cluster go by these."""
@@ -45,6 +54,7 @@ class Traits:
     hides: bool = False  # An event that comes in may have no counterpart going out.
     thins: bool = False  # It hides some of every track's events as a matter of course.
     replaces: bool = False  # It sends other events in their place.
+    episodes: Episodes | None = None  # For a detector: what its records report.
     opaque: bool = False  # What it sends cannot be known until it runs.
     ports: tuple[str, ...] = ()  # Named branches: see `Node.port`.
     is_input: bool = False  # It only chooses among the feeds.

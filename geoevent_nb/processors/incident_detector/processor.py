@@ -28,7 +28,7 @@ from ...model.fields import TEXT, geometry_type
 from ...model.keys import key_of
 from ...model.options import flag, one_of, text
 from ...model.state import OrderedTable
-from ...service.traits import NO_TRACK_ID, Memory, Sheet, Traits
+from ...service.traits import NO_TRACK_ID, Episodes, Memory, Sheet, Traits
 from ..shared.detectors import beside_source, by_track, geometry_field, spelled, with_geometry
 from ..shared.places import crs_of_field
 from ..shared.spatial_node import ConditionNode
@@ -99,6 +99,7 @@ class IncidentDetector(ConditionNode):
         from_settings=("id", "name", "type", "alertType", "openCondition", "closeCondition"),
         hides=True,
         replaces=True,
+        episodes=Episodes("incident", "status", "Started", "Ended"),
         stateful=True,
         needs_clock=True,
         needs_tags=("TRACK_ID",),
