@@ -29,7 +29,7 @@ plugins:
             docstring_style: numpy
             docstring_section_style: spacy
             docstring_options: {warn_missing_types: false, warn_unknown_params: false}
-            filters: ["!^_", "!^handle$"]
+            members: false  # A class shows only the members that its entry lists, and those are what we promise.
             members_order: source
             group_by_category: false
             merge_init_into_class: true

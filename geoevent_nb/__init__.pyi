@@ -89,6 +89,7 @@ from .service.chain import Chain as Chain
 from .service.chain import merge as merge
 from .service.explanation import Explanation as Explanation
 from .service.hooks import Drop as Drop
+from .service.hooks import on_batch as on_batch
 from .service.hooks import on_clock as on_clock
 from .service.hooks import remembers as remembers
 from .service.processor import Processor as Processor

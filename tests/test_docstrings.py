@@ -3,7 +3,6 @@
 import doctest
 import inspect
 import re
-from functools import cached_property
 from pathlib import Path
 
 import pytest
@@ -29,33 +28,19 @@ REFERENCE = "\n".join(
 )
 
 
-def is_promised(cls, member):
-    """The reference shows every plain member of a class, unless it lists those that it does."""
-    chosen = re.search(rf"^::: \S+\.{cls.__name__}\n(?: .*\n)*? +members: (.*)", REFERENCE, re.M)
-    return member in re.findall(r"\w+", chosen[1]) if chosen else not member.startswith("_")
-
-
 def is_called_by_users(value):
     if inspect.isclass(value):
         return value not in RESULTS and not issubclass(value, Exception)
     return True
 
 
-def members(cls):
-    """The public methods and properties that this package gives a class, by where they are defined."""
-    for base in cls.__mro__:
-        for name, member in vars(base).items() if base.__module__.startswith("geoevent_nb") else ():
-            is_ours = inspect.isroutine(member) or isinstance(member, property | cached_property)
-            is_visible = inspect.getattr_static(cls, name, None) is member and is_promised(cls, name)
-            if (
-                is_ours
-                and is_visible
-                and getattr(member, "__module__", "geoevent_nb").startswith("geoevent_nb")
-            ):
-                yield f"{base.__name__}.{name}", getattr(cls, name)
-
-
-MEMBERS = {name: member for cls in filter(inspect.isclass, PUBLIC.values()) for name, member in members(cls)}
+ENTRIES = re.findall(r"^::: geoevent_nb\.(\S+)\n(?: .*\n)*? +members: \[(.*)\]", REFERENCE, re.M)
+# A class's promised members are those that its entry lists. An attribute that only instances have is None.
+MEMBERS = {
+    f"{cls}.{name}": getattr(PUBLIC[f"ge.{cls}"], name, None)
+    for cls, names in ENTRIES
+    for name in names.split(", ")
+}
 CALLED = {name: value for name, value in PUBLIC.items() if is_called_by_users(value)}
 METHODS = {
     name: member for name, member in MEMBERS.items() if inspect.isfunction(member) or inspect.ismethod(member)
@@ -78,7 +63,11 @@ def arguments(value):
 @pytest.mark.parametrize("name", PUBLIC | MEMBERS)
 def test_it_has_a_docstring(name):
     value = (PUBLIC | MEMBERS)[name]
-    assert vars(value).get("__doc__") if inspect.isclass(value) else inspect.getdoc(value)
+    if value is None or inspect.ismemberdescriptor(value):  # An attribute's docstring is only in the source.
+        cls, attribute = name.rsplit(".", 1)
+        assert re.search(rf'\b{attribute}\b.*\n +"""', inspect.getsource(PUBLIC[f"ge.{cls}"]))
+    else:
+        assert vars(value).get("__doc__") if inspect.isclass(value) else inspect.getdoc(value)
 
 
 @pytest.mark.parametrize("name", CALLED | METHODS)

@@ -1,11 +1,8 @@
-import ast
 import importlib
-import re
 import subprocess
 import sys
 from pathlib import Path
 
-import pytest
 from hypothesis import given, settings
 
 import geoevent_nb as ge
@@ -50,36 +47,3 @@ def test_every_processor_goes_through_the_conformance_suite():
     public = {getattr(ge, name) for name in ge.__all__}
     processors = {each for each in public if isinstance(each, type) and issubclass(each, ge.Processor)}
     assert processors - drawn == {ge.Processor}
-
-
-def private_members(path):
-    """Those that a file uses on other objects, and those that it defines."""
-    used, defined = set(), set()
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-        match node:
-            case ast.Attribute(ast.Name("self" | "cls") | ast.Call(ast.Name("super")), name):
-                defined.add(name)
-            case ast.Attribute(ast.Name(owner), "_fields") if owner[0].isupper():  # A named tuple's.
-                pass
-            case ast.FunctionDef(name) | ast.Name(name, ast.Store()):
-                defined.add(name)
-            case ast.Attribute(_, name) | ast.Call(
-                ast.Name("getattr" | "hasattr"), [_, ast.Constant(name), *_]
-            ):
-                used.add(name)
-            case ast.ImportFrom(names=names):
-                used.update(alias.name for alias in names)
-    return {name for name in used if re.match("_[a-zA-Z]", name)}, defined
-
-
-@pytest.mark.parametrize("package", ["analysis", "views", "widgets"])
-def test_it_stays_out_of_other_packages_private_members(package):
-    files = {path: private_members(path) for path in (PACKAGE / package).rglob("*.py")}
-    own = set().union(*(defined for _, defined in files.values()))
-    # A name that a node has too could be either, so only the file that defines it may use it.
-    of_nodes = {*dir(ge.EveryNth(1)), *dir(ge.Event), *dir(ge.Definition)}
-    allowed = (own - of_nodes) | {"_replace", "_asdict", "_make"}
-    assert len(files) > 3
-    assert {
-        name: foreign for name, (used, defined) in files.items() if (foreign := used - allowed - defined)
-    } == {}

@@ -14,6 +14,7 @@ from ..model.event import Event
 from ..schema.frames import to_feed
 from ..service.chain import graph_of
 from ..service.engine import Engine
+from ..service.summary import summarise
 from .run import Run
 from .stepping.playback import Playback
 from .timeline import Timeline
@@ -26,8 +27,9 @@ class Disagreement(GeoEventError, AssertionError):
 
 
 def check_processor(processor: Any, *feeds: Any) -> None:
-    """Raise an error unless single events and batches of several sizes give the same outputs and caches.
+    """Raise an error unless single events and batches of several sizes give the same outputs, counts and caches.
 
+    That holds an `on_batch` method equal to `handle`.
     Each pass uses a fresh copy, so it also finds state kept outside `self`, randomness and use of the wall clock.
 
     Parameters
@@ -61,7 +63,13 @@ def check_processor(processor: Any, *feeds: Any) -> None:
             if sent or len(run[name]):
                 _same(to_feed(sent), run[name], f"The output {name!r}", way)
         for name, node in engine.graph.nodes.items():
-            _same(node.cache_frame(), run.cache(name), f"The cache of {name}", way)
+            caches = node.cache_frame(), run.cache(name)
+            if node.traits.opaque:  # A user's dicts are equal in whatever order they were filled.
+                caches = _sorted(caches[0]), _sorted(caches[1])
+            _same(*caches, f"The cache of {name}", way)
+        # A batch path has no size of cache between the rows of one frame.
+        counts = [each.drop(columns="cache_peak") for each in (summarise(engine.graph), run.summary())]
+        _same(counts[0], counts[1], "The summary", way)
 
 
 def _one_by_one(engine: Engine, timeline: Timeline) -> Iterator[dict[str, list[Event]]]:
@@ -71,11 +79,17 @@ def _one_by_one(engine: Engine, timeline: Timeline) -> Iterator[dict[str, list[E
             yield engine.end_poll(timestamp(end.at), end.name)
 
 
+def _sorted(cache: pd.DataFrame) -> pd.DataFrame:
+    rows = [tuple(map(str, row)) for row in cache.itertuples(index=False)]
+    return cache.iloc[sorted(range(len(rows)), key=rows.__getitem__)].reset_index(drop=True)
+
+
 def _same(singly: pd.DataFrame, batched: pd.DataFrame, what: str, way: str) -> None:
     try:
         pd.testing.assert_frame_equal(pd.DataFrame(singly), pd.DataFrame(batched), check_exact=True)
     except AssertionError as difference:
         raise Disagreement(
             f"{what} differs between one event at a time (left) and the same events {way} (right). Keep all state on "
-            f"self, take the time from event.received_time, and use no randomness.\n{difference}"
+            f"self, take the time from event.received_time, use no randomness, and make any on_batch "
+            f"method do what handle does.\n{difference}"
         ) from None

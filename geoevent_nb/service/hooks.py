@@ -15,7 +15,8 @@ from ..model.errors import InputError
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
-REMEMBERS, ON_CLOCK = "_geoevent_remembers", "_geoevent_on_clock"
+_MARKS = "geoevent_marks"  # The attribute in which a method keeps its marks.
+REMEMBERS, ON_CLOCK, ON_BATCH = "remembers", "on_clock", "on_batch"
 
 
 @dataclass(frozen=True)
@@ -81,8 +82,7 @@ def remembers(method: Method) -> Method:
     >>> Fastest().record("never seen") is None
     True
     """
-    setattr(method, REMEMBERS, True)
-    return method
+    return _mark(method, REMEMBERS, True)
 
 
 def on_clock(*, every: Duration) -> Callable[[Method], Method]:
@@ -121,15 +121,51 @@ def on_clock(*, every: Duration) -> Callable[[Method], Method]:
     [1, 0]
     """
     period = duration(every, "every")
+    return lambda method: _mark(method, ON_CLOCK, period)
 
-    def mark(method: Method) -> Method:
-        setattr(method, ON_CLOCK, period)
-        return method
 
-    return mark
+def on_batch(method: Method) -> Method:
+    """Mark the method that does what `handle` does for a whole DataFrame at once, which is far faster.
+
+    Replays and `process_batch` then use it. `check_processor` tests that the two agree.
+
+    Parameters
+    ----------
+    method : callable
+        It takes a feed of one definition, which is its own to change. It returns the rows to send, each with the
+        index of the row that it came from, as filtering, `assign` and `explode` leave them. If `handle` yields a
+        `Drop`, it returns a pair: those rows, and a dict of each reason to a mask of the rows that it dropped.
+
+    Returns
+    -------
+    callable
+        The same method.
+
+    Examples
+    --------
+    >>> import geoevent_nb as ge
+    >>> class Moving(ge.Processor):
+    ...     def handle(self, event):
+    ...         yield event if event["SOG"] > 0 else ge.Drop("at rest")
+    ...
+    ...     @ge.on_batch
+    ...     def handle_frame(self, frame):
+    ...         moving = frame["SOG"] > 0
+    ...         return frame[moving], {"at rest": ~moving}
+    >>> ships = ge.datasets.harbor().head(3).assign(SOG=[0.0, 0.1, 2.5])
+    >>> Moving().process_batch(ships)["SOG"].tolist()
+    [0.1, 2.5]
+    """
+    return _mark(method, ON_BATCH, True)
+
+
+def _mark(method: Method, mark: str, value: object) -> Method:
+    vars(method)[_MARKS] = vars(method).get(_MARKS, {}) | {mark: value}
+    return method
 
 
 def marked(cls: type, mark: str) -> dict[str, Any]:
     """The names of a class's methods that have a mark, in alphabetical order, and its value on each."""
     methods = inspect.getmembers_static(cls, inspect.isfunction)
-    return {name: getattr(method, mark) for name, method in methods if hasattr(method, mark)}
+    marks = {name: vars(method).get(_MARKS, {}) for name, method in methods}
+    return {name: each[mark] for name, each in marks.items() if mark in each}

@@ -3,33 +3,42 @@
 from __future__ import annotations
 
 import copy
-import datetime as dt
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from types import GeneratorType
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
+import numpy as np
 import pandas as pd
-from shapely import Geometry, Point
 
+from ..model.batch import Batch
 from ..model.clock import CLOCK, NEVER, show_moment, timestamp
 from ..model.columns import objects
 from ..model.definition import Definition
-from ..model.errors import InputError
-from ..model.event import Event, new_event, plain
+from ..model.errors import InputError, listed
+from ..model.event import Event, fit, new_event, plain
 from ..model.fields import GEOMETRY, REAL, UNKNOWN, WHOLE, geometry_type, type_holding, typed
 from ..model.state import Cell, Table
+from ..schema.frames import to_frame
 from .context import Context
-from .hooks import ON_CLOCK, REMEMBERS, Drop, marked
+from .hooks import ON_BATCH, ON_CLOCK, REMEMBERS, Drop, marked
 from .node import Node
-from .traits import Memory, Outcome, Sheet, Traits, values_in_words
+from .traits import Memory, Outcome, Sheet, Traits
+from .user_frames import Returned, as_field, returned, samples
+from .user_state import held_under, is_container, items_of, snapshot
 
 NOTHING_YIELDED = Outcome("dropped", "yielded nothing")
 OTHER_REASONS = Outcome("dropped", "other reasons")
 
 _MOST_COUNTS = 32  # Each is a column of the summary, and a reason may have been made from the event's values.
 _MOST_TICKS = 10_000_000
-_IMMUTABLE = {str, int, float, bool, type(None), Event, Point, pd.Timestamp, pd.Timedelta, dt.datetime}
+
+
+class _Sent(NamedTuple):
+    """How `handle` sends a set of fields, which a DataFrame of them cannot show."""
+
+    order: tuple[str, ...]
+    definition: Definition | None  # None where it yields a dict.
 
 
 class UserNode(Node):
@@ -41,6 +50,7 @@ class UserNode(Node):
         self._class_has_cache = getattr(type(user), "cache", None) is not usual_cache
         self._periods: dict[str, int] = marked(type(user), ON_CLOCK)
         self._recall = next(iter(marked(type(user), REMEMBERS)), None)
+        self._on_batch = next(iter(marked(type(user), ON_BATCH)), None)
         timed = bool(self._periods)
         self.traits = Traits(
             hides=True,
@@ -53,6 +63,7 @@ class UserNode(Node):
         )
         self._pristine: dict[str, Any] | None = None  # Its attributes before its first event.
         self._saved_in = -1
+        self._sent_a_dict = False  # Whether the last thing that it yielded was a dict.
         self._set_up()
 
     @property
@@ -62,18 +73,99 @@ class UserNode(Node):
     def start(self) -> None:
         # The definition last sent for each name and set of fields. It holds the types learnt so far.
         self._sent: Table[tuple[str, tuple[str, ...]], Definition] = Table()
+        self._ways: Table[tuple[Definition, frozenset[str]], _Sent] = Table()  # By input and output fields.
         self._definition: Cell[Definition | None] = Cell(None)  # That of the latest event.
         self._reached = Cell(NEVER)  # The first event's clock, then that of the latest call on the clock.
 
     def handle(self, event: Event) -> Iterator[Event]:
-        if self._definition.value is not event.definition:
-            self._definition.set(event.definition)
-        if self._periods and self._reached.value == NEVER:
-            self._reached.set(event.clock)
+        self._meet(event.definition, event.clock)
         sent, drops = self._call(self.user.handle, event, event)
         if not sent:
             self._count_drop(drops[0] if drops else None)
         yield from sent
+
+    def _meet(self, definition: Definition, clock: int) -> None:
+        if self._definition.value is not definition:
+            self._definition.set(definition)
+        if self._periods and self._reached.value == NEVER:
+            self._reached.set(clock)
+
+    @property
+    def is_vectorised(self) -> bool:
+        return self._on_batch is not None
+
+    def handle_stream(self, batches: Sequence[Batch], until: int) -> list[Batch]:
+        # Its state may be shared between definitions, and their events must then come in order.
+        if self._on_batch is None or len(batches) != 1:
+            return self.handle_singly(batches, until)
+        (batch,), sent, start = batches, [], 0
+        self._meet(batch.definition, int(batch.clock[0]))
+        while start < len(batch):  # A frame ends where a call on the clock falls due.
+            sent += self.handle_singly([], int(batch.clock[start]))
+            due = self.next_due()
+            stop = len(batch) if due is None else int(np.searchsorted(batch.clock, due))
+            sent += self._handle_frame(batch.take(slice(start, stop)))
+            self.note_size(self.size())
+            start = stop
+        return sent + self.handle_singly([], until)
+
+    def _handle_frame(self, batch: Batch) -> list[Batch]:
+        if not len(batch):
+            return []
+        self._save()
+        knows_a_way = any(given == batch.definition for (given, _), _ in self._ways.items())
+        before = None if knows_a_way else snapshot(vars(self.user), {id(self.user): self.user})
+        result = self._call_on_batch(batch)
+        if before is None or not len(result.rows):
+            return self._as_batches(result, batch)
+        # Only `handle` can show the output's name, tags and types. So go back, and give it the first row that sends.
+        self._put_back(before)
+        first = int(result.rows[0])
+        if first:
+            earlier = batch.take(slice(first))
+            self._count_drops(self._call_on_batch(earlier), earlier)
+        sent = self._learn_from(batch.take(slice(first, first + 1)), frozenset(result.columns))
+        return sent + self._handle_frame(batch.take(slice(first + 1, None)))
+
+    def _learn_from(self, row: Batch, fields: frozenset[str]) -> list[Batch]:
+        sent = self.handle_singly([row], int(row.clock[0]))
+        made = next((each.definition for each in sent if each.definition.fields.keys() == fields), None)
+        if made is None:
+            theirs = listed(sent[0].definition.fields, 50) if sent else "nothing"
+            raise InputError(
+                f"For the event at {show_moment(int(row.clock[0]))}, {self._on_batch} sends "
+                f"{listed(sorted(fields), 50)}, and handle sends {theirs}. They must do the same."
+            )
+        self._ways[row.definition, fields] = _Sent(tuple(made.fields), None if self._sent_a_dict else made)
+        return sent
+
+    def _call_on_batch(self, batch: Batch) -> Returned:
+        try:
+            return returned(getattr(self.user, str(self._on_batch))(to_frame(batch)), batch)
+        except Exception as error:
+            error.add_note(f"Raised by {self.name}, while it handled a frame of {len(batch):,} rows")
+            raise
+
+    def _count_drops(self, result: Returned, batch: Batch) -> None:
+        unexplained = np.bincount(result.rows, minlength=len(batch)) == 0
+        for reason, mask in result.drops.items():
+            self.count_rows(self._outcome(Drop(reason)), batch, mask & unexplained)
+            unexplained &= ~mask
+        self.count_rows(NOTHING_YIELDED, batch, unexplained)
+
+    def _as_batches(self, result: Returned, batch: Batch) -> list[Batch]:
+        self._count_drops(result, batch)
+        if not len(result.rows):
+            return []
+        way = self._ways.get(
+            (batch.definition, frozenset(result.columns)), _Sent(tuple(result.columns), None)
+        )
+        columns = {name: result.columns[name] for name in way.order}
+        output = way.definition or batch.definition
+        for values in samples(columns):
+            output = fit(output, values) if way.definition else self._definition_for(values, batch.definition)
+        columns = {name: as_field(name, columns[name], kind) for name, kind in output.fields.items()}
+        return [batch.take(result.rows).derive(output, columns).numbered()]
 
     def next_due(self) -> int | None:
         reached = self._reached.value
@@ -114,12 +206,17 @@ class UserNode(Node):
         if drop is None:
             self.count(NOTHING_YIELDED, lambda: "dropped: its handle method yielded nothing")
             return
+        self.count(
+            self._outcome(drop),
+            lambda: f"dropped: {drop.reason}" + (f" ({drop.detail})" if drop.detail else ""),
+        )
+
+    def _outcome(self, drop: Drop) -> Outcome:
         outcome = Outcome("dropped", drop.reason)
-        if outcome not in self.counts and len(self.counts) >= _MOST_COUNTS:
-            outcome = OTHER_REASONS
-        self.count(outcome, lambda: f"dropped: {drop.reason}" + (f" ({drop.detail})" if drop.detail else ""))
+        return outcome if outcome in self.counts or len(self.counts) < _MOST_COUNTS else OTHER_REASONS
 
     def _as_event(self, item: Any, cause: Event) -> Event:
+        self._sent_a_dict = not isinstance(item, Event)
         if isinstance(item, Event):
             key = (item.definition.name, tuple(item.field_values))
             if key not in self._sent:
@@ -170,7 +267,9 @@ class UserNode(Node):
         if (self._class_has_cache or "cache" in vars(user)) and isinstance(user.cache, pd.DataFrame):
             return user.cache
         rows = [
-            (attribute, *item) for attribute, value in _snapshot(vars(user)).items() for item in _items(value)
+            (attribute, *item)
+            for attribute, value in snapshot(vars(user)).items()
+            for item in items_of(value)
         ]
         columns = {
             name: objects([row[at] for row in rows]) for at, name in enumerate(("attribute", "key", "value"))
@@ -185,21 +284,21 @@ class UserNode(Node):
         with suppress(ValueError):
             value = int(key) if kind in WHOLE else float(key) if kind in REAL else key
         crs = given.fields.get(given.tags.get("GEOMETRY", ""), GEOMETRY).crs
-        answer = getattr(self.user, self._recall)(value) if self._recall else _held(self.user, value)
+        answer = getattr(self.user, self._recall)(value) if self._recall else held_under(self.user, value)
         if answer is not None:
             words, place = answer if isinstance(answer, tuple) else (answer, None)
             yield Memory(str(words), place, None if place is None else crs)
 
     def size(self) -> int:
-        return sum(len(value) if _is_container(value) else 1 for value in vars(self.user).values())
+        return sum(len(value) if is_container(value) else 1 for value in vars(self.user).values())
 
     def _save(self) -> None:
         """Before the first event of a call, keep what `reset` or a failure would put back."""
         if self._pristine is None:
-            self._pristine = _snapshot(vars(self.user))
+            self._pristine = snapshot(vars(self.user))
         if self.context.undoable and self._saved_in != self.context.calls:
             self._saved_in = self.context.calls
-            self.context.log.append((self._put_back, _snapshot(vars(self.user))))
+            self.context.log.append((self._put_back, snapshot(vars(self.user))))
 
     def _put_back(self, attributes: dict[str, Any]) -> None:
         vars(self.user).clear()
@@ -208,12 +307,12 @@ class UserNode(Node):
     def restart(self) -> None:
         # The types learnt so far are kept, so that an output's columns do not change at a restart.
         self._save()
-        self._put_back(_snapshot(self._pristine or {}, {id(self.user): self.user}))
+        self._put_back(snapshot(self._pristine or {}, {id(self.user): self.user}))
         self._reached.set(NEVER)
 
     def clear(self) -> None:
         if self._pristine is not None:
-            self._put_back(_snapshot(self._pristine))
+            self._put_back(snapshot(self._pristine))
         self._pristine, self._saved_in = None, -1
         super().clear()
 
@@ -226,23 +325,8 @@ class UserNode(Node):
         attributes = vars(self.user)
         if context is None and self._pristine is not None:
             attributes, twin._pristine = self._pristine, None
-        twin._put_back(_snapshot(attributes, {id(self.user): user}))
+        twin._put_back(snapshot(attributes, {id(self.user): user}))
         return twin
-
-
-def _snapshot(attributes: Mapping[str, Any], memo: dict[int, Any] | None = None) -> dict[str, Any]:
-    memo = memo or {}
-    copies = {}
-    for name, value in attributes.items():
-        # The usual state, a flat dict or set, is copied a hundred times faster without looking inside it.
-        flat = type(value) in (dict, list, set)
-        if flat and set(map(type, value.values() if type(value) is dict else value)) <= _IMMUTABLE:
-            memo.setdefault(id(value), value.copy())
-        try:
-            copies[name] = copy.deepcopy(value, memo)
-        except TypeError:  # An open file, a lock or a connection is shared.
-            copies[name] = value
-    return copies
 
 
 def _yielded(result: Any) -> Iterator[Any]:
@@ -252,28 +336,3 @@ def _yielded(result: Any) -> Iterator[Any]:
         result = result if isinstance(result, Drop) else None
     if result is not None:
         yield result
-
-
-def _held(user: Any, key: Any) -> tuple[str, Geometry | None] | None:
-    """What a processor's dicts and sets have under a key."""
-    held = {
-        attribute: values[key] if isinstance(values, Mapping) else True
-        for attribute, values in vars(user).items()
-        if isinstance(values, Mapping | set) and key in values
-    }
-    place = next((value for value in held.values() if isinstance(value, Geometry)), None)
-    return (values_in_words(held), place) if held else None
-
-
-def _is_container(value: Any) -> bool:
-    return isinstance(value, Collection) and not isinstance(value, str | bytes | Event | pd.DataFrame)
-
-
-def _items(value: Any) -> list[tuple[Any, Any]]:
-    if not _is_container(value):
-        return [(None, value)]
-    if isinstance(value, Mapping):
-        return list(value.items())
-    if isinstance(value, set | frozenset):
-        return [(item, None) for item in sorted(value, key=repr)]
-    return list(enumerate(value))
