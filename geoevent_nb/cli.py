@@ -23,6 +23,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 import geoevent_nb as ge
 
 from .io.files.bundled import bundled
+from .io.files.replacing import replacing_file
 from .model.errors import GeoEventError, InputError, counted, listed
 
 if TYPE_CHECKING:
@@ -135,8 +136,8 @@ def _copy_lessons(folder: Path) -> Path:
         folder /= f"edition-{_edition(source)}"
     new = [file for file in files if not ((folder / file).exists() or (folder / file).is_symlink())]
     for file in new:
-        (folder / file).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source / file, folder / file)
+        with replacing_file(folder / file) as draft:
+            shutil.copyfile(source / file, draft)
     kept = f", and kept your {len(files) - len(new)}" if len(new) < len(files) else ""
     _say(f"Copied {counted(len(new), 'file')} to {folder}{kept}.")
     return folder

@@ -87,7 +87,7 @@ def test_an_output_of_two_definitions_is_two_files(run, tmp_path):
     reducer = processor("FieldReducer", fields="load", eventDefinitionName="Less")
     path = export(tmp_path, reducer, flow=[("in", "out"), ("in", "n0"), ("n0", "out")], output="../log")
     assert run("replay", path, "--feed", recording(tmp_path), "--out", tmp_path / "out")[0] == 0
-    assert sorted(file.name for file in (tmp_path / "out").iterdir()) == ["_log - GPS.csv", "_log - Less.csv"]
+    assert sorted(file.name for file in tmp_path.glob("out/*.csv")) == ["_log - GPS.csv", "_log - Less.csv"]
 
 
 def test_an_output_never_replaces_the_feed(run, tmp_path):

@@ -98,7 +98,7 @@ class Profile:
         width = next((each for each in _BINS if each >= least), math.ceil(least / 86_400) * 86_400) * SECOND
         first = self._clock[0] // width
         events = np.bincount(self._clock // width - first)
-        starts = (first + np.arange(len(events))) * width
+        starts = (first + np.arange(len(events), dtype=np.int64)) * width
         table = {
             "events": events,
             "per_second": events * SECOND / width,

@@ -26,6 +26,8 @@ _SPACE = "".join(map(chr, range(33)))  # What Java's trim removes.
 
 
 def _add(left: Term, right: Term) -> Term:
+    if ops.are_numbers(left, right):
+        return arithmetic("+", left, right)
     kinds = {left.kind, right.kind}
     if Kind.TEXT in kinds:
         return ops.concatenate(*(numeric(side) if side.kind is Kind.DATE else side for side in (left, right)))

@@ -5,7 +5,9 @@ from __future__ import annotations
 import functools
 import math
 import operator
+import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,8 +17,8 @@ import pyarrow.compute as pc
 from ..model.batch import Batch
 from ..model.errors import InputError
 from ..model.event import Event
-from ..model.fields import FLOAT
-from .coercion import as_long, coerce, convert, finite, finites, if_else, keep, numeric, require
+from ..model.fields import FLOAT, NumericText
+from .coercion import as_long, coerce, convert, finite, finites, if_else, keep, numeric, require, text_to_real
 from .terms import ARROW_TYPES, NUMBERS, Kind, Term, apply, classify, constant
 
 COMPARISONS = {
@@ -30,6 +32,8 @@ COMPARISONS = {
 _EQUALITIES = ("=", "<>")
 # Two values of different kinds are compared as whichever comes first here.
 _STRONGEST = (Kind.LOCAL, Kind.DATE, Kind.REAL, Kind.WHOLE, Kind.BOOLEAN, Kind.INTERVAL, Kind.TEXT)
+_LIKE_A_NUMBER = r"^[^!-~]*[-+]?[\d.]+([eE][-+]?\d+)?[^!-~]*$"
+_LONG_IDS = re.compile(r"[0-9]{16,99} [0-9]{16,99}")  # Floats would lose their last digits.
 _LONGEST_TEXT = 10_000_000
 
 
@@ -37,11 +41,46 @@ def compare(symbol: str, left: Term, right: Term) -> Term:
     rule, kernel = COMPARISONS[symbol]
     if Kind.NULL in (left.kind, right.kind):
         return constant(None, Kind.BOOLEAN)
+    if symbol not in _EQUALITIES and are_numbers(left, right):
+        left, right = numeric(left), numeric(right)
+    if symbol not in _EQUALITIES and left.kind is right.kind is Kind.TEXT and _may_be_numbers(left, right):
+        return _order_of_text(symbol, left, right)
     if Kind.ANY in (left.kind, right.kind):
         return apply(
             Kind.BOOLEAN, comparison_of_objects(symbol), coerce(left, Kind.ANY), coerce(right, Kind.ANY)
         )
     return apply(Kind.BOOLEAN, rule, *_comparable(left, right, symbol in _EQUALITIES), kernel=kernel)
+
+
+def are_numbers(*terms: Term) -> bool:
+    """Whether each is a number, or a field of numbers that a stray word has made text."""
+    return all(term.kind in NUMBERS or isinstance(term.stored, NumericText) for term in terms)
+
+
+def _may_be_numbers(*texts: Term) -> bool:
+    return not any(term.is_constant and text_to_real(term.value or "") is None for term in texts)
+
+
+def _order_of_text(symbol: str, left: Term, right: Term) -> Term:
+    rule, kernel = COMPARISONS[symbol]
+    by_value = apply(Kind.BOOLEAN, functools.partial(_in_order, rule), left, right)
+
+    def many(batch: Batch) -> Any:
+        sides = left.many(batch), right.many(batch)
+        has_numbers = any(pc.any(pc.match_substring_regex(side, _LIKE_A_NUMBER)).as_py() for side in sides)
+        return by_value.many(batch) if has_numbers else kernel(*sides)
+
+    return replace(by_value, many=many)
+
+
+def _in_order(rule: Callable[[Any, Any], bool], first: str, second: str) -> bool | None:
+    """Numbers go by value, so that 100 is above 9. Between a number and a word with no digit there is no order."""
+    numbers = text_to_real(first), text_to_real(second)
+    if None not in numbers:
+        return rule(int(first), int(second)) if _LONG_IDS.fullmatch(f"{first} {second}") else rule(*numbers)
+    if numbers != (None, None) and not all(any(map(str.isdigit, text)) for text in (first, second)):
+        return None
+    return rule(first, second)
 
 
 def comparison_of_objects(symbol: str) -> Callable[[Any, Any], bool | None]:
@@ -50,7 +89,7 @@ def comparison_of_objects(symbol: str) -> Callable[[Any, Any], bool | None]:
 
     def by_value(first: Any, second: Any) -> bool | None:
         if type(first) is type(second) is str:  # The usual case, which needs no conversion.
-            return rule(first, second)
+            return rule(first, second) if equality else _in_order(rule, first, second)
         (first_kind, first), (second_kind, second) = classify(first), classify(second)
         kind = _shared_kind(first_kind, second_kind, equality)
         if kind is None:
@@ -85,6 +124,8 @@ def _comparable(left: Term, right: Term, equality: bool) -> tuple[Term, Term]:
 
 def _like(term: Term, other: Term) -> Term:
     """A constant takes the type of what it is compared with, as a filter's value does on the server."""
+    if term.kind is Kind.TEXT and are_numbers(term, other):
+        return apply(Kind.TEXT, _plainly_spelled, term)
     if not term.is_constant or term.value is None:
         return term
     if term.kind is Kind.TEXT and other.kind in NUMBERS and not other.is_constant:
@@ -92,6 +133,12 @@ def _like(term: Term, other: Term) -> Term:
     if term.kind is Kind.REAL and other.stored == FLOAT and abs(term.value) < 1e38:
         return constant(float(np.float32(term.value)), Kind.REAL)
     return term
+
+
+def _plainly_spelled(text: str) -> str:
+    """So that 50.0 equals 50, while a code such as 12A is still known to differ from it."""
+    number = text_to_real(text)
+    return text if number is None or text.isdigit() else repr(number).removesuffix(".0")
 
 
 def member(subject: Term, *options: Term) -> Term:

@@ -14,7 +14,7 @@ from ..model.fields import STRING, TEXT
 from .tree import PROPERTIES, Name, call
 from .values import Value
 
-_LINE_BREAKS = "[\r\n]+"
+_LINE_BREAKS = "[\n\v\f\r\x1c-\x1e\x85\u2028\u2029]+"  # All that str.splitlines breaks at.
 
 
 class Template:

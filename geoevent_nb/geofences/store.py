@@ -17,6 +17,7 @@ from ..model.errors import InputError, listed, listening
 from ..model.options import flag, text, whole_number
 from ..model.variables import notebook_variables, reference_to, variable_that
 from .index.fence_index import FenceIndex
+from .patterns import missed_namesake, pastable, selected
 from .table import (
     Columns,
     FenceTable,
@@ -61,7 +62,7 @@ class _FenceEdition:
     def index(self, patterns: tuple[str, ...]) -> FenceIndex:
         if patterns not in self._indexes:
             wider = self.index(patterns[:-1])
-            chosen = _selected(wider, patterns[-1])
+            chosen = selected(wider, patterns[-1])
             narrower = wider if chosen.all() else FenceIndex(wider.rows().only(chosen))
             self._indexes[patterns] = narrower
         return self._indexes[patterns]
@@ -198,7 +199,8 @@ class Geofences:
         ----------
         pattern : str
             `category/name`, each a regular expression that must match the whole, such as `Yards/.*`. With no slash,
-            it is for the name alone. One that selects nothing is an error.
+            it is for the name alone. One that selects nothing is an error. So is one that is exactly the name of a
+            fence and misses it, such as `Yard (N)`, whose brackets need backslashes.
 
         Returns
         -------
@@ -211,8 +213,14 @@ class Geofences:
         >>> ge.datasets.counties().select("Counties/K.*").frame["name"].tolist()
         ['Kings']
         """
+        if problem := missed_namesake(self.indexes(), text(pattern, "The pattern")):
+            raise InputError(problem)
+        return self.as_server_selects(pattern)
+
+    def as_server_selects(self, pattern: str) -> "Geofences":
+        """`select` for an export's pattern, which keeps its meaning even where that is a mistake."""
         selection = self.with_settings()
-        selection.patterns = (*self.patterns, text(pattern, "The pattern"))
+        selection.patterns = (*self.patterns, pattern)
         if not any(len(index) for index in selection.indexes()):
             raise InputError(
                 f"The pattern {pattern!r} selects no geofence. It is 'category/name', each a regular "
@@ -344,7 +352,8 @@ class Geofences:
         """The Python that gives these fences in the user's notebook."""
         given: Geofences
         code, given = self._whole_source()
-        code += "".join(f".select({pattern!r})" for pattern in self.patterns[len(given.patterns) :])
+        for pattern in self.patterns[len(given.patterns) :]:
+            code += f".select({pastable(given.indexes(), pattern)!r})"
         if self.settings == given.settings:
             return code
         usual = asdict(Settings())
@@ -424,22 +433,6 @@ def _start(edition: _FenceEdition) -> int:
 
 def _kind(geometry: Any) -> str:
     return geometry.geom_type
-
-
-def _selected(index: FenceIndex, pattern: str) -> np.ndarray:
-    category, slash, name = pattern.partition("/")
-    try:
-        in_category, named = map(regex.compile, (category, name) if slash else (".*", pattern))
-        chosen = [
-            bool(in_category.fullmatch(its_category, timeout=1) and named.fullmatch(its_name, timeout=1))
-            for its_category, its_name in zip(index.categories, index.names, strict=True)
-        ]
-    except (regex.error, TimeoutError) as error:
-        raise InputError(
-            f"The pattern {pattern!r} cannot be used: {error}. Each side of the slash is a regular expression, "
-            "so 'any text' is written .* and a bracket needs a backslash."
-        ) from None
-    return np.array(chosen, bool)
 
 
 def _usual_name(index: FenceIndex) -> str:

@@ -210,7 +210,7 @@ def _fixes(
             f"A drive of {route.length / 1000:,.1f} km that takes {seconds[-1] / 3600:,.1f} hours is too long: it "
             f"may make {MOST_FIXES:,} fixes in all, and must end by 2261. Check speed, or give a longer every."
         )
-    elapsed = np.arange(count) * every
+    elapsed = np.arange(count, dtype=np.int64) * every
     x, y, heading = route.at(np.interp(elapsed / SECOND, seconds, distances))
     passed = np.searchsorted(seconds, elapsed / SECOND, "right")
     return pd.DataFrame(

@@ -67,6 +67,10 @@ class FieldType(str):
         return self
 
 
+class NumericText(FieldType):
+    """A String field of numbers with stray words among them. Expressions add and order it as numbers."""
+
+
 BOOLEAN = FieldType("Boolean", pd.BooleanDtype())
 DATE = FieldType("Date", CLOCK_DTYPE)
 DOUBLE = FieldType("Double", np.dtype("float64"))

@@ -13,11 +13,12 @@ from .clock import CLOCK, NEVER, nanoseconds
 from .columns import Column, column_of
 from .definition import Definition
 from .errors import InputError, listed
-from .fields import type_of_column
+from .fields import STRING, NumericText, type_of_column
 
 ATTRS_KEY = "geoevent"
 ATTRS_VERSION = 1
 PLAIN_NAME = "Feed"
+NUMERIC_TEXT_KEY = "numeric_text"
 
 
 def label(frame: pd.DataFrame, definition: Definition) -> None:
@@ -31,6 +32,8 @@ def label(frame: pd.DataFrame, definition: Definition) -> None:
         stored["managed"] = True
     if definition.recognised:
         stored["recognised"] = dict(definition.recognised)
+    if numeric := [name for name, kind in definition.fields.items() if isinstance(kind, NumericText)]:
+        stored[NUMERIC_TEXT_KEY] = numeric
     frame.attrs[ATTRS_KEY] = stored
 
 
@@ -49,7 +52,7 @@ def stored_batch(feed: pd.DataFrame, *, numbered: bool = True) -> Batch:
             'or make it again with as_feed(frame, time="<column>").'
         )
     columns = _columns(feed)
-    causes = np.arange(len(feed)) if numbered else np.broadcast_to(0, len(feed))
+    causes = np.arange(len(feed), dtype=np.int64) if numbered else np.broadcast_to(np.int64(0), len(feed))
     return Batch.of(_definition(feed, columns), columns, _clock(columns[CLOCK]), causes)
 
 
@@ -68,6 +71,9 @@ def _definition(frame: pd.DataFrame, columns: Mapping[str, Column]) -> Definitio
     if stored.get("version", 1) > ATTRS_VERSION:
         raise InputError("This feed was made by a later release of geoevent_nb. Upgrade to use it.")
     fields = {name: type_of_column(column) for name, column in columns.items() if name != CLOCK}
+    for name in stored.get(NUMERIC_TEXT_KEY, ()):
+        if fields.get(name) == STRING:
+            fields[name] = NumericText(STRING, fields[name].dtype)
     return Definition.trusted(
         stored["name"], fields, stored["tags"], stored.get("managed", False), stored.get("recognised")
     )

@@ -33,7 +33,7 @@ def backlog(run: Run, node: str) -> pd.DataFrame:
     this one leaves.
     """
     positions, arrivals, missed, latency = _work(run, node)
-    service = missed * latency
+    service = missed.astype(np.int64) * latency
     busy = np.cumsum(service)
     # An event leaves after all the work since the queue was last empty.
     leaves = busy + np.maximum.accumulate(arrivals - (busy - service))

@@ -12,6 +12,7 @@ from ..model.clock import CLOCK, NEVER, SECOND, Duration, nanoseconds, timestamp
 from ..model.errors import InputError
 from ..model.labels import ATTRS_KEY, is_labelled
 from ..model.options import one_of, whole_number
+from .numeric_text import mark_numeric_text
 from .origin import Origin
 from .recogniser import Choice, FeedOptions, Recogniser
 
@@ -110,9 +111,9 @@ def in_order(recogniser: Recogniser, name: str | None, clock: np.ndarray, order:
     recogniser.check_clock(clock)
     clock = recogniser.fill_clock(clock)
     if order == "file" or (clock[1:] >= clock[:-1]).all():
-        return recogniser.feed(name, np.maximum.accumulate(clock))
+        return mark_numeric_text(recogniser.feed(name, np.maximum.accumulate(clock)))
     recogniser.found["late"] = str(np.count_nonzero(clock < np.maximum.accumulate(clock)))
-    return recogniser.feed(name, clock, np.argsort(clock, kind="stable"))
+    return mark_numeric_text(recogniser.feed(name, clock, np.argsort(clock, kind="stable")))
 
 
 def recognise(
@@ -155,14 +156,10 @@ def repeat(feed: pd.DataFrame, times: int) -> pd.DataFrame:
     feed = as_feed(feed, order="file" if was_feed else "time")
     stored = feed.attrs[ATTRS_KEY]
     moments = np.unique(nanoseconds(feed[CLOCK]))
-    period = (
-        int(moments[-1] - moments[0] + np.median(np.diff(moments)).astype(int))
-        if len(moments) > 1
-        else SECOND
-    )
+    period = int(moments[-1] - moments[0]) + int(np.median(np.diff(moments))) if len(moments) > 1 else SECOND
     if len(moments) and int(moments[-1]) + period * (times - 1) >= 2**63:
         raise InputError(f"times={times} would take the clock past the year 2262. Repeat it fewer times.")
-    shift = np.repeat(np.arange(times) * period, len(feed))
+    shift = np.repeat(np.arange(times, dtype=np.int64) * period, len(feed))
     looped = feed.take(np.tile(np.arange(len(feed)), times)).reset_index(drop=True)
     tagged = (stored["tags"].get(tag) for tag in ("TIME_START", "TIME_END"))
     for field in {CLOCK, *tagged, stored.get("recognised", {}).get("received")}:

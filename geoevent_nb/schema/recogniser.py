@@ -219,7 +219,7 @@ class Recogniser:
         step = duration(self.options.every, "every")
         if clock is None or (received == CLOCK and not time and self.stored):
             self.found["every"] = f"{step / SECOND:g} s"
-            return (self.start or 0) + step * np.arange(self.length)
+            return (self.start or 0) + step * np.arange(self.length, dtype=np.int64)
         if self.length:
             off = " and ".join(
                 option for option, used in (("time=False", time), ("received=False", received)) if used

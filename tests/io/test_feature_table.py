@@ -1,5 +1,6 @@
 import geopandas as gpd
 import pandas as pd
+import pyogrio
 import pytest
 from shapely import Point
 
@@ -104,3 +105,12 @@ def test_a_type_or_a_value_that_is_wrong_is_named(tmp_path, text, message):
 def test_a_query_can_hide_rows_that_have_expired():
     table = ge.FeatureTable(pd.DataFrame({"expires": pd.to_datetime(["1970-01-01", "2200-01-01"], utc=True)}))
     assert table.query("expires > CURRENT_TIMESTAMP").OBJECTID.tolist() == [2]
+
+
+@pytest.mark.parametrize("key", ["OBJECTID", "fid", "truck_no"])
+def test_a_geopackages_primary_key_is_a_column(tmp_path, key):
+    rows = pd.DataFrame({key: [2, 3], "driver": ["a", "b"]})
+    pyogrio.write_dataframe(rows, path := tmp_path / "drivers.gpkg", layer_options={"FID": key})
+    trucks = ge.as_feed(pd.DataFrame({"truck": [2, 3]}), every="1s")
+    enricher = ge.FieldEnricher(ge.FeatureTable(path), key, "truck", "driver")
+    assert enricher.process_batch(trucks)["driver"].tolist() == ["a", "b"]

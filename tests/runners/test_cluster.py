@@ -207,3 +207,60 @@ def test_a_failed_run_leaves_the_earlier_output_and_nothing_else(client, harbor,
 def test_the_default_is_a_local_cluster(harbor, tmp_path):
     result = ge.replay_on_cluster(fleet_service(), harbor, out=tmp_path)
     assert_as_replayed(result, fleet_service(), ge.read_feed(harbor))
+
+
+def test_a_run_does_not_replace_its_own_input(in_process, harbor, tmp_path):
+    earlier = ge.replay_on_cluster(ge.EveryNth(1), harbor, out=tmp_path, client=in_process)["output"]
+    for paths in (earlier, earlier.glob("*.parquet"), {"Ships": f"{tmp_path}/*/part-*"}):
+        with pytest.raises(ValueError, match="This call reads"):
+            ge.replay_on_cluster(ge.EveryNth(500), paths, out=tmp_path, client=in_process)
+    assert len(ge.read_feed(earlier)) == 7715
+
+
+@pytest.mark.parametrize("name", ["part-0.parquet", "part-000000.parquet"])
+def test_someone_elses_parts_stay(in_process, harbor, tmp_path, name):
+    (tmp_path / "output").mkdir()
+    pd.DataFrame({"theirs": [1]}).to_parquet(path := tmp_path / "output" / name)
+    with pytest.raises(ValueError, match=name):
+        ge.replay_on_cluster(ge.EveryNth(1), harbor, out=tmp_path, client=in_process)
+    assert list(pd.read_parquet(path)) == ["theirs"]
+
+
+def test_an_output_with_no_manifest_is_known_by_its_parts(in_process, tmp_path):
+    ge.write_feed(feed(id=["old"]), tmp_path / "output" / "part-000000.parquet")
+    ge.write_feed(feed(id=["new"]), tmp_path / "in.parquet")
+    result = ge.replay_on_cluster(ge.EveryNth(1), tmp_path.glob("in.*"), out=tmp_path, client=in_process)
+    assert ge.read_feed(result["output"])["id"].tolist() == ["new"]
+
+
+def test_a_bucket_is_no_folder(in_process, harbor, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ValueError, match="s3:// is a URL"):
+        ge.replay_on_cluster(ge.EveryNth(1), harbor, out="s3://bucket/out", client=in_process)
+    assert list(tmp_path.iterdir()) == []
+
+
+class NoteModes(ge.Processor):
+    """Sends the permissions of every folder that the run has made so far."""
+
+    partition_key = "TRACK_ID"
+
+    def __init__(self, out):
+        self.out = str(out)
+
+    def handle(self, event):
+        folders = [path for path in Path(self.out).rglob("*") if path.is_dir()]
+        yield {
+            **event,
+            "folders": len(folders),
+            "least": min(path.stat().st_mode & 0o777 for path in folders),
+        }
+
+
+def test_workers_of_another_user_can_write_wherever_they_can_write_in_out(in_process, tmp_path):
+    ge.write_feed(feed(id=["a"]), tmp_path / "in.parquet")
+    (out := tmp_path / "out").mkdir()
+    out.chmod(0o777)
+    result = ge.replay_on_cluster(NoteModes(out), tmp_path / "in.parquet", out=out, client=in_process)
+    [seen] = ge.events(ge.read_feed(result["output"]))
+    assert seen["folders"] > 1 and seen["least"] == 0o777

@@ -19,6 +19,7 @@ from ...model.clock import duration, timestamp
 from ...model.errors import GeoEventWarning, InputError
 from ...model.labels import ATTRS_KEY
 from ...schema.cells import flags
+from ...schema.numeric_text import mark_numeric_text
 from ...schema.recogniser import FeedOptions
 from ...schema.time_text import DAY_FIRST, MONTH_FIRST, parse_text
 from ..formats.headerless import with_guesses
@@ -126,7 +127,8 @@ def plan_feed(
             options, surveys, lambda given: recognised(frame, origin, head[0], given)[0].found
         )
         recogniser, clock = recognised(frame, origin, head[0], options)
-    empty = recogniser.feed(feed_name(name, head[0], frame, common_name(paths, files)), clock).iloc[:0].copy()
+    first_rows = recogniser.feed(feed_name(name, head[0], frame, common_name(paths, files)), clock)
+    empty = mark_numeric_text(first_rows, schema.inferred_text()).iloc[:0].copy()
     found, spacing = empty.attrs[ATTRS_KEY].get("recognised", {}), None
     if options.every is not None and len(clock) and not {"time", "received"} & found.keys():
         spacing = int(clock[0]), duration(options.every, "every")

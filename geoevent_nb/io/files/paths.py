@@ -92,6 +92,7 @@ def _expand_one(given: str) -> list[Path]:
         raise InputError(f"There is no file {given!r}.{did_you_mean(path.name, beside)}{place}")
     found = sorted((Path(match) for match in glob.glob(str(path), recursive=True)), key=_natural)
     files = [file for file in found if file.is_file() or file.suffix.lower() == ".gdb"]
+    files = [file for file in files if file.suffix.lower() != ".csvt"]
     if not found:
         raise InputError(f"No file matches {given!r}. The current folder is {Path.cwd()}.")
     shapefiles = {file.with_suffix("") for file in files if file.suffix.lower() == ".shp"}

@@ -58,6 +58,8 @@ class Schema:
             else:
                 kind = type_of_column(column_of(column))
                 self._stored.setdefault(name, {})[kind == UNKNOWN, kind.storage] = kind
+        for name in self._spellings(table.declared_text).values():
+            self._text[name].hold_as_text()
         self._on_each_text(TextColumn.see, columns)
         if isinstance(table.rows, pd.DataFrame):
             self._active = self._active or getattr(table.rows, "active_geometry_name", None)
@@ -104,6 +106,10 @@ class Schema:
         """Each name as earlier tables spelled it, which may be in another letter case."""
         earlier = {name.casefold(): name for name in self._names if name not in names}
         return {name: name if name in self._names else earlier.pop(name.casefold(), name) for name in names}
+
+    def inferred_text(self) -> list[str]:
+        """The columns that were free to be numbers, so that any text among them has a word in it."""
+        return [name for name, column in self._text.items() if not column.is_label]
 
     def decimal(self) -> str | None:
         return decimal_sign(self._text.values(), self._request, self._separator)

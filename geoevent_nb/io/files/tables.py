@@ -20,6 +20,7 @@ from ...model.errors import GeoEventError, InputError
 from ...model.options import names, one_of, text
 from ...schema.origin import quoted
 from ..formats import gtfs
+from ..formats.csvt import declared_text
 from ..formats.delimited import read_delimited
 from ..formats.documents import from_document
 from ..formats.json_text import is_json_log, read_json, read_json_log
@@ -112,7 +113,10 @@ def _tables(path: Path, request: Request) -> Iterator[Table]:
         yield read_gpx(path, request)
     else:
         with path.open("rb") as file:
-            yield from _tables_of_stream(file, kind, request, path.name)
+            for table in _tables_of_stream(file, kind, request, path.name):
+                if isinstance(table.rows, pa.Table):
+                    table = replace(table, declared_text=declared_text(path, table.rows.column_names))
+                yield table
 
 
 def _kml_tracks(path: Path, request: Request) -> Table | None:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import geopandas as gpd
 import numpy as np
@@ -21,6 +22,8 @@ from .text_types import typed
 
 # GDAL gives every KML layer these fields, which are about drawing.
 _KML_DISPLAY = ("altitudeMode", "tessellate", "extrude", "visibility", "drawOrder", "icon", "snippet")
+_HAVE_KEYS = (".gpkg", ".gdb", ".geodatabase", ".sqlite")
+_ROW_NUMBERS = ("fid", "ogc_fid", "OBJECTID")
 
 
 def read_gdal(path: Path, request: Request) -> Iterator[Table]:
@@ -39,12 +42,32 @@ def read_gdal(path: Path, request: Request) -> Iterator[Table]:
             ]
             yield from [table for table in tables if len(table.rows)] or tables[:1]
         else:
-            spatial = [name for name, kind in layers.items() if kind]
-            chosen = choose_layer(list(layers), spatial, request.layer, path.name, "layer")
+            chosen = _chosen_layer(path, layers, request)
             yield replace(_layer(path, chosen, request, None), layer=chosen if len(layers) > 1 else None)
     except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
         cause = str(error).replace(str(path), path.name).partition("; It might help")[0]
         raise InputError(f"{path.name} cannot be read: {cause}") from None
+
+
+def saved_feeds(path: Path, layers: Iterable[str]) -> dict[str, str]:
+    """The layers of a GeoPackage that `write_feed` wrote, each with the name of its feed."""
+    import pyogrio
+
+    saved = {layer: _saved(pyogrio.read_info(path, layer=layer)) for layer in layers}
+    return {layer: each["definition"]["name"] for layer, each in saved.items() if each}
+
+
+def _saved(info: Mapping[str, Any]) -> Any:
+    return json.loads((info.get("layer_metadata") or {}).get(METADATA_KEY, "null"))
+
+
+def _chosen_layer(path: Path, layers: Mapping[str, Any], request: Request) -> str:
+    """A saved feed goes by its own name too, and is what a reader of feeds most likely wants."""
+    feeds = saved_feeds(path, layers) if path.suffix.lower() == ".gpkg" else {}
+    named = (layer for layer, name in feeds.items() if name == request.layer)
+    spatial = [name for name, kind in layers.items() if kind]
+    likely = list(feeds) if request.feed else [name for name in spatial if name not in feeds]
+    return choose_layer(list(layers), likely or spatial, next(named, request.layer), path.name, "layer")
 
 
 def _layer(path: Path, layer: str | int, request: Request, folder: str | None) -> Table:
@@ -52,11 +75,17 @@ def _layer(path: Path, layer: str | int, request: Request, folder: str | None) -
 
     # Only a shapefile can be in another encoding, and it may say which itself.
     encoding = request.encoding if path.suffix.lower() == ".shp" and request.encoding != "utf-8" else None
-    meta, rows = pyogrio.read_arrow(path, layer=layer, encoding=encoding, datetime_as_string=True)
+    info = pyogrio.read_info(path, layer=layer) if path.suffix.lower() in _HAVE_KEYS else {}
+    saved, key = _saved(info), info.get("fid_column")
+    # GDAL hides a primary key. In a feed, one that has a usual name only numbers the rows.
+    has_key = bool(key) and not saved and not (request.feed and key in _ROW_NUMBERS)
+    meta, rows = pyogrio.read_arrow(
+        path, layer=layer, encoding=encoding, datetime_as_string=True, return_fids=has_key
+    )
     origin = Origin.numbered(path.name, "feature", len(rows))
     is_kml = path.suffix.lower() == ".kml"
     columns = {}
-    for name in meta["fields"]:
+    for name in dict.fromkeys([key] * has_key + list(meta["fields"])):
         values = rows[name]
         if is_kml and (name in _KML_DISPLAY or values.null_count == len(values)):
             continue
@@ -68,8 +97,6 @@ def _layer(path: Path, layer: str | int, request: Request, folder: str | None) -
         else:
             columns[name] = column_from_arrow(values)
     frame = pd.DataFrame(columns | ({"folder": folder} if folder else {}), index=pd.RangeIndex(len(rows)))
-    info = pyogrio.read_info(path, layer=layer) if path.suffix.lower() == ".gpkg" else {}
-    saved = json.loads((info.get("layer_metadata") or {}).get(METADATA_KEY, "null"))
     if meta["geometry_type"]:
         shapes = shapely.from_wkb(np.asarray(rows[meta["geometry_name"] or "wkb_geometry"]), on_invalid="fix")
         name = meta["geometry_name"] if saved else "geometry"

@@ -69,6 +69,7 @@ class Table:
     layer: str | None = None
     headerless: bool = False
     outer: Sequence[str] = ()  # Fields outside the records, which an option could name.
+    declared_text: Collection[str] = ()  # Columns that stay text, whatever they look like.
 
 
 class BadSentence(InputError):

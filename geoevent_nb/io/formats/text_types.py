@@ -82,6 +82,10 @@ class TextColumn:
         self.has_nulls = self.has_values = self._has_errors = False
         self._parsed: dict[tuple[int, ...], tuple[pa.Array, str, pa.Array]] | None = {} if keep else None
 
+    def hold_as_text(self) -> None:
+        """The file says that this is text, so 1.10 is not 1.1 and NA is not null."""
+        self.is_label, self.kinds = True, set()
+
     def see(self, text: Text) -> None:
         for piece in _pieces(text):
             if not self.has_values and len(piece) > _FIRST_LOOK:

@@ -201,5 +201,5 @@ def _proven_date_order(frame: pd.DataFrame, definition: Definition) -> str | Non
     if order not in (DAY_FIRST, MONTH_FIRST):
         return None
     dates = frame[_fields_behind(definition, "TIME_START")[0]].dropna().astype(str)
-    parts = dates.str.extract(r"(\d\d?)[-/.](\d\d?)[-/.]").dropna().astype(int)
+    parts = dates.str.extract(r"(\d\d?)[-/.](\d\d?)[-/.]").dropna().astype(np.int64)
     return order if (parts[0] != parts[1]).any() else None

@@ -35,7 +35,7 @@ def track_intervals(
 ) -> Throttled:
     tracks = group(codes, len(opened))
     # Row numbers rise with the clock, so "this track, at or after that time" is a search in one sorted array.
-    base = np.arange(len(opened)) * (len(codes) + 1)
+    base = np.arange(len(opened), dtype=np.int64) * (len(codes) + 1)
     sorted_keys = np.repeat(base, tracks.sizes) + tracks.rows
     ends = tracks.starts + tracks.sizes
     opens = np.zeros(len(sorted_keys), bool)

@@ -22,8 +22,8 @@ from ...model.fields import GEOMETRY, FieldType
 def to_arrow(batch: Batch) -> pa.Table:
     """The clock, the cause, the fields, then the path."""
     fields = [_array(batch[name], kind) for name, kind in batch.definition.fields.items()]
-    path = [np.broadcast_to(step, len(batch)).astype(np.int64) for step in batch.path]
-    arrays = [batch.clock, batch.cause, *fields, *path]
+    cause, *path = (np.broadcast_to(step, len(batch)).astype(np.int64) for step in (batch.cause, *batch.path))
+    arrays = [batch.clock, cause, *fields, *path]
     return pa.table(arrays, names=[str(index) for index in range(len(arrays))])
 
 

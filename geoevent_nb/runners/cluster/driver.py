@@ -11,6 +11,8 @@ from typing import Any, Literal
 
 import pandas as pd
 
+from ...io.files.replacing import local_path, replacing_folders
+from ...io.files.scratch import make_folder
 from ...io.writing import write_feed
 from ...model.clock import NEVER
 from ...model.definition import Definition, common_definition
@@ -20,9 +22,9 @@ from ...schema.feed import ORDERS
 from ...service.chain import graph_of
 from ...service.engine import Engine
 from ...service.summary import count_table
-from .destination import check_destination, part_name, publish, workspace
-from .inputs import feeds_of
+from .inputs import feeds_of, files_of, rereadable
 from .partitions import check_capacity, check_partitionable, stages
+from .parts import is_part, part_name
 from .shuffle import Address, Block, windows
 from .tasks import Job, Piece, Report, latest_clock, read_piece, run_bucket, write_part
 from .workers import Workers, connected
@@ -78,7 +80,8 @@ def replay_on_cluster(
     *files_or_patterns : str or path
         They make one feed, unless the service asks for feeds by name: then each is a feed, or one dict names them.
     out : str or path
-        A folder. Each output is written in `out/<name>`.
+        A local or mounted folder. Each output is written in `out/<name>`, which is replaced only if an earlier
+        run wrote all that it holds, and this run reads none of it.
     client : distributed.Client, optional
         Without one, a local cluster runs for the call.
     batch_size : int, default 200000
@@ -105,21 +108,23 @@ def replay_on_cluster(
     """
     graph = graph_of(service).fresh()
     check_partitionable(graph)
-    out, rows = Path(out).resolve(), whole_number(batch_size, "batch_size")
+    folder, rows = local_path(out), whole_number(batch_size, "batch_size")
     keeps_order = one_of(order, ORDERS, "order") == "file"
-    check_destination(out, graph.outputs)
-    with connected(client) as workers, workspace(out) as folder:
-        feeds = feeds_of(graph, files_or_patterns, workers, rows, options)
-        progress = _Progress(workers, Job(graph, folder / "blocks", workers.buckets, rows))
+    given = [rereadable(each) for each in files_or_patterns]
+    with (
+        replacing_folders(folder, graph.outputs, reading=files_of(given), is_ours=is_part) as drafts,
+        connected(client) as workers,
+    ):
+        feeds = feeds_of(graph, given, workers, rows, options)
+        progress = _Progress(workers, Job(graph, make_folder(drafts / ".blocks"), workers.buckets, rows))
         progress.read(feeds, keeps_order)
         progress.run_stages()
-        progress.write(folder / "outputs")
-        publish(folder, out, graph.outputs)
+        progress.write(drafts)
     for message in list(progress.warnings)[:_MOST_WARNINGS]:
         warn(message)
     if len(progress.warnings) > _MOST_WARNINGS:
         warn(f"The workers gave {len(progress.warnings) - _MOST_WARNINGS} more warnings.")
-    return ClusterRun({name: out / name for name in graph.outputs}, progress.counts)
+    return ClusterRun({name: folder / name for name in graph.outputs}, progress.counts)
 
 
 class _Progress:
@@ -170,7 +175,6 @@ class _Progress:
     def write(self, folder: Path) -> None:
         calls = []
         for output in self._graph.outputs:
-            (folder / output).mkdir()
             blocks = [block for block in self._blocks if block.address == Address(output, True)]
             if not blocks:
                 empty = Engine.sandboxed(self._graph).frame(output, None, self._definitions)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -17,14 +18,27 @@ from .tasks import Piece
 from .workers import Workers
 
 
-def feeds_of(
-    graph: Graph, given: Sequence[Any], workers: Workers, rows: int, options: dict[str, Any]
-) -> list[list[Piece]]:
-    """Each feed's pieces, in order."""
+def rereadable(paths: Any) -> Any:
+    """The user's argument, with a list for each iterator, such as `Path.glob` gives."""
+    if isinstance(paths, Mapping):
+        return {name: rereadable(each) for name, each in paths.items()}
+    return list(paths) if isinstance(paths, Iterator) else paths
+
+
+def files_of(given: Sequence[Any]) -> list[Path]:
+    """Every file that the run's feeds are read from."""
     if not given or any(isinstance(each, pd.DataFrame) for each in given):
         raise InputError(
             "replay_on_cluster takes files, folders or patterns. Save a frame with write_feed first."
         )
+    feeds = given[0].values() if len(given) == 1 and isinstance(given[0], Mapping) else given
+    return [file for paths in feeds for file in expand(paths)]
+
+
+def feeds_of(
+    graph: Graph, given: Sequence[Any], workers: Workers, rows: int, options: dict[str, Any]
+) -> list[list[Piece]]:
+    """Each feed's pieces, in order."""
     name = options.pop("name", None)
     if len(given) == 1 and isinstance(given[0], Mapping):
         named = list(given[0].items())

@@ -63,7 +63,9 @@ class StepMaker:
             if batch is not None:
                 batches = [
                     replace(
-                        batch, clock=np.full(len(batch), now), cause=self._position + np.arange(len(batch))
+                        batch,
+                        clock=np.full(len(batch), now, np.int64),
+                        cause=self._position + np.arange(len(batch), dtype=np.int64),
                     )
                 ]
                 self._position += len(batch)

@@ -1,0 +1,58 @@
+"""Lines for the GeoEvent Simulator."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+from geopandas.array import GeometryDtype
+
+from ...model.clock import CLOCK
+from ...model.errors import warn
+from ...model.esri_geometry import geometry_to_esri
+from ...model.fields import TEXT
+from ...schema.origin import Origin
+from .delimited import cells_of, guarded, write_lines
+
+
+def write_simulator(feed: pd.DataFrame, path: Path, metadata: dict[str, Any]) -> None:
+    definition = metadata["definition"]
+    columns = [guarded(pd.Series([definition["name"]] * len(feed), dtype=TEXT))]
+    for name, column in feed.items():
+        if isinstance(column.dtype, GeometryDtype):
+            columns.append(_simulator_shapes(gpd.GeoSeries(column)))
+        elif name != CLOCK or "TIME_START" not in definition["tags"]:
+            columns.append(_on_one_line(cells_of(column), name))
+    with path.open("wb") as file:
+        write_lines(file, columns, ",", "\n")
+
+
+def _on_one_line(cells: pd.Series, name: str) -> pd.Series:
+    broken = (
+        cells.str.contains("[\r\n]", na=False).to_numpy(bool) if cells.dtype == TEXT else np.zeros(0, bool)
+    )
+    if not broken.any():
+        return cells
+    warn(
+        f"The Simulator sends a line at a time, so line breaks in {name!r} are spaces in {Origin().describe(broken)}."
+    )
+    return cells.str.replace("[\r\n]+", " ", regex=True)
+
+
+def _simulator_shapes(shapes: gpd.GeoSeries) -> pd.Series:
+    """GeoEvent's text adapter takes "x,y[,z]" as a point in WGS 84, and anything else as Esri JSON."""
+    code = 4326 if shapes.crs is None else shapes.crs.to_epsg()
+    reference = {"spatialReference": {"wkid": code} if code else {"wkt": shapes.crs.to_wkt("WKT1_ESRI")}}
+
+    def cell(shape: Any) -> str | None:
+        if shape is None or shape.is_empty:
+            return None
+        if code == 4326 and shape.geom_type == "Point":
+            return ",".join(map(repr, shape.coords[0]))
+        return json.dumps((geometry_to_esri(shape) or {}) | reference, separators=(",", ":"))
+
+    return pd.Series([cell(shape) for shape in shapes], dtype=TEXT)

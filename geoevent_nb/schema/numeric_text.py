@@ -1,0 +1,45 @@
+"""Columns of numbers that a stray word, such as `err`, has made text."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+import pandas as pd
+
+from ..model.fields import TEXT
+from ..model.labels import ATTRS_KEY, NUMERIC_TEXT_KEY
+from .names import is_identifier
+
+_NUMBER = r"[-+]?(?:(?:0|[1-9]\d*)(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"  # A leading zero marks a code.
+_SAMPLE = 1000
+
+
+def mark_numeric_text(feed: pd.DataFrame, words_later: Collection[str] = ()) -> pd.DataFrame:
+    """Note in a feed's label which text is mostly numbers, so that expressions treat it as numbers.
+
+    The values stay as they are. Where `feed` is only a file's first rows, `words_later` are the columns that
+    may have their words further on.
+    """
+    label = feed.attrs[ATTRS_KEY]
+    texts = (name for name, dtype in feed.dtypes.items() if dtype in (TEXT, object) or dtype == "string")
+    found = [
+        name
+        for name in texts
+        if name not in label["tags"].values()
+        and not is_identifier(str(name))
+        and _is_numeric(feed[name], name in words_later)
+    ]
+    if found:
+        label[NUMERIC_TEXT_KEY] = found
+    return feed
+
+
+def _is_numeric(column: pd.Series, has_words: bool) -> bool:
+    head = column.iloc[:_SAMPLE].dropna()
+    if pd.api.types.infer_dtype(head) != "string" or 2 * _are_numbers(head).sum() < max(len(head), 1):
+        return False
+    return has_words or not _are_numbers(column.dropna()).all()
+
+
+def _are_numbers(text: pd.Series) -> pd.Series:
+    return text.astype(TEXT).str.fullmatch(f"(?:{_NUMBER})")
