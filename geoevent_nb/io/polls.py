@@ -130,7 +130,7 @@ def read_polls(
 ) -> Polls:
     """Read saved polls, a file for each.
 
-    A file that is blank, is cut off or holds a server's error is refused, never taken for an empty poll.
+    A file that is blank, is cut off, says that its request failed or is one page of several is refused.
 
     Parameters
     ----------

@@ -14,13 +14,13 @@ import numpy as np
 import pandas as pd
 
 from ..model.batch import Batch, by_definition, concatenate
-from ..model.clock import NEVER, show_moment, timestamps
+from ..model.clock import NEVER, show_moment
 from ..model.definition import Definition
 from ..model.errors import InputError
-from ..model.fields import TEXT
 from ..schema.frames import to_frame
 from .recorded.columns import restored_column, restored_definition
-from .recorded.recorder import VERSION, Problem, header_of
+from .recorded.problems import Problem, problem_table
+from .recorded.recorder import VERSION, header_of
 from .sources.widening import combined, widened
 
 _ROWS_AT_ONCE = 20_000  # Held as Python values before they are packed into arrays.
@@ -69,6 +69,8 @@ class Contents:
     # For each: the number of events before it, its time and its feed.
     poll_ends: list[tuple[int, int, str]] = field(default_factory=list)
     answers: dict[str, list[Any]] = field(default_factory=dict)  # What real layers answered, by node.
+    # The positions of the events that the service failed on, each with the node whose layer refused it, if one did.
+    failures: list[tuple[int, str | None]] = field(default_factory=list)
     until: int = NEVER  # Where the clock stood at the end.
 
 
@@ -97,7 +99,7 @@ class Recording:
         self.contents = Contents()
         self._problems: list[Problem] = []
         self._length, self._complete = 0, False
-        tables: list[_Rows] = []
+        tables: list[_DefinitionRows] = []
         for number, line in enumerate(lines, 1):
             self._complete = False
             if not line.endswith(b"\n"):
@@ -147,7 +149,7 @@ class Recording:
         parts += [] if self._complete else ["incomplete"]
         return f"<Recording {self._label}: {'; '.join(parts)}>"
 
-    def _take(self, line: Mapping[str, Any], tables: list[_Rows]) -> None:
+    def _take(self, line: Mapping[str, Any], tables: list[_DefinitionRows]) -> None:
         self.contents.names += line.get("feeds", ())
         self._complete = "stopped" in line
         self._problems += [Problem(*problem) for problem in line.get("problems", ())]
@@ -155,9 +157,11 @@ class Recording:
         for batch in line.get("batches", ()):
             definition = batch["definition"]
             if not isinstance(definition, int):
-                tables.append(_Rows(restored_definition(definition)))
+                tables.append(_DefinitionRows(restored_definition(definition)))
             tables[definition if isinstance(definition, int) else -1].add(batch, before)
             self._length += len(batch["clock"])
+        if "failed" in line:
+            self.contents.failures += [(position, line["failed"]) for position in range(before, self._length)]
         if "until" in line:
             if line["until"] < self.contents.until:
                 raise ValueError("its clock runs backwards")
@@ -168,7 +172,7 @@ class Recording:
             self.contents.answers.setdefault(node, []).append(answers)
 
 
-class _Rows:
+class _DefinitionRows:
     """The rows of one definition, as they are read."""
 
     def __init__(self, definition: Definition) -> None:
@@ -209,10 +213,3 @@ def _grown(batches: list[Batch]) -> list[Batch]:
         is_succession = all(one.cause[-1] < other.cause[0] for one, other in pairwise(own))
         grown += by_definition(widened(own)) if is_succession else own
     return grown
-
-
-def problem_table(problems: Iterable[Problem]) -> pd.DataFrame:
-    rows = list(problems)
-    table = pd.DataFrame([row[1:] for row in rows], columns=list(Problem._fields[1:]), dtype=TEXT)
-    table.insert(0, "time", timestamps([row.time for row in rows]))
-    return table

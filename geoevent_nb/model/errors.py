@@ -27,16 +27,16 @@ class GeoEventError(Exception):
     EveryNth: n must be a whole number, 1 or more, not 0.
     """
 
-    _node: str | None = None
+    node: str | None = None  # The name of the one at fault.
 
     def __str__(self) -> str:
         message = super().__str__()
-        return message if self._node is None else f"{self._node}: {message}"
+        return message if self.node is None else f"{self.node}: {message}"
 
     def blame(self, node: str) -> None:
         """Name the node at fault. The innermost one to do so wins."""
-        if self._node is None:
-            self._node = node
+        if self.node is None:
+            self.node = node
 
 
 class InputError(GeoEventError, ValueError):

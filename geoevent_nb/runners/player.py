@@ -13,6 +13,7 @@ from ..model.event import Event
 from ..service.engine import Engine
 from ..service.flow import BatchOutputs
 from ..service.trace import Trace
+from .failed_events import fails_again, stretches_to_play
 from .stepping.journal import Journal, Locate, Stream
 from .timeline import PollEnd, Timeline
 
@@ -28,9 +29,9 @@ def play(
         ends.append(PollEnd(stop, timeline.until, _NO_FEED))
     for end in (*ends, None):
         until = stop if end is None else end.after
-        if until > start:
-            locate = _listen(engine, partial(_locate, timeline, start))
-            _keep(engine.atomically(engine.run_batches, timeline.between(start, until)), locate, outputs)
+        for first, last in stretches_to_play(engine, timeline, start, until):
+            locate = _listen(engine, partial(_locate, timeline, first))
+            _keep(engine.atomically(engine.run_batches, timeline.between(first, last)), locate, outputs)
         if end is not None:
             locate = _listen(engine, partial(_last_before, end))
             for made in engine.atomically(partial(_end_poll, engine), end):
@@ -45,7 +46,8 @@ def trace_one(engine: Engine, timeline: Timeline, position: int, event: Event | 
     """
     trace = engine.context.observer = Trace(position, timeline.event(position) if event is None else event)
     try:
-        trace.keep(engine.process(trace.event))
+        if not (timeline.failures and fails_again(engine, timeline, position)):
+            trace.keep(engine.process(trace.event))
         trace.occasion = "poll"
         for end in timeline.polls_ending(position, position + 1):
             trace.keep(engine.end_poll(timestamp(end.at), end.name))

@@ -47,6 +47,7 @@ class Timeline:
         self.until: int | None = None  # Where the clock goes once the last event is consumed.
         self.answers: Mapping[str, Sequence[Any]] = {}  # What real layers answered a recorded run, by node.
         self.layer_answers = LayerAnswers.in_use()  # What they answer now, for every replay of this timeline.
+        self.failures: list[tuple[int, str | None]] = []  # The events that a recorded run failed on.
         self.silent: list[str] = []  # Feeds that were listened to and sent nothing.
         self.recorded: np.ndarray | None = (
             None  # If it was rearranged, each event's position in the recording.
@@ -163,8 +164,8 @@ class Timeline:
         self.clock = np.sort(np.concatenate([np.empty(0, np.int64), *(batch.clock for batch in self.feeds)]))
         self.poll_ends = [PollEnd(*end) for end in recording.contents.poll_ends]
         # Timers stamp their rows with the moment that they fell due, so only the last tick makes a difference.
-        self.until = recording.contents.until
-        self.answers = recording.contents.answers
+        self.until = max([recording.contents.until, *self.clock[-1:].tolist()])
+        self.answers, self.failures = recording.contents.answers, recording.contents.failures
         self.silent = sorted(
             set(recording.contents.names) - {definition.name for definition in self.definitions}
         )

@@ -18,11 +18,11 @@ class Live(LiveRunner):
     Parameters
     ----------
     service : Service, chain or processor
-        It is copied, so its own state does not change. Unlike in a replay, `UpdateFeature` writes to its layer.
+        It is copied, so its own state does not change.
     *sources
         Each is one of `ge.sources`, an iterable of messages, a layer to poll, or a feed to play.
     record : path, optional
-        A file for all that the service handles, which `read_recording` opens. An earlier recording there is
+        A file for all that arrives, which `read_recording` opens. An earlier recording there is
         renamed, and any other file is refused.
     on_output : callable, optional
         `on_output(name, frame)` gets each output's new rows, in the run's thread.
@@ -30,6 +30,9 @@ class Live(LiveRunner):
         How many records may wait for the service.
     when_full : {"wait", "drop"}, default "wait"
         Whether sources then wait, which slows a TCP sender, or new messages and whole polls are dropped and counted.
+    edit_layers : bool, optional
+        Whether the service may edit a `FeatureLayer`. By default it may, unless a source is a `Play`, whose old
+        events would overwrite today's rows. A `FeatureTable` is always edited.
 
     Examples
     --------

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from ..runners.live.runner import LiveRunner
-from ..runners.live.snapshot import snapshot_of
 from ..views import assets
 from ..views.live import LiveMoment
 from ..views.map.fences import ServiceFences
@@ -38,7 +37,7 @@ class LiveView(Frame):
         self._fences: tuple[float, ServiceFences] | None = None
         self._parts: list[Data] | None = None
         self._view = Viewport.around(np.empty((0, 2)), *_SIZE)
-        self._ground = ground.outlines(LiveMoment(snapshot_of(live)).locations)
+        self._ground = ground.outlines(LiveMoment(live.snapshot()).locations)
         self._map, self._renderer = FeedMap(self._view, ground.tiles, self._ground), LiveRenderer(self._act)
         self._renderer.show(setup={"symbols": {name: symbol._asdict() for name, symbol in SYMBOLS.items()}})
         self._map.on_pan(lambda: self.refresh(now=True))
@@ -73,7 +72,7 @@ class LiveView(Frame):
         self.refresh(now=True, problem=problem)
 
     def _draw(self) -> None:
-        live, now = self._live, snapshot_of(self._live)
+        live, now = self._live, self._live.snapshot()
         moment = LiveMoment(now)
         locations = moment.locations
         if self._fences is None or self._fences[0] != locations.middle:

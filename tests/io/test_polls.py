@@ -104,6 +104,18 @@ def test_an_id_is_spelled_the_same_in_every_file(tmp_path):
         '{"error": {"code": 500, "message": "Unable to complete operation."}}',
         '{"message": "rate limit"}',
         "{}",
+        '{"status": "error", "vehicles": []}',
+        '{"success": false, "vehicles": []}',
+        '{"request_id": 7, "meta": {"code": 429}, "data": {"vehicles": []}}',
+        '{"errors": [{"message": "timeout"}], "vehicles": [{"id": "a"}]}',
+        '{"type": "FeatureCollection", "features": [], "status": "OVER_QUERY_LIMIT"}',
+        '<response status="failed"><vehicles/></response>',
+        '{"vehicles": [{"id": "a"}], "next": "/vehicles?page=2"}',
+        '{"vehicles": [{"id": "a"}], "has_more": true}',
+        '{"vehicles": [{"id": "a"}], "pageInfo": {"hasNextPage": true}}',
+        '{"vehicles": [{"id": "a"}], "total": 2, "limit": 1}',
+        '{"features": [{"properties": {"id": "a"}}], "links": [{"rel": "next", "href": "/2"}]}',
+        '<fleet nextPage="2"><bus id="a" lat="50" lon="10"/></fleet>',
         "<html><body>Bad gateway</body></html>",
         '{"features": [{"attributes": {"id": "a"}}], "exceededTransferLimit": true}',
     ],
@@ -125,6 +137,21 @@ def test_nor_is_a_broken_csv(tmp_path, failed):
 def test_an_empty_poll_is_kept(tmp_path, empty):
     write(tmp_path, {"20240501.json": '[{"id": "a"}]', "20240502.json": empty})
     assert ge.replay(ge.OrphanDetector(), ge.read_polls(tmp_path)).output.to_delete.tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    "whole",
+    [
+        '{"status": "ok", "success": true, "error": null, "errors": [], "vehicles": [{"id": "a"}]}',
+        '{"status": 0, "error": {"code": 0, "message": ""}, "vehicles": [{"id": "a"}]}',
+        '{"vehicles": [{"id": "a"}], "next": null, "has_more": false, "total_count": 1, "next_update": 30}',
+        '{"vehicles": [{"id": "a", "status": "error", "next": "Depot"}]}',
+        '{"id": "a", "lat": 50, "lon": 10, "status": "error", "next": "Depot"}',
+        '<fleet><bus id="a" lat="50" lon="10" status="error"/></fleet>',
+    ],
+)
+def test_a_vehicles_own_fault_or_an_empty_error_fails_no_poll(tmp_path, whole):
+    assert ge.read_polls(write(tmp_path, {"20240501.json": whole})).feed["id"].tolist() == ["a"]
 
 
 def test_a_misspelled_option_is_refused():

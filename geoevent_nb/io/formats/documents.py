@@ -25,11 +25,21 @@ from .nested_lists import holds_list, is_field, is_list_of_lists, is_records, ro
 from .outer_fields import with_outer_fields
 from .records import Record, check_depth, flatten, frame_of, is_geometry, quotes_numbers
 from .table import METADATA_KEY, Request, Table, choose_layer
+from .whole_polls import check_one_page, check_succeeded
 
 _NOT_OUTER = ("features", METADATA_KEY)
 
 
 def from_document(document: Any, request: Request, source: str) -> Table:
+    if not request.poll:
+        return _table_of(document, request, source)
+    check_succeeded(document, source)
+    table = _table_of(document, request, source)
+    check_one_page(document, len(table.rows), source)
+    return table
+
+
+def _table_of(document: Any, request: Request, source: str) -> Table:
     if (
         isinstance(document, list)
         and len(document) == 2
@@ -68,7 +78,7 @@ def _check_whole(document: Record, request: Request, source: str) -> None:
     if any(isinstance(place, dict) and place.get("exceededTransferLimit") for place in places):
         problem = (
             f"{source} is one page of a longer answer: it says exceededTransferLimit. "
-            "FeatureLayer(url).query() fetches every page."
+            "FeatureLayer(url).query() and sources.PollLayer fetch every page."
         )
         if not request.feed:
             raise InputError(problem)

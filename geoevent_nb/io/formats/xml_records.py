@@ -22,6 +22,7 @@ from ...schema.shapes import notation
 from .outer_fields import with_outer_fields
 from .records import Record, frame_of
 from .table import Request, Table, check_width, choose_layer
+from .whole_polls import check_one_page, check_succeeded
 from .xml_text import TEXT, as_list
 
 _EXPORT_PARTS = {"geoEventServices", "geoEventDefinitions"}
@@ -87,6 +88,9 @@ def read_xml_records(document: Record, request: Request, source: str) -> Table:
         kind = {"element": element.path[-1]} if len(chosen) > 1 else {}
         groups.append((outer, len(found)))
         records += [_flat(each, element, "", dict(kind)) for each in found]
+    for root in document.values() if request.poll else ():
+        check_succeeded(root, source)
+        check_one_page(root, len(records), source)
     origin = Origin.numbered(source, "record", len(records))
     path = chosen[0].path if chosen else ("",)
     table = Table(frame_of(records, request, origin, all_text=True), origin, "XML", layer=path[-1] or None)

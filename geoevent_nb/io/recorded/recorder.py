@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import json
 import os
+import shutil
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -20,38 +21,33 @@ import numpy as np
 from ...model.batch import Batch, by_definition
 from ...model.definition import Definition
 from ...model.errors import InputError
+from ..files.replacing import local_path, replacing_file
 from .columns import plain_column, plain_definition
 
 FORMAT = "geoevent_nb recording"
-VERSION = 1
+VERSION = 2
 _LONGEST_HEADER = 1 << 20
 
 
-class Step(NamedTuple):
+class LiveStep(NamedTuple):
     """One call to a service: events, then the clock moves to `until`, then a poll may end."""
 
     batches: Sequence[Batch]  # Their causes put the rows in arrival order.
     until: int
     polled: str | None = None
+    # Told of each part of the step once it is handled (True) or given up (False), for a source that waits to know.
+    settle: Callable[[Sequence[Batch], bool], None] | None = None
 
     @property
     def size(self) -> int:
         return sum(map(len, self.batches))
 
 
-class Problem(NamedTuple):
-    time: int
-    where: str  # A source, an output or the service.
-    kind: str
-    message: str
-    record: str | None = None
-
-
 class Recorder:
     def __init__(self, path: str | os.PathLike[str], feeds: Sequence[str]) -> None:
         if not isinstance(path, str | os.PathLike):
             raise InputError(f'record must be a path, such as "monday.recording", not {path!r}.')
-        self.path = Path(path).expanduser().absolute()
+        self.path = local_path(path)
         self._header = {"format": FORMAT, "version": VERSION, "run": uuid.uuid4().hex, "feeds": list(feeds)}
         self._numbers: dict[Definition, int] = {}
         self._file: IO[bytes] | None = None
@@ -59,8 +55,6 @@ class Recorder:
 
     def check(self) -> None:
         """Refuse a path at which `open` would harm a file."""
-        if not self.path.parent.is_dir():
-            raise InputError(f"Cannot record to {self.path}: there is no folder {self.path.parent}.")
         header = header_of(self.path) if self.path.is_file() else None
         if self._has_begun and header != self._header:
             raise InputError(f"{self.path} is no longer this run's recording. Make a new Live.")
@@ -71,16 +65,21 @@ class Recorder:
 
     def open(self) -> Path | None:
         """Begin, or go on after a stop. An earlier run's recording is moved aside, and this says where to."""
-        earlier = None
+        earlier = None if self._has_begun else self._begin()
         try:
-            if not self._has_begun and self.path.exists() and self.path.stat().st_size:
-                names = (self.path.with_stem(f"{self.path.stem}.{number}") for number in count(1))
-                earlier = self.path.rename(next(name for name in names if not name.exists()))
             self._file = self.path.open("ab")
-            if not self._has_begun:
-                self.write(self._header)
         except OSError as error:
             raise InputError(f"Cannot record to {self.path}: {error.strerror}.") from None
+        return earlier
+
+    def _begin(self) -> Path | None:
+        earlier = None
+        with replacing_file(self.path) as draft:
+            draft.write_bytes(_as_line(self._header))
+            if self.path.exists() and self.path.stat().st_size:
+                shutil.copymode(self.path, draft)
+                names = (self.path.with_stem(f"{self.path.stem}.{number}") for number in count(1))
+                earlier = self.path.rename(next(name for name in names if not name.exists()))
         self._has_begun = True
         return earlier
 
@@ -94,7 +93,7 @@ class Recorder:
         with suppress(OSError):
             self.close()
 
-    def describe(self, step: Step) -> dict[str, Any]:
+    def describe(self, step: LiveStep) -> dict[str, Any]:
         """A step's line. It is made before the service runs, so that no event is handled that cannot be kept."""
         batches = by_definition([batch for batch in step.batches if len(batch)])
         line: dict[str, Any] = {"until": step.until}
@@ -105,15 +104,15 @@ class Recorder:
             line["batches"] = [self._plain(batch, np.searchsorted(causes, batch.cause)) for batch in batches]
         return line
 
-    def write_step(self, step: Step, line: dict[str, Any], answers: Mapping[str, Any]) -> None:
-        self.write(line | {"answers": answers} if answers else line)
+    def write_step(self, step: LiveStep, line: Mapping[str, Any]) -> None:
+        self.write(line)
         for batch in step.batches:
             if len(batch):
                 self._numbers.setdefault(batch.definition, len(self._numbers))
 
     def write(self, line: Mapping[str, Any]) -> None:
         assert self._file is not None
-        self._file.write(json.dumps(line, separators=(",", ":")).encode() + b"\n")
+        self._file.write(_as_line(line))
         self._file.flush()
 
     def _plain(self, batch: Batch, order: np.ndarray) -> dict[str, Any]:
@@ -126,6 +125,10 @@ class Recorder:
             "clock": batch.clock.tolist(),
             "columns": [plain_column(batch[name], kind) for name, kind in definition.fields.items()],
         }
+
+
+def _as_line(line: Mapping[str, Any]) -> bytes:
+    return json.dumps(line, separators=(",", ":")).encode() + b"\n"
 
 
 def header_of(path: Path) -> dict[str, Any] | None:

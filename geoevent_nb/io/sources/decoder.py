@@ -24,9 +24,10 @@ from ...schema.origin import Origin
 from ..formats.layout import is_datum
 from ..polls import stamped_options
 from ..reading import feed_request
-from .base import in_words
+from ..recorded.problems import in_words
 from .inference import EXAMPLES, Inference, foreign, sent_fields
 from .lines import Dialect, Row, Unreadable, expectation
+from .receivers import GpsReceivers
 from .records import RecordReader, check_alone, layout, notation, table_of, text_of
 from .widening import widened
 
@@ -69,15 +70,15 @@ class Decoder:
         self._is_declared = like is not None
         self._example: Row | None = None  # It shows whether lines start with a definition's name.
         self._last_name: str | None = None
-        self._seen = 0
+        self._seen, self._receivers = 0, GpsReceivers()
 
     @property
     def feed_name(self) -> str:
         known = self._inference.definition
         return self.name or (known.name if known else PLAIN_NAME)
 
-    def reader(self) -> RecordReader:
-        return RecordReader(self._dialect, self._request)
+    def reader(self, host: str = "") -> RecordReader:
+        return RecordReader(self._dialect, self._request, self._receivers, host)
 
     def records(self, records: Sequence[Any]) -> Decoded:
         """The caller sets the batches' clocks."""

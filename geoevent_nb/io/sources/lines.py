@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
 from ...schema.names import axis, shape_rank, time_rank
@@ -39,6 +39,7 @@ class Dialect:
     given: Header | None  # From columns= or like=.
     is_fixed: bool  # With columns=, no header changes the names.
     last_sent: Header | None = None  # A sender that connects again need not repeat it.
+    seen: set[Header] = field(default_factory=set)  # Once there are two, it must.
 
 
 class Lines:
@@ -46,6 +47,7 @@ class Lines:
 
     def __init__(self, dialect: Dialect) -> None:
         self._dialect, self._header = dialect, dialect.given
+        self._is_in_doubt = not dialect.is_fixed and len(dialect.seen) > 1
         self._header_line: str | None = None
         self._candidates: dict[int, tuple[Header, str]] = {}  # By width, each with its line.
         self._sends_other_records = False
@@ -102,7 +104,9 @@ class Lines:
         return is_better or _names_time_or_place(names)
 
     def _note_header(self, names: Header, line: str) -> list[Unreadable]:
+        self._is_in_doubt = False
         if self._header is not None:
+            self._dialect.seen |= {self._header, names}
             self._header, self._header_line = self._header if self._dialect.is_fixed else names, line
             return []
         earlier = self._candidates.get(len(names))
@@ -122,6 +126,7 @@ class Lines:
         if header is None or any(_rank(names) > _rank(header) for names, _ in self._candidates.values()):
             return []
         self._header = self._dialect.last_sent = header
+        self._dialect.seen.add(header)
         self._header_line = self._candidates.pop(len(header), (None, None))[1]
         return self._strays()
 
@@ -131,6 +136,10 @@ class Lines:
 
     def _row(self, cells: list[str], line: str) -> Row | Unreadable:
         header = self._header
+        if self._is_in_doubt:
+            return Unreadable(
+                "Senders have used different headers, so each connection must start with its own.", line
+            )
         if header is None:
             known = [names for names, _ in self._candidates.values()] or [self._dialect.last_sent or ()]
             return Unreadable(expectation(max(known, key=_rank), None), line)

@@ -37,7 +37,7 @@ class Messages(Source):
     (['a', 'b'], 1)
     """
 
-    _ends = True
+    ends = True
 
     def __init__(self, messages: Iterable[Any], name: str | None = None, **options: Any) -> None:
         if not isinstance(messages, Iterable) or isinstance(messages, str | bytes | Mapping):
@@ -47,15 +47,15 @@ class Messages(Source):
             )
         super().__init__(Decoder("Messages", name, options))
         self._kind, self._messages = type(messages).__name__, iter(messages)
-        self._reader = self._decoder.reader()
+        self._reader = self.decoder.reader()
 
     def __repr__(self) -> str:
         return f"Messages(<{self._kind}>)"
 
-    def _resources(self) -> list[Hashable]:
+    def resources(self) -> list[Hashable]:
         return [id(self._messages)]
 
-    def _deliveries(self, stopping: threading.Event) -> Iterator[Delivery]:
+    def deliveries(self, stopping: threading.Event) -> Iterator[Delivery]:
         yield Delivery()
         is_stopping = stopping.is_set()
         for message in self._messages:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,11 +22,17 @@ from .inference import sent_fields
 _ANSWER = "The answer"
 
 
+class Answer(NamedTuple):
+    body: bytes | pd.DataFrame
+    rows: int | None = None  # How many it should have, where the server can say.
+
+
 class PollDecoder(Decoder):
     _reads_polls = True
 
-    def poll(self, answer: bytes | pd.DataFrame) -> Batch | None:
+    def poll(self, given: Answer) -> Batch | None:
         """None for an empty poll. Whatever may be less than the whole answer is an error."""
+        answer = given.body
         if isinstance(answer, pd.DataFrame) and has_definition(answer):
             return self._named(to_batch(answer.copy())) if len(answer) else None
         inference, request = self._inference.begin()
@@ -36,6 +43,11 @@ class PollDecoder(Decoder):
                 table = self._whole(answer, request)
             if doubts:
                 raise InputError(doubts[0])
+            if len(table.rows) < (given.rows or 0):
+                raise InputError(
+                    f"{_ANSWER} has {len(table.rows):,} of the layer's {given.rows:,} rows. "
+                    "Use PollLayer, which asks for every page."
+                )
             if not len(table.rows):
                 return None
             batch = inference.batch(table, table.origin)

@@ -2,37 +2,55 @@
 
 from __future__ import annotations
 
+import re
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import pandas as pd
 
 from ...model.clock import SECOND, Duration, duration
 from ...model.errors import InputError
+from ...model.options import flag
 from ..arcgis.layer import Layer
-from .base import Delivery, Remote, Source
-from .poll_decoder import PollDecoder
+from .base import WAKE_EVERY, Delivery, Remote, Source
+from .poll_decoder import Answer, PollDecoder
 
 LONGEST_ANSWER = 256 << 20
+_LAYER_QUERY = re.compile(r"/(Feature|Map)Server/\d+/query/?$", re.IGNORECASE)
+_NOT_FOR_A_COUNT = {"f", "resultoffset", "resultrecordcount", "orderbyfields", "returncountonly"}
+
+
+class Refused(InputError):
+    """A server did not give a poll."""
+
+    retry_after = 0.0  # The seconds that it asks to be left alone.
 
 
 class _Polling(Source):
-    _polls = True
-    _decoder: PollDecoder
+    polls = True
+    decoder: PollDecoder
     _every: float
 
-    def _answer(self) -> bytes | pd.DataFrame:
+    def _poll(self) -> Delivery:
         raise NotImplementedError
 
-    def _names(self) -> list[str]:
-        return [self._decoder.feed_name]
+    def _is_ready(self) -> bool:
+        return True
 
-    def _deliveries(self, stopping: threading.Event) -> Iterator[Delivery]:
+    def names(self) -> list[str]:
+        return [self.decoder.feed_name]
+
+    def deliveries(self, stopping: threading.Event) -> Iterator[Delivery]:
         while True:
+            while not self._is_ready():
+                if stopping.wait(WAKE_EVERY / 10):
+                    return
             began = time.monotonic()
-            yield Delivery([self._answer()], is_poll=True)
+            yield self._poll()
             if stopping.wait(max(0.0, began + self._every - time.monotonic())):
                 return
 
@@ -41,12 +59,13 @@ class PollURL(_Polling, Remote):
     """Ask a URL again and again, as the "Poll an External Website" inputs do.
 
     The answer is JSON, GeoJSON, Esri JSON, XML, GTFS-Realtime or CSV, of up to 256 MB. Each whole answer is a
-    poll. One that fails, is blank or is cut off is left out, so it orphans nothing.
+    poll. One that fails, is blank, is cut off or is one page of several is left out, so it orphans nothing.
+    For a layer with more rows than fit a page, use `PollLayer`.
 
     Parameters
     ----------
     url : str
-        URL, for a GET request. No repr, message or recording shows its query.
+        URL, for a GET request. No repr, message or recording shows more than its host.
     name : str, optional
         The feed's name: GeoEvent Definition Name.
     every : seconds, or text with a unit, default 30
@@ -62,7 +81,7 @@ class PollURL(_Polling, Remote):
     --------
     >>> import geoevent_nb as ge
     >>> ge.sources.PollURL("https://example.com/vehicles.pb?key=secret", "Buses", every="15s")
-    PollURL('https://example.com/vehicles.pb')
+    PollURL('https://example.com', 'Buses')
     """
 
     def __init__(
@@ -79,9 +98,27 @@ class PollURL(_Polling, Remote):
         self._set_url(url, ("http", "https"), headers)
         self._every, self._timeout = duration(every, "every") / SECOND, duration(timeout, "timeout") / SECOND
 
-    def _answer(self) -> bytes:
+    def _poll(self) -> Delivery:
+        return Delivery([Answer(self._get(self._url), self._rows_in_layer())], is_poll=True)
+
+    def _rows_in_layer(self) -> int | None:
+        """For a layer's query: how many rows match. Some servers cut a page short without saying so."""
+        parts = urlsplit(self._url)
+        if not _LAYER_QUERY.search(parts.path):
+            return None
+        query = [pair for pair in parse_qsl(parts.query) if pair[0].lower() not in _NOT_FOR_A_COUNT]
+        counting = parts._replace(query=urlencode([*query, ("returnCountOnly", "true"), ("f", "json")]))
+        counted = re.search(rb'"count"\s*:\s*(\d+)', self._get(counting.geturl()))
+        if counted is None:
+            raise Refused(
+                "The layer will not count its rows, so a page may pass for them all. Use PollLayer."
+            )
+        return int(counted[1])
+
+    def _get(self, url: str) -> bytes:
         import requests
 
+        from ..arcgis.client import wait_asked
         from ..arcgis.timeouts import DeadlineAdapter
 
         body, session = bytearray(), requests.Session()
@@ -89,9 +126,15 @@ class PollURL(_Polling, Remote):
             session.mount(scheme, DeadlineAdapter())
         # A redirect would hand a key in a header to another host.
         how: dict[str, Any] = {"timeout": self._timeout, "stream": True, "allow_redirects": not self._headers}
-        with session, session.get(self._url, headers=self._headers, **how) as response:
+        with session, session.get(url, headers=self._headers, **how) as response:
             if response.status_code != 200:
-                raise InputError(f"The server answered HTTP {response.status_code}.")
+                refusal = Refused(f"The server answered HTTP {response.status_code}.")
+                refusal.retry_after = wait_asked(response)
+                raise refusal
+            if not {"next", "prev"}.isdisjoint(response.links):
+                raise Refused(
+                    "The answer is one page of several, as its Link header says. Ask for all at once."
+                )
             for piece in response.iter_content(1 << 16):
                 body += piece
                 if len(body) > LONGEST_ANSWER:
@@ -113,6 +156,8 @@ class PollLayer(_Polling):
         Query Definition, as SQL. By default every row.
     every : seconds, or text with a unit, default 30
         Refresh Interval.
+    delete : bool, default False
+        Delete Polled Features: each row, once the service has taken it. One that fails stays for the next poll.
     **options
         As for `TCP`.
 
@@ -136,6 +181,7 @@ class PollLayer(_Polling):
         *,
         where: str | None = None,
         every: Duration = 30,
+        delete: bool = False,
         **options: Any,
     ) -> None:
         if not isinstance(layer, Layer):
@@ -144,9 +190,23 @@ class PollLayer(_Polling):
             )
         super().__init__(PollDecoder("PollLayer", name, options))
         self._layer, self._where, self._every = layer, where, duration(every, "every") / SECOND
+        self._deletes, self._awaits_deletion = flag(delete, "delete"), False
 
     def __repr__(self) -> str:
-        return f"PollLayer({self._layer!r}{'' if self._where is None else f', where={self._where!r}'})"
+        options = [f"where={self._where!r}"] * (self._where is not None) + ["delete=True"] * self._deletes
+        return f"PollLayer({', '.join([repr(self._layer), *options])})"
 
-    def _answer(self) -> pd.DataFrame:
-        return self._layer.query(self._where)
+    def _poll(self) -> Delivery:
+        rows = self._layer.query(self._where)
+        self._awaits_deletion = self._deletes and len(rows) > 0
+        on_settled = partial(self._delete, rows) if self._awaits_deletion else None
+        return Delivery([Answer(rows)], is_poll=True, on_settled=on_settled)
+
+    def _is_ready(self) -> bool:
+        return not self._awaits_deletion  # Or the same rows would come twice.
+
+    def _delete(self, rows: pd.DataFrame, taken: Sequence[int]) -> None:
+        try:
+            self._layer.apply_edits(deletes=rows.iloc[list(taken)])
+        finally:
+            self._awaits_deletion = False

@@ -24,8 +24,10 @@ from ..formats.nmea import Sentences, is_sentence
 from ..formats.records import flatten
 from ..formats.table import Request, Table
 from .lines import Dialect, Lines, Row, Unreadable
+from .receivers import GpsReceiver, GpsReceivers
 
 SOURCE = "The record"
+_UNNAMED = "\0"  # The device of a sentence that has no label before it.
 _NUMBERS = re.compile(r"\d+")
 
 
@@ -35,8 +37,10 @@ class RecordReader:
     A record is a Row, a dict, an Event, a frame, a Batch or Unreadable.
     """
 
-    def __init__(self, dialect: Dialect, request: Request) -> None:
+    def __init__(self, dialect: Dialect, request: Request, receivers: GpsReceivers, host: str) -> None:
         self._lines, self._request = Lines(dialect), request
+        self._receivers, self._host = receivers, host
+        self._receiver: GpsReceiver | None = None
         self._sentences: Sentences | None = None
 
     def read(self, message: Any) -> list[Any]:
@@ -69,7 +73,9 @@ class RecordReader:
         records: list[Any] = [*self._lines.finish()]
         if (sentences := self._sentences) is not None:
             lost = Unreadable("The last part of an AIS message never came.", "")
-            records += [*sentences.finish(), *[lost] * sentences.unfinished]
+            records += [*self._with_receiver(sentences.finish()), *[lost] * sentences.unfinished]
+        if self._receiver is not None:
+            self._receiver.is_connected = False
         return records
 
     def _of_bytes(self, data: bytes) -> list[Any]:
@@ -118,11 +124,19 @@ class RecordReader:
 
     def _of_sentence(self, line: str) -> list[Any]:
         try:
-            self._sentences = self._sentences or Sentences(layer=self._request.layer)
+            self._sentences = self._sentences or Sentences(_UNNAMED, self._request.layer)
             records = self._sentences.read(line)
         except InputError as error:
             return [Unreadable(str(error), line)]
-        return [*self._lines.note_other_record(), *records]
+        return [*self._lines.note_other_record(), *self._with_receiver(records)]
+
+    def _with_receiver(self, reports: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        for report in reports:
+            if report.get("device") == _UNNAMED:
+                self._receiver = self._receiver or self._receivers.making(report, self._host)
+                self._receiver.note(report)
+                report["device"] = self._receiver.name
+        return reports
 
 
 def layout(record: Any) -> Hashable:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
+import select
 import selectors
 import socket
 import threading
 import time
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Generator, Hashable, Iterator
 from contextlib import suppress
 from typing import Any, TypeAlias
 
@@ -20,6 +22,9 @@ from .records import RecordReader
 _MOST_CONNECTIONS = 64
 _BYTES_AT_ONCE = 1 << 14
 _MOST_IN_TRANSIT = 32 << 20  # Bytes. A connection's buffers hold about 10 MB.
+_SHOWS_ITS_END = re.compile(
+    rb"(?s)([{[].*[]}]|[^$!]*[$!].*\*[0-9A-Fa-f]{2})"
+)  # JSON, or a sentence with its checksum.
 _Senders: TypeAlias = "dict[Any, _Sender]"
 
 
@@ -27,7 +32,7 @@ class TCP(Source):
     """Listen for lines of CSV, JSON, NMEA or AIS, as "Receive Text from a TCP Socket" does.
 
     Point the GeoEvent Simulator at this host and port. Up to 64 senders can be connected at once, and a line can
-    be 16 MB long.
+    be 16 MB long. What a closed connection sent comes before anything of a later one.
 
     Parameters
     ----------
@@ -46,19 +51,19 @@ class TCP(Source):
 
     Examples
     --------
-    A stop finishes what was sent, a last line with no newline too.
+    A stop finishes what was sent.
 
     >>> import socket
     >>> import geoevent_nb as ge
     >>> source = ge.sources.TCP(0, columns=["id", "speed"])
     >>> with ge.Live(ge.NoOperation(), source) as live:
     ...     with socket.create_connection(("127.0.0.1", source.port)) as sender:
-    ...         sender.sendall(b"7,50\\n007,60")
+    ...         sender.sendall(b"7,50\\n007,60\\n")
     >>> live.recent()["id"].tolist()
     ['7', '007']
     """
 
-    _first_state = "listening"
+    first_state = "listening"
 
     def __init__(
         self, port: int = 5565, name: str | None = None, *, host: str = "127.0.0.1", **options: Any
@@ -70,10 +75,10 @@ class TCP(Source):
     def __repr__(self) -> str:
         return f"TCP({self.port})"
 
-    def _resources(self) -> list[Hashable]:
+    def resources(self) -> list[Hashable]:
         return [("tcp", self.port) if self.port else id(self)]
 
-    def _open(self) -> None:
+    def open(self) -> None:
         family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
         try:
             self._listener = socket.create_server((self.host, self.port), family=family)
@@ -84,11 +89,11 @@ class TCP(Source):
         self._listener.setblocking(False)
         self.port = self._listener.getsockname()[1]
 
-    def _close(self) -> None:
+    def close(self) -> None:
         if self._listener is not None:
             self._listener.close()
 
-    def _deliveries(self, stopping: threading.Event) -> Iterator[Delivery]:
+    def deliveries(self, stopping: threading.Event) -> Iterator[Delivery]:
         assert self._listener is not None
         senders: _Senders = {}
         with selectors.DefaultSelector() as selector:
@@ -97,35 +102,44 @@ class TCP(Source):
                 while not stopping.is_set():
                     yield from self._serve(selector, senders, WAKE_EVERY)
                 yield from self._in_transit(selector, senders)
-                while deliveries := self._serve(selector, senders, QUIET if senders else 0):
-                    yield from deliveries
+                while (yield from self._serve(selector, senders, QUIET if senders else 0)):
+                    pass
                 yield Delivery([record for sender in senders.values() for record in sender.broken_off()])
             finally:
                 for connection in senders:
                     connection.close()
 
-    def _serve(self, selector: selectors.BaseSelector, senders: _Senders, timeout: float) -> list[Delivery]:
-        """A delivery for each socket that is ready."""
-        deliveries = []
-        for connection in (key.fileobj for key, _ in selector.select(timeout)):
-            records = (
-                self._accept(selector, senders)
-                if connection is self._listener
-                else senders[connection].receive()
-            )
-            if connection in senders and senders[connection].has_gone:
-                selector.unregister(connection)
-                senders.pop(connection).connection.close()
-            deliveries.append(Delivery(records, state="connected" if senders else "listening"))
-        return deliveries
+    def _serve(
+        self, selector: selectors.BaseSelector, senders: _Senders, timeout: float
+    ) -> Generator[Delivery, None, bool]:
+        """Deliver from each socket that is ready, and say whether any was."""
+        ready = [key.fileobj for key, _ in selector.select(timeout)]
+        for connection in ready:
+            if connection is self._listener:
+                yield from self._catch_up(selector, senders)
+                records = self._accept(selector, senders)
+            elif connection in senders:
+                records = senders[connection].receive()
+                _forget_gone(selector, senders)
+            else:
+                continue
+            yield Delivery(records, state="connected" if senders else "listening")
+        return bool(ready)
+
+    def _catch_up(self, selector: selectors.BaseSelector, senders: _Senders) -> Iterator[Delivery]:
+        """Before a newcomer, who may be one of them calling again, take what the others have already sent."""
+        for sender in senders.values():
+            yield from sender.deliveries(*sender.read_ahead(_MOST_IN_TRANSIT // 2))
+        _forget_gone(selector, senders)
 
     def _accept(self, selector: selectors.BaseSelector, senders: _Senders) -> list[Unreadable]:
         assert self._listener is not None
-        connection = self._listener.accept()[0]
+        connection, address = self._listener.accept()
         if len(senders) >= _MOST_CONNECTIONS:
             connection.close()
             return [Unreadable(f"Refused a connection: {_MOST_CONNECTIONS} are open.", "")]
-        senders[connection] = _Sender(connection, self._decoder.reader())
+        connection.setblocking(False)
+        senders[connection] = _Sender(connection, self.decoder.reader(address[0]))
         selector.register(connection, selectors.EVENT_READ)
         return []
 
@@ -140,45 +154,69 @@ class TCP(Source):
             room -= sum(map(len, pieces))
             held.append((sender, pieces, has_closed))
         for sender, pieces, has_closed in sorted(held, key=lambda each: not each[2]):
-            for piece in pieces:
-                yield Delivery(sender.take(piece), sender_has_closed=has_closed)
+            yield from sender.deliveries(pieces, has_closed)
+        _forget_gone(selector, senders)
+
+
+def _forget_gone(selector: selectors.BaseSelector, senders: _Senders) -> None:
+    for connection in [connection for connection, sender in senders.items() if sender.has_gone]:
+        selector.unregister(connection)
+        senders.pop(connection).connection.close()
 
 
 class _Sender:
     def __init__(self, connection: socket.socket, reader: RecordReader) -> None:
         self.connection, self._reader = connection, reader
         self._unfinished = bytearray()  # The last line so far.
-        self.has_gone = False
+        self._ends_its_lines = self.has_gone = False
 
     def receive(self) -> list[Any]:
         try:
             data = self.connection.recv(_BYTES_AT_ONCE)
+        except BlockingIOError:
+            return []
         except OSError:
             return self.broken_off()
-        if data:
-            return self.take(data)
-        self.has_gone = True
-        return [*self._reader.read_lines(bytes(self._unfinished)), *self._reader.finish()]
+        return self.take(data) if data else self._closed()
 
     def read_ahead(self, room: int) -> tuple[list[bytes], bool]:
         """The bytes that are waiting, and whether the sender has closed after them."""
         pieces: list[bytes] = []
-        deadline = time.monotonic() + WAKE_EVERY
-        self.connection.settimeout(WAKE_EVERY / 10)
+        deadline, patience = time.monotonic() + WAKE_EVERY, 0.0
         with suppress(OSError):
-            while room > 0 and (piece := self.connection.recv(_BYTES_AT_ONCE)):
+            while room > 0 and select.select([self.connection], [], [], patience)[0]:
+                if not (piece := self.connection.recv(_BYTES_AT_ONCE)):
+                    return pieces, True
                 pieces.append(piece)
                 room -= len(piece)
+                patience = WAKE_EVERY  # The rest may be on its way.
                 if len(piece) < _BYTES_AT_ONCE and time.monotonic() > deadline:
-                    return pieces, False  # It is still sending.
-            return pieces, room > 0
+                    break  # It is still sending, and we are level with it.
+                if len(piece) == _BYTES_AT_ONCE:
+                    deadline = time.monotonic() + WAKE_EVERY
         return pieces, False
+
+    def deliveries(self, pieces: list[bytes], has_closed: bool) -> Iterator[Delivery]:
+        for piece in pieces:
+            yield Delivery(self.take(piece), sender_has_closed=has_closed)
+        if has_closed:
+            yield Delivery(self._closed(), sender_has_closed=True)
+
+    def _closed(self) -> list[Any]:
+        """The system closes a dead sender's connection too. Only one that sends no newlines means to end without."""
+        if self._ends_its_lines:
+            return self.broken_off(
+                "The last line has no newline, as those before it had, so it may be cut off."
+            )
+        self.has_gone = True
+        return [*self._reader.read_lines(bytes(self._unfinished)), *self._reader.finish()]
 
     def take(self, data: bytes) -> list[Any]:
         if self.has_gone:
             return []
         self._unfinished += data
         if ending := next((ending for ending in (b"\n", b"\r") if ending in data), None):
+            self._ends_its_lines = True
             lines, _, self._unfinished = self._unfinished.rpartition(ending)
             return self._reader.read_lines(bytes(lines))
         if len(self._unfinished) > LONGEST_MESSAGE:
@@ -188,9 +226,10 @@ class _Sender:
     def broken_off(
         self, why: str = "The connection ended in mid-line, and not by the sender's closing it."
     ) -> list[Any]:
-        """Its last line may lack some digits. Only JSON shows that it is whole."""
+        """Its last line may lack some digits, unless it is of a kind that shows where it ends."""
         line, self._unfinished, self.has_gone = bytes(self._unfinished).strip(), bytearray(), True
-        last = self._reader.read_lines(line) if line.endswith((b"}", b"}]")) else []
-        if line and not (last and isinstance(last[-1], Mapping)):
+        if not line or _SHOWS_ITS_END.fullmatch(line):
+            last = self._reader.read_lines(line)
+        else:
             last = [Unreadable(why, line[:2000].decode(errors="replace"))]
         return [*last, *self._reader.finish()]

@@ -22,7 +22,7 @@ class WebSocket(Remote):
     ----------
     url : str
         URI. A stream service's is `wss://…/StreamServer/subscribe?token=…`. No repr, message or recording shows
-        its query.
+        more than its host.
     name : str, optional
         The feed's name: GeoEvent Definition Name.
     headers : dict, optional
@@ -34,7 +34,7 @@ class WebSocket(Remote):
     --------
     >>> import geoevent_nb as ge
     >>> ge.sources.WebSocket("wss://example.com/Buses/StreamServer/subscribe?token=secret")
-    WebSocket('wss://example.com/Buses/StreamServer/subscribe')
+    WebSocket('wss://example.com')
     """
 
     def __init__(
@@ -43,7 +43,7 @@ class WebSocket(Remote):
         super().__init__(Decoder("WebSocket", name, options))
         self._set_url(url, ("ws", "wss"), headers)
 
-    def _deliveries(self, stopping: threading.Event) -> Iterator[Delivery]:
+    def deliveries(self, stopping: threading.Event) -> Iterator[Delivery]:
         from websockets.exceptions import ConnectionClosed
         from websockets.sync.client import connect
 
@@ -55,7 +55,7 @@ class WebSocket(Remote):
             logger=_SILENT,
         ) as connection:
             yield Delivery()
-            reader = self._decoder.reader()
+            reader = self.decoder.reader()
             while True:
                 is_stopping = stopping.is_set()
                 try:

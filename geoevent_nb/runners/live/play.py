@@ -43,7 +43,7 @@ class Play(Source):
     True
     """
 
-    _ends = _keeps_time = True
+    ends = keeps_time = True
 
     def __init__(self, *feeds: Any, speed: float = 1) -> None:
         if isinstance(speed, bool) or not isinstance(speed, Real) or not float(speed) > 0:
@@ -57,12 +57,12 @@ class Play(Source):
         self._now: int = min(starts, default=0)
 
     def __repr__(self) -> str:
-        return f"Play({', '.join(self._names())}, speed={self._speed:g})"
+        return f"Play({', '.join(self.names())}, speed={self._speed:g})"
 
-    def _names(self) -> list[str]:
+    def names(self) -> list[str]:
         return list(dict.fromkeys([*(each.name for each in self._played.definitions), *self._played.silent]))
 
-    def _deliveries(self, stopping: threading.Event) -> Iterator[Delivery]:
+    def deliveries(self, stopping: threading.Event) -> Iterator[Delivery]:
         timeline, began, start = self._played, time.monotonic(), self._now
         last = max(
             [

@@ -8,7 +8,10 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 
-from ...io.sources.base import QUIET, Delivery, Source, in_words
+from ...io.arcgis.layer import LayerError, waits_in_place
+from ...io.recorded.problems import in_words
+from ...io.sources.base import QUIET, Delivery, Source
+from ...io.sources.polling import Refused
 from .inbox import Inbox
 
 FIRST_WAIT, LONGEST_WAIT = 0.25, 30.0  # Seconds between tries, doubled each time.
@@ -36,7 +39,7 @@ class Receiver:
             self._stopping.clear()
             self._is_cut_off = False
             if self._thread is None and not self.is_finished:
-                self.state = self.source._first_state
+                self.state = self.source.first_state
                 self._thread = threading.Thread(
                     target=self._run, name=f"geoevent_nb {self.source!r}", daemon=True
                 )
@@ -47,7 +50,7 @@ class Receiver:
             if not self._stopping.is_set():
                 self._deadline = time.monotonic() + _GRACE_PERIOD
                 # What an iterable has not yielded stays in it. What a socket has not given is lost.
-                self._allowance = self._inbox.limit if self.source._ends else _MOST_IN_TRANSIT
+                self._allowance = self._inbox.limit if self.source.ends else _MOST_IN_TRANSIT
                 self._stopping.set()
 
     def drain(self) -> bool:
@@ -65,6 +68,7 @@ class Receiver:
         return not (self._is_cut_off or is_between_messages)
 
     def _run(self) -> None:
+        waits_in_place.set(False)
         while True:
             try:
                 self._receive()  # Even if a stop has come already, since so may a sender.
@@ -77,7 +81,7 @@ class Receiver:
                     return
 
     def _receive(self) -> None:
-        with closing(self.source._deliveries(self._stopping)) as deliveries:  # type: ignore[type-var]
+        with closing(self.source.deliveries(self._stopping)) as deliveries:  # type: ignore[type-var]
             for delivery in deliveries:
                 self._queue(delivery)
                 if delivery.state == "finished":
@@ -99,14 +103,17 @@ class Receiver:
             self._report(
                 repr(self.source), "dropped", f"The queue was full, so {delivery.size:,} were dropped."
             )
+            if delivery.on_settled is not None:
+                delivery.on_settled([])
 
     def _failed(self, error: Exception) -> None:
-        words = self.source._scrubbed(in_words(error))
-        if self.source._ends:  # An iterator that has raised cannot be asked again.
+        words = self.source.scrubbed(in_words(error))
+        if self.source.ends:  # An iterator that has raised cannot be asked again.
             self.state, self.is_finished = "failed", True
             self._report(repr(self.source), "source failed", words)
         elif not self._stopping.is_set():
-            self.state = f"retrying in {self._wait:g} s"
+            wait = max(self._wait, error.retry_after if isinstance(error, LayerError | Refused) else 0)
+            self.state = f"retrying in {wait:g} s"
             self._report(repr(self.source), "connection", words)
-            self._stopping.wait(self._wait)
+            self._stopping.wait(wait)
             self._wait = min(2 * self._wait, LONGEST_WAIT)

@@ -11,34 +11,38 @@ import time
 from collections.abc import Callable
 from typing import Any, Literal, Self
 
+import numpy as np
 import pandas as pd
 
-from ...io.arcgis.layer import Layer
+from ...io.arcgis.layer import Layer, waits_in_place
 from ...io.polls import Polls
-from ...io.recorded.recorder import Problem, Recorder, Step
-from ...io.recording import Recording, problem_table
-from ...io.sources.base import Source, in_words
+from ...io.recorded.problems import Problem, in_words, problem_table
+from ...io.recorded.recorder import LiveStep, Recorder
+from ...io.recording import Recording
+from ...io.sources.base import Source
 from ...io.sources.messages import Messages
 from ...io.sources.polling import PollLayer
 from ...io.sources.widening import combined
 from ...model.clock import SECOND, Duration, duration
 from ...model.errors import InputError, UnknownNameError, did_you_mean, listed, listener
-from ...model.options import one_of, whole_number
+from ...model.options import flag, one_of, whole_number
+from ...model.rehearsal import Rehearsal
 from ...service.chain import graph_of
 from ...service.engine import gathered
 from ...service.summary import summarise
-from .history import History
+from .activity import Activity
 from .inbox import Inbox
 from .play import Play
 from .receiver import Receiver
 from .reruns import CallSite, Identity
+from .snapshot import Snapshot
 from .steps import StepMaker
 from .worker import Worker
 
 _BATCH_EVERY = 0.1  # Seconds.
 _BATCH_SIZES = 100, 1000, 20_000  # Records: the least, the first and the most. In between, a second's work.
 _OVERTIME = 3.0  # Seconds that a stop spends on the queue, if a source was still sending.
-_running: list[LiveRunner] = []
+_running: dict[LiveRunner, Identity] = {}
 _switching = threading.RLock()
 
 
@@ -51,10 +55,11 @@ class LiveRunner:
         on_output: Callable[[str, pd.DataFrame], object] | None = None,
         max_queue: int = 100_000,
         when_full: Literal["wait", "drop"] = "wait",
+        edit_layers: bool | None = None,
     ) -> None:
         graph = graph_of(service)
         self._sources = _sources(sources)
-        names = [source._names() for source in self._sources]
+        names = [source.names() for source in self._sources]
         known = [name for own in names for name in own or ()]
         if None not in names:
             graph.check_names(known)
@@ -63,14 +68,23 @@ class LiveRunner:
         if drops and any(isinstance(source, Play) for source in self._sources):
             raise InputError('A Play can always wait. Leave when_full="drop" out.')
         self._inbox = Inbox(whole_number(max_queue, "max_queue"), drops)
-        self._history = History(list(graph.outputs))
+        self._activity = Activity(list(graph.outputs))
         recorder = None if record is None else Recorder(record, known)
-        self._worker = Worker(graph, self._history, recorder, on_output, self._report)
+        plays = any(source.keeps_time for source in self._sources)
+        edits = not plays if edit_layers is None else flag(edit_layers, "edit_layers")
+        self._spared: set[str] = set()
+        self._rehearsal = (
+            None if edits else Rehearsal(on_withheld=self._note_spared if edit_layers is None else None)
+        )
+        self._worker = self._rehearsed(Worker, graph, self._activity, recorder, on_output, self._report)
         self._maker = StepMaker(self._sources, self._report)
         self._receivers = [
             Receiver(number, source, self._inbox, self._report) for number, source in enumerate(self._sources)
         ]
-        self._call_site, self._description = CallSite.here(), repr((service, self._sources))
+        self._call_site, self._description = (
+            CallSite.here(),
+            repr((service, [each.address() for each in self._sources])),
+        )
         self._stopping = threading.Event()
         self._thread: threading.Thread | None = None
         self._batch_size = _BATCH_SIZES[1]
@@ -99,17 +113,18 @@ class LiveRunner:
             recorder = self._worker.recorder
             if recorder is not None:
                 recorder.check()
-            for earlier in [
-                other for other in _running if other is self or self._identity().replaces(other._identity())
-            ]:
-                earlier.stop()
+            for earlier, its_identity in list(_running.items()):
+                if earlier is self or self._identity().replaces(its_identity):
+                    earlier.stop()
             self._join()
             self._open(recorder)
             self._stopping.clear()
             for receiver in self._receivers:
                 receiver.start()
-            self._thread = threading.Thread(target=self._run, name="geoevent_nb Live", daemon=True)
-            _running.append(self)
+            self._thread = threading.Thread(
+                target=self._rehearsed, args=[self._run], name="geoevent_nb Live", daemon=True
+            )
+            _running[self] = self._identity()
             self._thread.start()
         return self
 
@@ -149,10 +164,10 @@ class LiveRunner:
     @property
     def counts(self) -> dict[str, int]:
         """Events received and sent, the queue's length, what a full queue cost, and each kind of problem."""
-        inbox, problems = self._inbox, dict(self._history.problem_counts)
+        inbox, problems = self._inbox, dict(self._activity.problem_counts)
         return {
             "received": sum(self._maker.received),
-            "sent": sum(latest.total for latest in self._history.outputs.values()),
+            "sent": sum(latest.total for latest in self._activity.outputs.values()),
             "polls": sum(self._maker.polls),
             "queued": inbox.records if self.running else self._unhandled(),
             "waits": inbox.waits,
@@ -178,7 +193,7 @@ class LiveRunner:
     @property
     def problems(self) -> pd.DataFrame:
         """The last 1,000: malformed records with their text, lost connections, failed polls and errors."""
-        return problem_table(self._history.problems)
+        return problem_table(self._activity.problems)
 
     def recent(self, output: str | None = None) -> pd.DataFrame:
         """An output's last 1,000 rows. To keep more, use `on_output` or `record`.
@@ -193,7 +208,7 @@ class LiveRunner:
         DataFrame
             A feed, with each field in the widest type that it has had.
         """
-        outputs = self._history.outputs
+        outputs = self._activity.outputs
         if output is None and len(outputs) == 1:
             (output,) = outputs
         if output is None or output not in outputs:
@@ -230,6 +245,21 @@ class LiveRunner:
         with self._worker.lock:
             return self._worker.engine.graph.node(name).cache_frame()
 
+    def snapshot(self) -> Snapshot:
+        """All that a view shows of the run, at one moment."""
+        activity, engine = self._activity, self._worker.engine
+        with self._worker.lock:
+            return Snapshot(
+                engine.graph,
+                engine.context.clock,
+                activity.events.batches,
+                np.array(activity.sent, np.int64),
+                {name: latest.batches for name, latest in activity.outputs.items()},
+                {name: latest.total for name, latest in activity.outputs.items()},
+                [(repr(receiver.source), receiver.state) for receiver in self._receivers],
+                activity.problems,
+            )
+
     def __enter__(self) -> Self:
         return self.start()
 
@@ -245,9 +275,19 @@ class LiveRunner:
     def _refresh(self) -> None:
         """Called in the run's thread, after each batch and once it has stopped."""
 
+    def _rehearsed(self, work: Callable[..., Any], *arguments: Any) -> Any:
+        """Do the work, in such a way that it edits no real layer if this run must not."""
+        return self._rehearsal.run(work, *arguments) if self._rehearsal else work(*arguments)
+
+    def _note_spared(self, url: str) -> None:
+        if url not in self._spared:
+            self._spared.add(url)
+            words = f"Played events do not edit the layer {url}. To let them, give Live edit_layers=True."
+            self._report("service", "layer not edited", words)
+
     def _identity(self) -> Identity:
         recorder = self._worker.recorder
-        resources = [resource for source in self._sources for resource in source._resources()]
+        resources = [resource for source in self._sources for resource in source.resources()]
         return Identity(
             self._call_site,
             self._description,
@@ -257,12 +297,12 @@ class LiveRunner:
     def _open(self, recorder: Recorder | None) -> None:
         try:
             for source in self._sources:
-                source._open()
+                source.open()
             if recorder is not None and (earlier := recorder.open()) is not None:
                 self._report(recorder.path.name, "warning", f"The earlier recording is now {earlier.name}.")
         except BaseException:
             for source in self._sources:
-                source._close()
+                source.close()
             raise
 
     def _join(self) -> None:
@@ -271,6 +311,7 @@ class LiveRunner:
 
     def _run(self) -> None:
         listener.set(lambda message: self._report("service", "warning", message))
+        waits_in_place.set(False)
         try:
             while not self._stopping.wait(0 if self._inbox.records >= self._batch_size else _BATCH_EVERY):
                 self._handle_arrivals()
@@ -281,7 +322,7 @@ class LiveRunner:
             try:
                 self._wind_up()
             finally:
-                _running.remove(self)
+                del _running[self]
                 self._refresh()
 
     def _wind_up(self) -> None:
@@ -290,9 +331,9 @@ class LiveRunner:
             receiver.ask_to_stop()
         cut_off = [receiver.source for receiver in self._receivers if not receiver.drain()]
         for source in self._sources:
-            source._close()
+            source.close()
         for source in cut_off:
-            rest = "waits for the next start" if source._ends else "was not received"
+            rest = "waits for the next start" if source.ends else "was not received"
             self._report(repr(source), "cut off", f"It was still sending at the stop. The rest {rest}.")
         deadline = time.monotonic() + (_OVERTIME if cut_off else math.inf)
         try:
@@ -313,7 +354,7 @@ class LiveRunner:
         arrivals, now = self._inbox.take(self._batch_size)
         worker.pending.extend(self._maker.steps(arrivals))
         if not self._maker.keeps_time:
-            worker.pending.append(Step((), now))
+            worker.pending.append(LiveStep((), now))
         worker.work(self._stopping)
         worker.save_problems()
         self._inbox.is_busy = False
@@ -328,7 +369,7 @@ class LiveRunner:
         return has_run_out and not (len(self._inbox) or self._inbox.is_busy or self._worker.pending)
 
     def _report(self, where: str, kind: str, message: str, record: str | None = None) -> None:
-        self._history.report(Problem(self._inbox.now(), where, kind, message, record))
+        self._activity.report(Problem(self._inbox.now(), where, kind, message, record))
 
 
 def _sources(given: tuple[Any, ...]) -> list[Source]:
@@ -353,11 +394,11 @@ def _sources(given: tuple[Any, ...]) -> list[Source]:
     sources: list[Source] = (
         [Play(*given)] if is_named or all(map(is_recorded, given)) else list(map(source, given))
     )
-    for polled in (each for each in sources if each._polls):
-        names = [each._decoder.feed_name for each in sources if not each._keeps_time]
-        if names.count(polled._decoder.feed_name) > 1:
+    for polled in (each for each in sources if each.polls):
+        names = [each.decoder.feed_name for each in sources if not each.keeps_time]
+        if names.count(polled.decoder.feed_name) > 1:
             raise InputError(
-                f"Two sources are named {polled._decoder.feed_name!r}, so one's poll would orphan the other's "
+                f"Two sources are named {polled.decoder.feed_name!r}, so one's poll would orphan the other's "
                 "tracks. Give each its own name."
             )
     if len(set(map(id, sources))) < len(sources):

@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...io.recorded.recorder import Problem
+from ...io.recorded.problems import Problem
 from ...model.batch import Batch
 from ...service.graph import Graph
-from .runner import LiveRunner
 
 
 class Snapshot(NamedTuple):
@@ -21,18 +20,3 @@ class Snapshot(NamedTuple):
     totals: dict[str, int]  # By output.
     sources: list[tuple[str, str]]  # Each one's repr and state.
     problems: list[Problem]
-
-
-def snapshot_of(live: LiveRunner) -> Snapshot:
-    history, engine = live._history, live._worker.engine
-    with live._worker.lock:
-        return Snapshot(
-            engine.graph,
-            engine.context.clock,
-            history.events.batches,
-            np.array(history.sent, np.int64),
-            {name: latest.batches for name, latest in history.outputs.items()},
-            {name: latest.total for name, latest in history.outputs.items()},
-            [(repr(receiver.source), receiver.state) for receiver in live._receivers],
-            history.problems,
-        )

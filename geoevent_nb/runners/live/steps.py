@@ -9,8 +9,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ...io.recorded.recorder import Step
-from ...io.sources.base import Source, in_words
+from ...io.recorded.problems import in_words
+from ...io.recorded.recorder import LiveStep
+from ...io.sources.base import Source
 from ...io.sources.poll_decoder import PollDecoder
 from ...io.sources.records import text_of
 from ...model.batch import Batch, by_definition
@@ -23,12 +24,12 @@ Report: TypeAlias = Callable[..., None]  # Where, kind, message, and the record 
 class StepMaker:
     def __init__(self, sources: Sequence[Source], report: Report) -> None:
         self._sources, self._report = sources, report
-        self.keeps_time = len(sources) == 1 and sources[0]._keeps_time
+        self.keeps_time = len(sources) == 1 and sources[0].keeps_time
         self.received = [0] * len(sources)
         self.polls = [0] * len(sources)
         self._position = 0
 
-    def steps(self, arrivals: Sequence[Arrival]) -> Iterator[Step]:
+    def steps(self, arrivals: Sequence[Arrival]) -> Iterator[LiveStep]:
         """A poll is a step of its own. What lies between polls is one step, whichever sources it came from."""
         for is_alone, group in groupby(
             arrivals, lambda each: each.delivery.is_poll or bool(each.delivery.polled)
@@ -37,41 +38,40 @@ class StepMaker:
             if is_alone:
                 yield from filter(None, map(self._poll, run))
             else:
-                yield Step(self._events(run), self._time(run[-1]))
+                yield LiveStep(self._events(run), self._time(run[-1]))
 
     def _time(self, arrival: Arrival) -> int:
         return (
             arrival.clock if not self.keeps_time or arrival.delivery.clock is None else arrival.delivery.clock
         )
 
-    def _poll(self, arrival: Arrival) -> Step | None:
-        source, now, batches = self._sources[arrival.source], self._time(arrival), []
-        if arrival.delivery.is_poll:
-            assert isinstance(source._decoder, PollDecoder)
-            (answer,) = arrival.delivery.records
+    def _poll(self, arrival: Arrival) -> LiveStep | None:
+        source, delivery, now = self._sources[arrival.source], arrival.delivery, self._time(arrival)
+        batches, settle = [], None
+        if delivery.is_poll:
+            assert isinstance(source.decoder, PollDecoder)
+            (answer,) = delivery.records
             try:
-                batch = self._decoded(source, source._decoder.poll, answer)
+                batch = self._decoded(source, source.decoder.poll, answer)
             except Exception as error:
-                kept = answer[:2000].decode(errors="replace") if isinstance(answer, bytes) else None
+                body = answer.body[:2000].decode(errors="replace") if isinstance(answer.body, bytes) else None
                 self._report(
                     repr(source),
                     "failed poll",
-                    source._scrubbed(in_words(error)),
-                    kept and source._scrubbed(kept),
+                    source.scrubbed(in_words(error)),
+                    body and source.scrubbed(body),
                 )
+                if delivery.on_settled is not None:
+                    delivery.on_settled([])
                 return None
             if batch is not None:
-                batches = [
-                    replace(
-                        batch,
-                        clock=np.full(len(batch), now, np.int64),
-                        cause=self._position + np.arange(len(batch), dtype=np.int64),
-                    )
-                ]
+                causes = self._position + np.arange(len(batch), dtype=np.int64)
+                batches = [replace(batch, clock=np.full(len(batch), now, np.int64), cause=causes)]
+                settle = delivery.on_settled and _Receipt(causes, delivery.on_settled)
                 self._position += len(batch)
                 self.received[arrival.source] += len(batch)
         self.polls[arrival.source] += 1
-        return Step(batches, now, arrival.delivery.polled or source._decoder.feed_name)
+        return LiveStep(batches, now, delivery.polled or source.decoder.feed_name, settle)
 
     def _events(self, arrivals: Sequence[Arrival]) -> list[Batch]:
         """Each source's records are read together, and then numbered in their order of arrival."""
@@ -106,17 +106,32 @@ class StepMaker:
         )
 
     def _read(self, source: Source, records: list[Any]) -> list[Batch]:
-        decoded, where = self._decoded(source, source._decoder.records, records), repr(source)
+        decoded, where = self._decoded(source, source.decoder.records, records), repr(source)
         for place, why in sorted(decoded.malformed.items()):
-            self._report(where, "malformed", source._scrubbed(why), source._scrubbed(text_of(records[place])))
+            self._report(where, "malformed", source.scrubbed(why), source.scrubbed(text_of(records[place])))
         return [batch for batch in decoded.batches if len(batch)]
 
     def _decoded(self, source: Source, decode: Callable[[Any], Any], given: Any) -> Any:
-        with listening(lambda words: self._report(repr(source), "warning", source._scrubbed(words))):
+        with listening(lambda words: self._report(repr(source), "warning", source.scrubbed(words))):
             return decode(given)
 
 
-def halves(step: Step) -> tuple[Step, Step]:
+class _Receipt:
+    """Tells a source which rows of its poll the service took, once that is known of them all."""
+
+    def __init__(self, causes: np.ndarray, on_settled: Callable[[Sequence[int]], None]) -> None:
+        self._first, self._open, self._on_settled = causes[0], len(causes), on_settled
+        self._taken: list[int] = []
+
+    def __call__(self, batches: Sequence[Batch], were_taken: bool) -> None:
+        for batch in batches:
+            self._open -= len(batch)
+            self._taken += (batch.cause - self._first).tolist() if were_taken else []
+        if not self._open:
+            self._on_settled(self._taken)
+
+
+def halves(step: LiveStep) -> tuple[LiveStep, LiveStep]:
     """The earlier and the later events, neither of which ends a poll."""
     causes = np.sort(np.concatenate([batch.cause for batch in step.batches]))
     cuts = [int(batch.cause.searchsorted(causes[len(causes) // 2])) for batch in step.batches]
@@ -126,4 +141,5 @@ def halves(step: Step) -> tuple[Step, Step]:
         for batch, cut in zip(step.batches, cuts, strict=True)
         if cut < len(batch)
     ]
-    return Step(early, max(int(batch.clock[-1]) for batch in early)), Step(late, step.until)
+    middle = max(int(batch.clock[-1]) for batch in early)
+    return LiveStep(early, middle, None, step.settle), LiveStep(late, step.until, None, step.settle)

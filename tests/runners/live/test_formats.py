@@ -60,6 +60,20 @@ def test_nmea_over_tcp():
     assert sorted(live.problems["record"]) == sorted([lines[0], lines[3]])
 
 
+def test_each_receiver_is_a_track_and_keeps_it_when_it_calls_again():
+    def at(time, latitude):
+        return f"{sentence(f'GPRMC,{time},A,{latitude}30.000,N,01030.000,E,0,0,230524,,')}\r\n".encode()
+
+    source = ge.sources.TCP(0)
+    with ge.Live(PASS, source) as live:
+        with socket.create_connection(("127.0.0.1", source.port)) as staying:
+            staying.sendall(at("080000", 50))
+            sent(source, at("080001", 50))
+        sent(source, at("080002", 51))
+        sent(source, at("080003", 51))
+    assert values(live.recent()["device"]) == ["GPS", "GPS 2", "GPS 3", "GPS 3"]
+
+
 def test_the_parts_of_an_ais_message_can_come_in_separate_batches(tmp_path):
     first, second = ais(type=5, mmsi=366000001, shipname="ADA")
     lines = [report(366000002), first, second, report(366000001)]

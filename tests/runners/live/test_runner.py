@@ -157,6 +157,8 @@ def test_a_bad_event_or_callback_costs_only_itself(tmp_path):
     )
     recording = ge.read_recording(tmp_path / "run")
     assert len(ge.replay(Fussy(), recording).output) == 4 and recording.problems.equals(live.problems)
+    assert recording.complete and values(ge.replay(PASS, recording).output["n"]) == [1, 2, 0, 4, 5]
+    assert "Nothing reached" in ge.replay(Fussy(), recording, batch_size=2).explain(2)
 
 
 def test_stop_from_the_callback():

@@ -54,25 +54,41 @@ def test_tcp_is_connected_only_while_a_sender_is():
 
 
 @pytest.mark.parametrize(
-    "lines", [b"id,n\na,1\nb,2", b"id,n\ra,1\rb,2", b'{"id": "a", "n": 1}\n{"id": "b", "n": 2}']
+    ("lines", "taken", "cut"),
+    [
+        (b"a,10.5,50.5\nT1,10.5,5", ["a"], ["T1,10.5,5"]),
+        (b"a,10.5,50.5\rT1,10.5,5", ["a"], ["T1,10.5,5"]),
+        (b"T1,10.5,50.5", ["T1"], []),
+        (b'{"id": "a"}\n{"id": "b"}', ["a", "b"], []),
+    ],
 )
-def test_a_last_line_needs_no_newline(lines):
-    source = ge.sources.TCP(0)
+def test_a_last_line_with_no_newline_counts_only_if_it_must_be_whole(lines, taken, cut):
+    source = ge.sources.TCP(0, columns=["id", "lon", "lat"])
     with ge.Live(PASS, source) as live:
         sent(source, lines)
-    assert values(live.recent()["n"]) == [1, 2] and live.problems.empty
+    assert values(live.recent()["id"]) == taken and live.problems["record"].tolist() == cut
 
 
-def test_each_sender_has_its_own_header_or_else_the_last_one():
+def test_each_sender_has_its_own_header_or_else_the_only_one():
     source = ge.sources.TCP(0)
     with ge.Live(PASS, source) as live, socket.create_connection(("127.0.0.1", source.port)) as first:
         first.sendall(b"id,lon,lat\na,10,50\n")
-        until(lambda: live.counts["received"] == 1)
         sent(source, b"b,10,50\n")
-        sent(source, b"lat,lon,id\n50,10,c\n")
-        until(lambda: live.counts["received"] == 3)
+        sent(source, b"id,lat,lon\nc,50,10\n")
+        sent(source, b"lost,10,50\n")
+        until(lambda: live.counts["malformed"])
         first.sendall(b"d,10,50\n")
     assert live.recent()[["id", "lon"]].values.tolist() == [[name, 10] for name in "abcd"]
+    assert "different headers" in live.problems["message"][0]
+
+
+def test_what_a_closed_connection_sent_comes_first():
+    source = ge.sources.TCP(0, columns=["id", "lon", "lat"])
+    with ge.Live(tagged("exit"), source) as live:
+        sent(source, b"a,10.5,50.5\n" * 30_000)
+        sent(source, b"a,9.0,50.5\n" * 30_000)
+        until(lambda: live.counts["received"] == 60_000)
+    assert live.counts["sent"] == 1
 
 
 def test_a_port_in_use_is_an_error_at_the_start(tmp_path):
@@ -162,6 +178,8 @@ FAILURES = [
     '{"error": {"code": 498}}',
     '{"message": "busy"}',
     "Try again",
+    '{"status": "error", "results": []}',
+    '{"results": [{"id": "a", "lon": 10.5, "lat": 50.5}], "has_more": true}',
 ]
 
 
@@ -180,17 +198,54 @@ def test_only_a_whole_poll_orphans(answer, tmp_path):
         ("b", 1),
         ("a", 1),
     ]
-    assert live.counts["failed poll"] == 7 and "s3cret" not in path.read_text()
+    assert live.counts["failed poll"] == 9 and "s3cret" not in path.read_text()
     collected.assert_equals(ge.replay(ge.OrphanDetector(), ge.read_recording(path)))
 
 
 def test_a_refused_connection_backs_off_and_hides_the_key():
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        url = f"http://127.0.0.1:{closed.getsockname()[1]}/feed?key=s3cret%2Fkey"
+        url = f"http://127.0.0.1:{closed.getsockname()[1]}/api/SECRET/feed?key=s3cret%2Fkey"
         with ge.Live(PASS, ge.sources.PollURL(url)) as live:
             until(lambda: live.status["state"].tolist() == ["retrying in 0.5 s"])
     assert live.counts["polls"] == 0 and "s3cret" not in live.problems.to_csv()
+    assert "SECRET" not in live.problems.to_csv() + live.status.to_csv()
+
+
+def test_a_source_shows_only_its_host_and_is_still_told_from_another():
+    assert (
+        repr(ge.sources.PollURL("https://example.com/api/KEY/vehicles")) == "PollURL('https://example.com')"
+    )
+    with answering([]) as url:
+        runs = [ge.Live(PASS, ge.sources.PollURL(f"{url}/{each}")).start() for each in "ab"]
+        assert [live.running for live in runs] == [True, True]
+        for live in runs:
+            live.stop()
+
+
+@pytest.mark.parametrize("rows", [3, 5])
+def test_a_page_of_a_layers_query_is_no_poll(rows):
+    with FakeArcGIS({"truck": "Integer"}, [{"truck": n} for n in range(rows)], page=3) as server:
+        server.flags_full_pages = False
+        live = ge.Live(PASS, ge.sources.PollURL(f"{server.url}/query?where=1%3D1&outFields=*&f=json"))
+        live.start().stop()
+    assert live.counts["received"] == (3 if rows == 3 else 0)
+    assert ["Use PollLayer" in each for each in live.problems["message"]] == [True] * (rows == 5)
+
+
+@pytest.mark.parametrize(
+    ("reply", "state"),
+    [
+        (Reply(429, headers={"Retry-After": 60}), "retrying in 60 s"),
+        (Reply(200, poll("a"), headers={"Link": '</feed?page=2>; rel="next"'}), "retrying in 0.25 s"),
+    ],
+)
+def test_a_polls_headers_are_heeded(reply, state):
+    with FakeArcGIS({}) as server:
+        server.faults = [reply] * 3
+        with ge.Live(PASS, ge.sources.PollURL(server.url)) as live:
+            until(lambda: live.status["state"].tolist() == [state])
+    assert live.counts["polls"] == 0
 
 
 @pytest.mark.parametrize("part", ["headers", "body"])

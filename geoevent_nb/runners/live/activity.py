@@ -1,4 +1,4 @@
-"""History: the counts of a live run, and its latest events, outputs and problems, in bounded memory."""
+"""Activity: the counts of a live run, and its latest events, outputs and problems, in bounded memory."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...io.recorded.recorder import Problem
+from ...io.recorded.problems import Problem
 from ...model.batch import Batch, by_definition
 
 MOST_ROWS = MOST_PROBLEMS = 1000
@@ -37,7 +37,7 @@ class Latest:
         self.batches = by_definition(kept) if len(kept) > _MOST_PIECES else kept
 
 
-class History:
+class Activity:
     def __init__(self, outputs: Sequence[str]) -> None:
         self.events = Latest(_MOST_EVENTS)
         self.outputs = {name: Latest(MOST_ROWS) for name in outputs}
