@@ -67,7 +67,8 @@ def _envelopes(holder: Any, depth: int = 0) -> Iterator[dict[str, Any]]:
         str(key): held.get(TEXT, held) if isinstance(held, Mapping) else held for key, held in holder.items()
     }
     # An envelope may have a request's id or the centre of a search, but then it has a list too.
-    signs = has_id(members) + has_position(members)
+    values = [key for key, held in members.items() if not isinstance(held, Mapping | list)]
+    signs = has_id(values) + has_position(members)
     if signs > (depth == 0 and any(isinstance(held, list) for held in members.values())):
         return
     yield members

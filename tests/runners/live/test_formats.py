@@ -69,6 +69,7 @@ def test_each_receiver_is_a_track_and_keeps_it_when_it_calls_again():
         with socket.create_connection(("127.0.0.1", source.port)) as staying:
             staying.sendall(at("080000", 50))
             sent(source, at("080001", 50))
+            until(lambda: live.counts["received"] == 2)
         sent(source, at("080002", 51))
         sent(source, at("080003", 51))
     assert values(live.recent()["device"]) == ["GPS", "GPS 2", "GPS 3", "GPS 3"]
