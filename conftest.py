@@ -1,8 +1,11 @@
 import os
+import re
 
 import pytest
 
 os.environ["GEOEVENT_NB_BASEMAP"] = "none"  # No test asks an outside host for tiles.
+
+NO_JUPYTER = re.compile(r"No module named '(nbformat|nbclient|jupyter_\w+|playwright|hatchling|zensical)'")
 
 
 @pytest.fixture(autouse=True)
@@ -13,6 +16,17 @@ def _doctests_write_in_a_temporary_folder(request):
 
 def pytest_addoption(parser):
     parser.addoption("--forbid-skips", action="store_true", help="fail the run if any test is skipped")
+    parser.addoption(
+        "--without-jupyter", action="store_true", help="leave out the files that import Jupyter or a browser"
+    )
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    report = yield
+    if collector.config.getoption("--without-jupyter") and NO_JUPYTER.search(report.longreprtext):
+        return pytest.CollectReport(report.nodeid, "passed", None, [])
+    return report
 
 
 def pytest_sessionfinish(session):

@@ -4,10 +4,10 @@ A `text` block straight after an example is its output, and each number in a com
 statement that the comment is on. `tests/examples.py` has the rules.
 """
 
+import json
 import re
 from pathlib import Path
 
-import nbformat
 import pytest
 
 import geoevent_nb as ge
@@ -78,7 +78,7 @@ def test_no_example_writes_where_a_reader_would_put_their_own_file(path):
     if path.suffix == ".md":
         blocks = re.findall(r"^```py(?:thon)?\n(.*?)^```", text(path), re.DOTALL | re.MULTILINE)
     else:
-        blocks = [cell.source for cell in nbformat.read(path, as_version=4).cells if cell.cell_type == "code"]
+        blocks = ["".join(cell["source"]) for cell in json.loads(text(path))["cells"] if cell["cell_type"] == "code"]
     assert overwritten("\n".join(blocks)) == set()
 
 

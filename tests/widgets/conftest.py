@@ -1,10 +1,10 @@
 import pytest
 
-from tests.browser import CHROMIUM, jupyter_lab
-
 
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
+    from tests.browser import CHROMIUM, jupyter_lab  # The other tests here run without Jupyter.
+
     if CHROMIUM is None:
         pytest.skip("Chromium is not installed.")
     with jupyter_lab(tmp_path_factory.mktemp("lab")) as running:

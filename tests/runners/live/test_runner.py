@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from jupyter_client.manager import run_kernel
 
 import geoevent_nb as ge
 from tests.analysis.samples import IN, OUT, F, tagged, track
@@ -120,6 +119,8 @@ def test_a_new_run_takes_over_the_port_and_keeps_the_old_recording(tmp_path):
 
 @pytest.mark.slow
 def test_an_edited_cell_replaces_its_own_run_alone():
+    from jupyter_client.manager import run_kernel
+
     def cell(number):
         return f"""
 import time, geoevent_nb as ge

@@ -1,0 +1,22 @@
+"""The README's example and the quick tests, for Windows' Python under Wine. Arguments are passed on to pytest."""
+
+import os
+import sys
+from pathlib import Path
+
+
+def keep_bytecode() -> None:
+    """Or each worker and subprocess compiles pandas again. It stays out of the checkout, which Linux shares."""
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    sys.dont_write_bytecode = False
+    sys.pycache_prefix = os.environ["PYTHONPYCACHEPREFIX"] = str(Path(sys.prefix, "bytecode"))
+
+
+if __name__ == "__main__":
+    keep_bytecode()
+    os.environ.setdefault("HYPOTHESIS_EXAMPLES", "10")  # The runs on Linux search further.
+
+    import pytest
+
+    chosen = ["-m", "(not slow or first_steps) and not posix", "-k", "not koop", "--without-jupyter"]
+    sys.exit(pytest.main([*chosen, "--timeout=120", "-p", "no:cacheprovider", *sys.argv[1:]]))
