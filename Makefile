@@ -51,7 +51,16 @@ $(VENV)/with-%: pyproject.toml | $(VENV)/pyvenv.cfg
 	$(RUN) pip install --quiet --disable-pip-version-check --editable ".[$*]" $(foreach pin,$(PINS),'$(pin)')
 	touch $@
 
-$(LOWEST)/installed: pyproject.toml | $(VENV)/with-dev
+$(VENV)/uv: | $(VENV)/pyvenv.cfg
+	$(RUN) pip install --quiet --disable-pip-version-check uv
+	touch $@
+
+# This extra holds those for the tests, the docs and the lab. uv installs it many times faster than pip.
+$(VENV)/with-dev: pyproject.toml | $(VENV)/uv
+	$(RUN) uv pip install --quiet --python $(VENV) --editable ".[dev]" $(foreach pin,$(PINS),'$(pin)')
+	touch $@ $(VENV)/with-test $(VENV)/with-docs $(VENV)/with-lab
+
+$(LOWEST)/installed: pyproject.toml | $(VENV)/uv
 	$(RUN) uv venv --quiet --clear --python $(PYTHON) $(LOWEST)
 	$(RUN) uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable ".[test]"
 	touch $@

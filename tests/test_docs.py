@@ -78,7 +78,9 @@ def test_no_example_writes_where_a_reader_would_put_their_own_file(path):
     if path.suffix == ".md":
         blocks = re.findall(r"^```py(?:thon)?\n(.*?)^```", text(path), re.DOTALL | re.MULTILINE)
     else:
-        blocks = ["".join(cell["source"]) for cell in json.loads(text(path))["cells"] if cell["cell_type"] == "code"]
+        blocks = [
+            "".join(cell["source"]) for cell in json.loads(text(path))["cells"] if cell["cell_type"] == "code"
+        ]
     assert overwritten("\n".join(blocks)) == set()
 
 
