@@ -178,7 +178,7 @@ class Profile:
 
         Each was tried in a replay, and `why` has what that counted, such as the alarms of this gap and of shorter ones.
         """
-        return suggested_settings(self._rhythm, None if self._match is None else self._match._rhythm)
+        return suggested_settings(self.rhythm, None if self._match is None else self._match.rhythm)
 
     @cached_property
     def problem_counts(self) -> pd.DataFrame:
@@ -204,7 +204,8 @@ class Profile:
         return float(np.median(gaps)) if len(gaps) else math.nan
 
     @cached_property
-    def _rhythm(self) -> Rhythm:
+    def rhythm(self) -> Rhythm:
+        """How often its tracks report, which the settings go by."""
         known = self.tracks[self.tracks["usual_interval"] > 0]
         regular = known[known["events"] >= _ENOUGH]
         usual = (regular if len(regular) else known)["usual_interval"].to_numpy()

@@ -37,8 +37,8 @@ class Sweep(pd.DataFrame):
     'log'
     """
 
-    _metadata: ClassVar[list[str]] = ["_outputs"]
-    _outputs: list[str]
+    _metadata: ClassVar[list[str]] = ["output_names"]
+    output_names: list[str]
 
     def figure(self) -> Figure:
         """Plot the size of each output, and the node's counts that the setting changes most, in up to four panels.
@@ -52,12 +52,12 @@ class Sweep(pd.DataFrame):
         """
         from ..views.results.sweep import plot
 
-        return plot(self, self._outputs)
+        return plot(self, self.output_names)
 
     def _repr_html_(self) -> str:
         from ..views.results.sweep import report
 
-        return report(self, self._outputs)
+        return report(self, self.output_names)
 
 
 def sweep(service: Any, *feeds: Any, node: str | None = None, **setting: Iterable[Any]) -> Sweep:
@@ -117,7 +117,7 @@ def sweep(service: Any, *feeds: Any, node: str | None = None, **setting: Iterabl
     index = pd.Index(values if is_plain else objects(values), None if is_plain else object, name=option)
     table = pd.DataFrame(rows, index=index).fillna(0)
     result = Sweep(table.astype("int64"))
-    result._outputs = list(graph.outputs)
+    result.output_names = list(graph.outputs)
     return result
 
 

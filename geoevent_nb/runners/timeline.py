@@ -9,7 +9,7 @@ from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -105,22 +105,22 @@ class Timeline:
         moments = [*self.clock[-1:].tolist(), *(end.at for end in self.poll_ends[-1:]), self.until]
         return max((each for each in moments if each is not None), default=NEVER)
 
-    def running_until(self, until: Any) -> Timeline:
+    def running_until(self, until: Any) -> Self:
         """The same events, with the timers run on to a moment, or for a duration past the last event."""
-        twin = copy.copy(self)
+        twin: Self = copy.copy(self)
         twin.until = self._moment_of(until)
         return twin
 
-    def without(self, positions: np.ndarray) -> Timeline:
+    def without(self, positions: np.ndarray) -> Self:
         """The same day, had these events never arrived."""
         return self.rearranged(np.delete(np.arange(len(self)), positions))
 
-    def rearranged(self, positions: np.ndarray, clock: np.ndarray | None = None) -> Timeline:
+    def rearranged(self, positions: np.ndarray, clock: np.ndarray | None = None) -> Self:
         """The same day, had just these events arrived, in this order and at these moments. An event may come twice.
 
         `clock` must not run backwards, and is the events' own by default. The timers run at least as long as before.
         """
-        twin = copy.copy(self)
+        twin: Self = copy.copy(self)
         twin.clock = self.clock[positions] if clock is None else clock
         twin.recorded = positions if self.recorded is None else self.recorded[positions]
         twin._lone, twin.feeds = None, []
