@@ -20,6 +20,8 @@ import geoevent_nb as ge
 from geoevent_nb.analysis.dependence import changed_by, overlap
 from geoevent_nb.runners.stepping.playback import Playback
 from geoevent_nb.service.chain import graph_of
+from geoevent_nb.service.context import Context
+from geoevent_nb.service.engine import Engine
 from geoevent_nb.service.traits import bands, remembers
 from tests.builders import at, feed
 
@@ -163,12 +165,35 @@ def check(processor, frames, random, polls):
 
     if not polls:
         check_replay(ge.Service(outputs), frames, wanted, reference, random)
+    check_restart(processor, sequence[:6])
     reference.reset()
     assert_same_state(graph_of(reference), graph_of(ge.Service({"all": processor})))
     assert play_singly(reference, sequence, ends) == expected
     for frame, before in zip(frames, untouched, strict=True):
         assert_same_frame(frame, before)
     return sum(map(len, expected))
+
+
+def check_restart(processor, sequence):
+    """A restart can be undone and keeps the counts. After one, the node sends what a new one does."""
+    graph = graph_of(ge.Service({"all": processor}))
+    engine = Engine.joining(graph, Context())
+    for event in sequence[:-1]:
+        engine.process(event)
+    before = engine.fork().graph
+
+    def fails(_):
+        engine.restart()
+        raise RuntimeError("blown")
+
+    with pytest.raises(RuntimeError, match="blown"):
+        engine.atomically(fails, None)
+    assert_same_state(before, engine.graph)
+    engine.atomically(Engine.restart, engine)
+    for name, node in engine.graph.nodes.items():
+        assert node.counts == before.nodes[name].counts
+    for event in sequence[-1:]:
+        assert engine.process(event)["all"] == ge.Service({"all": processor}).process(event)["all"]
 
 
 def play_singly(service, sequence, ends):

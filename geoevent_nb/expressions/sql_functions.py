@@ -29,15 +29,20 @@ _DAY_NAMES = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"
 _EXACT = decimal.Context(prec=700)  # Room for every digit of any Double.
 
 
+def _add_local(symbol: str, left: Term, right: Term) -> Term:
+    """`_add` where one side is a local time. A date that results is local too."""
+    sides = (
+        relabel(Kind.DATE, require(side, Kind.LOCAL)) if side.kind in DATES else side
+        for side in (left, right)
+    )
+    total = _add(symbol, *sides)
+    return relabel(Kind.LOCAL, total) if total.kind is Kind.DATE else total
+
+
 def _add(symbol: str, left: Term, right: Term) -> Term:
     """A number added to a date is in days, as in ArcGIS."""
     if Kind.LOCAL in (left.kind, right.kind):
-        sides = (
-            relabel(Kind.DATE, require(side, Kind.LOCAL)) if side.kind in DATES else side
-            for side in (left, right)
-        )
-        total = _add(symbol, *sides)
-        return relabel(Kind.LOCAL, total) if total.kind is Kind.DATE else total
+        return _add_local(symbol, left, right)
     if symbol == "+" and (right.kind is Kind.DATE or (left.kind in _SPANS and right.kind is Kind.ANY)):
         left, right = right, left
     if left.kind is Kind.DATE and right.kind is Kind.DATE and symbol == "+":

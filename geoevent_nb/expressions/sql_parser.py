@@ -267,24 +267,29 @@ def _at_time_zone(sql: Any) -> Tree:
     return call("to_local", date, Literal(zone.name))
 
 
-def _interval(sql: Any) -> Tree:
-    """INTERVAL '5' MINUTE, or a span of units such as INTERVAL '1 06:30' DAY TO MINUTE."""
-    unit = sql.args.get("unit")
+def _interval_units(unit: Any) -> list[str]:
+    """Each unit from the first that is named to the last, or none if that is no span."""
     ends = [unit.this, unit.expression] if unit is not None and unit.key == "intervalspan" else [unit, unit]
     first, last = (end.name.upper().removesuffix("S") if end else "" for end in ends)
     order = ["YEAR", "MONTH"] if first in ("YEAR", "MONTH") else list(_SECONDS_IN)
-    units = order[order.index(first) : order.index(last) + 1] if {first, last} <= set(order) else []
+    return order[order.index(first) : order.index(last) + 1] if {first, last} <= set(order) else []
+
+
+def _interval(sql: Any) -> Tree:
+    """INTERVAL '5' MINUTE, or a span of units such as INTERVAL '1 06:30' DAY TO MINUTE."""
+    units = _interval_units(sql.args.get("unit"))
+    in_months = bool(units) and units[0] in ("YEAR", "MONTH")
     written = re.fullmatch(r"\s*([-+]?)(\d{1,9}(?:[ :-]\d{1,9})*(?:\.\d+)?)\s*", sql.name)
     amounts = [float(amount) for amount in re.split("[ :-]", written[2])] if written else []
     sizes = {"YEAR": 12, "MONTH": 1} | _SECONDS_IN
     total = sum(amount * sizes[unit] for amount, unit in zip(amounts, units, strict=False))
-    if not written or len(amounts) != len(units) or total > 4e11 or ("MONTH" in order and total % 1):
+    if not written or len(amounts) != len(units) or total > 4e11 or (in_months and total % 1):
         raise InputError(
             f"{excerpt(sql.sql())} is not an interval. "
             "Write INTERVAL '5' MINUTE, or INTERVAL '1:30' HOUR TO MINUTE."
         )
     total = -total if written[1] == "-" else total
-    return call("months", Literal(int(total))) if "MONTH" in order else Literal(dt.timedelta(seconds=total))
+    return call("months", Literal(int(total))) if in_months else Literal(dt.timedelta(seconds=total))
 
 
 def _case(sql: Any) -> Tree:

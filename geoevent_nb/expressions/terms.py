@@ -134,6 +134,13 @@ def apply(
         return constant(guarded(*(term.value for term in terms)), kind)
     if not sees_nulls and any(term.is_constant and term.value is None for term in terms):
         return constant(None, kind)
+    return Term(kind, _on_event(rule, guarded, terms, sees_nulls), _on_batch(kind, guarded, kernel, terms))
+
+
+def _on_batch(
+    kind: Kind, guarded: Callable[..., Any], kernel: Callable[..., Any] | None, terms: tuple[Term, ...]
+) -> Callable[[Batch], Any]:
+    """The rule on columns: Arrow's kernel where there is one, or else the rule once for each distinct input."""
     has_kernel = all(term.kind in ARROW_TYPES for term in terms)
 
     def many(batch: Batch) -> Any:
@@ -147,7 +154,7 @@ def apply(
         except pa.ArrowInvalid:  # An overflow in some row, which the rule turns into a null.
             return _by_distinct(kind, guarded, terms, operands)
 
-    return Term(kind, _on_event(rule, guarded, terms, sees_nulls), many)
+    return many
 
 
 def _on_event(

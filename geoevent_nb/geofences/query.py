@@ -147,13 +147,7 @@ class SpatialQuery:
         assert step.now is not None and step.track is not None
         track = track_in_words(step.track)
         if step.before is None:
-            new, title = step.why_unknown.format(track), operator.name.title()
-            if not self._first_event_triggers:
-                return f"{new}, and a first event does not trigger {title}"
-            side = "inside" if operator.name == "enter" else "outside"
-            return (
-                f"{new}, and a first event triggers {title} for the fences it is {side}: {_in_words(names)}"
-            )
+            return self._explain_first(step.why_unknown.format(track), names)
         was, now = (place_in_words([self], location, found.clock) for location in (step.before, step.now))
         when = "" if step.before.clock == NEVER else f" at {show_moment(step.before.clock)}"
         outcome = f"{operator.holds} {_in_words(names)}" if names else f"{operator.fails} any"
@@ -161,6 +155,14 @@ class SpatialQuery:
         is_across = any(self.fences_across(each, found.clock) for each in (step.before, step.now))
         rule = f" (a line or polygon must go {_WHOLLY[operator.name]} in one step)" if is_across else ""
         return f"this node last saw {track} {was}{when}, and it {now}, so it {outcome}{rule}"
+
+    def _explain_first(self, new: str, names: list[str]) -> str:
+        """`new` says why the track has no previous location."""
+        title = self.operator.name.title()
+        if not self._first_event_triggers:
+            return f"{new}, and a first event does not trigger {title}"
+        side = "inside" if self.operator.name == "enter" else "outside"
+        return f"{new}, and a first event triggers {title} for the fences it is {side}: {_in_words(names)}"
 
     def find_batch(self, steps: Steps) -> Iterator[tuple[FenceIndex, Matches]]:
         """`find` for every row, in runs of rows between replacements of the fences."""

@@ -16,6 +16,7 @@ from ..model.clock import CLOCK
 from ..model.definition import Definition, check_tags
 from ..model.errors import InputError, did_you_mean, listed
 from ..model.event import Event, new_event
+from ..model.fields import FieldType
 from ..model.options import text
 from ..service.built_in import BuiltIn
 from ..service.traits import ANY, Outcome, Sheet, Traits
@@ -67,26 +68,17 @@ class FieldMapper(BuiltIn):
     ) -> None:
         self._mapping = None if mapping is None else _checked(mapping)
         self.output_name = None if definition is None else text(definition, "definition")
-        self._untagged = {tag for tag in tags if tags[tag] is None} if isinstance(tags, Mapping) else set()
-        named: Any = (
-            {tag: field for tag, field in tags.items() if field} if tags and self._untagged else tags or {}
-        )
-        check_tags(named, self._mapping)
-        self._tags = dict(named)
-        if not isinstance(types or {}, Mapping):
-            raise InputError(
-                f'types must be a dict of target to type, such as {{"speed": "Double"}}, not {types!r}.'
-            )
-        self._types = {target: result_type(spec) for target, spec in (types or {}).items()}
-        changed = [target for target, source in (self._mapping or {}).items() if source != target]
+        self._tags, self._untagged = _set_and_removed(tags or {})
+        check_tags(self._tags, self._mapping)
+        self._types = _checked_types(types or {})
+        sources = self._mapping or {}
+        changed = [target for target, source in sources.items() if source != target]
         self.traits = Traits(
-            reads=names_in(*(self._mapping or {}).values(), *self._tags.values()),
+            reads=names_in(*sources.values(), *self._tags.values()),
             writes=(*changed, *self._types, *self._tags),
             removes=(*sorted(self._untagged), *([] if self._mapping is None else [ANY])),
             managed=False,
-            from_clock=tuple(
-                target for target, source in (self._mapping or {}).items() if reads_clock(source)
-            ),
+            from_clock=tuple(target for target, source in sources.items() if reads_clock(source)),
         )
 
     def fields_made_from(self, fields: Set[str]) -> Set[str]:
@@ -111,17 +103,22 @@ class FieldMapper(BuiltIn):
             for target, value in values.items()
             if value.field is None and mapping[target] is not None
         }
+        tags = self._output_tags(definition, sources)
+        fields = {target: value.type for target, value in values.items()}
+        output = Definition.trusted(self.output_name or definition.name, fields, tags, False)
+        return _MappingPlan(output, values, worked_out)
+
+    def _output_tags(self, definition: Definition, sources: Mapping[str, Value]) -> dict[str, str]:
+        """A tag follows the first copy of its field, unless `tags` moves or removes it."""
         first_copy = {value.field: target for target, value in reversed(sources.items())}
         tags = {tag: first_copy[field] for tag, field in definition.tags.items() if field in first_copy}
         tags = {tag: field for tag, field in tags.items() if tag not in self._untagged}
-        for field in set(self._tags.values()) - values.keys():
+        for field in set(self._tags.values()) - sources.keys():
             raise InputError(
-                f"tags names {field!r}, which is not a field.{did_you_mean(field, values)} The fields are "
-                f"{listed(values)}."
+                f"tags names {field!r}, which is not a field.{did_you_mean(field, sources)} The fields are "
+                f"{listed(sources)}."
             )
-        fields = {target: value.type for target, value in values.items()}
-        output = Definition.trusted(self.output_name or definition.name, fields, tags | self._tags, False)
-        return _MappingPlan(output, values, worked_out)
+        return tags | self._tags
 
     def handle(self, event: Event) -> Iterator[Event]:
         plan = self.plan(event.definition)
@@ -167,6 +164,22 @@ class FieldMapper(BuiltIn):
     def caption(self) -> str:
         fields = "all fields" if self._mapping is None else f"{len(self._mapping)} fields"
         return f"{fields} as {self.output_name}" if self.output_name else fields
+
+
+def _set_and_removed(tags: Any) -> tuple[dict[str, str], set[str]]:
+    """The tags that are put on a field, and those that are given None."""
+    if not isinstance(tags, Mapping):
+        check_tags(tags)
+    removed = {tag for tag, field in tags.items() if field is None}
+    return {tag: field for tag, field in tags.items() if tag not in removed}, removed
+
+
+def _checked_types(types: Any) -> dict[str, FieldType]:
+    if not isinstance(types, Mapping):
+        raise InputError(
+            f'types must be a dict of target to type, such as {{"speed": "Double"}}, not {types!r}.'
+        )
+    return {target: result_type(spec) for target, spec in types.items()}
 
 
 def _checked(mapping: Mapping[str, str | None]) -> dict[str, str | None]:

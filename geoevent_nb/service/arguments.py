@@ -97,17 +97,18 @@ def source_of(value: Any) -> str:
             return value.source()
         case Layer():
             return _layer_source(value)
-        case Mapping():
-            return (
-                "{" + ", ".join(f"{source_of(key)}: {source_of(item)}" for key, item in value.items()) + "}"
-            )
-        case list():
-            return f"[{', '.join(map(source_of, value))}]"
-        case _ if type(value) is tuple:
-            return f"({', '.join(map(source_of, value))}{',' * (len(value) == 1)})"
+        case _ if isinstance(value, Mapping | list) or type(value) is tuple:
+            return _collection_source(value)
         case type():
             return _class_source(value)
     return reference_to(value, "table" if isinstance(value, pd.DataFrame) else type(value).__name__)
+
+
+def _collection_source(values: Any) -> str:
+    if isinstance(values, Mapping):
+        return "{" + ", ".join(f"{source_of(key)}: {source_of(item)}" for key, item in values.items()) + "}"
+    items = ", ".join(map(source_of, values))
+    return f"[{items}]" if isinstance(values, list) else f"({items}{',' * (len(values) == 1)})"
 
 
 def _class_source(cls: type) -> str:

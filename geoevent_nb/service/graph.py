@@ -140,7 +140,17 @@ class Graph:
 
         `sent` is from `definitions_sent`. Where that has no such definition, the nodes' traits tell what is sure.
         """
-        nodes, expected = self.nodes.values(), self.nodes[name].traits.expects
+        managed, expected = self._surely_managed(name), self.nodes[name].traits.expects
+        known = {each.name for link in self.upstream[name] for each in sent.get(link.node, ())}
+        arrivals = {}
+        for link in self.upstream[name]:
+            seen = {each.name for each in sent.get(link.node, ()) if each.managed}
+            arrivals[link] = (seen | (managed[link.node] - known)) & set(expected)
+        return arrivals
+
+    def _surely_managed(self, name: str) -> dict[str | None, set[str]]:
+        """For each node upstream of this one, the names of the managed definitions that its traits say it sends."""
+        nodes = self.nodes.values()
         feeds = {each for node in nodes for each in node.traits.expects}
         feeds -= {node.output_name for node in nodes}
         reaching = self.names_reaching([*feeds, "any other feed"])
@@ -151,12 +161,7 @@ class Graph:
             keeps = traits.managed is None and not traits.opaque
             given = reaching[other] if traits.managed else inherited if keeps else set()
             managed[other] = {renamed for each in given if (renamed := node.name_after(each))}
-        known = {each.name for link in self.upstream[name] for each in sent.get(link.node, ())}
-        arrivals = {}
-        for link in self.upstream[name]:
-            seen = {each.name for each in sent.get(link.node, ()) if each.managed}
-            arrivals[link] = (seen | (managed[link.node] - known)) & set(expected)
-        return arrivals
+        return managed
 
     def check_feeds(self, definitions: Sequence[Definition]) -> None:
         """Refuse, before any event, feeds that this service could make nothing of."""

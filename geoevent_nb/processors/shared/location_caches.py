@@ -114,22 +114,12 @@ class LocationCaches(Store):
     def observe_batch(
         self, node: Node, batch: Batch, sources: tuple[SourceFields, ...]
     ) -> dict[LocationSource, Steps]:
-        shapes = {each.field: np.asarray(batch[each.field], dtype=object) for each in sources}
-        jobs: dict[Any, Callable[[], Any]] = {
-            **{
-                each.source: partial(Tracks.of, batch.definition.name, batch[each.track])
-                for each in sources
-                if each.track is not None
-            },
-            **{field: partial(Locations.of, geometries) for field, geometries in shapes.items()},
-        }
-        done = dict(zip(jobs, side_by_side(list(jobs.values()), len(batch)), strict=True))
-        locations = {field: done[field] for field in shapes}
+        locations, tracks = _locations_and_tracks(batch, sources)
         observed, size = {}, self.size()
         for source, field, crs, track_field in sources:
             moves = None
             if track_field is not None:
-                moves = move_batch(self.caches[source], done[source], locations[field], crs, batch.clock)
+                moves = move_batch(self.caches[source], tracks[source], locations[field], crs, batch.clock)
                 missing = locations[field].missing
                 node.count_rows(ERASED, batch, missing[moves.known[missing]])
                 node.count_rows(FORGOTTEN, batch, moves.evicting)
@@ -189,6 +179,24 @@ class LocationCaches(Store):
                 for at, row in zip(range(len(matches.codes)), rows, strict=False):
                     names[row].update(dict.fromkeys(index.names[fence] for fence in matches.of(at)))
         return [",".join(each) or None for each in names]
+
+
+def _locations_and_tracks(
+    batch: Batch, sources: tuple[SourceFields, ...]
+) -> tuple[dict[str, Locations], dict[LocationSource, Tracks]]:
+    """Each geometry field's locations and each cached source's tracks, worked out side by side."""
+    shapes = {each.field: np.asarray(batch[each.field], dtype=object) for each in sources}
+    jobs: dict[Any, Callable[[], Any]] = {
+        **{
+            each.source: partial(Tracks.of, batch.definition.name, batch[each.track])
+            for each in sources
+            if each.track is not None
+        },
+        **{field: partial(Locations.of, geometries) for field, geometries in shapes.items()},
+    }
+    done = dict(zip(jobs, side_by_side(list(jobs.values()), len(batch)), strict=True))
+    locations = {field: done.pop(field) for field in shapes}
+    return locations, done
 
 
 def _tell_forgotten(node: Node, track: str, source: LocationSource) -> None:

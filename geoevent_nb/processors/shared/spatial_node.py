@@ -28,12 +28,7 @@ class SpatialNode(BuiltIn):
     def _ask(self, queries: Iterable[SpatialQuery] = (), conditions: Sequence[Condition] = ()) -> None:
         """Ask these of every event, and add what follows from that to the traits."""
         queries = (*queries, *(query for condition in conditions for query in condition.queries()))
-        cached = [query for query in queries if query.operator.cached]
-        limits = [query.fences.max_tracks for query in cached if query.fences.max_tracks is not None]
-        geometries, track = [query.geometry for query in queries], ["TRACK_ID"] if cached else []
-        knobs = [f"first_event_triggers_{query.operator.name}" for query in cached] + [
-            "max_tracks" for _ in cached
-        ]
+        geometries = [query.geometry for query in queries]
         fields = [field for condition in conditions for field in condition.fields()]
         timed: list[Condition | Geofences] = [*conditions, *(query.fences for query in queries)]
         usual: Traits = self.traits
@@ -41,14 +36,12 @@ class SpatialNode(BuiltIn):
             usual,
             queries=queries,
             conditions=tuple(conditions),
-            reads=_distinct(*usual.reads, *fields, *geometries, *track),
-            stateful=usual.stateful or bool(cached),
+            reads=_distinct(*usual.reads, *fields, *geometries),
             needs_clock=usual.needs_clock or any(each.uses_clock() for each in timed),
-            needs_tags=_distinct(*usual.needs_tags, *{"GEOMETRY"}.intersection(geometries), *track),
-            couples_keys=usual.couples_keys or bool(limits),
-            capacity=min(limits, default=usual.capacity),
-            knobs=_distinct(*usual.knobs, *knobs),
+            needs_tags=_distinct(*usual.needs_tags, *{"GEOMETRY"}.intersection(geometries)),
         )
+        if self.traits.enters_and_exits:
+            self.traits = _remembering(self.traits)
 
     def start(self) -> None:
         self._locations = LocationCaches(self.traits.queries)
@@ -135,6 +128,22 @@ class ConditionNode(SpatialNode):
         if moves := next((steps.moves for steps in observed.values() if steps.moves), None):
             self.count_rows(UNTRACKED, batch, ~moves.tracked)
         return observed
+
+
+def _remembering(traits: Traits) -> Traits:
+    """Add what follows from keeping each track's previous location, as enter and exit do."""
+    queries = traits.enters_and_exits
+    limits = [query.fences.max_tracks for query in queries if query.fences.max_tracks is not None]
+    first_events = [f"first_event_triggers_{query.operator.name}" for query in queries]
+    return replace(
+        traits,
+        reads=_distinct(*traits.reads, "TRACK_ID"),
+        stateful=True,
+        needs_tags=_distinct(*traits.needs_tags, "TRACK_ID"),
+        couples_keys=traits.couples_keys or bool(limits),
+        capacity=min(limits, default=traits.capacity),
+        knobs=_distinct(*traits.knobs, *first_events, "max_tracks"),
+    )
 
 
 def _distinct(*names: str) -> tuple[str, ...]:

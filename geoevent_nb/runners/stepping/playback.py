@@ -10,7 +10,6 @@ from typing import Any
 from ...model.batch import Batch
 from ...model.errors import warn
 from ...model.keys import encode
-from ...processors.field_mapper import FieldMapper
 from ...service.chain import graph_of
 from ...service.engine import Engine
 from ...service.graph import Graph
@@ -138,7 +137,10 @@ def _warn_of_twins(graph: Graph, feeds: Sequence[Batch]) -> None:
     if not any(node.traits.stateful for node in graph.nodes.values()):
         return
     asked_for = {name for node in graph.nodes.values() for name in node.traits.expects}
-    renamed = any(node.output_name for node in graph.nodes.values() if isinstance(node, FieldMapper))
+    mappers = [
+        node for node in graph.nodes.values() if node.traits.managed is False and not node.traits.replaces
+    ]
+    renamed = any(node.output_name for node in mappers)
     for one, other in combinations(feeds, 2):
         names = (one.definition.name, other.definition.name)
         field = one.definition.tags.get("TRACK_ID")
