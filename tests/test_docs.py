@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import geoevent_nb as ge
+from tests.config.administrator import assert_all_rebuilt, noting_services
 from tests.examples import check, examples, overwritten
 from tests.pitfalls import PITFALLS
 
@@ -37,9 +38,11 @@ def name(path):
         if examples(text(page))
     ],
 )
-def test_a_pages_examples_give_what_it_says(page, tmp_path, monkeypatch):
+def test_a_pages_examples_give_what_it_says_and_their_sheets_rebuild_them(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    check(text(page), name(page))
+    with noting_services() as played:
+        check(text(page), name(page))
+    assert_all_rebuilt(played, tmp_path / "sheets")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name)

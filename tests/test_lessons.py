@@ -21,6 +21,7 @@ from playwright.sync_api import expect
 import geoevent_nb as ge
 from geoevent_nb import cli
 from tests.browser import CHROMIUM, command, jupyter_lab
+from tests.config.administrator import assert_all_rebuilt, noting_services
 from tests.lesson_answers import ANSWERS
 
 FOLDER = Path(__file__).parents[1] / "notebooks"
@@ -69,7 +70,8 @@ class Lesson:
     def __init__(self, path, folder):
         self.path, self.folder, self.names = path, folder, {}
         shutil.copytree(FOLDER / "samples", folder / "samples")
-        self.names = self.run(*sources(path, "code"))
+        with noting_services() as self.played:
+            self.names = self.run(*sources(path, "code"))
 
     def __getitem__(self, name):
         return self.names[name]
@@ -98,6 +100,12 @@ def lessons(tmp_path_factory):
 @pytest.fixture
 def lesson(request, lessons):
     return lessons(request.param)
+
+
+@every_lesson
+def test_each_services_sheet_rebuilds_it(lesson, tmp_path):
+    assert lesson.played
+    assert_all_rebuilt(lesson.played, tmp_path)
 
 
 # The exercises

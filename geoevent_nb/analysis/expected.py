@@ -33,6 +33,19 @@ def differing_events(expected: Path, written: Path, track: str | None, positions
     shared = list(old.columns.intersection(new.columns))
     if shared and _is_reordered(old[shared], new[shared]):
         return [*lines, "the same events come in another order"]
+    return [*lines, *differing_rows(old, new, track, new_positions=positions)]
+
+
+def differing_rows(
+    old: pd.DataFrame,
+    new: pd.DataFrame,
+    track: str | None,
+    *,
+    old_positions: np.ndarray | None = None,
+    new_positions: np.ndarray | None = None,
+    wording: str = "was {}, and is {}",
+) -> list[str]:
+    """A line for each event that differs between two tables of text, with its cause if that side's are given."""
     moments = pd.Index(sorted({*old.get(CLOCK, ()), *new.get(CLOCK, ())}))
     unshared = list(old.columns.symmetric_difference(new.columns))
     track = track if all(track in each or each.empty for each in (old, new)) else None
@@ -43,17 +56,29 @@ def differing_events(expected: Path, written: Path, track: str | None, positions
             time = moments[at] if len(moments) else None
             yield at, " at ".join(filter(None, [key and f"track {key}", time])) or "an event"
 
+    def causes(positions: np.ndarray | None, rows: np.ndarray) -> list[str]:
+        return [""] * len(rows) if positions is None else [f", from position {at}" for at in positions[rows]]
+
     changes: dict[int, list[str]] = {row: [] for row in found.changed.tolist()}
     for field, rows, before, after, _ in found.unequal:
         for row, was, now in zip(rows.tolist(), before, after, strict=True):
-            changes[row].append(f"{field} was {_shown(was)}, and is {_shown(now)}")
-    events = [(at, event, f"missing: {event}") for at, event in named(found.a, found.missing)]
-    for (at, event), cause in zip(named(found.b, found.extra), positions[found.extra], strict=True):
-        events.append((at, event, f"extra: {event}, from position {cause}"))
-    changed = zip(named(found.a, found.changed), positions[found.changed_to], changes.values(), strict=True)
-    for (at, event), cause, words in changed:
-        events.append((at, event, f"different: {event}, from position {cause}: {'; '.join(words)}"))
-    return [*lines, *(line for _, _, line in sorted(events, key=lambda each: each[:2]))]
+            changes[row].append(f"{field} {wording.format(_shown(was), _shown(now))}")
+    events = [
+        (at, event, f"{kind}: {event}{cause}")
+        for kind, side, rows, positions in (
+            ("missing", found.a, found.missing, old_positions),
+            ("extra", found.b, found.extra, new_positions),
+        )
+        for (at, event), cause in zip(named(side, rows), causes(positions, rows), strict=True)
+    ]
+    known = (
+        causes(old_positions, found.changed)
+        if new_positions is None
+        else causes(new_positions, found.changed_to)
+    )
+    for (at, event), cause, words in zip(named(found.a, found.changed), known, changes.values(), strict=True):
+        events.append((at, event, f"different: {event}{cause}: {'; '.join(words)}"))
+    return [line for _, _, line in sorted(events, key=lambda each: each[:2])]
 
 
 def _is_reordered(old: pd.DataFrame, new: pd.DataFrame) -> bool:

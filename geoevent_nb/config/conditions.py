@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import re
-from typing import Any
+from collections.abc import Callable
 from xml.etree.ElementTree import Element
 
 from ..expressions.conditions import And, Condition, Or, where
 from ..expressions.spatial import spatial
+from ..geofences.relations import split_operator
+from ..geofences.store import Geofences
+from ..model.definition import Definition
 from ..model.errors import InputError, listed
-from .export import attribute, squeezed
-from .resources import Resources
+from .export import attribute
+from .time_templates import RECEIVED_TIME, is_template, template_sql
 
 _DEEPEST = 25
 _ATTRIBUTES = {"operand", "operator", "value", "geofence"}
@@ -24,7 +27,10 @@ where with xor
 """
 
 
-def read_condition(element: Element, resources: Resources, depth: int = 0) -> Condition:
+def read_condition(
+    element: Element, fences: Callable[[str], Geofences], zone: str | None, depth: int = 0
+) -> Condition:
+    """`fences` gives those that a pattern selects, and `zone` is the one that time templates are read in."""
     if depth > _DEEPEST:
         raise InputError(f"Its conditions are nested more than {_DEEPEST} deep.")
     if unknown := set(element.attrib) - _ATTRIBUTES:
@@ -32,11 +38,16 @@ def read_condition(element: Element, resources: Resources, depth: int = 0) -> Co
     operator = attribute(element, "operator").upper()
     match element.tag:
         case "attributeCondition":
-            return where(_sql(attribute(element, "operand"), operator, element.get("value", "")))
+            operand, value = attribute(element, "operand"), element.get("value", "")
+            return (
+                _on_clock(operator, value, zone)
+                if operand == RECEIVED_TIME
+                else where(_sql(operand, operator, value))
+            )
         case "spatialCondition":
-            return _spatial(element, operator, resources)
+            return _spatial(element, operator, fences(attribute(element, "geofence")))
         case "logicalCondition" | "filter":
-            return _logical(operator, [read_condition(child, resources, depth + 1) for child in element])
+            return _logical(operator, [read_condition(child, fences, zone, depth + 1) for child in element])
     raise InputError(f"Its condition has a <{element.tag}>, which is not understood.")
 
 
@@ -50,9 +61,8 @@ def _logical(operator: str, parts: list[Condition]) -> Condition:
     raise InputError(f"It joins {len(parts)} conditions with {operator!r}, which is not understood.")
 
 
-def _spatial(element: Element, operator: str, resources: Resources) -> Condition:
+def _spatial(element: Element, operator: str, fences: Geofences) -> Condition:
     name, match = split_operator(operator)
-    fences = resources.fences(attribute(element, "geofence"))
     if match is None and name in ("outside", "disjoint") and len(fences) > 1:
         raise InputError(
             f"The export does not say whether {operator} means ANY or ALL of its {len(fences)} fences."
@@ -60,10 +70,20 @@ def _spatial(element: Element, operator: str, resources: Resources) -> Condition
     return spatial(name, fences, match=match, geometry=attribute(element, "operand", "GEOMETRY"))
 
 
-def split_operator(operator: str) -> tuple[Any, Any]:
-    """`OUTSIDE_ALL` as `outside` and `all`."""
-    name = squeezed(operator)
-    return (name[:-3], name[-3:]) if name.endswith(("any", "all")) else (name, None)
+def _on_clock(operator: str, value: str, zone: str | None) -> Condition:
+    """A test of when an event was received, against time templates or dates."""
+    values = value.split(",") if operator == "IN" else [value]
+    if not any(map(is_template, values)) or operator not in ("IN", "=", "!=", "<", "<=", ">", ">="):
+        condition = where(_sql(RECEIVED_TIME, operator, value))
+        if "${" not in value:
+            condition.check(Definition("Any", {}))  # A value that is no date must not wait for a replay.
+        return condition
+    if not all(map(is_template, values)):
+        raise InputError(
+            f"Its list {value!r} mixes time templates with other values, which is not understood."
+        )
+    tests = [template_sql("=" if operator == "IN" else operator, each, zone) for each in values]
+    return where(" OR ".join(tests))
 
 
 def _sql(operand: str, operator: str, value: str) -> str:

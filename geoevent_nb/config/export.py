@@ -4,23 +4,22 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 from xml.etree.ElementTree import Element, ParseError
 
 import defusedxml
 import defusedxml.ElementTree
 
 from ..model.definition import Definition
-from ..model.errors import InputError, listed
+from ..model.errors import InputError
 from ..model.fields import LIST, OBJECT, FieldType, field_type
 from ..schema.shapes import MAX_NESTING
+from ..service.form import Parameter, Rows, Switch
 
 MOST_BYTES = 50 * 2**20
 _HOW = "In GeoEvent Manager, use Site > GeoEvent > Configuration Store > Export Configuration."
 _MEMBERS = "fieldDefinitions/fieldDefinition"
-_REQUIRED: Any = object()
 
 
 def open_export(path: str | os.PathLike[str]) -> Element:
@@ -111,58 +110,54 @@ def _tags(field: Element) -> Iterator[str]:
 
 
 class Properties:
-    """A component's properties. It remembers which were asked for, so none is ignored unseen.
+    """The properties of one or more components. It remembers which were asked for, so none is ignored unseen.
 
     A property that has had several names is asked for as "one|other", in any letter case.
     """
 
-    def __init__(self, owner: Element | None) -> None:
-        elements = () if owner is None else owner.iterfind("properties/property")
+    def __init__(self, *owners: Element | None) -> None:
+        elements = (
+            each for owner in owners if owner is not None for each in owner.iterfind("properties/property")
+        )
         self._values = {attribute(each, "name"): _content(each) for each in elements}
         self._names = {name.casefold(): name for name in self._values}
         self._asked: set[str] = set()
-        self._ignored: set[str] = set()
-
-    def _present(self, names: str) -> list[str]:
-        return [self._names[name] for name in names.casefold().split("|") if name in self._names]
 
     def raw(self, names: str) -> str:
-        present = self._present(names)
+        present = [self._names[name] for name in names.casefold().split("|") if name in self._names]
         self._asked.update(present)
         return next(filter(None, map(self._values.get, present)), "")
 
-    def text(self, names: str, default: Any = _REQUIRED) -> Any:
-        value = self.raw(names).strip()
-        if not value and default is _REQUIRED:
-            raise InputError(f"Its property {names.partition('|')[0]!r} is missing or empty.")
-        return value or default
+    def get(self, names: str) -> str | None:
+        return self.raw(names).strip() or None
 
-    def number(self, names: str, default: Any = _REQUIRED) -> Any:
-        value = self.text(names, default)
-        if isinstance(value, str) and isinstance(value := number_or_text(value), str):
-            raise InputError(f"Its property {names.partition('|')[0]!r} is not a number.")
-        return value
+    def is_on(self, names: str) -> bool:
+        return self.raw(names).strip().lower() in ("true", "yes")
 
-    def flag(self, names: str, default: bool = False) -> bool:
-        return bool(self.choice(names, {"true": True, "yes": True, "false": False, "no": False}, default))
+    def text(self, parameter: Parameter | Switch) -> str:
+        return self.raw(parameter.properties).strip()
 
-    def choice(self, names: str, meanings: Mapping[str, Any], default: Any = _REQUIRED) -> Any:
-        value = self.text(names, default if default is _REQUIRED else "")
-        if value and squeezed(value) not in meanings:
-            raise InputError(f"Its property {names.partition('|')[0]!r} is none of {listed(meanings)}.")
-        return meanings[squeezed(value)] if value else default
-
-    def ignore(self, *names: str) -> None:
-        """These have no bearing on the events."""
-        self._ignored.update(self._present("|".join(names)))
+    def rows(self, rows: Rows) -> dict[str, str]:
+        keys, values = _split(self.raw(rows.properties)), _split(self.raw(rows.value_properties))
+        if len(keys) != len(values):
+            raise InputError(f"It lists {len(values)} source fields for {len(keys)} target fields.")
+        return dict(zip(keys, values, strict=True))
 
     def unread(self) -> list[str]:
         """The names of those that are set and were not asked for."""
         return [name for name, value in self._values.items() if value.strip() and name not in self._asked]
 
-    def unknown(self) -> list[str]:
-        """Those of them that were not ignored either. Their values may be secret."""
-        return [name for name in self.unread() if name not in self._ignored]
+
+def _split(text: str) -> list[str]:
+    """At the commas that are not inside an expression's quotes or parentheses."""
+    parts, depth = [""], 0
+    for piece in re.findall(r"'[^']*'|[^'(),]+|.", text, re.DOTALL):
+        depth += {"(": 1, ")": -1}.get(piece, 0)
+        if piece == "," and not depth:
+            parts.append("")
+        else:
+            parts[-1] += piece
+    return [part.strip() for part in parts]
 
 
 def _content(property: Element) -> str:
@@ -170,18 +165,6 @@ def _content(property: Element) -> str:
     if len(property):
         raise InputError(f"Its property {attribute(property, 'name')!r} holds XML, which is not understood.")
     return property.text or property.get("value", "")
-
-
-def number_or_text(value: str) -> float | str:
-    try:
-        number = float(value)
-    except ValueError:
-        return value
-    return int(number) if number.is_integer() else number
-
-
-def squeezed(name: str) -> str:
-    return "".join(filter(str.isalnum, name)).lower()
 
 
 def esri_name(uri: str) -> str:

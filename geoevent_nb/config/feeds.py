@@ -32,7 +32,7 @@ from ..schema.frames import definition_of
 from ..schema.origin import Origin
 from ..schema.times import TimeReader, time_style
 from ..schema.zones import zone
-from .export import number_or_text
+from ..service.form import number_or_text
 from .inputs import InputSettings
 from .text_input import TextFile
 

@@ -12,10 +12,11 @@ from ..model.batch import Batch
 from ..model.definition import Definition
 from ..model.errors import InputError, listed
 from ..model.event import Event, new_event
-from ..processors.input import OTHER_DEFINITION
+from ..processors.input import OTHER_DEFINITION, Input
 from ..service.built_in import BuiltIn
+from ..service.form import Sheet
 from ..service.graph import Graph
-from ..service.traits import Sheet, Traits
+from ..service.traits import Traits
 from .export import Properties, attribute
 from .properties import Exported, ServiceExport, of_connector
 
@@ -45,15 +46,11 @@ def read_inputs(root: Element) -> dict[str, InputSettings]:
 
 def _settings(element: Element) -> InputSettings:
     p = Properties(element.find("adapter"))
-
-    def is_on(name: str) -> bool:
-        return p.text(name, "").lower() == "true"
-
-    named = is_on("IncomingDataContainsGeoEventDefinition")
-    which = "New" if is_on("CreateGeoEventDefinition|CreateFixedGeoEventDefinitions") else "Existing"
-    definition = p.text(f"{which}GeoEventDefinitionName|{which}FixedGeoEventDefinitionName", None)
-    built = is_on("BuildGeometryFromFields")
-    x, y, z = (p.text(f"{axis}GeometryField", None) if built else None for axis in "XYZ")
+    named = p.is_on("IncomingDataContainsGeoEventDefinition")
+    which = "New" if p.is_on("CreateGeoEventDefinition|CreateFixedGeoEventDefinitions") else "Existing"
+    definition = p.get(f"{which}GeoEventDefinitionName|{which}FixedGeoEventDefinitionName")
+    built = p.is_on("BuildGeometryFromFields")
+    x, y, z = (p.get(f"{axis}GeometryField") if built else None for axis in "XYZ")
     return InputSettings(
         label=attribute(element, "label", attribute(element, "name")),
         connector=attribute(element, "connectorLabel"),
@@ -61,13 +58,12 @@ def _settings(element: Element) -> InputSettings:
         names_definition=named,
         separator=_characters(p.raw("AttributeSeparator")) or ",",
         line_end=_characters(p.raw("MessageSeparator")) or "\n",
-        time_format=p.text("CustomDateFormat", None),
-        locale=p.text("LocaleForNumberFormatter", None),
+        time_format=p.get("CustomDateFormat"),
+        locale=p.get("LocaleForNumberFormatter"),
         x=x,
         y=y,
         z=z,
-        wkid=(p.text("WKIDGeometryField|WKTextGeometryField", None) if built else None)
-        or p.text("DefaultWKID", None),
+        wkid=(p.get("WKIDGeometryField|WKTextGeometryField") if built else None) or p.get("DefaultWKID"),
         exported=of_connector(element),
     )
 
@@ -96,10 +92,10 @@ class ServerInput(BuiltIn):
     def __init__(
         self, inputs: tuple[InputSettings, ...], place: int, export: ServiceExport, *, name: str | None = None
     ) -> None:
-        self._inputs, self._own, self._export = inputs, inputs[place], export
+        self._inputs, self.own, self.export = inputs, inputs[place], export
 
     def name_after(self, name: str) -> str | None:
-        return (self._own.definition or name) if taker(self._inputs, name) is self._own else None
+        return (self.own.definition or name) if taker(self._inputs, name) is self.own else None
 
     def prepare(self, definition: Definition) -> Definition:
         name = self.name_after(definition.name)
@@ -111,7 +107,7 @@ class ServerInput(BuiltIn):
             names = dict.fromkeys(each.definition for each in self._inputs)
             raise InputError(
                 f"No input of this service takes a feed named {listed(strays)}. They take {listed(names)}. "
-                f"Open the file with config.read_feed(path), or name the feed: {{{self._own.label!r}: feed}}."
+                f"Open the file with config.read_feed(path), or name the feed: {{{self.own.label!r}: feed}}."
             )
         return [self.plan(each) for each in definitions if self.name_after(each.name)]
 
@@ -130,27 +126,29 @@ class ServerInput(BuiltIn):
         return batch.take(slice(0))
 
     def sheet(self) -> Sheet:
-        return Sheet(
-            self._own.connector or "Input", {"GeoEvent Definition Name": self._own.definition or "any"}
-        )
+        return Input.form.fill({"definition": self.own.definition})
 
     def caption(self) -> str:
-        return self._own.definition or "any definition"
+        return self.own.definition or "any definition"
 
     def __repr__(self) -> str:
-        own = self._own
+        own = self.own
         if taker(self._inputs, own.definition) is own and (own.definition or len(self._inputs) == 1):
             return f"ge.Input({own.definition!r}, name={self.name!r})"
         renaming = f" | ge.FieldMapper(definition={own.definition!r})" if own.definition else ""
         return f"ge.Input({own.label!r}, name={self.name!r}){renaming}"
 
 
-def export_of(graph: Graph) -> ServiceExport:
-    exports = (node._export for node in graph.nodes.values() if isinstance(node, ServerInput))
-    return next(exports, ServiceExport({}))
+def export_of(graph: Graph) -> ServiceExport | None:
+    """What the export that a service came from says of it."""
+    return next((node.export for node in graph.nodes.values() if isinstance(node, ServerInput)), None)
 
 
-def input_definitions(graph: Graph) -> list[Definition]:
-    """Those that an imported service's inputs name, where the export holds them."""
-    names = {node._own.definition for node in graph.nodes.values() if isinstance(node, ServerInput)}
-    return [each for name, each in export_of(graph).definitions.items() if name in names]
+def input_definitions(graph: Graph, export: ServiceExport) -> list[Definition]:
+    """Those that a service's inputs name, where the export holds them."""
+    inputs = [node for node in graph.nodes.values() if node.traits.is_input]
+    wanted = {name for node in inputs for name in node.traits.expects}
+    wanted |= {
+        node.own.definition for node in inputs if isinstance(node, ServerInput) and node.own.definition
+    }
+    return [each for name, each in export.definitions.items() if name in wanted]

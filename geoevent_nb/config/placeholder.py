@@ -10,7 +10,8 @@ from ..model.errors import InputError
 from ..model.event import Event
 from ..model.variables import reference_to
 from ..service.built_in import BuiltIn
-from ..service.traits import Outcome, Sheet, Traits
+from ..service.form import Sheet
+from ..service.traits import Outcome, Traits
 
 PASSED_THROUGH = Outcome("note", "passed through")
 

@@ -11,40 +11,13 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 from ..model.definition import Definition
+from ..processors.message_formatter import MessageFormatter
+from ..processors.update_feature.processor import UpdateFeature
+from ..service.form import Form
 from .export import attribute, esri_name
 
-# A node's settings that have no bearing on a replay, though the Manager asks for them.
-CONNECTIONS = {
-    "inputGeoEventDefinition": "Source GeoEvent Definition",
-    "dataStoreName": "Registered Connection",
-    "folder": "Folder",
-    "service": "Service",
-    "layer": "Layer",
-    "dataSourceName": "File Name",
-}
-_PROCESSOR = CONNECTIONS | {
-    "outputGeoEventDefinition": "Target GeoEvent Definition",
-    "inputFields": "Source Fields",
-    "outputFields": "Target Fields",
-    "expression": "Expression",
-    "resultDestination": "Target Field",
-    "existingFieldName": "Existing Field Name",
-    "newFieldName": "New Field Name",
-    "newFieldType": "New Field Type",
-    "newFieldTag": "New Field Tag",
-    "newGeoEventDefinitionName": "New GeoEvent Definition Name",
-    "eventDefinitionName": "New GeoEvent Definition Name",
-    "dataJoinFieldName": "Join Field in the Layer or File",
-    "eventJoinFieldName": "GeoEvent Join Field",
-    "fields": "Fields",
-    "tags": "Field Tags",
-    "cacheRefreshTimeInterval": "Cache Refresh Time Interval (minutes)",
-    "maxCacheSize": "Maximum Number of Records",
-    "outputGeometryField": "New Geometry Field Name",
-    "outputGeometryFieldTagged": "Tag the New Geometry Field as Geometry",
-    "outputGEDName": "New GeoEvent Definition Name",
-    "ClearCache": "Clear Cache",
-}
+# Properties that say what a node is connected to. They have no bearing on a replay, though the Manager asks for them.
+_CONNECTIONS = ("inputGeoEventDefinition", "dataStoreName", "folder", "service", "layer", "dataSourceName")
 _ADAPTER = {
     "AttributeSeparator": "Attribute Separator",
     "MessageSeparator": "Message Separator",
@@ -71,8 +44,7 @@ _ADAPTER = {
     "flattenEvents": "Generate Flat JSON",
     "keepEventsUnique": "Enforce Unique TrackID",
     "updateInterval": "Update Interval (seconds)",
-    "textMessage": "Message",
-}
+} | {"textMessage": MessageFormatter.form.labels()["textMessage"]}
 _LAYER = {
     "datastore": "ArcGIS Server Connection",
     "path": "Folder",
@@ -81,10 +53,10 @@ _LAYER = {
 }
 _MAIL = {
     "from": "Sender",
-    "to": "Recipients",
+    "to": MessageFormatter.form.labels()["to"],
     "cc": "Recipients (carbon copy)",
     "bcc": "Recipients (blind carbon copy)",
-    "subject": "Subject",
+    "subject": MessageFormatter.form.labels()["subject"],
     "carrier": "Carrier",
     "port": "SMTP Server Port",
     "protocol": "Mail Transport Protocol",
@@ -96,11 +68,7 @@ _TRANSPORTS = {
     | {
         "serviceType": "Service Type",
         "append": "Append to Service",
-        "trackIDField": "Unique Feature Identifier Field",
-        "cleanupFeatures": "Delete Old Features",
-        "featureLifeSpan": "Maximum Feature Age (minutes)",
-        "cleanupFrequency": "Frequency of Deleting Old Features (seconds)",
-        "cleanupTimeField": "Time Field in Feature Class",
+        **UpdateFeature.form.labels(),
         "maximumTransactionSize": "Maximum Features Per Transaction",
         "queryDefinition": "Query Definition",
         "refreshInterval": "Refresh Interval",
@@ -157,9 +125,9 @@ WITHHELD = "(not shown: copy it from the server)"
 class Exported(NamedTuple):
     """What the export says of an input, a node or an output, beyond what a replay needs."""
 
-    title: str = ""  # The connector's name.
+    title: str = ""  # The name of its connector or its processor.
     parameters: Mapping[str, str] = {}
-    is_output: bool = False  # Of a node: it does on paper what an output would, and is no node on the server.
+    on_paper: Mapping[str, object] = {}  # Of an output: the parameters of the node that does what it would.
 
 
 @dataclass(eq=False)
@@ -192,19 +160,19 @@ def of_connector(element: Element) -> Exported:
     return Exported(attribute(element, "connectorLabel"), parameters)
 
 
-def of_placeholder(processor: Element | None) -> Exported:
-    """All of a processor's properties. A custom one may give a familiar name to a secret."""
-    is_shipped = processor is not None and attribute(processor, "uri").startswith("com.esri.ges.processor/")
-    return Exported(parameters=dict(_rows(processor, _PROCESSOR if is_shipped else {})))
+def of_placeholder(title: str, processor: Element | None, form: Form | None, reason: str) -> Exported:
+    """All of a processor's properties. One is known to be harmless if its form has it, and it made sense there."""
+    labels = {} if form is None else form.labels()
+    harmless = {name: label for name, label in labels.items() if f"property {name!r}" not in reason}
+    return Exported(title, dict(_rows(processor, harmless)))
 
 
-def of_node(processor: Element, unread: Collection[str]) -> Exported:
+def of_node(processor: Element, form: Form, unread: Collection[str]) -> Exported:
     """The properties that a node was built without: its connections, and those of choices that were not taken."""
-    parameters = _filled(_rows(processor, CONNECTIONS, CONNECTIONS))
-    idle = _filled(_rows(processor, _PROCESSOR, set(unread) - set(CONNECTIONS)))
-    if idle:
+    parameters = _filled(_rows(processor, form.labels(), _CONNECTIONS))
+    if idle := _filled(_rows(processor, form.labels(), set(unread) - set(_CONNECTIONS))):
         parameters["Set, but not in use"] = "; ".join(f"{label}: {value}" for label, value in idle.items())
-    return Exported(parameters=parameters)
+    return Exported(form.title, parameters)
 
 
 def _rows(

@@ -8,12 +8,13 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
+from ..expressions.local_time import check_zone
 from ..model.definition import Definition
 from ..model.errors import InputError, UnknownNameError, did_you_mean, listed
 from ..model.labels import label
-from ..model.options import flag
+from ..model.options import flag, text
 from ..schema.frames import definition_of
-from ..service.chain import chain_graph
+from ..service.chain import chain_graph, graph_of
 from ..service.service import Service
 from .export import attribute, fence_categories, open_export, read_definitions
 from .feeds import InputFile
@@ -139,9 +140,9 @@ class Config:
         rows = {
             name: (
                 ", ".join(each.label for each in self._inputs_of[name]),
-                len(service._graph.nodes) - sum(n.traits.is_input for n in service._graph.nodes.values()),
+                sum(not node.traits.is_input for node in graph_of(service).nodes.values()),
                 int((self.unsupported["service"] == name).sum()),
-                ", ".join(service._graph.outputs),
+                ", ".join(graph_of(service).outputs),
             )
             for name, service in self.services.items()
         }
@@ -164,6 +165,7 @@ def read_config(
     stand_ins: Mapping[str, Any] | None = None,
     pass_through: bool | Iterable[str] = False,
     outputs: bool = False,
+    tz: str | None = None,
 ) -> Config:
     """Open a configuration exported from GeoEvent Manager, as services that can be replayed.
 
@@ -189,6 +191,8 @@ def read_config(
     outputs : bool, default False
         Whether each end also does what its output would, on paper, in a node with the output's label: a
         `MessageFormatter` for an email or a text message, and an `UpdateFeature` for Update a Feature.
+    tz : str, optional
+        The server's time zone, such as "America/New_York", if it is not UTC. Time templates are read in it.
 
     Returns
     -------
@@ -214,9 +218,12 @@ def read_config(
         chain_graph(stand_in)
     passing, outputs = _labels(pass_through), flag(outputs, "outputs")
 
+    if tz is not None:
+        check_zone(text(tz, "tz"))
+
     root = open_export(path)
     fences = server_fences(geofences, fence_categories(root))
-    resources = Resources(read_definitions(root), fences, layers or {})
+    resources = Resources(read_definitions(root), fences, layers or {}, tz)
     ends = {attribute(each, "name"): each for each in root.iterfind(".//outputs/output[@name]")}
     reader = ServiceReader(
         resources, read_inputs(root), stand_ins or {}, pass_through is True or passing, ends, outputs

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from ..expressions.conditions import Condition
 from ..geofences.index.fence_index import FenceIndex
 from ..geofences.store import Geofences, as_geofences, index_at
 from ..io.fence_files import read_geofences
@@ -23,6 +24,8 @@ from ..model.definition import Definition
 from ..model.errors import InputError, listed
 from ..model.options import text
 from ..model.variables import reference_to
+from .conditions import read_condition
+from .export import parse_xml
 
 SERVER_TRACKS = 1000
 
@@ -63,6 +66,11 @@ class Resources:
     definitions: Mapping[str, Definition]
     geofences: Geofences | None
     layers: Mapping[str, Any]
+    zone: str | None = None  # The server's, which its time templates are read in. None is UTC.
+    label: str = ""  # Of the node that is being read.
+
+    def condition(self, text: str) -> Condition:
+        return read_condition(parse_xml(text, "Its condition"), self.fences, self.zone)
 
     def fences(self, pattern: str) -> Geofences:
         if self.geofences is None:
@@ -78,7 +86,7 @@ class Resources:
 
     def layer(self, *names: str) -> Any:
         """The user's layer under the first of these names that they used."""
-        for name in names:
+        for name in (*names, self.label):
             if name in self.layers:
                 return self.layers[name]
         given = f" The layers given are {listed(self.layers)}." if self.layers else ""

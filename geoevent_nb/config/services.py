@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
@@ -22,7 +22,7 @@ from .flow import Flow
 from .inputs import InputSettings, ServerInput, input_definitions
 from .outputs import on_paper
 from .placeholder import Placeholder
-from .processors import builder_for, is_sample
+from .processors import form_for, is_sample
 from .properties import Exported, ServiceExport, of_connector, of_node, of_placeholder
 from .resources import Resources
 
@@ -112,9 +112,11 @@ class ServiceReader:
             export.outputs[label] = Exported() if output is None else of_connector(output)
             named[label] = links(ref)
             if self.on_paper:
-                arriving = _arriving(assembly.finish({OUTPUT: links(ref)}))
-                end, exported = self._output(output, name, label, arriving)
-                named[label] = links(ref) if end is None else add(end, exported, label, links(ref))
+                arriving = _arriving(assembly.finish({OUTPUT: links(ref)}), export)
+                end, export.outputs[label] = self._output(
+                    output, name, label, arriving, export.outputs[label]
+                )
+                named[label] = links(ref) if end is None else add(end, None, label, links(ref))
         service = service_of(assembly.finish(named), name)
         self.inputs_of[name] = settings
         return service
@@ -136,43 +138,53 @@ class ServiceReader:
         except InputError as error:
             reason = str(error.args[0])
         self.unsupported.append(Unsupported(service, label, processor, reason))
-        return Placeholder(processor, reason, is_named or self.pass_through is True), of_placeholder(xml)
+        known = None if xml is None else form_for(attribute(xml, "uri"))
+        exported = of_placeholder(processor, xml, known[0] if known else None, reason)
+        return Placeholder(processor, reason, is_named or self.pass_through is True), exported
 
     def _built_in(self, element: Element, label: str) -> tuple[Node | Chain, Exported | None]:
         if len(element) > 1:
             raise InputError(f"It holds {listed(child.tag for child in element)}, where one was expected.")
         if (condition := element.find("filter")) is not None:
-            return Filter(read_condition(condition, self.resources)), None
+            return Filter(read_condition(condition, self.resources.fences, self.resources.zone)), None
         processor = element.find("processor")
         if processor is None:
             raise InputError("It is neither a filter nor a processor.")
         uri = attribute(processor, "uri")
-        if (build := builder_for(uri)) is None:
+        if (known := form_for(uri)) is None:
             raise InputError(f"{uri} is a custom processor, or one that is not known here.")
-        properties = Properties(processor)
-        node = build(properties, self.resources, label)
-        if unknown := properties.unknown():
+        (form, build), properties = known, Properties(processor)
+        node = build(**form.read(properties, replace(self.resources, label=label)))
+        understood = {name.casefold() for name in form.labels()}
+        if unknown := [name for name in properties.unread() if name.casefold() not in understood]:
             raise InputError(f"It has properties that are not understood: {listed(unknown)}.")
-        return node, of_node(processor, properties.unread())
+        return node, of_node(processor, form, properties.unread())
 
     def _output(
-        self, element: Element | None, service: str, label: str, arriving: Sequence[Definition]
-    ) -> tuple[Node | Chain | None, Exported | None]:
+        self,
+        element: Element | None,
+        service: str,
+        label: str,
+        arriving: Sequence[Definition],
+        exported: Exported,
+    ) -> tuple[Node | Chain | None, Exported]:
+        """The node that does what an output would, and what the export says of that output."""
         self.known.add(label)
+        node, left_out = on_paper(element, arriving, self.resources)
+        exported = exported._replace(on_paper={} if node is None else node.sheet().parameters)
         if label in self.stand_ins:
-            return self.stand_ins[label], None
-        node, left_out = on_paper(element, arriving)
+            return self.stand_ins[label], exported
         if left_out:
             self.unsupported.append(Unsupported(service, label, "Output", left_out))
-        return node, Exported(is_output=True)
+        return node, exported
 
 
-def _arriving(graph: Graph) -> list[Definition]:
+def _arriving(graph: Graph, export: ServiceExport) -> list[Definition]:
     """The definitions that the inputs' own would have become at the graph's one output, if that can be known."""
     ends = [str(link.node) for link in graph.outputs[OUTPUT]]
     if any(graph.nodes[name].traits.opaque for end in ends for name in (end, *graph.ancestors(end))):
         return []
-    sent = graph.fresh().definitions_sent(input_definitions(graph), guess=True)
+    sent = graph.fresh().definitions_sent(input_definitions(graph, export), guess=True)
     return [each for link in graph.outputs[OUTPUT] for each in sent[link.node]]
 
 

@@ -2,47 +2,48 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from typing import Any, Literal, NamedTuple
+import functools
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
+from ..model.definition import Definition
+from ..runners.timeline import Timeline
 from ..service.chain import graph_of
-from ..service.markup import Markup, tag
-from .categories import Categories
-from .inputs import export_of
-from .properties import WITHHELD
-from .steps import Step, steps_of
+from ..service.graph import Graph
+from .changes import Entry, changes, named_like, whole
+from .fence_store import FenceStore
+from .handover import save_handover
+from .inputs import export_of, input_definitions
+from .outline import Outline, remarks, sections
+from .properties import WITHHELD, ServiceExport
+from .step import CONNECT, SHARED
+from .steps import Blueprint
 
 _COLUMNS = ["node", "processor", "after", "parameter", "value"]
-
-
-class _Entry(NamedTuple):
-    """A step, or what differs in it. `settings` has each one's value and, if it has changed, what that was."""
-
-    step: Step
-    change: Literal["", "add", "change", "remove"]
-    settings: dict[str, tuple[str, str | None]]
-    warnings: list[str]
-
-    def heading(self, number: int) -> str:
-        return f"{number}. {self.change.title()}{': ' * bool(self.change)}{self.step.node}"
-
-    def lines(self) -> Iterator[tuple[str, str]]:
-        for label, (value, was) in self.settings.items():
-            yield label, value if was is None else f"{value or '(empty)'}  (was: {was or 'empty'})"
+_HOW_TO_TYPE = (
+    "In a condition, type a value without its quotes. IS NULL is the operator ISNULL, and IS NOT NULL is that "
+    "inside a NOT."
+)
 
 
 class BuildSheet:
-    """What `build_sheet` returns. Print it, or show it in a notebook.
+    """What `build_sheet` returns. Print it, show it in a notebook, or save it for the server's administrator.
 
     Attributes
     ----------
     table : DataFrame
-        A row for each parameter: ``node``, ``processor``, ``after``, ``parameter`` and ``value``. A sheet of changes
+        A row for each parameter: ``node``, ``processor``, ``after``, ``parameter`` and ``value``. After the nodes and
+        outputs come the server settings, geofences, lookup tables and definitions that they need. A sheet of changes
         also has ``change`` (``"add"``, ``"change"`` or ``"remove"``) and ``was``, and is empty if there are none.
     warnings : list of str
-        What the server cannot do, each after its node's name.
+        What the server cannot do, and then what else to know before starting, each after its node's name.
+    approximate : list of str
+        The nodes whose step is only the nearest thing that the server can do. With none, the sheet is exact.
 
     Examples
     --------
@@ -52,65 +53,75 @@ class BuildSheet:
     """
 
     def __init__(
-        self, title: str, entries: list[_Entry], *, is_changes: bool, notes: Sequence[str] = ()
+        self,
+        outline: Outline,
+        entries: list[Entry],
+        blueprint: Blueprint,
+        replayed: tuple[Any, Sequence[Any]],
+        *,
+        is_changes: bool,
     ) -> None:
-        self._title, self._entries, self._is_changes, self._notes = title, entries, is_changes, notes
-        self.warnings = [f"{entry.step.node}: {warning}" for entry in entries for warning in entry.warnings]
+        self._outline, self._entries, self._blueprint = outline, entries, blueprint
+        (self._service, self._feeds), self._is_changes = replayed, is_changes
+        self.warnings = [*outline.cannot, *outline.notes]
+        self.approximate = [step.node for step in blueprint.steps if step.cannot]
 
     @property
     def table(self) -> pd.DataFrame:
         """A row for each parameter, or for each that changes."""
         rows = []
-        for step, change, settings, _ in self._entries:
+        for step, change, settings in sorted(self._entries, key=lambda entry: entry.step.processor in SHARED):
             # A new node's connection has a column of its own.
-            listed = {
-                label: each
-                for label, each in settings.items()
-                if change == "change" or label in step.parameters
-            }
-            for label, (value, was) in listed.items() or [("", ("", None))]:
-                rows.append((*step[:3], label, value, change, was or ""))
+            listed = [each for each in settings.items() if change == "change" or each[0] != CONNECT]
+            for label, (value, was) in listed or [("", ("", None))]:
+                rows.append((step.node, step.processor, step.after, label, value, change, was or ""))
         table = pd.DataFrame(rows, columns=[*_COLUMNS, "change", "was"])
         return table if self._is_changes else table[_COLUMNS]
 
+    def save(self, folder: str | os.PathLike[str]) -> Path:
+        """Write all that the administrator needs to build the service, and to test it.
+
+        That is the sheet as one page, the fences as GeoJSON and each enricher's own table. If the sheet was given
+        feeds, it is also those as a Simulator file, and the outputs to expect from them as CSV. The page lists the
+        files, and says which data each holds. None holds a password or a token.
+
+        Parameters
+        ----------
+        folder : str or Path
+            A new or empty folder, or one that holds an earlier hand-over and nothing else, which is replaced.
+
+        Returns
+        -------
+        Path
+            The page.
+
+        Examples
+        --------
+        >>> import geoevent_nb as ge
+        >>> page = ge.build_sheet(ge.Filter("SOG > 30"), ge.datasets.harbor().head(100)).save("fast ships")
+        >>> sorted(file.name for file in page.parent.rglob("*.csv"))
+        ['feed.csv', 'output.csv']
+        """
+        from ..views.results.sheet import write_sheet_page
+
+        write_page = functools.partial(write_sheet_page, self._outline, graph_of(self._service))
+        return save_handover(folder, self._service, self._blueprint, self._feeds, write_page)
+
     def __repr__(self) -> str:
-        lines = [self._title]
-        for number, entry in enumerate(self._entries, 1):
-            lines += ["", f"{entry.heading(number)} ({entry.step.processor})"]
-            width = max(map(len, entry.settings), default=0) + 1
-            for label, value in entry.lines():
-                lines.append(
-                    f"   {label + ':':{width}} {value}".rstrip().replace("\n", "\n" + " " * (width + 4))
-                )
-            lines += [f"   Warning: {warning}" for warning in entry.warnings]
-        return "\n".join([*lines, *(f"\n{note}" for note in self._notes)])
+        return str(self._outline)
 
     def _repr_html_(self) -> str:
-        rows = []
-        for number, entry in enumerate(self._entries, 1):
-            rows.append(
-                _row("th", entry.heading(number), entry.step.processor, style="border-top:1px solid gray")
-            )
-            rows += [_row("td", *line) for line in entry.lines()]
-            rows += [
-                _row("td", f"Warning: {each}", style="border-left:4px solid #d55e00")
-                for each in entry.warnings
-            ]
-        rows += [_row("td", note) for note in self._notes]
-        # The classes keep Jupyter from reading ${field} as mathematics.
-        return str(tag("table", tag("caption", self._title), rows, class_="tex2jax_ignore mathjax_ignore"))
+        from ..views.results.sheet import sheet_html
 
-
-def _row(cell: str, *texts: str, style: str = "") -> Markup:
-    style = f"text-align:left;white-space:pre-wrap;max-width:none;{style}"
-    return tag("tr", [tag(cell, text, colspan=3 - len(texts), style=style) for text in texts])
+        return str(sheet_html(self._outline))
 
 
 def build_sheet(service: Any, *feeds: Any, since: Any = None) -> BuildSheet:
-    """List each node's settings under GeoEvent Manager's own names and units, and warn of what the server cannot do.
+    """List the steps that build a service in GeoEvent Manager, under its own names and units.
 
-    A service from `read_config` also has its inputs, its outputs and its custom processors' properties. One that is
-    not known to be harmless is listed by name alone, since it may be a secret.
+    What the server cannot do comes first, with the nearest thing that it can. A service from `read_config` also has
+    its inputs, its outputs and its custom processors' properties. One that is not known to be harmless is listed by
+    name alone, since it may be a secret.
 
     Parameters
     ----------
@@ -119,7 +130,8 @@ def build_sheet(service: Any, *feeds: Any, since: Any = None) -> BuildSheet:
     *feeds : DataFrame or Definition
         Its feeds, or their definitions. With them, the sheet knows which fields are new and what their types are.
     since : Service, chain or processor, optional
-        What the server has now. The sheet then lists only what to add, change and remove. Nodes are matched by name.
+        What the server has now. The sheet then lists only what to add, change and remove. Nodes are matched by name,
+        and those that were given none by their settings.
 
     Returns
     -------
@@ -136,47 +148,53 @@ def build_sheet(service: Any, *feeds: Any, since: Any = None) -> BuildSheet:
     1. Change: EventVolumeController (Event Volume Controller)
        Interval (seconds): 120  (was: 60)
     """
-    graphs = [graph_of(each) for each in ([service] if since is None else [since, service])]
-    categories = Categories(node for graph in graphs for node in graph.nodes.values())
-    steps = steps_of(graphs[-1], feeds, categories)
-    name = getattr(service, "name", None)
-    if since is None:
-        title = "Build sheet" + (f" for {name}" if name else "")
-        return BuildSheet(title, [_whole(step, "") for step in steps], is_changes=False)
-    # What is being fixed may be a service that cannot take these feeds.
-    entries = list(_changes(steps_of(graphs[0], feeds, categories, check=False), steps))
+    graph, name = graph_of(service), getattr(service, "name", None)
+    name = None if name in graph.nodes else name
+    recordings = [feed for feed in feeds if not isinstance(feed, Definition)]
+    given = [feed for feed in feeds if isinstance(feed, Definition)]
+    given += Timeline(recordings).definitions if recordings else []
+    if given:
+        graph.fresh().check_feeds(given)
+    graphs = [graph] if since is None else [graph_of(since), named_like(graph_of(since), graph)]
+    *old, new = _blueprints(graphs, given, getattr(since, "name", name) if name else None)
+    entries = list(changes(old[0].steps, new.steps) if old else map(whole, new.steps))
+    title = ("Changes to make" if old else "Build sheet") + (
+        f" {'in' if old else 'for'} {name}" if name else ""
+    )
+    outline = Outline(
+        title,
+        remarks(entries, lambda step: step.cannot),
+        remarks(entries, lambda step: step.notes),
+        sections(entries),
+        _footnotes(entries, new, graphs),
+    )
+    return BuildSheet(outline, entries, new, (service, recordings), is_changes=bool(old))
+
+
+def _blueprints(graphs: Sequence[Graph], given: Sequence[Definition], prefix: str | None) -> list[Blueprint]:
+    nodes = [node for graph in graphs for node in graph.nodes.values()]
+    keeping = [each for node in nodes for each in node.traits.fences if node.sheet().shows_categories]
+    store = FenceStore((each for node in nodes for each in node.traits.fences), keeping=keeping)
+    # A service that was pasted as Python has lost what its export said, and that has not changed on the server.
+    known = next(filter(None, map(export_of, graphs)), ServiceExport({}))
+    exports = [export_of(graph) or known for graph in graphs]
+    return [
+        Blueprint(graph, given or input_definitions(graph, export), export, store, prefix or "Feed")
+        for graph, export in zip(graphs, exports, strict=True)
+    ]
+
+
+def _footnotes(entries: Sequence[Entry], new: Blueprint, graphs: Sequence[Graph]) -> list[str]:
     notes = [] if entries else ["There is nothing to change."]
-    is_one_export = export_of(graphs[0]) is export_of(graphs[1])
-    if not is_one_export and any(WITHHELD in step.parameters.values() for step in steps):
+    typed = (
+        text
+        for entry in entries
+        for label, (text, _) in entry.settings.items()
+        if re.search("Condition|^When", label)
+    )
+    if len(graphs) == 1 and any(re.search("'|NULL", text) for text in typed):
+        notes.append(_HOW_TO_TYPE)
+    are_two_exports = len(set(filter(None, map(export_of, graphs)))) > 1
+    if are_two_exports and any(WITHHELD in step.parameters.values() for step in new.steps):
         notes.append("Properties that may be secret were not compared.")
-    title = "Changes to make" + (f" in {name}" if name and name not in graphs[-1].nodes else "")
-    return BuildSheet(title, entries, is_changes=True, notes=notes)
-
-
-def _whole(step: Step, change: Literal["", "add"]) -> _Entry:
-    return _Entry(
-        step, change, {label: (value, None) for label, value in step.settings().items()}, step.warnings
-    )
-
-
-def _changes(old: Sequence[Step], new: Sequence[Step]) -> Iterator[_Entry]:
-    before, after = (
-        {(step.node, step.processor == "Output"): step for step in steps} for steps in (old, new)
-    )
-    yield from (_Entry(step, "remove", {}, []) for key, step in before.items() if key not in after)
-    for key, step in after.items():
-        if key not in before:
-            yield _whole(step, "add")
-            continue
-        was, now = ({"Processor": each.processor} | each.settings() for each in (before[key], step))
-        settings: dict[str, tuple[str, str | None]] = {
-            label: (now.get(label, ""), was.get(label, ""))
-            for label in now | was
-            if now.get(label) != was.get(label)
-        }
-        for label, value in step.server_settings.items():
-            if (earlier := before[key].server_settings.get(label, value)) != value:
-                settings[label] = (value, earlier)
-        warnings = [each for each in step.warnings if each not in before[key].warnings]
-        if settings or warnings:
-            yield _Entry(step, "change", settings, warnings)
+    return notes

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import shapely
@@ -72,3 +72,9 @@ INSIDE, INTERSECTS = OPERATORS["inside"], OPERATORS["intersects"]
 def operator_named(name: str) -> Operator:
     """The operator of that name, in any letter case."""
     return OPERATORS[one_of(name, list(OPERATORS), "operator")]
+
+
+def split_operator(operator: str) -> tuple[Any, Any]:
+    """The server's `OUTSIDE_ALL` as `outside` and `all`. The second is None if it does not say."""
+    name = "".join(filter(str.isalpha, operator)).lower()
+    return (name[:-3], name[-3:]) if name.endswith(("any", "all")) else (name, None)

@@ -30,11 +30,6 @@ def crs_of(value: Any, option: str) -> CRS:
         ) from None
 
 
-def wkid(crs: CRS) -> str:
-    authority = crs.to_authority()
-    return authority[1] if authority else crs.name
-
-
 def on_arrays(function: Callable[..., Any], *arrays: np.ndarray) -> tuple[np.ndarray, ...]:
     """Call pyproj, which would read an array of one number as a scalar."""
     given = [array.tolist() for array in arrays] if len(arrays[0]) == 1 else arrays

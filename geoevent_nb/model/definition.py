@@ -229,6 +229,12 @@ def check_tags(tags: Mapping[str, str], fields: Iterable[str] | None = None) -> 
                 )
 
 
+def members_of(field: str, definitions: Iterable[Definition]) -> list[str]:
+    """The dotted fields that a group stands for, or else the field itself."""
+    known = dict.fromkeys(name for each in definitions for name in each.fields)
+    return [field] if field in known else [name for name in known if name.startswith(f"{field}.")] or [field]
+
+
 def common_definition(definitions: Sequence[Definition]) -> Definition:
     """The one definition of a frame that holds events of all of these. Only their dtypes may differ."""
     first = definitions[0]

@@ -16,7 +16,8 @@ from ..model.event import Event, new_event, plain
 from ..model.fields import DOUBLE
 from ..model.options import text
 from ..service.built_in import BuiltIn
-from ..service.traits import Outcome, Sheet, Traits
+from ..service.form import Form, Parameter, new_definition
+from ..service.traits import Outcome, Traits
 from .shared.places import Place
 
 NO_POINT = Outcome("null", "no point")
@@ -96,13 +97,13 @@ class AddXYZValues(BuiltIn):
         self.count_rows(NO_POINT, batch, np.isnan(columns[self._fields[0]]))
         return batch.derive(plan.output, columns)
 
-    def sheet(self) -> Sheet:
-        parameters = {
-            "Geometry Field": self._geometry,
-            **dict(zip(("X-Field", "Y-Field", "Z-Field"), self._fields, strict=True)),
-            "New GeoEvent Definition Name": self.output_name or "a new name",
-        }
-        return Sheet("Add XYZ Values", parameters)
+    form = Form(
+        "Add XYZ Values",
+        Parameter("Geometry Field", "geofield|inputGeometryField", "geometry", default="GEOMETRY"),
+        *(Parameter(f"{axis.upper()}-Field", f"{axis}field", axis, default=axis) for axis in "xyz"),
+        new_definition("gedName"),
+        exported_as="AddXYZValues|AddXYZ",
+    )
 
     def caption(self) -> str:
         return ", ".join(self._fields)

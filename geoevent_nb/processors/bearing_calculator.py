@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..expressions.reads import names_in
-from ..geometry.earth import GEOD, WGS84, compass, crs_of, degrees_of, on_arrays, segments, wkid
+from ..geometry.earth import GEOD, WGS84, compass, crs_of, degrees_of, on_arrays, segments
 from ..model.batch import Batch
 from ..model.columns import from_python
 from ..model.definition import Definition
@@ -17,11 +17,29 @@ from ..model.event import Event, new_event, plain
 from ..model.fields import DOUBLE, geometry_type
 from ..model.options import flag, text
 from ..service.built_in import BuiltIn
-from ..service.traits import Outcome, Sheet, Traits
+from ..service.form import WKID, Branch, Form, Parameter, Sheet, Switch, new_definition
+from ..service.traits import Outcome, Traits
 from .shared.places import Place, Spot, show_spot, spot
 
 NO_POINT = Outcome("null", "no point")
 SAME_PLACE = Outcome("null", "same place")
+
+
+def _end_of_line(option: str) -> Switch:
+    end, letter = option.title(), option[0]
+    pair = [
+        Parameter(f"{end} {axis.upper()} Field", f"{letter}{axis}Fld", option, index=index)
+        for index, axis in enumerate("xy")
+    ]
+    return Switch(
+        f"{end} Source",
+        f"{letter}src",
+        lambda settings: f"{end} Geometry" if isinstance(settings[option], str) else "Coordinates",
+        [
+            Branch(f"{end} Geometry", [Parameter(f"{end} Field", f"{letter}GeoFld", option)], "geo"),
+            Branch("Coordinates", pair, "coord"),
+        ],
+    )
 
 
 class _BearingPlan(NamedTuple):
@@ -133,25 +151,33 @@ class BearingCalculator(BuiltIn):
             {field: from_python(column, plan.output.fields[field]) for field, column in made.items()},
         )
 
+    form = Form(
+        "Bearing Calculator",
+        _end_of_line("origin"),
+        _end_of_line("destination"),
+        Switch(
+            "Create Bearing Segment",
+            "generateGeo",
+            lambda settings: "Yes" if settings["line"] else "No",
+            [
+                Branch(
+                    "Yes",
+                    [Parameter("Output Coordinate System WKID", "wkidout", "output_crs", WKID, None)],
+                    implies={"line": True},
+                ),
+                Branch("No"),
+            ],
+        ),
+        Parameter("Bearing Field Name", "newfld", "field", default="bearing"),
+        new_definition(),
+        exported_as="BearingCalculator|Bearing",
+    )
+
     def sheet(self) -> Sheet:
-        parameters: dict[str, object] = {}
-        for end, where in (("Origin", self._from), ("Destination", self._to)):
-            if isinstance(where, str):
-                parameters |= {f"{end} Source": f"{end} Geometry", f"{end} Field": where}
-            else:
-                parameters |= {
-                    f"{end} Source": "Coordinates",
-                    f"{end} X Field": where[0],
-                    f"{end} Y Field": where[1],
-                }
-        parameters |= {
-            "Create Bearing Segment": "Yes" if self._line else "No",
-            "Bearing Field Name": self._field,
-            "New GeoEvent Definition Name": self.output_name or "a new name",
-        }
-        if self._output_crs is not None:
-            parameters["Output Coordinate System WKID"] = wkid(self._output_crs)
-        return Sheet("Bearing Calculator", parameters)
+        return self.form.fill(
+            {**self.settings, "output_crs": self._output_crs},
+            cannot={"The server has no setting for the coordinates' system. Project them first.": self._crs},
+        )
 
     def caption(self) -> str:
         return f"from {show_spot(self._from)} to {show_spot(self._to)}"

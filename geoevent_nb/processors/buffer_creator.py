@@ -9,11 +9,10 @@ import shapely
 
 from ..geometry.buffers import QUARTER_SEGMENTS, buffered
 from ..geometry.drawing import FARTHEST, in_metres, plane_of
-from ..geometry.earth import wkid
 from ..geometry.units import LinearUnit, linear_unit
 from ..model.options import text
-from ..service.traits import Sheet
-from .shared.geometry_node import GeometryNode, ShapeRows, amount, show_amount
+from ..service.form import AMOUNT, WKID, Branch, Parameter, Sheet, Switch
+from .shared.geometry_node import UNIT, GeometryNode, ShapeRows, amount, geometry_form, show_amount
 
 
 class BufferCreator(GeometryNode):
@@ -54,7 +53,7 @@ class BufferCreator(GeometryNode):
     None
     """
 
-    _title, _result = "Buffer Creator", "buffer"
+    _result = "buffer"
     _why_none = "its buffer lies outside what the CRS can show"
 
     def __init__(
@@ -83,19 +82,29 @@ class BufferCreator(GeometryNode):
 
         return in_metres(draw, rows.shapes, rows.crs, rows.crs, self._plane)
 
+    form = geometry_form(
+        "Buffer Creator",
+        Parameter("Buffer Size", "bufferDistance", "size", AMOUNT),
+        Parameter("Buffer Size Units", "unit", "unit", UNIT, "meters"),
+        Switch(
+            "Create Geodesic Buffer",
+            "useSameProjection",
+            lambda settings: "Yes" if settings["crs"] is None else "No",
+            [
+                Branch(
+                    "No", [Parameter("Processing Coordinate System WKID", "bufferwkid", "crs", WKID, None)]
+                ),
+                Branch("Yes"),
+            ],
+        ),
+    )
+
     def sheet(self) -> Sheet:
-        parameters: dict[str, object] = {
-            "Buffer Size": show_amount(self._amounts[0]),
-            "Buffer Size Units": self._unit.label,
-            "Create Geodesic Buffer": "Yes" if self._plane is None else "No",
-        }
-        if self._plane is not None:
-            return self._sheet_with(parameters | {"Processing Coordinate System WKID": wkid(self._plane)})
-        return self._sheet_with(
-            parameters,
+        older = (
             "An older server has no geodesic buffer, and asks for a Buffer WKID. Choose a local projection: "
-            "Web Mercator shrinks buffers off the equator.",
+            "Web Mercator shrinks buffers off the equator."
         )
+        return self._filled({"crs": self._plane})._replace(notes=(older,) if self._plane is None else ())
 
     def caption(self) -> str:
         return f"{show_amount(self._amounts[0])} {self._unit.label}"

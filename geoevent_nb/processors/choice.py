@@ -13,7 +13,8 @@ from ..model.errors import InputError
 from ..model.event import Event
 from ..model.options import text
 from ..service.chain import Chain, branch
-from ..service.traits import Outcome, Sheet, Traits
+from ..service.form import CONDITION, Form, Parameter, Rows
+from ..service.traits import Outcome, Traits
 from .shared.spatial_node import ConditionNode
 
 NO_BRANCH = Outcome("dropped", "no branch")
@@ -95,9 +96,12 @@ class Choice(ConditionNode):
                 yield batch.take(taken).through(label)
         self.count_rows(NO_BRANCH, batch, left)
 
-    def sheet(self) -> Sheet:
-        clauses = {f"When: {label}": condition.describe() for label, condition in self._when.items()}
-        return Sheet("Choice", clauses | {"Otherwise": self._otherwise or "No"}, self._fence_warnings())
+    form = Form(
+        "Choice",
+        Rows("When", "", "when", CONDITION),
+        Parameter("Otherwise", "", "otherwise", default=None),
+        exported_as="",
+    )
 
     def caption(self) -> str:
         return ", ".join(self.traits.ports)

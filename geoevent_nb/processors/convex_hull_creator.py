@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 
 from ..geometry.earth import across_180
-from .shared.geometry_node import GeometryNode, ShapeRows
+from .shared.geometry_node import GeometryNode, ShapeRows, geometry_form
 
 
 class ConvexHullCreator(GeometryNode):
@@ -33,7 +33,8 @@ class ConvexHullCreator(GeometryNode):
     ['Polygon', 'LineString']
     """
 
-    _title, _result = "Convex Hull Creator", "convex hull"
+    _result = "convex hull"
+    form = geometry_form("Convex Hull Creator")
 
     def _make(self, rows: ShapeRows) -> np.ndarray:
         return across_180(shapely.convex_hull, rows.shapes, rows.crs)

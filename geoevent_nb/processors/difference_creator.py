@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 import shapely
 
-from .shared.overlay import OverlayNode
+from .shared.geometry_node import geometry_form
+from .shared.overlay import GEOFENCE, OverlayNode
 
 
 class DifferenceCreator(OverlayNode):
@@ -35,7 +36,8 @@ class DifferenceCreator(OverlayNode):
     ['LINESTRING (2 1, 5 1)', 'None']
     """
 
-    _title, _result = "Difference Creator", "difference"
+    _result = "difference"
+    form = geometry_form("Difference Creator", GEOFENCE)
     _why_none = "the fences cover all of it"
     _server_takes_several = False
 

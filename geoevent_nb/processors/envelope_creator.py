@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 
 from ..geometry.earth import across_180
-from .shared.geometry_node import GeometryNode, ShapeRows
+from .shared.geometry_node import GeometryNode, ShapeRows, geometry_form
 
 
 class EnvelopeCreator(GeometryNode):
@@ -33,7 +33,8 @@ class EnvelopeCreator(GeometryNode):
     ['POLYGON ((0 0, 2 0, 2 1, 0 1, 0 0))', 'None']
     """
 
-    _title, _result = "Envelope Creator", "envelope"
+    _result = "envelope"
+    form = geometry_form("Envelope Creator")
     _why_none = "its vertices all share one x or one y, so no rectangle fits them"
 
     def _make(self, rows: ShapeRows) -> np.ndarray:

@@ -14,7 +14,6 @@ from ..model.clock import (
     SECOND,
     Duration,
     duration,
-    in_seconds,
     show_duration,
     show_moment,
     timestamps,
@@ -25,7 +24,8 @@ from ..model.keys import encode, key_of
 from ..model.options import one_of, whole_number
 from ..model.state import Table
 from ..service.built_in import BuiltIn
-from ..service.traits import NO_TRACK_ID, Intervals, Memory, Outcome, Sheet, Traits
+from ..service.form import NUMBER, SECONDS, Form, Parameter, Sheet
+from ..service.traits import NO_TRACK_ID, Intervals, Memory, Outcome, Traits
 from .shared.intervals import clock_intervals, track_intervals
 from .shared.tracks import TrackKey, track_cache
 
@@ -155,15 +155,18 @@ class EventVolumeController(BuiltIn):
             opened, passed = interval
             yield Memory(f"{passed} of {self._max_events} used", since=opened, until=opened + self._interval)
 
+    form = Form(
+        "Event Volume Controller",
+        Parameter("Interval (seconds)", "interval", "interval", SECONDS),
+        Parameter("Max Events Per Interval", "maxEventsPerInterval|maxEvents", "max_events", NUMBER),
+    )
+
     def sheet(self) -> Sheet:
-        warnings = ['The server has no setting for align="clock".'] if self._on_grid else []
-        if self._interval % SECOND:
-            warnings.append("The server's interval is in seconds, and it may refuse a fraction.")
-        parameters = {
-            "Interval (seconds)": in_seconds(self._interval),
-            "Max Events Per Interval": self._max_events,
-        }
-        return Sheet("Event Volume Controller", parameters, tuple(warnings))
+        aligned = 'The server has no align="clock". There an interval starts with the event of a track.'
+        fraction = "The server's interval is in seconds, and it may refuse a fraction."
+        return self.form.fill(
+            self.settings, cannot={aligned: self._on_grid}, notes={fraction: self._interval % SECOND}
+        )
 
     def caption(self) -> str:
         return f"{self._max_events} per {show_duration(self._interval)}"

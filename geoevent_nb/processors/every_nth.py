@@ -14,7 +14,8 @@ from ..model.keys import encode, group, key_of
 from ..model.options import whole_number
 from ..model.state import Table
 from ..service.built_in import BuiltIn
-from ..service.traits import NO_TRACK_ID, Memory, Outcome, Sheet, Traits
+from ..service.form import Sheet
+from ..service.traits import NO_TRACK_ID, Memory, Outcome, Traits
 from .shared.tracks import TrackKey, track_cache
 
 SKIPPED = Outcome("dropped", "not its turn")
@@ -103,7 +104,7 @@ class EveryNth(BuiltIn):
 
     def sheet(self) -> Sheet:
         advice = "The server cannot thin by count. The Event Volume Controller thins by time."
-        return Sheet(None, {"n": self._n}, (advice,))
+        return Sheet(None, {"n": str(self._n)}, (advice,))
 
     def caption(self) -> str:
         return f"1 in {self._n}"

@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 
 from ..geometry.earth import across_180
-from .shared.geometry_node import GeometryNode, ShapeRows
+from .shared.geometry_node import GeometryNode, ShapeRows, geometry_form
 
 
 class FeatureToPoint(GeometryNode):
@@ -33,7 +33,8 @@ class FeatureToPoint(GeometryNode):
     'POINT (2 2)'
     """
 
-    _title, _result = "Feature to Point", "centroid"
+    _result = "centroid"
+    form = geometry_form("Feature to Point")
 
     def _make(self, rows: ShapeRows) -> np.ndarray:
         return across_180(shapely.centroid, rows.shapes, rows.crs)

@@ -10,8 +10,9 @@ from ..expressions.reads import names_read
 from ..expressions.values import Value
 from ..model.definition import Definition
 from ..model.event import Event
-from ..service.traits import Outcome, Sheet
-from .shared.calculated import Calculated, shown
+from ..service.form import FORMULA, Form, Parameter
+from ..service.traits import Outcome
+from .shared.calculated import TARGET_FIELD, Calculated, shown
 
 
 class FieldCalculator(Calculated):
@@ -73,8 +74,9 @@ class FieldCalculator(Calculated):
         given = ", ".join(f"{field} = {shown(value)}" for field, value in values.items())
         return f"{self._expression.text} has no value" + (f" for {given}" if given else "")
 
-    def sheet(self) -> Sheet:
-        return Sheet("Field Calculator", {"Expression": self._expression.text, **self._target_parameters()})
+    form = Form(
+        "Field Calculator", Parameter("Expression", "expression", "expression", FORMULA), TARGET_FIELD
+    )
 
     def caption(self) -> str:
         return f"{self._field} = {self._expression.text}"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,18 +10,49 @@ import pandas as pd
 
 from ..expressions.calculator import value_of
 from ..expressions.reads import names_in, reads_clock
+from ..expressions.terms import KINDS
 from ..expressions.values import Value, result_type
 from ..model.batch import Batch
 from ..model.clock import CLOCK
-from ..model.definition import Definition, check_tags
+from ..model.definition import STANDARD_TAGS, Definition, check_tags, members_of
 from ..model.errors import InputError, did_you_mean, listed
 from ..model.event import Event, new_event
-from ..model.fields import FieldType
+from ..model.fields import DATE, STRING, UNKNOWN, FieldType
 from ..model.options import text
 from ..service.built_in import BuiltIn
-from ..service.traits import ANY, Outcome, Sheet, Traits
+from ..service.form import AS_GIVEN, DEFINITION, FORMULA, Form, NewDefinition, Parameter, Rows, Server, Sheet
+from ..service.traits import ANY, Outcome, Traits
 
 NO_VALUE = Outcome("null", "no value")
+
+
+def _to_target(found: dict[str, Any], server: Server) -> dict[str, Any]:
+    """On the server the target definition has its own fields, types and tags, and no others."""
+    name = found["definition"]
+    if name not in server.definitions:
+        raise InputError(f"Its target definition {name!r} is not in the export. Export it with the service.")
+    target = server.definitions[name]
+    chosen = {
+        member: source and source + member.removeprefix(field)
+        for field, source in found["mapping"].items()
+        for member in members_of(field, [target])
+    }
+    if strays := [field for field in chosen if field and field not in target.fields]:
+        raise InputError(f"It maps to {listed(strays)}, which {name!r} does not have.")
+    return {
+        "mapping": {field: chosen.get(field) for field in target.fields},
+        "definition": name,
+        "tags": dict(target.tags) | {tag: None for tag in STANDARD_TAGS if tag not in target.tags},
+        "types": {field: kind for field, kind in target.fields.items() if kind in KINDS},
+    }
+
+
+def _spelled_out(source: str | None, wanted: str, definitions: Iterable[Definition]) -> str | None:
+    """A source, with the conversion between Date and String that the server would not make by itself."""
+    if source and any({value_of(source, each).type, wanted} == {DATE, STRING} for each in definitions):
+        is_field = any(each.find(source) for each in definitions) and not source.isidentifier()
+        return f"to{wanted}(${{{source}}})" if is_field else f"to{wanted}({source})"
+    return source
 
 
 class _MappingPlan(NamedTuple):
@@ -148,18 +179,36 @@ class FieldMapper(BuiltIn):
             self.count_rows(NO_VALUE, batch, np.asarray(pd.isna(columns[target])) > was_null)
         return batch.derive(plan.output, columns, renamed=copied)
 
+    form = Form(
+        "Field Mapper",
+        Parameter("Source GeoEvent Definition", "inputGeoEventDefinition", None, DEFINITION),
+        Parameter("Target GeoEvent Definition", "outputGeoEventDefinition", "definition", AS_GIVEN),
+        Rows("Field", "outputFields", "mapping", FORMULA, "inputFields"),
+        finish=_to_target,
+    )
+
     def sheet(self) -> Sheet:
-        parameters: dict[str, object] = {"Target GeoEvent Definition": self.output_name or "a new definition"}
-        for target, source in (self._mapping or {}).items():
-            label = f"{target} ({self._types[target]})" if target in self._types else target
-            parameters[label] = source or ""
-        if self._mapping is None:
-            parameters["Fields"] = "each source field to the target of the same name"
-        if self._tags:
-            parameters["Tags on the target"] = ", ".join(
-                f"{tag} on {field}" for tag, field in self._tags.items()
-            )
-        return Sheet("Field Mapper", parameters)
+        sources = [source for source, _ in self.planned()]
+        target = next((plan.output for _, plan in self.planned()), None) or self._target_by_settings()
+        given = self._mapping or {field: field for field in target.fields}
+        mapping = {
+            field: _spelled_out(source, target.fields[field], sources) for field, source in given.items()
+        }
+        names = dict.fromkeys(source.name for source in sources)
+        several = f"A Field Mapper has one source definition, and {listed(names)} reach this one. Make one for each."
+        converted = listed(str(source) for field, source in mapping.items() if source != given[field])
+        converts = "The server's Field Mapper does not convert between Date and String by itself"
+        unchecked = "With no feed, the fields that go into it were not checked."
+        return self.form.fill(
+            {"definition": NewDefinition(self.output_name, target), "mapping": mapping},
+            cannot={several: len(names) > 1},
+            notes={f"{converts}, so the sheet has {converted}.": mapping != given, unchecked: not sources},
+        )
+
+    def _target_by_settings(self) -> Definition:
+        """As much of its output definition as is known with no feed."""
+        fields = {field: self._types.get(field, UNKNOWN) for field in self._mapping or ()}
+        return Definition.trusted(self.output_name or "", fields, self._tags, False)
 
     def caption(self) -> str:
         fields = "all fields" if self._mapping is None else f"{len(self._mapping)} fields"

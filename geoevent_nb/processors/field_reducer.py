@@ -5,12 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from ..model.batch import Batch
-from ..model.definition import Definition
+from ..model.definition import Definition, members_of
 from ..model.errors import InputError
 from ..model.event import Event, new_event
 from ..model.options import names, text
 from ..service.built_in import BuiltIn
-from ..service.traits import Sheet, Traits
+from ..service.form import Form, Kind, Parameter, Server, Sheet, new_definition
+from ..service.traits import Traits
+
+
+def _with_members(text: str, server: Server) -> list[str]:
+    """On the server, removing a group removes its members."""
+    return [
+        each for field in names(text, "fields") for each in members_of(field, server.definitions.values())
+    ]
 
 
 class FieldReducer(BuiltIn):
@@ -53,12 +61,14 @@ class FieldReducer(BuiltIn):
     def handle_batch(self, batch: Batch) -> Batch:
         return batch.derive(self.plan(batch.definition))
 
+    form = Form(
+        "Field Reducer",
+        new_definition(label="Resulting GeoEvent Definition Name"),
+        Parameter("Fields to Remove", "fields", "remove", Kind(",".join, _with_members)),
+    )
+
     def sheet(self) -> Sheet:
-        parameters = {
-            "Resulting GeoEvent Definition Name": self.output_name or "a new name",
-            "Fields to Remove": ",".join(self._remove),
-        }
-        return Sheet("Field Reducer", parameters)
+        return self.form.fill({"definition": self.output_name, "remove": self._remove})
 
     def caption(self) -> str:
         return f"without {', '.join(self._remove)}"

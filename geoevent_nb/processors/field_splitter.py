@@ -17,7 +17,8 @@ from ..model.event import Event, new_event
 from ..model.fields import OBJECT
 from ..model.options import text
 from ..service.built_in import BuiltIn
-from ..service.traits import Outcome, Sheet, Traits
+from ..service.form import Form, Parameter, Sheet, new_definition
+from ..service.traits import Outcome, Traits
 
 NO_ELEMENTS = Outcome("null", "no elements")
 
@@ -91,16 +92,19 @@ class FieldSplitter(BuiltIn):
         column[sizes[rows] > 0] = elements
         return batch.take(rows).numbered().derive(output, {field: column})
 
+    form = Form(
+        "Multicardinal Field Splitter",
+        Parameter("Field to Split", "", "field"),
+        new_definition(),
+        exported_as="",
+        is_add_on=True,
+    )
+
     def sheet(self) -> Sheet:
-        parameters = {
-            "Field to Split": self._field,
-            "New GeoEvent Definition Name": self.output_name or "(one that is not yet in use)",
-        }
-        warning = (
-            "This is an add-on from Esri. Deploy it to the server first. It also adds the field childIndex, and "
-            "makes each member of a group a field of its own."
+        more = (
+            "The server also adds the field childIndex, and makes each member of a group a field of its own."
         )
-        return Sheet("Multicardinal Field Splitter", parameters, (warning,))
+        return self.form.fill(self.settings, notes={more: True})
 
     def caption(self) -> str:
         return f"each of {self._field}"

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import PurePath
 from typing import Literal
 
 import numpy as np
@@ -19,8 +18,8 @@ from ..model.event import Event
 from ..model.keys import encode, key_of
 from ..model.options import text
 from ..service.built_in import BuiltIn
-from ..service.traits import Sheet
-from .shared.enrichment import NO_KEY, NO_MATCH, Enrichment, Plan
+from ..service.form import AS_GIVEN, Form, LookupTable, Parameter, Sheet
+from .shared.enrichment import ENRICHMENT, NO_KEY, NO_MATCH, Enrichment, Plan
 
 
 class FileEnricher(BuiltIn):
@@ -109,11 +108,23 @@ class FileEnricher(BuiltIn):
     def sandbox(self) -> None:
         self._lookup = self._lookup.for_replay()
 
+    form = Form(
+        "Field Enricher (File)",
+        Parameter("Registered Folder", "dataStoreName", None, AS_GIVEN),
+        # The name is of a file on the server, so it is never opened from here.
+        Parameter(
+            "File Name",
+            "dataSourceName",
+            "file",
+            AS_GIVEN._replace(read=lambda name, server: server.layer(name)),
+        ),
+        Parameter("File Join Field", "dataJoinFieldName", "file_field"),
+        *ENRICHMENT,
+    )
+
     def sheet(self) -> Sheet:
-        path = PurePath(self._table.path or "")
-        parameters = {"File Name": path.name, "File Join Field": self._lookup.field}
-        advice = "The file must be in a registered folder, with names on line 1 and types on line 2."
-        return Sheet("Field Enricher (File)", parameters | self._enrichment.parameters(), (advice,))
+        table = LookupTable(self._table, (self._lookup.field, *self._enrichment.fields), is_file=True)
+        return self.form.fill({**self.settings, **self._enrichment.form_settings(), "file": table})
 
     def caption(self) -> str:
         return f"{', '.join(self._enrichment.fields)} by {self._enrichment.event_field}"

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from ..expressions.conditions import Condition, as_condition
 from ..model.batch import Batch
 from ..model.event import Event
-from ..service.traits import Outcome, Sheet, Traits
+from ..service.form import CONDITION, Form, Parameter
+from ..service.traits import Outcome, Traits
 from .shared.spatial_node import ConditionNode
 
 FALSE = Outcome("dropped", "condition false")
@@ -60,8 +61,7 @@ class Filter(ConditionNode):
         self.count_rows(FALSE, batch, ~(true | unknown))
         return batch.take(true)
 
-    def sheet(self) -> Sheet:
-        return Sheet("Filter", {"Conditions": self._condition.describe()}, self._fence_warnings())
+    form = Form("Filter", Parameter("Conditions", "", "condition", CONDITION), exported_as="")
 
     def caption(self) -> str:
         return self._condition.describe()

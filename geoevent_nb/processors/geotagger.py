@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from ..geofences.index.fence_index import FenceIndex
 from ..geofences.index.matches import Matches
 from ..geofences.query import SpatialQuery
-from ..geofences.relations import SpatialOperator, operator_named
+from ..geofences.relations import SpatialOperator, operator_named, split_operator
 from ..geofences.store import Geofences, as_geofences
 from ..model.batch import Batch
 from ..model.clock import CLOCK
@@ -27,7 +27,20 @@ from ..model.errors import InputError
 from ..model.event import Event, new_event
 from ..model.fields import LIST, STRING, TEXT, UNKNOWN, FieldType
 from ..model.options import flag, one_of, text
-from ..service.traits import Outcome, Sheet, Traits
+from ..service.form import (
+    FENCES,
+    YES_NO,
+    Branch,
+    Form,
+    Kind,
+    Parameter,
+    Server,
+    Sheet,
+    Switch,
+    new_definition,
+    options,
+)
+from ..service.traits import Outcome, Traits
 from .shared.location_caches import SourceFields
 from .shared.spatial_node import SpatialNode
 
@@ -38,6 +51,13 @@ NO_MATCH = Outcome("null", "no fence matched")
 TAGGED_FIRST = Outcome("note", "tagged on a first event")
 
 FORMATS = {"delimited": "Delimited Value", "list": "List", "group": "Group"}  # With the Manager's labels.
+
+
+def _any_operator(text: str, server: Server) -> str:
+    operator, match = split_operator(text)
+    if match == "all":
+        raise InputError("A GeoTagger with an ALL operator is not understood.")
+    return str(operator)
 
 
 class _TagPlan(NamedTuple):
@@ -60,6 +80,8 @@ class GeoTagger(SpatialNode):
         *Spatial Operator*: one of those of `spatial`, in any letter case.
     field : str, default "geotags"
         *GeoTag Field Name*.
+    target : {"any", "existing"}
+        *Target Field*. By default `field` is added if the events lack it. With "existing", that is an error.
     format : {"delimited", "list", "group"}, default "delimited"
         *GeoTag Format*: names joined by commas, a list of names, or a list of category and name.
     include_category : bool, default False
@@ -87,6 +109,7 @@ class GeoTagger(SpatialNode):
         operator: SpatialOperator = "inside",
         *,
         field: str = "geotags",
+        target: Literal["any", "existing"] = "any",
         format: Literal["delimited", "list", "group"] = "delimited",
         include_category: bool = False,
         geometry: str = "GEOMETRY",
@@ -95,6 +118,7 @@ class GeoTagger(SpatialNode):
     ) -> None:
         self._query = SpatialQuery(operator_named(operator), as_geofences(fences), text(geometry, "geometry"))
         self._field = text(field, "field")
+        self._must_exist = one_of(target, ("any", "existing"), "target") == "existing"
         if field == CLOCK:
             raise InputError(f"{CLOCK!r} is the clock, not a field. Give field= another name.")
         self._format = TagFormat(
@@ -106,6 +130,8 @@ class GeoTagger(SpatialNode):
 
     def prepare(self, definition: Definition) -> _TagPlan:
         field, kind = definition.find(self._field) or self._field, self._format.kind
+        if self._must_exist:
+            definition.resolve(self._field)
         if (existing := definition.fields.get(field, kind)) not in (kind, UNKNOWN):
             raise InputError(
                 f"{definition.name!r} already has a {existing} field {field!r}, which cannot hold a {kind} "
@@ -161,18 +187,49 @@ class GeoTagger(SpatialNode):
         self.count_rows(NO_MATCH, batch, answerable & ~tagged)
         return batch.derive(plan.output, {plan.field: tags[0] if len(tags) == 1 else stack(tags)})
 
+    form = Form(
+        "GeoTagger",
+        Parameter("Geometry Field", "geometryFieldName", "geometry", default="GEOMETRY"),
+        Parameter("Geofence(s)", "geofence", "fences", FENCES),
+        Parameter(
+            "Spatial Operator",
+            "spatialOperator",
+            "operator",
+            Kind(lambda name: f"{name.title()} Any", _any_operator),
+        ),
+        Switch(
+            "Target Field",
+            "resultDestination|targetField",
+            lambda settings: f"{settings['target']} field",
+            [
+                Branch(
+                    "New Field",
+                    [
+                        Parameter("GeoTag Field Name", "geotagFieldName", "field", default="GeoTags"),
+                        new_definition("geotagEventDefinitionName"),
+                    ],
+                ),
+                Branch(
+                    "Existing Field",
+                    [Parameter("Existing Field Name", "existingFieldName|geotagFieldName", "field")],
+                    implies={"target": "existing"},
+                ),
+            ],
+        ),
+        Parameter("GeoTag Format", "geotagFieldType", "format", options(FORMATS), "delimited"),
+        Parameter("Include Geofence Category in GeoTag", "useCategory", "include_category", YES_NO, "Yes"),
+    )
+
     def sheet(self) -> Sheet:
-        query = self._query
-        parameters = {
-            "Geometry Field": query.geometry,
-            "Geofence(s)": query.fences.pattern(),
-            "Spatial Operator": f"{query.operator.name.title()} Any",
-            "GeoTag Field Name": self._field,
-            "GeoTag Format": FORMATS[self._format.name],
-            "Include Geofence Category in GeoTag": "Yes" if self._format.include_category else "No",
-            "New GeoEvent Definition Name": self.output_name or "(one that is not yet in use)",
-        }
-        return Sheet("GeoTagger", parameters, self._fence_warnings())
+        found = [plan.field in source.fields for source, plan in self.planned()]
+        exists = all(found) if found else self._must_exist
+        settings = {"fences": self._query.fences, "operator": self._query.operator.name}
+        renames = "When it writes to an existing field, the server keeps the definition. Rename it with a Field Mapper."
+        sheet = self.form.fill(
+            {**self.settings, **settings, "target": "existing" if exists else "new"},
+            cannot={renames: exists and self.output_name},
+        )
+        return sheet._replace(shows_categories=self._format.include_category or self._format.name == "group")
 
     def caption(self) -> str:
         return f"{self._query.operator.name} → {self._field}"

@@ -9,7 +9,8 @@ from ..model.batch import Batch
 from ..model.event import Event
 from ..model.options import text
 from ..service.built_in import BuiltIn
-from ..service.traits import Outcome, Sheet, Traits
+from ..service.form import DEFINITION, Form, Parameter
+from ..service.traits import Outcome, Traits
 
 OTHER_DEFINITION = Outcome("dropped", "other definition")
 
@@ -60,8 +61,9 @@ class Input(BuiltIn):
     def name_after(self, name: str) -> str | None:
         return name if self._wanted in (None, name) else None
 
-    def sheet(self) -> Sheet:
-        return Sheet("Input", {"GeoEvent Definition Name": self._wanted or "any"})
+    form = Form(
+        "Input", Parameter("GeoEvent Definition Name", "", "definition", DEFINITION, None), exported_as=""
+    )
 
     def caption(self) -> str:
         return self._wanted or "every feed"

@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 import shapely
 
-from .shared.overlay import OverlayNode
+from .shared.geometry_node import geometry_form
+from .shared.overlay import GEOFENCE, OverlayNode
 
 
 class Intersector(OverlayNode):
@@ -35,7 +36,8 @@ class Intersector(OverlayNode):
     ['LINESTRING (1 1, 2 1)', 'None']
     """
 
-    _title, _result = "Intersector", "intersection"
+    _result = "intersection"
+    form = geometry_form("Intersector", GEOFENCE)
     _why_none = "it meets none of the fences"
     _far_events_count = False
 

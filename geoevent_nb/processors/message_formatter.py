@@ -17,11 +17,12 @@ from ..model.definition import Definition
 from ..model.event import Event, new_event
 from ..model.fields import STRING
 from ..service.built_in import BuiltIn
+from ..service.form import Form, Parameter
 from ..service.markup import shortened
-from ..service.traits import Outcome, Sheet, Traits
+from ..service.traits import Outcome, Traits
 
 LEFT_BLANK = Outcome("note", "null in the message")
-_LABELS = {"body": "Message", "subject": "Mail Subject", "to": "Email Recipients"}
+_FIELDS = ("body", "subject", "to")
 
 
 class _Plan(NamedTuple):
@@ -64,13 +65,13 @@ class MessageFormatter(BuiltIn):
             field: Template(text, field, one_line=True) for field, text in headers.items() if text is not None
         }
         names = (name for template in self._templates.values() for name in template.names)
-        self.traits = Traits(reads=names_in(*names), writes=tuple(_LABELS), managed=True)
+        self.traits = Traits(reads=names_in(*names), writes=_FIELDS, managed=True)
 
     def prepare(self, definition: Definition) -> _Plan:
         values = {
             name: value for each in self._templates.values() for name, value in each.bind(definition).items()
         }
-        return _Plan(values, definition.derive(put=dict.fromkeys(_LABELS, STRING)))
+        return _Plan(values, definition.derive(put=dict.fromkeys(_FIELDS, STRING)))
 
     def handle(self, event: Event) -> Iterator[Event]:
         plan = self.plan(event.definition)
@@ -82,7 +83,7 @@ class MessageFormatter(BuiltIn):
             )
         else:
             self.say(lambda: f"wrote {message['body']!r}")
-        yield new_event(event.field_values | dict.fromkeys(_LABELS) | message, plan.output, event.clock)
+        yield new_event(event.field_values | dict.fromkeys(_FIELDS) | message, plan.output, event.clock)
 
     def handle_batch(self, batch: Batch) -> Batch:
         plan = self.plan(batch.definition)
@@ -92,12 +93,16 @@ class MessageFormatter(BuiltIn):
                 LEFT_BLANK, batch, np.any([pd.isna(column) for column in values.values()], axis=0)
             )
         message = {field: each.fill_columns(values, len(batch)) for field, each in self._templates.items()}
-        return batch.derive(plan.output, dict.fromkeys(_LABELS, nulls(STRING, len(batch))) | message)
+        return batch.derive(plan.output, dict.fromkeys(_FIELDS, nulls(STRING, len(batch))) | message)
 
-    def sheet(self) -> Sheet:
-        parameters = {_LABELS[field]: template.text for field, template in self._templates.items()}
-        warning = "On the server this is an output, so nothing can follow it, and it needs a mail server's settings."
-        return Sheet("Send an Email (output)", parameters, (warning,))
+    form = Form(
+        "Send an Email",
+        Parameter("Message", "textMessage", "body", default=""),
+        Parameter("Subject", "subject", "subject", default=None),
+        Parameter("Recipients", "to", "to", default=None),
+        exported_as="",
+        is_output=True,
+    )
 
     def caption(self) -> str:
         return shortened(" ".join(self._templates.get("subject", self._templates["body"]).text.split()), 60)

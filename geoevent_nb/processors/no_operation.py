@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from ..model.batch import Batch
 from ..model.event import Event
 from ..service.built_in import BuiltIn
-from ..service.traits import Sheet, Traits
+from ..service.form import Form
+from ..service.traits import Traits
 
 
 class NoOperation(BuiltIn):
@@ -37,8 +38,7 @@ class NoOperation(BuiltIn):
     def handle_batch(self, batch: Batch) -> Batch:
         return batch
 
-    def sheet(self) -> Sheet:
-        return Sheet("No Operation", {})
+    form = Form("No Operation")
 
     def caption(self) -> str:
         return "passes everything"

@@ -21,7 +21,8 @@ from ..model.keys import encode, group, key_of
 from ..model.options import text
 from ..model.state import Table
 from ..service.built_in import BuiltIn
-from ..service.traits import Memory, Outcome, Sheet, Traits
+from ..service.form import Sheet
+from ..service.traits import Memory, Outcome, Traits
 from .shared.tracks import TrackKey, track_cache
 
 ORPHAN_TAG = "ORPHAN"  # On the field that tells an orphan, so that it is known after any renaming.

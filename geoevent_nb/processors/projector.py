@@ -11,12 +11,12 @@ import numpy as np
 from pyproj import CRS, Transformer
 from pyproj.transformer import TransformerGroup
 
-from ..geometry.earth import WGS84, crs_of, transformed, transformer, wkid
+from ..geometry.earth import WGS84, crs_of, transformed, transformer
 from ..model.definition import Definition
 from ..model.errors import InputError
 from ..model.options import text, whole_number
-from ..service.traits import Sheet
-from .shared.geometry_node import GeometryNode, GeometryPlan, ShapeRows
+from ..service.form import NUMBER, WKID, Parameter, Sheet
+from .shared.geometry_node import GeometryNode, GeometryPlan, ShapeRows, geometry_form
 
 
 class Projector(GeometryNode):
@@ -48,7 +48,7 @@ class Projector(GeometryNode):
     [111319, 0, 7]
     """
 
-    _title, _result = "Projector", "projection"
+    _result = "projection"
     _why_none = "it lies outside what the new CRS can show"
 
     def __init__(
@@ -86,9 +86,20 @@ class Projector(GeometryNode):
             else transformer(crs, self._crs)
         )
 
+    form = geometry_form(
+        "Projector",
+        Parameter("Output Spatial Reference", "outwkid|outputSpatialReference", "crs", WKID),
+        *(
+            Parameter(
+                f"Step {at + 1} Geographic Transformation", names, "transformation", NUMBER, None, index=at
+            )
+            for at, names in enumerate(["transformation|geoTransformation", "transformation2"])
+        ),
+    )
+
     def sheet(self) -> Sheet:
-        steps = {f"Step {step} Geographic Transformation": code for step, code in enumerate(self._steps, 1)}
-        return self._sheet_with({"Output Spatial Reference": wkid(self._crs), **steps})
+        two = "The server takes two transformations at most. Use a second Projector for the rest."
+        return self._filled({"crs": self._crs, "transformation": self._steps}, {two: len(self._steps) > 2})
 
     def caption(self) -> str:
         return f"to {self._crs.name}"

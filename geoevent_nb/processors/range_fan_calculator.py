@@ -10,14 +10,35 @@ from pyproj import CRS
 
 from ..geometry.circles import fans_around
 from ..geometry.drawing import FARTHEST, plane_of
-from ..geometry.earth import WGS84, crs_of, wkid
+from ..geometry.earth import WGS84, crs_of
 from ..geometry.units import LinearUnit, linear_unit
 from ..model.definition import Definition
-from ..service.traits import Sheet
-from .shared.geometry_node import GeometryNode, ShapeRows, amount, show_amount
+from ..service.form import AMOUNT, WKID, Branch, Form, Parameter, Sheet, Switch
+from .shared.geometry_node import (
+    GEOMETRY_FIELD,
+    RESULT_FIELD,
+    UNIT,
+    GeometryNode,
+    ShapeRows,
+    amount,
+    show_amount,
+)
 from .shared.places import Place, Spot, spot
 
 _ACROSS_THE_ARC = np.linspace(-0.5, 0.5, 65)
+
+
+def constant_or_field(label: str, name: str, option: str) -> Switch:
+    """A measure as Esri's samples offer it. `name` is its property in an export."""
+    return Switch(
+        f"{label} Source",
+        f"{name}Source",
+        lambda settings: "Event" if isinstance(settings[option], str) else "Constant",
+        [
+            Branch("Constant", [Parameter(label, name, option, AMOUNT)]),
+            Branch("Event", [Parameter(f"{label} Field", f"{name}Event", option, AMOUNT)]),
+        ],
+    )
 
 
 class RangeFanCalculator(GeometryNode):
@@ -63,7 +84,7 @@ class RangeFanCalculator(GeometryNode):
     [10.0, -0.0045, 10.009, 0.0045]
     """
 
-    _title, _result = "Range Fan Calculator", "range fan"
+    _result = "range fan"
     _why_none = "a range fan needs a point, in a place that the CRS can show"
 
     def __init__(
@@ -118,30 +139,43 @@ class RangeFanCalculator(GeometryNode):
                 )
         return fans
 
+    form = Form(
+        "Range Fan Calculator",
+        Switch(
+            "Geometry Source",
+            "geosrc",
+            lambda settings: (
+                "Event Geometry" if isinstance(settings["geometry"], str) else "Coordinate Fields"
+            ),
+            [
+                Branch("Event Geometry", [GEOMETRY_FIELD], "event"),
+                Branch("Geometry Field", [Parameter("Geometry Field", "geoeventfld", "geometry")], "geodef"),
+                Branch(
+                    "Coordinate Fields",
+                    [
+                        Parameter("X Field", "xfield", "geometry", index=0),
+                        Parameter("Y Field", "yfield", "geometry", index=1),
+                    ],
+                    "coord",
+                ),
+            ],
+        ),
+        constant_or_field("Range", "range", "range"),
+        Parameter("Range Units", "units|unit", "unit", UNIT, "meters"),
+        constant_or_field("Bearing", "bearing", "bearing"),
+        constant_or_field("Arc Angle", "traversal", "arc"),
+        Parameter("Processing Coordinate System WKID", "wkidbuffer", "crs", WKID, None),
+        Parameter("Output Coordinate System WKID", "wkidout", "output_crs", WKID, None),
+        RESULT_FIELD,
+        exported_as="RangeFanCalculator|RangeFan",
+    )
+
     def sheet(self) -> Sheet:
-        where = self._geometry
-        parameters = (
-            {"Geometry Source": "Geometry Field", "Geometry Field": where}
-            if isinstance(where, str)
-            else {"Geometry Source": "Coordinate Fields", "X Field": where[0], "Y Field": where[1]}
-        )
-        reach, bearing, arc = map(show_amount, self._amounts)
-        parameters |= {
-            "Range": reach,
-            "Range Units": self._unit.label,
-            "Bearing": bearing,
-            "Arc Angle": arc,
-            "Processing Coordinate System WKID": "a projected CRS"
-            if self._plane is None
-            else wkid(self._plane),
-            "Output Coordinate System WKID": "the feed's"
-            if self._output_crs is None
-            else wkid(self._output_crs),
+        cannot = {
+            "The server measures in a projection. Give it the WKID of a local one.": self._plane is None,
+            "The server always replaces the geometry. Copy it first, with a Field Mapper.": self._field,
         }
-        warnings = ["The server measures in a projection. Choose a local one."] if self._plane is None else []
-        if self._field or self.output_name:
-            warnings.append("The server always replaces the geometry, and keeps the definition.")
-        return Sheet(self._title, parameters, tuple(warnings))
+        return self._filled({"crs": self._plane, "output_crs": self._output_crs}, cannot)
 
     def caption(self) -> str:
         reach, bearing, arc = map(show_amount, self._amounts)

@@ -10,8 +10,9 @@ from ..expressions.values import Value
 from ..model.definition import Definition
 from ..model.event import Event
 from ..model.options import text
-from ..service.traits import Outcome, Sheet
-from .shared.calculated import Calculated, shown
+from ..service.form import TEXT, Form, Kind, Parameter
+from ..service.traits import Outcome
+from .shared.calculated import TARGET_FIELD, Calculated, shown
 
 
 class RegexCalculator(Calculated):
@@ -77,9 +78,18 @@ class RegexCalculator(Calculated):
             return f"{self._source_field} is null"
         return f"nothing in {shown(source)} matches {self._pattern}"
 
-    def sheet(self) -> Sheet:
-        parameters = {"Field Name": f"${{{self._source_field}}}", "Regular Expression Pattern": self._pattern}
-        return Sheet("Field Calculator (Regular Expression)", parameters | self._target_parameters())
+    form = Form(
+        "Field Calculator (Regular Expression)",
+        Parameter(
+            "Field Name",
+            "targetFieldName|fieldName",
+            "source",
+            Kind(lambda field: field if field.startswith("${") else f"${{{field}}}", TEXT.read),
+        ),
+        Parameter("Regular Expression Pattern", "pattern", "pattern"),
+        TARGET_FIELD,
+        exported_as="FieldCalculator-RegEx",
+    )
 
     def caption(self) -> str:
         return f"{self._field} = {self._pattern} in {self._source_field}"

@@ -9,7 +9,7 @@ import shapely
 
 from ..geometry.earth import WGS84, across_180
 from ..geometry.validity import of_one_dimension
-from .shared.geometry_node import GeometryNode, ShapeRows
+from .shared.geometry_node import GeometryNode, ShapeRows, geometry_form
 
 
 class Simplifier(GeometryNode):
@@ -39,7 +39,8 @@ class Simplifier(GeometryNode):
     ('MultiPolygon', 2.0)
     """
 
-    _title, _result = "Simplifier", "repaired form"
+    _result = "repaired form"
+    form = geometry_form("Simplifier")
     _why_none = "it has no length or no area, so nothing valid is left of it"
 
     def _make(self, rows: ShapeRows) -> np.ndarray:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 import shapely
 
-from .shared.overlay import OverlayNode
+from .shared.geometry_node import geometry_form
+from .shared.overlay import GEOFENCE, OverlayNode
 
 
 class SymmetricDifferenceCreator(OverlayNode):
@@ -37,7 +38,8 @@ class SymmetricDifferenceCreator(OverlayNode):
     None
     """
 
-    _title, _result = "Symmetric Difference Creator", "symmetric difference"
+    _result = "symmetric difference"
+    form = geometry_form("Symmetric Difference Creator", GEOFENCE)
     _why_none = "it is the same as the fences, or is not of their kind (points, lines or polygons)"
     _far_fences_count = True
     _server_takes_several = False

@@ -14,7 +14,6 @@ from ..model.clock import (
     NEVER,
     Duration,
     duration,
-    in_seconds,
     show_duration,
     show_moment,
     timestamp,
@@ -28,7 +27,8 @@ from ..model.keys import encode, group, key_of
 from ..model.options import text
 from ..model.state import Cell, OrderedTable, Table
 from ..service.built_in import BuiltIn
-from ..service.traits import NO_TRACK_ID, Episodes, Memory, Outcome, Sheet, Traits
+from ..service.form import SECONDS, Form, Parameter, Sheet, options
+from ..service.traits import NO_TRACK_ID, Episodes, Memory, Outcome, Traits
 from .shared.detectors import (
     MODES,
     by_track,
@@ -352,15 +352,20 @@ class TrackGapDetector(BuiltIn):
                 clock, geometry, output = report
                 yield Memory(words, geometry, output.fields["geometry"].crs, clock)
 
+    form = Form(
+        "Track Gap Detector",
+        Parameter("Gap Notification Mode", "notificationMode", "mode", options(MODES), "on_change"),
+        Parameter("Gap Duration (seconds)", "gapDuration", "gap", SECONDS, "300"),
+        Parameter("Gap Detection Interval (seconds)", "detectionInterval", "check_every", SECONDS, "120"),
+        Parameter("Geometry Field", "geometryField", "geometry", default="GEOMETRY"),
+    )
+
     def sheet(self) -> Sheet:
-        parameters = {
-            "Gap Notification Mode": MODES[self._mode],
-            "Gap Duration (seconds)": in_seconds(self._gap),
-            "Gap Detection Interval (seconds)": in_seconds(self._every),
-            "Geometry Field": self._geometry or "",
+        cannot = {
+            "The server has no forget_after: it keeps every silent track until it is published again.": self._memory,
+            "The server copies the geometry. Remove it with a Field Reducer.": self._geometry is None,
         }
-        warning = "The server has no forget_after: it keeps every silent track until the service is published again."
-        return Sheet("Track Gap Detector", parameters, () if self._memory is None else (warning,))
+        return self.form.fill(self.settings, cannot=cannot)
 
     def caption(self) -> str:
         return f"silent for {show_duration(self._gap)}, checked every {show_duration(self._every)}"

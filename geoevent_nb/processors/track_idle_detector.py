@@ -10,13 +10,26 @@ import numpy as np
 from ..geometry.anchors import anchors
 from ..geometry.earth import GEOD
 from ..geometry.units import length, linear_unit
-from ..model.clock import SECOND, Duration, duration, in_seconds, show_duration, show_moment, timestamps
+from ..model.clock import SECOND, Duration, duration, show_duration, show_moment, timestamps
 from ..model.columns import Column
 from ..model.definition import Definition
+from ..model.errors import InputError
 from ..model.fields import BOOLEAN, DATE, DOUBLE, STRING
 from ..model.options import flag, text
-from ..service.traits import Episodes, Outcome, Sheet, Traits
-from .shared.detectors import ADD_ON, MODES, beside_source, spelled
+from ..service.form import (
+    AS_GIVEN,
+    NUMBER,
+    SECONDS,
+    YES_NO,
+    Form,
+    Parameter,
+    Server,
+    Sheet,
+    new_definition,
+    options,
+)
+from ..service.traits import Episodes, Outcome, Traits
+from .shared.detectors import MODES, beside_source, spelled
 from .shared.position_node import PositionNode, PositionPlan, Positions, Stepped
 
 NO_CHANGE = Outcome("dropped", "no change")
@@ -24,6 +37,12 @@ _FIELDS = {"idle": BOOLEAN, "idleDuration": DOUBLE, "idleStart": DATE}
 
 
 _Report = tuple[bool, int, int]
+
+
+def _without_suffix(found: dict[str, Any], server: Server) -> dict[str, Any]:
+    if found.pop("suffix") != "TrackIdle" and found["keep_fields"]:
+        raise InputError("Its output is named with a suffix of its own, which is not understood.")
+    return found
 
 
 class Stop(NamedTuple):
@@ -188,17 +207,33 @@ class TrackIdleDetector(PositionNode):
         since = int(state["start"])
         return f"{'idle' if state['idle'] else 'here'} since {show_moment(since)[11:]}", since
 
+    form = Form(
+        "Track Idle Detector",
+        Parameter("Idle Notification Mode", "notificationMode", "mode", options(MODES), "on_change"),
+        Parameter("Maximum time (seconds) allowed for idling", "idleLimit", "idle_limit", SECONDS, "300"),
+        Parameter("Tolerance (feet)", "tolerance", "tolerance", NUMBER, "120"),
+        Parameter("Keep Fields", "keepFields", "keep_fields", YES_NO, "No"),
+        Parameter("Accumulate Idle Duration", "accumulateIdleDuration", "accumulate", YES_NO, "Yes"),
+        Parameter(
+            "Report idle duration while not idle",
+            "reportIdleDurationWhileNotIdle",
+            "duration_when_moving",
+            YES_NO,
+            "Yes",
+        ),
+        new_definition("outdefname", "Output GeoEvent Definition Name"),
+        Parameter("Output GeoEvent Definition Suffix", "outGedSuffixName", "suffix", AS_GIVEN, "TrackIdle"),
+        exported_as="TrackIdleDetector|TrackIdle",
+        finish=_without_suffix,
+        is_add_on=True,
+    )
+
     def sheet(self) -> Sheet:
-        parameters = {
-            "Idle Notification Mode": MODES[self._mode].replace(" ", ""),
-            "Maximum time (seconds) allowed for idling": in_seconds(self._limit),
-            "Tolerance (feet)": round(self._metres / 0.3048),
-            "Keep Fields": "Yes" if self._keep_fields else "No",
-            "Accumulate Idle Duration": "Yes" if self._accumulate else "No",
-            "Report idle duration while not idle": "Yes" if self._duration_when_moving else "No",
-            "Output GeoEvent Definition Name": self.output_name,
-        }
-        return Sheet("Track Idle Detector", parameters, (ADD_ON,))
+        feet = round(self._metres / 0.3048, 6)
+        return self.form.fill(
+            {**self.settings, "tolerance": feet, "definition": self.output_name},
+            notes={"The server's tolerance is in feet, and it may refuse a fraction.": feet % 1},
+        )
 
     def caption(self) -> str:
         return f"within {self._tolerance} for {show_duration(self._limit)}"

@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 import shapely
 
-from .shared.overlay import OverlayNode
+from .shared.geometry_node import geometry_form
+from .shared.overlay import GEOFENCE, OverlayNode
 
 
 class UnionCreator(OverlayNode):
@@ -35,7 +36,8 @@ class UnionCreator(OverlayNode):
     [(0.0, 0.0, 3.0, 2.0), (0.0, 0.0, 2.0, 2.0)]
     """
 
-    _title, _result = "Union Creator", "union"
+    _result = "union"
+    form = geometry_form("Union Creator", GEOFENCE)
     _far_fences_count = True
 
     def _overlay(self, shapes: np.ndarray, fences: np.ndarray) -> np.ndarray:

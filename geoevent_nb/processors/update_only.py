@@ -18,7 +18,8 @@ from ..model.fields import DATE, TEXT
 from ..model.keys import encode, group, key_of
 from ..model.state import Table
 from ..service.built_in import BuiltIn
-from ..service.traits import NO_TRACK_ID, Memory, Outcome, Sheet, Traits
+from ..service.form import AS_GIVEN, Form, Parameter
+from ..service.traits import NO_TRACK_ID, Memory, Outcome, Traits
 
 NOT_LATER = Outcome("dropped", "not later")
 NO_TIME = Outcome("dropped", "no time")
@@ -118,8 +119,8 @@ class UpdateOnly(BuiltIn):
         if (last := self.state.get(key)) is not None:
             yield Memory(f"latest {show_moment(last)}")
 
-    def sheet(self) -> Sheet:
-        return Sheet("Update Only", {}, ("This is an add-on from Esri. Deploy it to the server first.",))
+    # Clear Cache empties it once, when the node is saved.
+    form = Form("Update Only", Parameter("Clear Cache", "ClearCache", None, AS_GIVEN), is_add_on=True)
 
     def caption(self) -> str:
         return "later than the track's last"

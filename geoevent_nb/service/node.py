@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,8 @@ from ..model.errors import InputError
 from ..model.event import Event
 from ..model.state import Store, Table
 from .context import Context
-from .traits import Intervals, Memory, Outcome, Sheet, Traits
+from .form import Form, Sheet
+from .traits import Intervals, Memory, Outcome, Traits
 
 _MOST_PLANS = 256
 _TIMER = -1  # In place of a row number, for what a timer made.
@@ -31,6 +32,9 @@ class Node:
     """
 
     traits = Traits()
+    form: ClassVar[Form | None] = (
+        None  # Its parameters in GeoEvent Manager, for the build sheet and for exports.
+    )
     output_name: str | None = None  # The name of the output definition, or None if it keeps the input's.
     state: Any = ()  # Its main store, if it has one.
     port: str | None = None  # The branch that the last event took, for a node with ports.
@@ -185,8 +189,10 @@ class Node:
         return outputs
 
     def sheet(self) -> Sheet:
-        """How to build it in GeoEvent Manager."""
-        return Sheet(None, {}, (f"GeoEvent Server has no {type(self).__name__}.",))
+        """Its entry in the build sheet. Write this only if `form` needs more than the settings, or has a caveat."""
+        if self.form is None:
+            return Sheet(None, {}, (f"GeoEvent Server has no {type(self).__name__}.",))
+        return self.form.fill(self.settings)
 
     def caption(self) -> str:
         """Its main settings in a few words, for the diagram."""
@@ -249,6 +255,10 @@ class Node:
             plan = self._plans[key]
             self._latest_plan = definition, plan
         return plan
+
+    def planned(self) -> list[tuple[Definition, Any]]:
+        """Each definition that it has met, with its plan."""
+        return [(key[0] if isinstance(key, tuple) else key, plan) for key, plan in self._plans.items()]
 
     def say(self, words: Callable[[], str], **facts: Any) -> None:
         """Explain this event. `words` is called at once, but only when someone asks. `facts` feed the Stepper."""

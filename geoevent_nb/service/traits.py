@@ -145,14 +145,6 @@ class Outcome(NamedTuple):
 NO_TRACK_ID = Outcome("dropped", "no track id")
 
 
-class Sheet(NamedTuple):
-    """How to build a node in GeoEvent Manager."""
-
-    processor: str | None  # Its name there, or None where the server has nothing like it.
-    parameters: Mapping[str, object]  # Under the Manager's own labels, in its units.
-    warnings: tuple[str, ...] = ()
-
-
 def enters_and_exits(node: Any) -> list[SpatialQuery]:
     return node.traits.enters_and_exits
 

@@ -21,9 +21,10 @@ from ..model.fields import GEOMETRY, REAL, UNKNOWN, WHOLE, geometry_type, type_h
 from ..model.state import Cell, Table
 from ..schema.frames import to_frame
 from .context import Context
+from .form import Sheet
 from .hooks import ON_BATCH, ON_CLOCK, REMEMBERS, Drop, marked
 from .node import Node
-from .traits import Memory, Outcome, Sheet, Traits
+from .traits import Memory, Outcome, Traits
 from .user_frames import Returned, as_field, returned, samples
 from .user_state import held_under, is_container, items_of, snapshot
 
@@ -256,7 +257,12 @@ class UserNode(Node):
 
     def sheet(self) -> Sheet:
         advice = f"{type(self.user).__name__} is Python: the server needs a custom processor in Java."
-        return Sheet(None, {}, (advice,))
+        # It may have been given a key, and only numbers and flags are surely not one.
+        shown = {
+            option: str(value) if isinstance(value, bool | int | float | None) else "(not shown)"
+            for option, value in self.user.geoevent_construction.settings().items()
+        }
+        return Sheet(None, shown, (advice,))
 
     def caption(self) -> str:
         return "your own processor"

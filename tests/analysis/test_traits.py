@@ -8,7 +8,8 @@ from geoevent_nb.model.event import new_event
 from geoevent_nb.model.fields import LONG
 from geoevent_nb.model.state import Table
 from geoevent_nb.service.built_in import BuiltIn
-from geoevent_nb.service.traits import Memory, Outcome, Sheet, Traits
+from geoevent_nb.service.form import Sheet
+from geoevent_nb.service.traits import Memory, Outcome, Traits
 from tests.analysis.samples import IN, OUT, F, fixed_finding, found, track
 from tests.builders import feed, values
 

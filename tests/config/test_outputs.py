@@ -36,7 +36,8 @@ def test_the_emails_that_would_go_out(tmp_path):
     service = config.services["S"]
     sheet = ge.build_sheet(service)
     assert "hunter2" not in str([service, service._repr_svg_(), sheet, run.explain(0), pickle.dumps(service)])
-    assert sheet.table["processor"].unique().tolist() == ["Input", "Output"] and sheet.warnings == []
+    assert set(sheet.table["processor"]) == {"Input", "Output", "GeoEvent Definition"}
+    assert sheet.warnings == []
     assert ["out", "Output", "in", "Subject", "Truck ${TRACK_ID}"] in sheet.table.values.tolist()
 
 

@@ -193,6 +193,11 @@ CASES = [
 ]
 
 
+def typed(node):
+    table = ge.build_sheet(node).table.query("node == @node.name and parameter != 'Service'")
+    return table[["parameter", "value"]].replace(node.name, "", regex=True).values.tolist()
+
+
 @pytest.mark.parametrize(("xml", "expected"), CASES, ids=[type(expected).__name__ for _, expected in CASES])
 def test_carried_over(tmp_path, xml, expected):
     config = ge.read_config(
@@ -200,7 +205,8 @@ def test_carried_over(tmp_path, xml, expected):
     )
     assert config.unsupported["reason"].tolist() == []
     node = config.services["S"].node("n0")
-    assert type(node) is type(expected) and node.sheet() == expected.sheet()
+    assert type(node) is type(expected)
+    assert typed(node) == typed(expected)
 
 
 @pytest.mark.parametrize("source", ["event", "geodef", "coord"])

@@ -95,7 +95,12 @@ def test_repr_rebuilds_an_imported_service():
         (processor("FieldReducer"), "'fields' is missing"),
         (processor("FieldCalculator", expression="1 +", resultDestination="New Field"), "ends too soon"),
         (processor("FieldMapper", outputGeoEventDefinition="Gone"), "'Gone' is not in the export"),
-        (processor("FieldEnricher-FeatureService", service="Fleet", layer=0), "layers={'Fleet/0': table}"),
+        (
+            processor(
+                "FieldEnricher-FeatureService", service="Fleet", layer=0, dataJoinFieldName="a", fields="b"
+            ),
+            "layers={'Fleet/0': table}",
+        ),
         (processor("EventVolumeController", interval="hunter2"), "'interval' is not a number"),
         (f"<filter>{comparison('id', 'SOUNDS LIKE', 'a')}</filter>", "'SOUNDS LIKE'"),
         (f"<filter>{spatial('OUTSIDE')}</filter>", "ANY or ALL"),

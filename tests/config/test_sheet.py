@@ -4,7 +4,6 @@ import pandas as pd
 import pytest
 
 import geoevent_nb as ge
-from geoevent_nb.processors.field_enricher.processor import UNPUBLISHED
 from tests.builders import at, feed
 from tests.config.exports import YARDS, component, export, processor
 
@@ -73,23 +72,22 @@ def test_a_list_and_the_new_processors():
     )
     sheet = ge.build_sheet(chain)
     assert settings(sheet, "FieldSplitter")["Field to Split"] == "zones"
-    assert settings(sheet, "MessageFormatter") == {"Message": "${id}"}
-    advice = ["Test them by index", "add-on", "add-on", "this is an output"]
+    assert settings(sheet, "output")["Message"] == "${id}"
+    advice = ["Test them by index", "FieldSplitter, UpdateOnly: This is an add-on", "childIndex"]
     assert all(words in warning for words, warning in zip(advice, sheet.warnings, strict=True))
 
 
 @pytest.mark.parametrize("month", ["January", "July"])
 def test_the_recipe_for_local_time_gives_the_local_hour_and_day(month):
-    [warning] = ge.build_sheet(
-        ge.Filter("EXTRACT(HOUR FROM time AT TIME ZONE 'America/Chicago') >= 18")
-    ).warnings
+    evening = ge.Filter("EXTRACT(HOUR FROM due AT TIME ZONE 'America/Chicago') >= 18")
+    [warning] = ge.build_sheet(evening, feed(due=[at(0)])).warnings
     offset = re.search(rf"(-\d+) in {month}", warning)[1]
     hour, day = re.search(
         r"hour is (.*), and the day is (.*), with", warning.replace("OFFSET", offset)
     ).groups()
     times = pd.date_range(f"1 {month} 2024", periods=40, freq="5h", tz="America/Chicago")
     output = (ge.FieldCalculator(hour, "hour") | ge.FieldCalculator(day, "day")).process_batch(
-        feed(time=times)
+        feed(due=times)
     )
     assert (
         output["hour"].tolist() == times.hour.tolist()
@@ -104,10 +102,16 @@ def test_a_mapper_has_its_source_and_does_not_convert_dates():
     )
     sheet = ge.build_sheet(mapper, feed("GPS", time=[at(0)], note=["2024-05-01"]))
     assert settings(sheet, "FieldMapper")["Source GeoEvent Definition"] == "GPS"
-    assert [warning.split("write ")[1] for warning in sheet.warnings] == ["toString(time).", "toDate(note)."]
+    assert list(settings(sheet, "FieldMapper").values())[2:] == [
+        "toString(time)",
+        "toDate(note)",
+        "toString(time)",
+        "time",
+    ]
+    assert "does not convert" in sheet.warnings[0]
     unfed = ge.build_sheet(ge.FieldReducer(remove="v", definition="Less") | mapper)
     assert settings(unfed, "FieldMapper")["Source GeoEvent Definition"] == "Less"
-    assert "were not checked" in unfed.warnings[-1]
+    assert "were not checked" in str(unfed)
 
 
 def test_a_layers_address_is_split_as_the_manager_asks():
@@ -128,9 +132,9 @@ def test_an_imported_enricher_has_its_connection_with_or_without_the_layer(tmp_p
     sheet = ge.build_sheet(ge.read_config(export(tmp_path, enricher), layers=layers).services["S"])
     shown = list(settings(sheet, "n0").values())
     assert shown[:4] == list(where.values()) and {"truck", "driver"} <= set(shown)
-    assert UNPUBLISHED not in str(sheet)
+    assert "Publish as" not in str(sheet)
     for table in layers.values():
-        assert UNPUBLISHED in str(ge.build_sheet(ge.FieldEnricher(table, "truck", "id", "driver")))
+        assert "Publish as" in str(ge.build_sheet(ge.FieldEnricher(table, "truck", "id", "driver")))
 
 
 def test_what_may_be_secret_is_there_by_name_alone(tmp_path):
@@ -167,12 +171,11 @@ def test_two_sets_of_fences_in_one_category_are_filed_apart():
     )
     sheet = ge.build_sheet(ge.GeoTagger(YARDS.select("North")) | stay | ge.Intersector(YARDS.buffer("25m")))
     incident = settings(sheet, "IncidentDetector")
-    assert incident["Opening Condition"].endswith(" Yards/.*") and incident["Closing Condition"].endswith(
-        " Yards 2/.*"
-    )
+    assert incident["Opening Condition"] == "INSIDE ANY Yards/.*"
+    assert incident["Closing Condition"] == "OUTSIDE ALL Yards buffer 25m/North|South"
     assert settings(sheet, "GeoTagger")["Geofence(s)"] == "Yards/North"
-    assert "Yards 2/.*" in settings(sheet, "Intersector").values()
-    assert sheet.warnings[0].endswith("Import yards.buffer('25m') as the category Yards 2.")
+    assert settings(sheet, "Intersector")["Geofence"] == "Yards buffer 25m/North|South"
+    assert settings(sheet, "Yards buffer 25m")["Import"] == "geofences/Yards buffer 25m.geojson"
     bare = YARDS.frame.drop(columns="category")
     sheet = ge.build_sheet(ge.GeoTagger(bare[:1]) | ge.GeoTagger(bare[1:]) | ge.GeoTagger(bare[:1]))
     patterns = sheet.table.query("parameter == 'Geofence(s)'")["value"].tolist()
@@ -200,11 +203,12 @@ def test_only_what_changes():
 def test_a_change_to_the_fences_or_to_the_servers_settings():
     old = ge.GeoTagger(ge.Geofences(YARDS, first_event_triggers_exit=True, max_tracks=1000), "exit")
     table = ge.build_sheet(ge.GeoTagger(YARDS.buffer(25), "exit"), since=old).table
-    assert table[["parameter", "was", "value"]].values.tolist() == [
-        ["Geofence(s)", "Yards/.*", "Yards 2/.*"],
-        ["First GeoEvent triggers Exit (for the whole server)", "Yes", "No"],
-        ["maxCacheSize (for the whole server)", "1000", "more than there are tracks"],
+    assert table.query("change == 'change'")[["parameter", "was", "value"]].values.tolist() == [
+        ["Geofence(s)", "Yards/.*", "Yards buffer 25/North|South"],
+        ["First GeoEvent triggers Exit", "Yes", "No"],
+        ["maxCacheSize", "1000", "more than there are tracks"],
     ]
+    assert set(table.query("change == 'add'")["node"]) == {"Yards buffer 25"}
 
 
 def test_the_changes_of_a_fix_to_an_export():

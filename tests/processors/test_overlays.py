@@ -76,5 +76,5 @@ def test_replaced_fences_take_over():
 
 
 def test_the_sheet_warns_where_the_server_takes_one_fence():
-    assert "single geofence" in ge.DifferenceCreator(TWO).sheet().warnings[0]
-    assert ge.Intersector(TWO).sheet().warnings == ()
+    assert "single geofence" in ge.DifferenceCreator(TWO).sheet().cannot[0]
+    assert ge.Intersector(TWO).sheet().cannot == ()

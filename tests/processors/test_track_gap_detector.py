@@ -115,4 +115,4 @@ def test_a_wrong_year_in_continuous_mode_is_refused(play):
 def test_the_sheet_is_in_seconds_and_warns_of_forgetting():
     sheet = ge.TrackGapDetector("10min", forget_after="1h").sheet()
     assert sheet.parameters["Gap Duration (seconds)"] == "600"
-    assert "forget_after" in sheet.warnings[0]
+    assert "forget_after" in sheet.cannot[0]

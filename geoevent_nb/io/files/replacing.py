@@ -6,6 +6,7 @@ A caller writes a draft, which takes the place of the old file or folder when it
 from __future__ import annotations
 
 import errno
+import itertools
 import json
 import os
 import re
@@ -41,6 +42,14 @@ def local_path(path: PathLike) -> Path:
             f"A path that starts with {url[1]}:// is a URL. Write to a local or mounted folder, and upload that."
         )
     return Path(os.path.realpath(os.path.expanduser(path)))
+
+
+def free_name(label: str, taken: Iterable[str]) -> str:
+    """A user's label as a file's stem that every system accepts, numbered if it is among those taken."""
+    stem = re.sub(r"[^\w\- ]+", "_", label).encode()[:200].decode(errors="ignore").strip() or "_"
+    folded = {each.casefold() for each in taken}
+    numbered = (stem if number == 1 else f"{stem} ({number})" for number in itertools.count(1))
+    return next(each for each in numbered if each.casefold() not in folded and not _UNFIT_NAME.search(each))
 
 
 @contextmanager

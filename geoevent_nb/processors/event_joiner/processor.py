@@ -19,7 +19,8 @@ from ...model.keys import encode, key_of
 from ...model.options import flag, one_of, text, whole_number
 from ...model.state import OrderedTable
 from ...service.built_in import BuiltIn
-from ...service.traits import Memory, Outcome, Sheet, Traits
+from ...service.form import DEFINITION, NUMBER, YES_NO, Form, Parameter, Sheet, new_definition
+from ...service.traits import Memory, Outcome, Traits
 from .pairs import JoinPairs, growth, pair_with_evictions, pair_without_evictions
 
 NO_KEY = Outcome("dropped", "null key")
@@ -314,18 +315,33 @@ class EventJoiner(BuiltIn):
                 words = f"the record of {show_moment(event.clock)[11:]}"
                 yield Memory(words, event.geometry, kind.crs if kind else None, event.clock, band=name)
 
+    form = Form(
+        "Event Joiner",
+        Parameter(
+            "First GeoEvent Definition", "firstGeoEventDefinition|firstDefinition", "first", DEFINITION
+        ),
+        Parameter("First GeoEvent Definition Join Field", "firstJoinField", "first_field"),
+        Parameter(
+            "Second GeoEvent Definition", "secondGeoEventDefinition|secondDefinition", "second", DEFINITION
+        ),
+        Parameter("Second GeoEvent Definition Join Field", "secondJoinField", "second_field"),
+        new_definition(),
+        Parameter("Cache Size", "cacheSize|maxCacheSize", "cache_size", NUMBER, "1000"),
+        Parameter(
+            "Clear After Join", "clearAfterJoin|clearCacheAfterJoin", "clear_after_join", YES_NO, "Yes"
+        ),
+    )
+
     def sheet(self) -> Sheet:
-        parameters = {
-            "First GeoEvent Definition": self._names[0],
-            "First GeoEvent Definition Join Field": self._fields[0],
-            "Second GeoEvent Definition": self._names[1],
-            "Second GeoEvent Definition Join Field": self._fields[1],
-            "New GeoEvent Definition Name": self.output_name,
-            "Cache Size": self._capacity or "more than the number of keys",
-            "Clear After Join": "Yes" if self._clears else "No",
-        }
-        warnings = () if self._capacity else ("The server's cache always has a bound.",)
-        return Sheet("Event Joiner", parameters, warnings)
+        return self.form.fill(
+            {**self.settings, "definition": self.output_name, "cache_size": self._capacity or 1_000_000},
+            cannot={
+                'The server has no setting for on_full="purge". Give it room for every key.': self._purges
+            },
+            notes={
+                "The server's cache always has a bound. Keep it above the number of keys.": not self._capacity
+            },
+        )
 
     def caption(self) -> str:
         return " = ".join(f"{name}.{field}" for name, field in zip(self._names, self._fields, strict=True))

@@ -24,8 +24,9 @@ from ...model.keys import key_of
 from ...model.options import one_of, text, whole_number
 from ...model.state import Cell
 from ...service.built_in import BuiltIn
-from ...service.traits import Memory, Outcome, Sheet, values_in_words
-from ..shared.enrichment import NO_KEY, NO_MATCH, Enrichment, Plan
+from ...service.form import AS_GIVEN, MINUTES, NUMBER, Form, LookupTable, Parameter, Server, Sheet
+from ...service.traits import Memory, Outcome, values_in_words
+from ..shared.enrichment import ENRICHMENT, NO_KEY, NO_MATCH, Enrichment, Plan
 from .batch import NO_FIELDS, look_up, may_miss, rows_in_order
 from .record_cache import Cached, RecordCache
 
@@ -34,7 +35,11 @@ MISS = Outcome("note", "cache miss")
 STALE = Outcome("note", "stale value")  # A hit on a record that the table has changed since.
 EXPIRED = Outcome("note", "record expired")
 EVICTED = Outcome("evicted", "cache full")
-UNPUBLISHED = "Publish the table as a feature layer, or use a Field Enricher (File)."
+
+
+def _with_layer(found: dict[str, Any], server: Server) -> dict[str, Any]:
+    service = found.pop("service")
+    return found | {"layer": server.layer(f"{service}/{found['layer']}", service)}
 
 
 @dataclass(frozen=True)
@@ -301,24 +306,38 @@ class FieldEnricher(BuiltIn):
             else values_in_words(dict(zip(self._lookup.types, record, strict=True)))
         )
 
+    form = Form(
+        "Field Enricher (Feature Service)",
+        Parameter("Registered Connection", "dataStoreName", None, AS_GIVEN),
+        Parameter("Folder", "folder", None, AS_GIVEN),
+        Parameter("Service", "service", "service", AS_GIVEN),
+        Parameter("Layer", "layer", "layer", AS_GIVEN),
+        Parameter("Feature Layer Join Field", "dataJoinFieldName", "layer_field"),
+        *ENRICHMENT,
+        Parameter(
+            "Cache Refresh Time Interval (minutes)", "cacheRefreshTimeInterval", "cache_refresh", MINUTES, "1"
+        ),
+        Parameter("Maximum Number of Feature Records", "maxCacheSize", "max_records", NUMBER, "1000"),
+        finish=_with_layer,
+    )
+
     def sheet(self) -> Sheet:
-        url = self._lookup.layer.url
-        caveats = {
-            UNPUBLISHED: url is None,
-            "The server has no valid_from: it finds the rows that the layer has then.": self._lookup.layer.valid_from,
-            "The server has no setting for the order of eviction.": self._least_recent,
-            "The server's cache needs a maximum.": self._capacity is None,
-            "The server's refresh time is in minutes, and it may refuse a fraction.": self._refresh
-            % (60 * SECOND),
-        }
-        parameters = {
-            "Layer": url or "",
-            "Feature Layer Join Field": self._lookup.field,
-            **self._enrichment.parameters(),
-            "Cache Refresh Time Interval (minutes)": f"{self._refresh / SECOND / 60:.15g}",
-            "Maximum Number of Feature Records": "" if self._capacity is None else self._capacity,
-        }
-        return Sheet("Field Enricher (Feature Service)", parameters, tuple(filter(caveats.get, caveats)))
+        layer, is_unbounded = self._lookup.layer, self._capacity is None
+        settings = {**self.settings, **self._enrichment.form_settings()}
+        settings["layer"] = LookupTable(layer, (self._lookup.field, *self._enrichment.fields))
+        settings["max_records"] = 1_000_000 if is_unbounded else self._capacity
+        return self.form.fill(
+            settings,
+            cannot={
+                "The server has no valid_from: it finds the rows that the layer has then.": layer.valid_from
+            },
+            notes={
+                "The server has no setting for the order of eviction.": self._least_recent,
+                "The server's cache needs a maximum. Keep it above the number of keys.": is_unbounded,
+                "The server's refresh time is in minutes, and it may refuse a fraction.": self._refresh
+                % (60 * SECOND),
+            },
+        )
 
     def caption(self) -> str:
         return f"{', '.join(self._enrichment.fields)} by {self._enrichment.event_field}"

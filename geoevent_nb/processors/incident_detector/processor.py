@@ -28,7 +28,8 @@ from ...model.fields import TEXT, geometry_type
 from ...model.keys import key_of
 from ...model.options import flag, one_of, text
 from ...model.state import OrderedTable
-from ...service.traits import NO_TRACK_ID, Episodes, Memory, Sheet, Traits
+from ...service.form import CONDITION, SECONDS, YES_NO, Form, Parameter, Sheet, options, titled
+from ...service.traits import NO_TRACK_ID, Episodes, Memory, Traits
 from ..shared.detectors import beside_source, by_track, geometry_field, spelled, with_geometry
 from ..shared.places import crs_of_field
 from ..shared.spatial_node import ConditionNode
@@ -289,23 +290,38 @@ class IncidentDetector(ConditionNode):
         elif last is not None:
             yield last
 
+    form = Form(
+        "Incident Detector",
+        Parameter("Incident Name", "incidentName", "incident_name", default=None),
+        Parameter("Opening Condition", "openIncidentCondition", "open", CONDITION),
+        Parameter("Closing Condition", "closeIncidentCondition", "close", CONDITION, None),
+        Parameter(
+            "Severity", "alertType", "alert_type", titled("notification", "warning", "urgent"), "notification"
+        ),
+        Parameter("Incident Type", "incidentType", "incident_type", options(TYPES), "cumulative"),
+        Parameter(
+            "Geometry Type",
+            "geometryType",
+            "geometry_type",
+            titled("point", "multipoint", "polyline"),
+            "point",
+        ),
+        Parameter("Expiry Time (seconds)", "expiryTime", "expiry", SECONDS, "300"),
+        Parameter("Keep Source Fields", "keepFields|keepSourceFields", "keep_fields", YES_NO, "No"),
+        finish=lambda found, server: found | {"expiry": found["expiry"] or None},
+    )
+
     def sheet(self) -> Sheet:
-        parameters = {
-            "Incident Name": self._incident_name or self.name,
-            "Opening Condition": self._in_words[0],
-            "Closing Condition": "" if self._close is None else self._in_words[1],
-            "Severity": self._alert,
-            "Incident Type": TYPES[self._type],
-            "Geometry Type": self._shape.title(),
-            "Expiry Time (seconds)": "" if self._expiry is None else in_seconds(self._expiry),
-            "Keep Source Fields": "Yes" if self._keep_fields else "No",
+        settings = {
+            "incident_name": self._incident_name or self.name,
+            "expiry": self.settings["expiry"] or "365d",
         }
-        warnings = list(self._fence_warnings())
-        if self._expiry is None:
-            warnings.append("The server asks for an expiry. Give it one longer than any silence in the feed.")
-        if self.output_name != "incident" and not self._keep_fields:
-            warnings.append("The server names these records incident. Rename them with a Field Mapper.")
-        return Sheet("Incident Detector", parameters, tuple(warnings))
+        renames = "The server names these records incident. Rename them with a Field Mapper."
+        return self.form.fill(
+            {**self.settings, **settings},
+            cannot={renames: self.output_name != "incident"},
+            notes={"The server asks for an expiry, so the sheet gives it a year.": self._expiry is None},
+        )
 
     def caption(self) -> str:
         return self._in_words[0] if self._close is None else "from {} until {}".format(*self._in_words)

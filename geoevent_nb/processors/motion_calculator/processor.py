@@ -15,7 +15,7 @@ import shapely
 from ...geometry.earth import GEOD, WGS84, reproject, segments
 from ...geometry.units import linear_unit
 from ...model.batch import Batch
-from ...model.clock import NEVER, SECOND, Duration, duration, in_seconds, show_moment, timestamps
+from ...model.clock import NEVER, SECOND, Duration, duration, show_moment, timestamps
 from ...model.columns import Column
 from ...model.definition import Definition
 from ...model.errors import InputError
@@ -24,8 +24,10 @@ from ...model.fields import DATE, DOUBLE, geometry_type
 from ...model.keys import key_of
 from ...model.options import one_of, text
 from ...model.state import Cell, Table
-from ...service.traits import Outcome, Sheet, Traits
-from ..shared.detectors import ADD_ON, MODES, beside_source, by_track, limit_repeats, spelled, tick_from
+from ...service.form import SECONDS, YES_NO, Branch, Form, Parameter, Sheet, Switch, new_definition, titled
+from ...service.traits import Outcome, Traits
+from ..shared.detectors import MODES, beside_source, by_track, limit_repeats, spelled, tick_from
+from ..shared.geometry_node import UNIT
 from ..shared.position_node import PositionNode, PositionPlan, Positions, Stepped
 from ..shared.tracks import TrackKey
 from .motion import FIGURES, HOUR, MOTION, Motion, figures_of, geodesics, moved, moved_all
@@ -227,24 +229,61 @@ class MotionCalculator(PositionNode):
     def _state_in_words(self, state: np.void) -> tuple[str, int]:
         return f"{state['cumulativeDistance']:,.4g} {self._unit.label} so far", state["time"]
 
+    form = Form(
+        "Motion Calculator",
+        Parameter("Distance Unit", "distanceUnit", "unit", UNIT, "kilometers"),
+        Parameter("Geometry Type", "geometryType", "geometry_type", titled("point", "line"), "point"),
+        Switch(
+            "Count Notification Mode",
+            "notificationMode",
+            lambda settings: settings["mode"],
+            [
+                Branch("OnChange"),
+                Branch(
+                    "Continuous",
+                    [Parameter("Report Interval (seconds)", "reportInterval", "report_every", SECONDS, "10")],
+                    implies={"mode": "continuous"},
+                ),
+            ],
+        ),
+        Switch(
+            "Automatic Reset Cache",
+            "autoResetCache",
+            lambda settings: "No" if settings["reset_at"] is None else "Yes",
+            [
+                Branch("No"),
+                Branch(
+                    "Yes",
+                    [
+                        Parameter("Reset Cache at", "resetTime", "reset_at", default="00:00:00"),
+                        Parameter("Clear Cache", "clearCache", "clears", YES_NO, "Yes"),
+                    ],
+                ),
+            ],
+        ),
+        Parameter("Predictive Timespan (seconds)", "predictiveTimespan", "predict", SECONDS, "10"),
+        Parameter(
+            "Predictive Geometry Type",
+            "predictiveGeometryType",
+            "predict_as",
+            titled("point", "line"),
+            "point",
+        ),
+        new_definition(label="Resulting GeoEvent Definition Name"),
+        finish=lambda found, server: found if found.pop("clears", True) else found | {"reset_at": None},
+        is_add_on=True,
+    )
+
     def sheet(self) -> Sheet:
-        parameters = {
-            "Distance Unit": self._unit.label.title(),
-            "Geometry Type": self._shape.title(),
-            "Count Notification Mode": MODES[self._mode].replace(" ", ""),
-            **({"Report Interval (seconds)": in_seconds(self._every)} if self._mode == "continuous" else {}),
-            "Automatic Reset Cache": "No" if self._reset_at is None else "Yes",
-            **({} if self._reset_at is None else {"Reset Cache at": show_moment(self._reset_at)[11:]}),
-            "Predictive Timespan (seconds)": in_seconds(self._ahead),
-            "Predictive Geometry Type": self._predict_as.title(),
-            "Resulting GeoEvent Definition Name": self.output_name or "a new name",
-        }
-        warnings = [ADD_ON]
-        if self._unit.name not in ("kilometers", "miles", "nautical_miles"):
-            warnings.append("The server's units are kilometers, miles and nautical miles.")
-        if self._reset_at is not None:
-            warnings.append("The server reads the reset time in its own time zone, not in UTC.")
-        return Sheet("Motion Calculator", parameters, tuple(warnings))
+        reset_at = None if self._reset_at is None else show_moment(self._reset_at)[11:]
+        units = (
+            "The server's units are kilometers, miles and nautical miles. Convert with a Field Calculator."
+        )
+        return self.form.fill(
+            {**self.settings, "reset_at": reset_at, "clears": True},
+            cannot={units: self._unit.name not in ("kilometers", "miles", "nautical_miles")},
+            notes={"The server reads the reset time in its own time zone, not in UTC.": reset_at},
+        )
 
     def caption(self) -> str:
         return f"in {self._unit.label}"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,28 @@ from ...model.definition import Definition, check_tags
 from ...model.event import Event, new_event
 from ...model.options import text
 from ...service.built_in import BuiltIn
+from ...service.form import Branch, Form, Parameter, Sheet, Switch, new_definition
 from ...service.traits import Outcome, Traits
+
+TARGET_FIELD = Switch(
+    "Target Field",
+    "resultDestination",
+    lambda settings: "New Field" if settings["is_new"] else "Existing Field",
+    [
+        Branch(
+            "Existing Field", [Parameter("Existing Field Name", "existingFieldName", "field", default=None)]
+        ),
+        Branch(
+            "New Field",
+            [
+                Parameter("New Field Name", "newFieldName", "field", default=None),
+                Parameter("New Field Type", "newFieldType", "type", default=None),
+                Parameter("New Field Tag", "newFieldTag", "tag", default=None),
+                new_definition(),
+            ],
+        ),
+    ],
+)
 
 
 class _CalculationPlan(NamedTuple):
@@ -25,6 +46,7 @@ class _CalculationPlan(NamedTuple):
 
 
 class Calculated(BuiltIn):
+    form: ClassVar[Form]
     _null: Outcome
 
     def _write_to(
@@ -74,20 +96,22 @@ class Calculated(BuiltIn):
         self.count_rows(self._null, batch, np.asarray(pd.isna(column)))
         return batch.derive(output, {field: column})
 
-    def _target_parameters(self) -> dict[str, object]:
-        """The Manager must be told whether the field is new, which only a definition can show."""
-        known = [plan.is_new for plan in self._plans.values()]
-        is_new = any(known) if known else bool(self.traits.managed)
-        if not is_new:
-            return {"Target Field": "Existing Field", "Existing Field Name": self._field}
-        found = next((plan.value.type for plan in self._plans.values()), "the result's type")
-        return {
-            "Target Field": "New Field",
-            "New Field Name": self._field,
-            "New Field Type": str(self._type or found),
-            "New Field Tag": self._tag or "",
-            "New GeoEvent Definition Name": self.output_name or "any new name",
-        }
+    def sheet(self) -> Sheet:
+        # The Manager must be told whether the field is new, which only a definition can show.
+        plans = [plan for _, plan in self.planned()]
+        is_new = any(plan.is_new for plan in plans) if plans else bool(self.traits.managed)
+        kind = self._type or next((plan.value.type for plan in plans), None)
+        changes = (
+            f"The server cannot give the existing field {self._field} another type, a tag or a new definition. "
+            "Follow this node with a Field Mapper."
+        )
+        retypes = any(source.fields.get(plan.field, kind) != kind for source, plan in self.planned())
+        unknown = f"With no feed, it is not known whether {self._field} is a new field, or of what type."
+        return self.form.fill(
+            {**self.settings, "field": self._field, "type": kind, "is_new": is_new},
+            cannot={changes: not is_new and (retypes or self._tag or self.output_name)},
+            notes={unknown: kind is None},
+        )
 
 
 def shown(value: Any) -> str:

@@ -22,7 +22,6 @@ from .tracks import TrackKey
 
 MODES = {"on_change": "On Change", "continuous": "Continuous"}
 MOST_REPEATS = 10_000_000
-ADD_ON = "This is an add-on from Esri. Deploy it to the server first."
 
 
 def spelled(value: object, choices: Sequence[str], option: str) -> str:

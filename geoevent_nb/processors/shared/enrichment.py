@@ -17,6 +17,7 @@ from ...model.errors import InputError, did_you_mean, listed
 from ...model.event import Event, new_event
 from ...model.fields import GEOMETRY, OBJECT, REAL, UNKNOWN, WHOLE, FieldType, common_type
 from ...model.options import names, one_of, text
+from ...service.form import Branch, Parameter, Switch, new_definition
 from ...service.traits import Outcome, Traits
 
 NO_KEY = Outcome("null", "no join key")
@@ -24,6 +25,21 @@ NO_MATCH = Outcome("null", "no matching row")
 
 # A feed read from a file has Long and Double fields whatever the server's definition says, so these fit too.
 _NARROWER = {kind: kinds[:at] for kinds in (WHOLE, REAL) for at, kind in enumerate(kinds)}
+
+
+ENRICHMENT = (
+    Switch(
+        "Target Fields",
+        "resultDestination|targetFields",
+        lambda settings: f"{settings['target']} fields",
+        [
+            Branch("New Fields", [Parameter("Field Tags", "tags", "tags", default=None), new_definition()]),
+            Branch("Existing Fields", implies={"target": "existing"}),
+        ],
+    ),
+    Parameter("Enrichment Fields", "fields", "fields"),
+    Parameter("GeoEvent Join Field", "eventJoinFieldName", "event_field", default="TRACK_ID"),
+)
 
 
 class Enrichment:
@@ -37,6 +53,11 @@ class Enrichment:
         self.existing = one_of(target, ("new", "existing"), "target") == "existing"
         if self.existing and tags:
             raise InputError('tags apply to new fields only. Leave them out, or use target="new".')
+        if self.existing and definition is not None:
+            raise InputError(
+                'With target="existing" the server keeps the definition, and has no setting for its name. Leave '
+                f"definition out, and follow this node with FieldMapper(definition={definition!r})."
+            )
         self.tags = _tags_by_name(tags, self.fields)
         check_tags(self.tags, self.fields)
         self.definition = None if definition is None else text(definition, "definition")
@@ -70,18 +91,15 @@ class Enrichment:
             tags.setdefault("GEOMETRY", shape)
         return Plan(key, list(types), definition.derive(self.definition, put=types, tags=tags), False, {})
 
-    def parameters(self) -> dict[str, object]:
-        """Under GeoEvent Manager's labels."""
-        shared: dict[str, object] = {
-            "Target Fields": "Existing Fields" if self.existing else "New Fields",
-            "Enrichment Fields": ",".join(self.fields),
-            "GeoEvent Join Field": self.event_field,
-        }
-        if self.existing:
-            return shared
+    def form_settings(self) -> dict[str, object]:
+        """Its settings, as `ENRICHMENT` takes them."""
         tag_of = {field: tag for tag, field in self.tags.items()}
         tags = ",".join(tag_of.get(field, "") for field in self.fields).rstrip(",")
-        return shared | {"Field Tags": tags, "New GeoEvent Definition Name": self.definition or ""}
+        return {
+            "target": "existing" if self.existing else "new",
+            "fields": ",".join(self.fields),
+            "tags": tags,
+        }
 
     @property
     def without_a_record(self) -> str:

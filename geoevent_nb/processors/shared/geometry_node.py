@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from typing import ClassVar, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import shapely
@@ -11,6 +11,7 @@ from pyproj import CRS
 
 from ...expressions.reads import names_in
 from ...geometry.earth import is_on_earth, is_placed
+from ...geometry.units import linear_unit
 from ...model.batch import Batch
 from ...model.columns import from_python
 from ...model.definition import Definition
@@ -19,7 +20,8 @@ from ...model.event import Event, new_event
 from ...model.fields import GEOMETRY, UNKNOWN, geometry_type
 from ...model.options import flag, text
 from ...service.built_in import BuiltIn
-from ...service.traits import Outcome, Sheet, Traits
+from ...service.form import TEXT, YES_NO, Branch, Form, Kind, Parameter, Sheet, Switch, new_definition
+from ...service.traits import Outcome, Traits
 from .places import Number, Place, Spot, show_spot
 
 NO_GEOMETRY = Outcome("null", "no geometry")
@@ -27,6 +29,37 @@ BAD_NUMBER = Outcome("null", "null or out of range")
 NO_RESULT = Outcome("null", "no result")
 _OUTCOMES = (None, NO_GEOMETRY, BAD_NUMBER, NO_RESULT)
 _ROWS_AT_ONCE = 8192  # A circle has a hundred vertices, and each is in several arrays on its way.
+
+
+GEOMETRY_FIELD = Parameter("Geometry Field", "inputGeometryField", "geometry", default="GEOMETRY")
+RESULT_FIELD = Switch(
+    "Replace Geometry",
+    "replaceGeometry",
+    lambda settings: "Yes" if settings["field"] is None else "No",
+    [
+        Branch("Yes"),
+        Branch(
+            "No",
+            [
+                Parameter("New Geometry Field Name", "outputGeometryField", "field"),
+                Parameter(
+                    "Tag the New Geometry Field as Geometry",
+                    "outputGeometryFieldTagged",
+                    "tag_as_geometry",
+                    YES_NO,
+                    "No",
+                ),
+                new_definition(),
+            ],
+        ),
+    ],
+)
+UNIT = Kind(lambda unit: linear_unit(unit).label.title(), TEXT.read)
+
+
+def geometry_form(title: str, *parts: Parameter | Switch) -> Form:
+    """The form of a processor that reads one geometry and writes one, with any boxes of its own."""
+    return Form(title, GEOMETRY_FIELD, RESULT_FIELD, *parts)
 
 
 class GeometryPlan(NamedTuple):
@@ -60,7 +93,7 @@ class Amount(NamedTuple):
 class GeometryNode(BuiltIn):
     """A subclass writes `_make`. One event goes through it as an array of one, so events and batches cannot differ."""
 
-    _title: ClassVar[str]  # Its name in GeoEvent Manager.
+    form: ClassVar[Form]
     _result: ClassVar[str]  # What it makes, for explanations.
     _why_none: ClassVar[str] = "the result is empty"
     _amounts: tuple[Amount, ...] = ()
@@ -172,26 +205,26 @@ class GeometryNode(BuiltIn):
         return batch.derive(plan.output, {plan.field: from_python(made, plan.output.fields[plan.field])})
 
     def sheet(self) -> Sheet:
-        parameters: dict[str, object] = {
-            "Geometry Field": show_spot(self._geometry),
-            "Replace Geometry": "Yes" if self._field is None else "No",
-        }
-        if self._field is not None:
-            parameters |= {
-                "New Geometry Field Name": self._field,
-                "Tag the New Geometry Field as Geometry": "Yes" if self._tag else "No",
-                "New GeoEvent Definition Name": self.output_name or "a new name",
-            }
-        renames = self._field is None and self.output_name is not None
-        warning = (
+        return self._filled({})
+
+    def _filled(self, settings: Mapping[str, Any], cannot: Mapping[str, object] | None = None) -> Sheet:
+        """The entry in the sheet, with a subclass's own settings and caveats."""
+        field = self._field
+        renames = (
             "When it replaces the geometry, the server keeps the definition. Rename it with a Field Mapper."
         )
-        return Sheet(self._title, parameters, (warning,) if renames else ())
-
-    def _sheet_with(self, parameters: dict[str, object], *warnings: str) -> Sheet:
-        """The common parameters, and then a subclass's own."""
-        common = GeometryNode.sheet(self)
-        return Sheet(self._title, {**common.parameters, **parameters}, (*common.warnings, *warnings))
+        overwrites = (
+            f"The server writes over the geometry that it reads, or to a new field, and {field} is neither."
+        )
+        is_taken = any(plan.field in source.fields for source, plan in self.planned())
+        return self.form.fill(
+            {**self.settings, **settings},
+            cannot={
+                renames: self.output_name and not field,
+                overwrites: field and is_taken,
+                **(cannot or {}),
+            },
+        )
 
     def caption(self) -> str:
         return self._result if self._field is None else f"{self._result} as {self._field}"

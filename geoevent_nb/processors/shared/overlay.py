@@ -22,10 +22,11 @@ from ...geometry.threads import on_two_threads, slices
 from ...geometry.validity import are_invalid, of_one_dimension
 from ...model.columns import objects
 from ...model.options import text
-from ...service.traits import Sheet
+from ...service.form import FENCES, Parameter, Sheet
 from .geometry_node import GeometryNode, ShapeRows
 
 _ROWS_A_THREAD = 1024
+GEOFENCE = Parameter("Geofence", "geofence|geofences", "fences", FENCES)
 
 
 class OverlayNode(GeometryNode):
@@ -87,11 +88,9 @@ class OverlayNode(GeometryNode):
         )
 
     def sheet(self) -> Sheet:
-        names = self._fences.index_at(self.context.clock).full_names
-        warning = f"The server's {self._title} takes a single geofence, and this one has {len(names)}."
-        too_many = len(names) > 1 and not self._server_takes_several
-        pattern = names[0] if len(names) == 1 else self._fences.pattern()
-        return self._sheet_with({"Geofence": pattern}, *([warning] if too_many else []))
+        count = len(self._fences)
+        single = f"The server's {self.form.title} takes a single geofence, and this one has {count}. Unite them first."
+        return self._filled({"fences": self._fences}, {single: count > 1 and not self._server_takes_several})
 
     def caption(self) -> str:
         return f"{self._result} with {self._fences.pattern()}"

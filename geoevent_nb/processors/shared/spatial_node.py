@@ -11,7 +11,7 @@ import pandas as pd
 
 from ...expressions.conditions import Condition, leaves, with_fences
 from ...geofences.query import LocationSource, Sighting, SpatialQuery, Steps
-from ...geofences.store import Geofences, Settings
+from ...geofences.store import Geofences
 from ...model.batch import Batch, arrival_order
 from ...model.definition import Definition
 from ...model.event import Event
@@ -85,20 +85,6 @@ class SpatialNode(BuiltIn):
             if (found := query.find(step)) is not None and found.total():
                 facts.setdefault("mark", query.operator.holds)
         return facts
-
-    def _fence_warnings(self) -> tuple[str, ...]:
-        """For the build sheet: what is set on the server for all services, and not on this node."""
-        notes: dict[Any, Any] = {}
-        for query in self.traits.queries:
-            settings, name = query.fences.settings, query.operator.name
-            setting = f"first_event_triggers_{name}"
-            if query.operator.cached and (value := getattr(settings, setting)) != getattr(Settings, setting):
-                notes[f"Set the global setting First GeoEvent triggers {name.title()} to {value}."] = None
-            if query.operator.cached and settings.max_tracks not in (None, 1000):
-                notes[
-                    f"The server remembers 1,000 tracks unless its maxCacheSize is {settings.max_tracks}."
-                ] = None
-        return tuple(notes)
 
 
 class ConditionNode(SpatialNode):

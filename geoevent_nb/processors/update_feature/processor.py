@@ -14,7 +14,7 @@ from ...io.arcgis.keyed_rows import real_time
 from ...io.arcgis.layer import Layer
 from ...io.feature_table import as_layer
 from ...model.batch import Batch
-from ...model.clock import Duration, duration, in_seconds, show_duration, show_moment
+from ...model.clock import Duration, duration, show_duration, show_moment
 from ...model.definition import Definition
 from ...model.errors import InputError, warn
 from ...model.event import Event, new_event
@@ -22,10 +22,12 @@ from ...model.fields import GEOMETRY
 from ...model.options import text
 from ...model.state import Cell
 from ...service.built_in import BuiltIn
-from ...service.traits import Memory, Sheet, Traits
+from ...service.form import Sheet
+from ...service.traits import Memory, Traits
 from ..orphan_detector import marks_orphan
 from .batch import ADDED, DELETED, NO_KEY, UPDATED, stand_alone, write_all
 from .deletions import NOT_DUE, Schedule, first_match
+from .form import FORM, filled
 from .output_fields import OutputFields, output_fields
 from .output_table import OutputTable
 
@@ -267,23 +269,10 @@ class UpdateFeature(BuiltIn):
             words = "a row, flagged as an orphan" if marks_orphan(mark) else "a row"
             yield Memory(words, row.get(place), kinds[place].crs if place else None)
 
+    form = FORM
+
     def sheet(self) -> Sheet:
-        parameters = {
-            "Layer": getattr(self._layer, "url", ""),
-            "Unique Feature Identifier Field": self._key_name,
-            "Delete Old Features": "Yes" if self._condition and self._condition.uses_clock else "No",
-        }
-        if self._every:
-            parameters["Frequency of Deleting Old Features (seconds)"] = in_seconds(self._every)
-        warnings = []
-        if self._key_name != "TRACK_ID":
-            warnings.append(f"The server matches on TRACK_ID: tag {self._key_name}.")
-        if self._condition:
-            warnings.append(
-                f"The output deletes only by the age of a date field. For any other reading of {self._condition.text}, "
-                "add a Poll an ArcGIS Server for Features input with that query and Delete Polled Features."
-            )
-        return Sheet("Update a Feature (output)", parameters, tuple(warnings))
+        return filled(self.settings, self._layer, self._condition)
 
     def caption(self) -> str:
         every = f" every {show_duration(self._every)}" if self._every else ""

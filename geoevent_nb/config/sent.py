@@ -1,0 +1,109 @@
+"""What a real server sent, from the files that its outputs wrote."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..io.files.replacing import free_name
+from ..model.clock import CLOCK
+from ..model.errors import InputError, listed
+from ..model.fields import GEOMETRY
+from ..service.form import squeezed
+from .expectation import FILE, Expectation
+
+Record = dict[str, Any]
+_SUFFIXES = (".csv", ".tsv", ".txt", ".out", ".json", ".geojson", ".ndjson", ".jsonl")
+
+
+def files_by_output(place: Path, outputs: Sequence[str]) -> dict[str | None, list[Path]]:
+    """A file belongs to the output whose name it starts with, since the server adds the time. None has the rest."""
+    if not place.exists():
+        raise InputError(f"{place} does not exist. Give the folder of files that the server wrote.")
+    found = [place] if place.is_file() else sorted(place.iterdir())
+    files = [
+        each
+        for each in found
+        if each.suffix.lower() in _SUFFIXES and each.name != FILE and each.name[0] != "."
+    ]
+    if not files:
+        raise InputError(f"{place} has no CSV or JSON files. Give the folder of files that the server wrote.")
+    starts = {output: squeezed(free_name(output, ())) for output in outputs}
+    grouped: dict[str | None, list[Path]] = {}
+    for file in files:
+        fitting = [output for output, start in starts.items() if squeezed(file.stem).startswith(start)]
+        grouped.setdefault(max(fitting, key=len, default=None), []).append(file)
+    return {outputs[0]: files} if len(outputs) == 1 and outputs[0] not in grouped else grouped
+
+
+def records_in(files: Sequence[Path], expectations: Sequence[Expectation]) -> list[list[Record]]:
+    """For each of an output's definitions, the events in its files, under our names for the fields."""
+    records: list[list[Record]] = [[] for _ in expectations]
+    for file in files:
+        try:
+            text = file.read_text(encoding="utf-8-sig")
+            for row in _objects(text) if text.lstrip()[:1] in ("[", "{") else _lines(text, expectations):
+                at = max(range(len(records)), key=lambda at: _fit(row, expectations[at].fields))
+                records[at].append(_record(row, expectations[at].fields))
+        except (ValueError, csv.Error) as error:
+            raise InputError(f"{file} cannot be read as a server's output: {error}") from None
+    return records
+
+
+def _objects(text: str) -> Iterator[Record]:
+    """The server writes one array or feature set after another."""
+    decoder, gap, at = json.JSONDecoder(), re.compile(r"[\s,]*"), 0
+    while (found := gap.match(text, at)) and found.end() < len(text):
+        value, at = decoder.raw_decode(text, found.end())
+        for each in value.get("features", [value]) if isinstance(value, dict) else value:
+            if not isinstance(each, dict):
+                raise ValueError("it holds other things than events.")
+            inner = each.get("attributes", each.get("properties"))
+            yield {**inner, GEOMETRY: each.get("geometry")} if isinstance(inner, dict) else each
+
+
+def _lines(text: str, expectations: Sequence[Expectation]) -> Iterator[Record | list[str]]:
+    """Rows under their header, or as lists where there is none, as in the server's own CSV."""
+    outside_quotes = re.sub(r'"[^"]*"|\{.*\}', "", text.lstrip().partition("\n")[0])
+    separator = max(",;\t|", key=outside_quotes.count)
+    rows = [row for row in csv.reader(io.StringIO(text), delimiter=separator) if any(row)]
+    names = {field.casefold() for each in expectations for field in each.fields}
+    if not rows or len(names & {cell.strip().casefold() for cell in rows[0]}) < min(2, len(names)):
+        yield from rows
+        return
+    header = rows[0]
+    for row in rows:
+        if CLOCK in header:  # One of ours, with an apostrophe before what a spreadsheet would run.
+            row = [re.sub(r"^'(?='*[-=+@\t\r])", "", cell) for cell in row]
+        if row != header:
+            yield dict(zip(header, row, strict=False))
+
+
+def _fit(row: Record | list[str], fields: Mapping[str, str]) -> int:
+    if isinstance(row, list):
+        return -abs(len(row) - 1 - len(fields))
+    return -len({name.casefold() for name in row} ^ {field.casefold() for field in fields})
+
+
+def _record(row: Record | list[str], fields: Mapping[str, str]) -> Record:
+    if isinstance(row, list):
+        if len(row) < len(fields):
+            raise ValueError(
+                f"a line has {len(row)} values, and the events have {len(fields)}: {listed(fields)}."
+            )
+        return dict(
+            zip(fields, row[len(row) > len(fields) :], strict=False)
+        )  # The definition's name comes first.
+    ours = {field.casefold(): field for field in fields}
+    shape = next((field for field, kind in fields.items() if kind == GEOMETRY), None)
+    if shape and shape.casefold() not in map(str.casefold, row):
+        ours["geometry"] = shape
+    return {
+        name if name in fields else ours.get(name.strip().casefold(), name): value
+        for name, value in row.items()
+    }

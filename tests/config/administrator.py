@@ -1,0 +1,296 @@
+"""Carries out a build sheet as an administrator would: from its table and its saved files, and nothing else."""
+
+import re
+from collections import Counter
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from xml.etree.ElementTree import Element, tostring
+
+import pandas as pd
+import pytest
+
+import geoevent_nb as ge
+from geoevent_nb.config.inputs import export_of
+from geoevent_nb.config.processors import forms
+from geoevent_nb.config.resources import Resources
+from geoevent_nb.runners.timeline import Timeline
+from geoevent_nb.service.chain import graph_of
+
+SHARED = ("Server settings", "Geofences", "Lookup table", "GeoEvent Definition")
+QUOTED = r"'(?:[^']|'')*'"
+NAME = r'"(?:[^"]|"")*"'
+SPATIAL = re.compile(rf"(?:({NAME}|[\w.]+) )?([A-Z]+) (ANY|ALL) ({QUOTED}|.+?(?= AND | OR |\)|$))")
+TEST = re.compile(
+    rf"({NAME}|[\w$.\[\]]+) (IS NOT NULL|IS NULL|EXISTS|MATCHES|IN|[<>!]?=|[<>])"
+    rf"(?: (?!AND |OR )((?:{QUOTED}|\$\{{[^}}]*\}}|[^'()]+?)+?)(?= AND | OR |\)|$))?"
+)
+
+
+def unquoted(text, mark):
+    return text[1:-1].replace(mark * 2, mark) if text[:1] == mark else text
+
+
+def logical(operator, *parts):
+    element = Element("logicalCondition", operator=operator)
+    element.extend(parts)
+    return element
+
+
+def condition(text):
+    """The XML that the Manager's editor makes of what a sheet says, and the text that is left."""
+    parts, operator = [], ""
+    while True:
+        if opening := re.match(r"(NOT )?\(", text):
+            inner, text = condition(text[opening.end() :])
+            parts.append(logical("NOT", inner) if opening[1] else inner)
+            text = text[1:]
+        elif found := SPATIAL.match(text):
+            where = {"operand": unquoted(found[1] or "GEOMETRY", '"'), "geofence": unquoted(found[4], "'")}
+            parts.append(Element("spatialCondition", operator=f"{found[2]}_{found[3]}", **where))
+            text = text[found.end() :]
+        else:
+            found = TEST.match(text)
+            assert found, f"The Manager has no way to say {text}"
+            value = re.sub(QUOTED, lambda each: unquoted(each[0], "'"), found[3] or "")
+            test = {
+                "operand": unquoted(found[1], '"'),
+                "operator": found[2].replace(" NOT", ""),
+                "value": value,
+            }
+            element = Element("attributeCondition", **test)
+            parts.append(logical("NOT", element) if "NOT" in found[2] else element)
+            text = text[found.end() :]
+        if not (joint := re.match(" (AND|OR) ", text)):
+            return logical(operator, *parts), text
+        assert operator in ("", joint[1]), "One group cannot mix AND with OR"
+        operator, text = joint[1], text[joint.end() :]
+
+
+def names_in(text):
+    found = re.findall(rf"({NAME}|[^,\[]+?)(?: \[({NAME}|[^\]]+)\])?(?:, |$)", text)
+    return [(unquoted(name, '"'), unquoted(port, '"')) for name, port in found]
+
+
+class Typing(Resources):
+    def condition(self, text):
+        element, rest = condition(text)
+        assert rest == ""
+        return super().condition(tostring(element, encoding="unicode"))
+
+
+class Boxes(dict):
+    def text(self, parameter):
+        return self.get(parameter.label, "")
+
+    def rows(self, rows):
+        start = f"{rows.label}: "
+        return {label.removeprefix(start): text for label, text in self.items() if label.startswith(start)}
+
+
+class Server:
+    """What has been typed into the Manager so far."""
+
+    def __init__(self, runs_outputs=True):
+        self.steps, self.files, self.runs_outputs = {}, {}, runs_outputs
+
+    def carry_out(self, sheet, folder):
+        sheet.save(folder)
+        for row in sheet.table.to_dict("records"):
+            key = row["node"], row["processor"] if row["processor"] in (*SHARED, "Output") else "node"
+            change, label, value = row.get("change", "add"), row["parameter"], row["value"]
+            if change == "remove":
+                del self.steps[key]
+                continue
+            assert change == "add" or key in self.steps or key[1] == "Server settings"
+            boxes = self.steps.setdefault(
+                key, Boxes({"Processor": row["processor"], "Connect from": row["after"]})
+            )
+            if label == "Order":
+                start = "When: " if row["processor"] == "Choice" else "Field: "
+                boxes.update({start + name: boxes.pop(start + name) for name, _ in names_in(value)})
+            elif value:
+                boxes[label] = value
+            else:
+                boxes.pop(label, None)
+        for boxes in self.steps.values():
+            for value in boxes.values():
+                if (
+                    re.fullmatch(r"(geofences|tables)/.*\.(geojson|csv)", value)
+                    and Path(folder, value).exists()
+                ):
+                    self.files[value] = Path(folder, value)
+        return self
+
+    def of_kind(self, kind):
+        return {name: boxes for (name, its_kind), boxes in self.steps.items() if its_kind == kind}
+
+    def definitions(self):
+        made = {}
+        for name, boxes in self.of_kind("GeoEvent Definition").items():
+            rows = {
+                label[7:]: text.split(", tagged ")
+                for label, text in boxes.items()
+                if label.startswith("Field: ")
+            }
+            types = {field: "List" if "Many" in row[0] else row[0] for field, row in rows.items()}
+            tags = {tag: field for field, row in rows.items() for each in row[1:] for tag in each.split(", ")}
+            made[name] = ge.Definition(name, types, tags)
+        return made
+
+    def resources(self):
+        settings = self.of_kind("Server settings").get("the whole server", {})
+        files = [
+            self.files[boxes["Import"]] for boxes in self.of_kind("Geofences").values() if "Import" in boxes
+        ]
+        fences = None
+        if files:
+            most = settings.get("maxCacheSize", "1000")
+            fences = ge.Geofences(
+                pd.concat([ge.read_geofences(file).frame for file in files], ignore_index=True).pipe(
+                    self._timed
+                ),
+                start_field="start",
+                end_field="end",
+                first_event_triggers_enter=settings.get("First GeoEvent triggers Enter") != "No",
+                first_event_triggers_exit=settings.get("First GeoEvent triggers Exit") == "Yes",
+                max_tracks=int(most) if most.isdigit() else None,
+            )
+        layers = {
+            name: ge.FeatureTable(self.files[value])
+            for name, boxes in self.of_kind("Lookup table").items()
+            for value in boxes.values()
+            if value in self.files
+        }
+        return Typing(self.definitions(), fences, layers, settings.get("Time zone"))
+
+    @staticmethod
+    def _timed(frame):
+        return frame.assign(start=frame.get("active_from"), end=frame.get("active_until"))
+
+    def service(self, stand_ins=None):
+        """`stand_ins` has the nodes that the server lacks, as a custom processor would be deployed."""
+        resources, nodes, chains = self.resources(), self.of_kind("node"), {}
+        by_title = {form.title: (form, build) for form, build in forms()}
+
+        def made(name, title, boxes):
+            if name in (stand_ins or {}):
+                return stand_ins[name]
+            if "GeoEvent Definition Name" in boxes and not boxes.get("Connect from"):
+                wanted = [each for each, _ in names_in(boxes["GeoEvent Definition Name"])]
+                return ge.merge(*(ge.Input(None if each == "any" else each) for each in wanted))
+            form, build = by_title[title]
+            return build(**form.read(boxes, replace(resources, label=name)), name=name)
+
+        def after(boxes, node):
+            links = names_in(boxes.get("Connect from", ""))
+            sources = [chain(name)[port] if port else chain(name) for name, port in links]
+            return ge.merge(*sources) | node if sources else node
+
+        def chain(name):
+            if name not in chains and name not in nodes:
+                assert name == "the input"
+                chains[name] = ge.Input()
+            elif name not in chains:
+                chains[name] = after(nodes[name], made(name, nodes[name]["Processor"], nodes[name]))
+            return chains[name]
+
+        def output(name, boxes):
+            is_email = "Message" in boxes
+            if not (is_email or "Unique Feature Identifier Field" in boxes) or not self.runs_outputs:
+                return after(boxes, ge.NoOperation())
+            form, build = by_title["Send an Email" if is_email else "Update a Feature"]
+            return after(boxes, build(**form.read(boxes, resources), name=f"{name} (output)"))
+
+        return ge.Service({name: output(name, boxes) for name, boxes in self.of_kind("Output").items()})
+
+
+def sent(service, feeds, ignoring=None):
+    """Each output's events, in no order, without the fields that only quote a node's own settings."""
+    graph, run, events = graph_of(service), ge.replay(service, *feeds), {}
+    if ignoring is None:
+        ignoring = {
+            "definitionName",
+            *(f for links in graph.outputs.values() for f in graph.setting_fields(links)),
+        }
+    for output in run:
+        frames = [run[output, name] for name in run._definition_names(output)]
+        events[output] = Counter(
+            tuple((field, shown(value)) for field, value in row.items() if field not in ignoring)
+            for frame in frames
+            for row in pd.DataFrame(frame).to_dict("records")
+        )
+    return events, ignoring
+
+
+def shown(value):
+    if pd.isna(value) is True:
+        return None
+    return (
+        float(f"{value:.10g}")
+        if isinstance(value, float)
+        else value
+        if isinstance(value, int)
+        else str(value)
+    )
+
+
+def assert_rebuilt(service, *feeds, folder, since=None, runs_outputs=True):
+    """Carry out the sheet, or the old service's and then the changes. It gives the last sheet."""
+    server, definitions = Server(runs_outputs), Timeline(feeds).definitions
+    if since is not None:
+        server.carry_out(ge.build_sheet(since, *definitions), folder / "old")
+    sheet = ge.build_sheet(service, *definitions, since=since)
+    server.carry_out(sheet, folder / "new")
+    nodes = graph_of(service).nodes
+    stand_ins = {name: nodes[name].copy().processor for name in sheet.approximate if name in nodes}
+    expected, ignoring = sent(service, feeds)
+    assert sent(server.service(stand_ins), feeds, ignoring)[0] == expected, str(sheet)
+    return sheet
+
+
+@contextmanager
+def noting_services():
+    """Gives a list, which gains each service that some code plays, with its feeds."""
+    played = []
+
+    def noting(function):
+        def noted(service, *feeds, **options):
+            result = function(service, *feeds, **options)
+            if feeds and isinstance(service, ge.Processor | ge.Chain | ge.Service):
+                played.append((service, feeds))
+            return result
+
+        return noted
+
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("replay", "lint", "build_sheet"):
+            patch.setattr(ge, name, noting(getattr(ge, name)))
+        patch.setattr(
+            ge.Stepper, "__init__", _noting_steppers(ge.Stepper.__init__, noting(lambda *given: None))
+        )
+        yield played
+
+
+def _noting_steppers(start, note):
+    def started(self, *given, **options):
+        start(self, *given, **options)
+        note(*given)
+
+    return started
+
+
+def assert_all_rebuilt(played, folder):
+    """Each service on the start of its feeds. One that cannot be joined on the server must say so."""
+    for number, (service, feeds) in enumerate({repr(each[0]): each for each in played}.values()):
+        feeds = [each.head(600) if isinstance(each, pd.DataFrame) else each for each in feeds]
+        try:
+            ge.replay(service, *feeds)
+        except ge.GeoEventError:  # An example of an error.
+            continue
+        if not any("cannot join" in warning for warning in ge.build_sheet(service, *feeds).warnings):
+            is_export = export_of(graph_of(service)) is not None
+            has_outputs = any(node.form and node.form.is_output for node in graph_of(service).nodes.values())
+            assert_rebuilt(
+                service, *feeds, folder=folder / str(number), runs_outputs=has_outputs or not is_export
+            )
