@@ -198,11 +198,14 @@ class FieldMapper(BuiltIn):
         several = f"A Field Mapper has one source definition, and {listed(names)} reach this one. Make one for each."
         converted = listed(str(source) for field, source in mapping.items() if source != given[field])
         converts = "The server's Field Mapper does not convert between Date and String by itself"
-        unchecked = "With no feed, the fields that go into it were not checked."
+        unchecked = "With no feed, its conversions to Date and String were not checked."
         return self.form.fill(
             {"definition": NewDefinition(self.output_name, target), "mapping": mapping},
             cannot={several: len(names) > 1},
-            notes={f"{converts}, so the sheet has {converted}.": mapping != given, unchecked: not sources},
+            notes={
+                f"{converts}, so the sheet has {converted}.": mapping != given,
+                unchecked: not sources and {DATE, STRING} & {*self._types.values()},
+            },
         )
 
     def _target_by_settings(self) -> Definition:

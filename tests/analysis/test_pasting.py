@@ -110,9 +110,9 @@ def test_an_export_with_a_placeholder_and_no_fences():
     for service in ge.read_config(ge.datasets.harbor_export()).services.values():
         with notebook() as names:
             pasted = eval(repr(service), names)
-        assert (
-            ge.build_sheet(pasted).table["node"].nunique() == ge.build_sheet(service).table["node"].nunique()
-        )
+        assert set(ge.build_sheet(service).table["node"]) - set(ge.build_sheet(pasted).table["node"]) == {
+            "Ships"
+        }
 
 
 def test_unnamed_data_that_is_gone():
