@@ -17,7 +17,7 @@ from shapely import Geometry
 
 from ..model.errors import InputError
 from ..model.esri_geometry import geometry_to_esri
-from ..model.fields import DATE, FLOAT, INTEGER, SHORT, FieldType
+from ..model.fields import DATE, FLOAT, INTEGER, SHORT, FieldType, NumericText
 from .terms import DATES, KINDS, LISTS, NUMBERS, Kind, Term, apply, classify, constant
 
 DAY = 86_400 * 10**6
@@ -36,6 +36,7 @@ _RANGES: dict[str, tuple[float, float]] = {
 
 _WHOLE = re.compile(r"\s*[-+]?[0-9]{1,30}\s*")
 _REAL = re.compile(r"\s*[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?\s*")
+_DECIMAL_COMMA = re.compile(r",(?![0-9]{3}\b)")  # That of 1,234 may mark thousands, so it is no number.
 # Besides ISO 8601, the server takes month-first dates and Java's own way of writing one.
 _DATE_FORMATS = (
     *(f"%m/%d/{year}{time}" for year in ("%Y", "%y") for time in (" %I:%M:%S %p", " %H:%M:%S", "")),
@@ -250,6 +251,8 @@ def coerce(term: Term, kind: Kind) -> Term:
         result = apply(kind, lambda value: from_object(value, kind), term)
     elif term.stored == FLOAT and kind is Kind.TEXT:
         result = apply(kind, lambda value: real_to_text(value, np.float32), term)
+    elif isinstance(term.stored, NumericText) and kind is Kind.REAL:
+        result = apply(kind, lambda text: text_to_real(_DECIMAL_COMMA.sub(".", text)), term)
     elif (term.kind, kind) in _RULES:
         rule, kernel = _RULES[term.kind, kind]
         result = apply(kind, rule, term, kernel=kernel)

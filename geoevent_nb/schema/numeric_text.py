@@ -10,7 +10,7 @@ from ..model.fields import TEXT
 from ..model.labels import ATTRS_KEY, NUMERIC_TEXT_KEY
 from .names import is_identifier
 
-_NUMBER = r"[-+]?(?:(?:0|[1-9]\d*)(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"  # A leading zero marks a code.
+_NUMBER = r"[-+]?(?:(?:0|[1-9]\d*)(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d+)?"  # A leading zero marks a code.
 _SAMPLE = 1000
 
 

@@ -92,3 +92,8 @@ def test_other_text_is_joined_as_on_the_server():
 def test_any_text_that_spells_numbers_is_ordered_by_value(first, second, is_above, dtype):
     given = feed(a=pd.Series([first], dtype=dtype), b=pd.Series([second], dtype=dtype))
     assert both_ways(ge.FieldCalculator("a > b", "above"), given, "above") == [is_above]
+
+
+def test_decimal_commas_with_a_stray_word_are_numbers_too(tmp_path):
+    given = read(tmp_path, "speed;limit\n100,5;50,5\n9,5;50,5\nerr;err\n")
+    assert both_ways(ge.Filter("speed > limit"), given, "speed") == ["100,5"]

@@ -30,6 +30,7 @@ def write_csvt(feed: pd.DataFrame, path: Path) -> None:
 
 def declared_text(path: Path, columns: Sequence[str]) -> list[str]:
     """The columns of the CSV file at `path` that are text, whatever they look like."""
+    path = path.resolve()  # Through a link, as it was written.
     beside = path.with_suffix(csvt_suffix(path))
     if not beside.is_file():
         return []
