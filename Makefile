@@ -31,6 +31,7 @@ check: $(VENV)/with-dev
 	$(RUN) ruff format --check . .ci
 	$(RUN) mypy
 	$(VENV)/$(BIN)/lint-imports
+	$(VENV)/$(BIN)/python .ci/imports.py
 	npx --yes @biomejs/biome@~2.6 lint --error-on-warnings geoevent_nb
 
 bench: $(VENV)/with-bench

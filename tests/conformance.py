@@ -22,7 +22,6 @@ from geoevent_nb.runners.stepping.playback import Playback
 from geoevent_nb.service.chain import graph_of
 from geoevent_nb.service.context import Context
 from geoevent_nb.service.engine import Engine
-from geoevent_nb.service.traits import bands, remembers
 from tests.builders import at, feed
 
 # Whole and half degrees from 0 to 4, so that points fall on fences' edges and corners too.
@@ -282,8 +281,8 @@ def same(one, other):
 
 def memories(node):
     keys = [(name, key) for name in ("A", "B") for key in ("1", "2", "03", "3", "4", "5", "a")]
-    found = [remembers(node, *key) for key in keys]
-    assert {memory.band for each in found for memory in each} <= set(bands(node))
+    found = [list(node.remembers(*key)) for key in keys]
+    assert {memory.band for each in found for memory in each} <= set(node.traits.bands)
     return found
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from ..geofences.store import Settings
 from ..service.graph import Graph
 from ..service.node import Node
-from ..service.traits import enters_and_exits, with_settings
+from ..service.settings import with_settings
 
 SERVER_SETTINGS = tuple(each.name for each in fields(Settings))
 
@@ -25,7 +25,7 @@ def with_node_settings(graph: Graph, name: str, /, **settings: Any) -> Graph:
     }
 
     def changed(label: str, node: Node) -> Node:
-        changes = settings if label == name else of_server if enters_and_exits(node) else {}
+        changes = settings if label == name else of_server if node.traits.enters_and_exits else {}
         return with_settings(node, **changes) if changes else node
 
     return Graph(

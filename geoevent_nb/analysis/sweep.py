@@ -16,8 +16,8 @@ from ..runners.timeline import Timeline
 from ..service.chain import graph_of
 from ..service.graph import Graph
 from ..service.service import rebuilt
+from ..service.settings import settings_of
 from ..service.summary import summarise
-from ..service.traits import settings_of
 from .settings import with_node_settings
 
 if TYPE_CHECKING:

@@ -16,7 +16,7 @@ import shapely
 
 from ..expressions.conditions import Condition
 from ..geofences.index.fence_index import FenceIndex
-from ..geofences.store import Geofences, as_geofences, index_at
+from ..geofences.store import Geofences, as_geofences
 from ..io.fence_files import read_geofences
 from ..io.files.paths import stem
 from ..model.clock import NEVER
@@ -133,7 +133,7 @@ def _united(parts: Sequence[Geofences], **columns: str) -> Geofences:
     """One set with the settings of the first, these values in its columns, and every scheduled replacement."""
 
     def frame_at(clock: int) -> gpd.GeoDataFrame:
-        frames = [index_at(part, clock).table for part in parts]
+        frames = [part.index_at(clock).table for part in parts]
         return pd.concat([each.to_crs(frames[0].crs) for each in frames], ignore_index=True).assign(**columns)
 
     united = Geofences(frame_at(NEVER), **vars(parts[0].settings))

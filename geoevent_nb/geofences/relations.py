@@ -29,6 +29,8 @@ SpatialOperator = Literal[
 
 @dataclass(frozen=True)
 class Operator:
+    """One of GeoEvent's spatial operators, with the words that explanations use for it."""
+
     name: str
     predicate: Predicate
     """Takes the fence first, since that is the prepared one."""

@@ -74,6 +74,7 @@ def transformed(shapes: np.ndarray, way: Transformer | None) -> np.ndarray:
 
 
 def reproject(shapes: np.ndarray, source: CRS | None, target: CRS | None) -> np.ndarray:
+    """The geometries in another CRS."""
     return transformed(shapes, transformer(source, target))
 
 

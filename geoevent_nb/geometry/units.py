@@ -29,6 +29,8 @@ LinearUnit: TypeAlias = Literal[
 
 
 class Unit(NamedTuple):
+    """A unit of distance."""
+
     name: str
     metres: float
 
@@ -64,6 +66,7 @@ _QUANTITY = re.compile(r"([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?)\s*([a-z][a
 
 
 def linear_unit(value: object) -> Unit:
+    """The unit that a user named, in full or in short."""
     unit = _unit_named(str(value))
     if unit is None:
         names = [unit.name for unit in _OTHER_SPELLINGS]
@@ -72,6 +75,7 @@ def linear_unit(value: object) -> Unit:
 
 
 def length(value: object, option: str) -> float:
+    """Check a setting that must be a distance."""
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
         raise InputError(f"{option} must be a number above zero, not {value!r}. Its unit goes in unit=.")
     return float(value)

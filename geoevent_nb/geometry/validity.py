@@ -13,6 +13,7 @@ _VERTICES_AT_ONCE = 20_000
 
 
 def are_invalid(shapes: np.ndarray) -> np.ndarray:
+    """Which of the geometries need repair."""
     if len(shapes) < 2:
         return ~shapely.is_valid(shapes)
     parts = [shapes[rows] for rows in slices_by_cost(shapely.get_num_coordinates(shapes), _VERTICES_AT_ONCE)]

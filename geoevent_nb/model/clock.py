@@ -70,6 +70,7 @@ def moment(value: Any, option: str) -> int:
 
 
 def timestamp(clock: int) -> pd.Timestamp:
+    """A moment in nanoseconds, as a Timestamp in UTC."""
     return pd.Timestamp(clock, tz="UTC")
 
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """Python's cycle collector would walk the new objects again and again, at four times the cost of making them."""
+    """Pause the garbage collector while many long-lived objects are made, which is five times as fast."""
     was_on = gc.isenabled()
     gc.disable()
     try:

@@ -77,4 +77,4 @@ def stack(columns: Sequence[Column]) -> Column:
         return np.concatenate(columns)
     if isinstance(first, GeometryArray):
         return GeometryArray(np.concatenate([np.asarray(column) for column in columns]), crs=first.crs)
-    return type(first)._concat_same_type(columns)
+    return type(first)._concat_same_type(columns)  # noqa: SLF001 (pandas documents it)

@@ -113,6 +113,7 @@ def warn(message: str) -> None:
 
 
 def counted(number: int | np.integer, noun: str) -> str:
+    """A number and its noun for a message, such as "1 event" or "2,000 events"."""
     return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith(('x', 's')) else 's'}"
 
 

@@ -129,6 +129,7 @@ _OF_CLASS: tuple[tuple[Any, FieldType], ...] = (
 
 
 def geometry_type(crs: Any) -> FieldType:
+    """The type of a geometry field in this CRS."""
     return FieldType(GEOMETRY, GEOMETRY.dtype, crs)
 
 
@@ -152,6 +153,7 @@ def field_type(spec: Any) -> FieldType:
 
 
 def type_of_value(value: object) -> FieldType:
+    """The field type that one Python value would have."""
     if value is None:
         return UNKNOWN
     cls: Any = type(value)

@@ -38,14 +38,17 @@ def label(frame: pd.DataFrame, definition: Definition) -> None:
 
 
 def is_labelled(frame: pd.DataFrame) -> bool:
+    """Whether a frame carries a definition's name and tags, as a feed does."""
     return ATTRS_KEY in frame.attrs
 
 
 def stored_definition(feed: pd.DataFrame) -> Definition:
+    """The definition of a labelled frame, with the types that its columns have now."""
     return _definition(feed, _columns(feed))
 
 
 def stored_batch(feed: pd.DataFrame, *, numbered: bool = True) -> Batch:
+    """A labelled frame as a batch. Its columns are not copied."""
     if CLOCK not in feed.columns:
         raise InputError(
             f"This feed has lost its clock, the column {CLOCK!r}. Keep it when you select columns, "

@@ -21,12 +21,14 @@ def one_of(value: object, choices: Sequence[str], option: str) -> str:
 
 
 def whole_number(value: object, option: str, *, least: int = 1) -> int:
+    """Check a setting that must be a whole number."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{option} must be a whole number, {least} or more, not {value!r}.")
     return int(value)
 
 
 def flag(value: object, option: str) -> bool:
+    """Check a setting that must be True or False."""
     # The text "No" is truthy, and GeoEvent Manager's users type it.
     if not isinstance(value, bool | np.bool_):
         raise InputError(f"{option} must be True or False, not {value!r}.")
@@ -34,6 +36,7 @@ def flag(value: object, option: str) -> bool:
 
 
 def text(value: object, option: str) -> str:
+    """Check a setting that must be text."""
     if not isinstance(value, str) or not value.strip():
         shown = repr(value) if isinstance(value, str | int | None) else f"a {type(value).__name__}"
         raise InputError(f"{option} must be a name, as text, not {shown}.")

@@ -14,7 +14,7 @@ _unnamed: dict[str, Any] = {}  # The one written longest ago is first.
 
 
 def notebook_variables() -> dict[str, Any] | None:
-    """Those of the notebook or the script that is running. None in any other program."""
+    """The variables of the notebook or script that is running, or None in any other program."""
     variables = dict(vars(sys.modules["__main__"]))
     if variables.keys().isdisjoint({"get_ipython", "ge"}) or variables.get("__package__") == "geoevent_nb":
         return None
@@ -23,11 +23,15 @@ def notebook_variables() -> dict[str, Any] | None:
 
 
 def variable_that(fits: Callable[[Any], bool]) -> str | None:
+    """The name of a notebook variable whose value passes this test, if there is one."""
     return next((name for name, value in (notebook_variables() or {}).items() if fits(value)), None)
 
 
 def reference_to(value: Any, noun: str, *, is_same: Callable[[Any], bool] | None = None) -> str:
-    """Its variable, or else a call of `unnamed`. `is_same` tells whether an earlier one will do."""
+    """Python that refers to a value in a `repr`: its variable's name, or else a call of `unnamed`.
+
+    `is_same` tells whether a value that was referred to earlier will do.
+    """
     fits = is_same or (lambda other: other is value)
     if (name := variable_that(fits)) is not None:
         return name

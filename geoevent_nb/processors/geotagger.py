@@ -237,6 +237,8 @@ class GeoTagger(SpatialNode):
 
 @dataclass(frozen=True)
 class TagFormat:
+    """How a set of fences is written into a field: as delimited text, a list, or a list of groups."""
+
     name: str
     include_category: bool
 

@@ -46,6 +46,8 @@ def _without_suffix(found: dict[str, Any], server: Server) -> dict[str, Any]:
 
 
 class Stop(NamedTuple):
+    """Where a track has stayed, and since when."""
+
     longitude: float  # The anchor: where the track last moved to.
     latitude: float
     start: int

@@ -92,6 +92,7 @@ class Chain(Composed[list[Event], pd.DataFrame]):
 
 
 def link(first: Runnable[list[Event], pd.DataFrame], second: Any) -> Chain:
+    """What `first | second` gives: a chain in which the second receives all that the first sends."""
     assembly = Assembly()
     ends = assembly.add(chain_graph(first))[OUTPUT]
     return Chain(assembly.finish(assembly.add(chain_graph(second), ends)))
@@ -139,6 +140,7 @@ def branch(source: Runnable[list[Event], pd.DataFrame], port: str) -> Chain:
 
 
 def chain_graph(part: Any) -> Graph:
+    """The graph of a processor or a chain. Anything else is refused, with a hint at what was meant."""
     if isinstance(part, Chain) or (isinstance(part, Runnable) and not isinstance(part, Composed)):
         return part.geoevent_graph()
     if isinstance(part, type):

@@ -44,6 +44,8 @@ class Observer:
 
 
 class Context:
+    """The clock, the undo log and the observer, which all nodes of one running service share."""
+
     def __init__(self) -> None:
         self.log: UndoLog = []
         self.clock = NEVER

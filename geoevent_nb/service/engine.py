@@ -25,6 +25,8 @@ Result = TypeVar("Result")
 
 
 class Engine:
+    """Runs a graph's nodes on events and batches, moves their clock, and undoes a call that fails."""
+
     def __init__(self, graph: Graph, context: Context) -> None:
         """Run nodes that already share this context."""
         self.graph, self.context = graph, context

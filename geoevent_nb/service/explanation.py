@@ -21,7 +21,7 @@ class Explanation(str):
 
 
 def explain(trace: Trace, graph: Graph, causes: Sequence[str] = ()) -> Explanation:
-    """`causes` are sentences about what earlier events did."""
+    """Say what each node did with one event. `causes` are sentences about what earlier events did."""
     lines = [heading(trace), *(f"  {visit.node}: {visit_words(visit)}" for visit in trace.visits)]
     visited = {visit.node for visit in trace.visits if visit.event is not None}
     unreached = [name for name in graph.nodes if name not in visited]
@@ -34,6 +34,7 @@ def explain(trace: Trace, graph: Graph, causes: Sequence[str] = ()) -> Explanati
 
 
 def heading(trace: Trace) -> str:
+    """An explanation's first line, which says which event it is about."""
     return f"{subject(trace)} at {show_moment(trace.event.clock)} UTC"
 
 
@@ -45,6 +46,7 @@ def subject(trace: Trace) -> str:
 
 
 def visit_words(visit: Visit) -> str:
+    """What one node did with one event, in words."""
     said = [remark.words for remark in visit.remarks[:_MOST_REMARKS]]
     if len(visit.remarks) > _MOST_REMARKS:
         said[-1:] = [f"{len(visit.remarks) - _MOST_REMARKS} more", visit.remarks[-1].words]

@@ -36,6 +36,8 @@ class Inboxes:
 
 
 class Flow:
+    """Carries events and batches from node to node, and counts what each node receives and sends."""
+
     def __init__(self, graph: Graph, context: Context) -> None:
         self.graph, self.context = graph, context
         self._routes: dict[str | None, list[_Route]] = {name: [] for name in (None, *graph.nodes)}

@@ -23,6 +23,8 @@ ENTRY = Link(None)
 
 
 class Edge(NamedTuple):
+    """One route, from a node or the input to a node or an output."""
+
     source: Link
     target: str
     is_output: bool

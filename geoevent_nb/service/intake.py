@@ -21,6 +21,8 @@ from .context import Context
 
 
 class Intake:
+    """Turns the dicts and frames that users send into events and batches, each with a clock."""
+
     def __init__(self, context: Context, nodes_needing_time: Sequence[str]) -> None:
         self._context, self._needing_time = context, nodes_needing_time
         self._dicts = DictReader()
@@ -64,6 +66,7 @@ class Intake:
 
 
 def in_order(batch: Batch) -> Batch:
+    """The same batch, or an error if its clock runs backwards."""
     late = batch.clock[1:] < batch.clock[:-1]
     if late.any():
         row = int(late.argmax())
@@ -76,6 +79,7 @@ def in_order(batch: Batch) -> Batch:
 
 
 def backwards(before: int, after: int, where: str) -> InputError:
+    """The error for a clock that runs backwards."""
     return InputError(
         f"{CLOCK} runs backwards {where}, from {show_moment(before)} to {show_moment(after)}. Sort the feed with "
         f'sort_values("{CLOCK}", kind="stable"). To play it again, call reset() first, or use replay, '

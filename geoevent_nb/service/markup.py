@@ -30,6 +30,7 @@ def joined(children: Iterable[object]) -> Markup:
 
 
 def shortened(text: str, most: int) -> str:
+    """The text, cut to this many characters with an ellipsis if it is longer."""
     return text if len(text) <= most else f"{text[: most - 1]}…"
 
 

@@ -68,6 +68,7 @@ def rebuilt(graph: Graph, like: Any) -> Chain | Service:
 
 
 def service_of(graph: Graph, name: str | None) -> Service:
+    """A Service of fresh copies of a graph's nodes."""
     service = Service.__new__(Service)
     service.name = name
     Composed.__init__(service, _copied(graph))

@@ -38,11 +38,13 @@ class _Writer:
 
 
 def chain_source(graph: Graph) -> str:
+    """The Python that rebuilds a chain, for its `repr`."""
     (ends,) = graph.outputs.values()
     return _Writer(graph).links(ends)
 
 
 def service_source(graph: Graph, name: str | None) -> str:
+    """The Python that rebuilds a Service, for its `repr`."""
     for gap in (" ", "\n        "):  # A node to a line, if any output needs more than one.
         writer = _Writer(graph, gap)
         lines = "".join(f"    {output!r}: {writer.links(ends)},\n" for output, ends in graph.outputs.items())

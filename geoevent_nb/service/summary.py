@@ -14,10 +14,12 @@ _KINDS = ("dropped", "null", "evicted", "note")
 
 
 def summarise(graph: Graph) -> pd.DataFrame:
+    """The table that `Run.summary` gives, from the nodes' counts as they stand."""
     return count_table({name: node.counts for name, node in graph.nodes.items()})
 
 
 def count_table(by_node: Mapping[str, Mapping[Any, int]]) -> pd.DataFrame:
+    """A row for each node, and a column for each outcome that any of them counted."""
     counts = list(by_node.values())
     outcomes = {key for each in counts for key in each if isinstance(key, Outcome)}
     ordered = sorted(outcomes, key=lambda outcome: (_KINDS.index(outcome.kind), outcome.reason))

@@ -13,6 +13,8 @@ from .traits import Outcome
 
 
 class Remark(NamedTuple):
+    """One thing that a node said with `say` or `count`."""
+
     outcome: Outcome | None
     words: str
     facts: Mapping[str, Any]
@@ -20,6 +22,8 @@ class Remark(NamedTuple):
 
 @dataclass
 class Visit:
+    """What one node did with one event, or when a timer or a poll made it act."""
+
     node: str
     event: Event | None  # None where the clock or the end of a poll made the node act.
     occasion: str  # "event", or "poll" once the poll that this event completes has ended.
@@ -28,6 +32,8 @@ class Visit:
 
 
 class Trace(Observer):
+    """Records every visit that one input event causes, for explanations and the Stepper."""
+
     def __init__(self, position: int, event: Event) -> None:
         self.position, self.event = position, event
         self.occasion = "event"

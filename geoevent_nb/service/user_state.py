@@ -44,6 +44,7 @@ def held_under(user: Any, key: Any) -> tuple[str, Geometry | None] | None:
 
 
 def is_container(value: Any) -> bool:
+    """Whether an attribute holds many items, each of which is a row of the default `cache`."""
     return isinstance(value, Collection) and not isinstance(value, str | bytes | Event | pd.DataFrame)
 
 

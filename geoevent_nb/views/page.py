@@ -20,7 +20,6 @@ from ..model.event import Event
 from ..service.engine import Engine
 from ..service.markup import Markup, tag
 from ..service.trace import Trace
-from ..service.traits import remembers
 from . import assets
 from .map.locations import UNTRACKED_SHOWN
 from .stepper.replay import SteppedReplay
@@ -235,7 +234,7 @@ def _cache_changes(side: ServiceView, trace: Trace, engine: Engine) -> list[list
             held = (
                 each
                 for definition in layout.arriving[name]
-                for each in remembers(engine.graph.nodes[name], definition, key)
+                for each in list(engine.graph.nodes[name].remembers(definition, key))
             )
             changes.append(
                 [

@@ -5,7 +5,7 @@ import pytest
 
 import geoevent_nb as ge
 from geoevent_nb.config import export as export_module
-from geoevent_nb.service.traits import settings_of
+from geoevent_nb.service.settings import settings_of
 from tests.builders import values
 from tests.config.exports import YARDS, comparison, export, processor, recording, sample
 

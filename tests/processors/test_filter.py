@@ -5,7 +5,7 @@ import shapely
 from hypothesis import strategies as st
 
 import geoevent_nb as ge
-from geoevent_nb.service.traits import with_settings
+from geoevent_nb.service.settings import with_settings
 from tests.builders import at, feed, one_by_one, seconds_of
 from tests.conformance import conformance
 from tests.geofences.samples import IN, OUT, F, along, conditions, frame_of, mixed_feeds

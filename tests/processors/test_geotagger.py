@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import geoevent_nb as ge
 from geoevent_nb.model.keys import key_of
-from geoevent_nb.service.traits import settings_of, with_settings
+from geoevent_nb.service.settings import settings_of, with_settings
 from tests.builders import feed, one_by_one, values
 from tests.conformance import conformance, feeds
 from tests.geofences.samples import (

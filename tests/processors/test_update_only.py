@@ -4,7 +4,6 @@ import pytest
 from hypothesis import strategies as st
 
 import geoevent_nb as ge
-from geoevent_nb.service.traits import remembers
 from tests.builders import at, feed
 from tests.conformance import conformance, feeds
 
@@ -34,8 +33,8 @@ def test_only_a_later_time_passes():
 def test_definitions_share_a_track():
     node = ge.UpdateOnly()
     assert [len(node.process_batch(reports([5], name=name))) for name in "AB"] == [1, 0]
-    assert [memory.words for memory in remembers(node, "B", "T1")] == ["latest 2024-05-01 08:00:05"]
-    assert remembers(node, "A", "other") == []
+    assert [memory.words for memory in list(node.remembers("B", "T1"))] == ["latest 2024-05-01 08:00:05"]
+    assert list(node.remembers("A", "other")) == []
 
 
 def test_it_needs_a_time():

@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 import geoevent_nb as ge
 from geoevent_nb.model.keys import key_of
 from geoevent_nb.service.chain import graph_of
-from geoevent_nb.service.traits import remembers
 from tests.builders import at, feed, one_by_one, seconds_of, values
 from tests.conformance import conformance, feeds
 
@@ -102,7 +101,7 @@ def test_a_leap_of_the_clock_is_refused_and_changes_nothing():
 def test_it_can_say_what_it_remembers(track):
     service = ge.Service(Quiet())
     service.process_batch(feed(id=track, n=[4], geometry=[shapely.Point(1, 2)]))
-    [memory] = remembers(graph_of(service).nodes["Quiet"], "Feed", key_of(track))
+    [memory] = list(graph_of(service).nodes["Quiet"].remembers("Feed", key_of(track)))
     assert memory[:3] == ("n was 4", shapely.Point(1, 2), "EPSG:4326")
 
 

@@ -3,7 +3,6 @@ import pytest
 
 import geoevent_nb as ge
 from geoevent_nb.service.chain import graph_of
-from geoevent_nb.service.traits import bands, remembers
 from tests.analysis.samples import IN, OUT, F, track
 from tests.builders import at, feed
 
@@ -44,16 +43,16 @@ def after(processor, *feeds):
 )
 def test_what_a_node_remembers_of_a_track(processor, words, has_place):
     node = after(processor, ARRIVAL)
-    [memory] = remembers(node, "Feed", "T1")
+    [memory] = list(node.remembers("Feed", "T1"))
     assert memory.words == words
     assert memory.geometry == (ARRIVAL.geometry[1] if has_place else None)
-    assert remembers(node, "Feed", "T2") == []
+    assert list(node.remembers("Feed", "T2")) == []
 
 
 def test_a_joiner_has_a_band_for_each_side():
     node = after(ge.EventJoiner("Feed", "id", "B", "id", clear_after_join=False), ARRIVAL, feed("B", v=[1]))
-    assert bands(node) == ("Feed", "B")
-    held = [(memory.band, memory.words) for memory in remembers(node, "Feed", "T1")]
+    assert node.traits.bands == ("Feed", "B")
+    held = [(memory.band, memory.words) for memory in list(node.remembers("Feed", "T1"))]
     assert held == [("Feed", "the record of 08:00:01"), ("B", "the record of 08:00:00")]
 
 
@@ -62,7 +61,7 @@ def test_an_enricher_knows_when_its_copy_is_stale():
     node = after(
         ge.FieldEnricher(ge.FeatureTable(rows, valid_from="since"), "truck", "id", "driver"), ARRIVAL
     )
-    [memory] = remembers(node, "Feed", "T1")
+    [memory] = list(node.remembers("Feed", "T1"))
     assert (memory.words, memory.actual, memory.until) == ("driver = Ada", "driver = Bo", at(60).value)
 
 

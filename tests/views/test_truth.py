@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 
 import geoevent_nb as ge
 from geoevent_nb.runners.stepping import playback
-from geoevent_nb.service.traits import remembers
 from geoevent_nb.views.page import embedded
 from geoevent_nb.views.stepper.replay import SteppedReplay
 from tests.analysis.samples import IN, OUT, F, track
@@ -135,7 +134,7 @@ def check_column(column, key, run):
         if role == "output" and column["isOwn"] and name != "gaps":
             assert ("mark" in cell) == (column["position"] in run.sources(name))
         if role == "node" and "bands" in cell:
-            held = remembers(run._engine.graph.nodes[name], "A", key)
+            held = list(run._engine.graph.nodes[name].remembers("A", key))
             assert [band["words"] for band in cell["bands"] if band["words"]] == [each.words for each in held]
             assert [band.get("actual") for band in cell["bands"] if band["words"]] == [
                 each.actual for each in held

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...expressions.conditions import Condition, describe, fields_read, leaves, sql_of, where
+from ...expressions.conditions import Condition, leaves, sql_of, where
 from ...expressions.operands import locate
 from ...expressions.sql import Sql
 from ...expressions.tree import Call, Literal, Name, Tree, walk
@@ -61,7 +61,7 @@ def check(context: RuleContext, name: str, node: Node) -> Fault | None:
         ]
         mistakes += filter(None, (_why_null(context, name, field) for field in _fields_needed(condition)))
         if mistakes and not _passes_any(context, name, condition):
-            text = describe(condition)
+            text = condition.describe()
             in_short = "one of its conditions" if conditions[1:] else "its condition"
             subject = text if len(text) <= _SHOWN else in_short
             causes += [f"None of {counted(len(rows), 'event')} meets {subject}.", *dict.fromkeys(mistakes)]
@@ -75,7 +75,7 @@ def check(context: RuleContext, name: str, node: Node) -> Fault | None:
             "Check that the feed sends the field, under that name, and that it fits the definition's type."
         )
         return Fault(" ".join(causes), advice, rows.positions)
-    fixed = with_conditions(node, lambda leaf: respelled.get(describe(leaf), leaf))
+    fixed = with_conditions(node, lambda leaf: respelled.get(leaf.describe(), leaf))
     advice = "Text is compared exactly, so write it as the feed does."
     return Fault(" ".join(causes), advice, (), replaced(context.graph, {name: fixed}), Terms())
 
@@ -187,9 +187,9 @@ def _fields_needed(condition: Condition) -> list[str]:
 
     for leaf in leaves(condition):
         if sql := sql_of(leaf):
-            visit(sql.tree, f"NOT ({describe(leaf)})" in describe(condition))
+            visit(sql.tree, f"NOT ({leaf.describe()})" in condition.describe())
         else:
-            fields += fields_read(leaf)
+            fields += leaf.fields()
     return list(dict.fromkeys(fields))
 
 

@@ -14,7 +14,8 @@ from ...processors.shared.enrichment import NO_MATCH
 from ...processors.shared.intervals import track_intervals
 from ...runners.rows import Keys, previous_rows
 from ...service.node import Node
-from ...service.traits import key_field, settings_of
+from ...service.settings import settings_of
+from ...service.traits import key_field
 from ..context import Fault, RuleContext
 from ..fixes import reconfigured
 

@@ -13,7 +13,7 @@ from ...model.batch import Batch
 from ...model.errors import counted, listed
 from ...processors.filter import Filter
 from ...service.node import Node
-from ...service.traits import with_settings
+from ...service.settings import with_settings
 from ..context import Fault, RuleContext, Unchecked
 from ..fixes import replaced, with_conditions
 from ..harm import Terms

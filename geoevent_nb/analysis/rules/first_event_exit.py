@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from ...model.errors import counted
 from ...service.node import Node
-from ...service.traits import enters_and_exits
 from ..context import Fault, RuleContext
 from ..crossings import alerts, crossing_terms, movements
 from ..fixes import reconfigured
@@ -14,7 +13,7 @@ from ..positions import united
 def check(context: RuleContext, name: str, node: Node) -> Fault | None:
     eager = [
         query
-        for query in enters_and_exits(node)
+        for query in node.traits.enters_and_exits
         if query.operator.name == "exit" and query.fences.first_event_triggers_exit
     ]
     if not eager:

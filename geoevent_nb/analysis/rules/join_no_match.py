@@ -11,7 +11,6 @@ from ...processors.field_mapper import FieldMapper
 from ...runners.stepping.arrivals import Arrivals
 from ...service.graph import Graph
 from ...service.node import Node
-from ...service.traits import key_field
 from ..arrivals import arrivals_at, join_terms, names_carried
 from ..context import Fault, RuleContext
 from ..fixes import inserted_on_sides
@@ -57,7 +56,7 @@ def _tidied(context: RuleContext, name: str, arrivals: Arrivals, expression: str
     mappers: dict[str, Node] = {}
     for definition in context.definitions(*context.graph.upstream[name]):
         if definition.name in arrivals.names:
-            key = str(key_field(context.graph.nodes[name], definition))
+            key = str(context.graph.nodes[name].traits.key_field(definition))
             if not key.replace(".", "_").isidentifier():
                 return None
             mapping = {field: field for field in definition.fields} | {key: expression.format(key)}

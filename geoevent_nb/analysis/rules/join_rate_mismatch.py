@@ -12,7 +12,6 @@ from ...processors.event_volume_controller import EventVolumeController
 from ...runners.rows import previous_rows, track_field
 from ...runners.stepping.arrivals import Arrivals
 from ...service.node import Node
-from ...service.traits import key_field
 from ..arrivals import arrivals_at, names_carried
 from ..context import Fault, RuleContext
 from ..fixes import inserted_on_sides
@@ -39,7 +38,7 @@ def check(context: RuleContext, name: str, node: Node) -> Fault | None:
     definitions = [each for each in context.definitions(*context.graph.upstream[name]) if each.name == quick]
     seconds = _usual_gap(arrivals, 1 - fast)
     positions = arrivals.positions[overwriting]
-    if not seconds or any(track_field(each) != key_field(node, each) for each in definitions):
+    if not seconds or any(track_field(each) != node.traits.key_field(each) for each in definitions):
         return Fault(message, "To join every one of them, set clear_after_join=False.", positions)
     return Fault(
         message,

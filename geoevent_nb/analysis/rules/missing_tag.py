@@ -8,7 +8,8 @@ from ...processors.field_mapper import FieldMapper
 from ...processors.field_reducer import FieldReducer
 from ...service.graph import Graph, Link
 from ...service.node import Node
-from ...service.traits import ANY, with_settings
+from ...service.settings import with_settings
+from ...service.traits import ANY
 from ..context import Fault, RuleContext
 from ..dependence import overlap
 from ..fixes import GraphEditor

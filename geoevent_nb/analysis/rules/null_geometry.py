@@ -9,7 +9,6 @@ import numpy as np
 from ...model.errors import counted
 from ...processors.filter import Filter
 from ...service.node import Node
-from ...service.traits import enters_and_exits
 from ..context import Fault, RuleContext
 from ..crossings import Movement, crossing_terms, damage, movements
 from ..fixes import inserted_before
@@ -20,7 +19,7 @@ from ..positions import united
 def check(context: RuleContext, name: str, node: Node) -> Fault | None:
     culprits, harmed, tables = [], [], []
     tests: dict[str, None] = {}
-    for query in enters_and_exits(node):
+    for query in node.traits.enters_and_exits:
         context.require_events(name)
         for each in movements(context, name, query):
             bad = ~each.locations.placed() | each.at_zero

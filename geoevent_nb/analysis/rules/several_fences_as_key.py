@@ -18,7 +18,7 @@ from ...processors.geotagger import GeoTagger
 from ...processors.shared.enrichment import NO_MATCH
 from ...service.graph import Graph, Link
 from ...service.node import Node
-from ...service.traits import with_settings
+from ...service.settings import with_settings
 from ..context import Fault, RuleContext
 from ..dependence import origins
 from ..fixes import GraphEditor

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ...expressions.conditions import Condition, describe, leaves, sql_of
+from ...expressions.conditions import Condition, leaves, sql_of
 from ...expressions.tree import Call, walk
 from ...geofences.query import SpatialQuery
 from ...geometry.locations import Locations
@@ -21,7 +21,6 @@ from ...schema.names import GENERIC_ID, track_rank
 from ...service.chain import OUTPUT
 from ...service.graph import ENTRY, Graph
 from ...service.node import Node
-from ...service.traits import enters_and_exits
 from ..arrivals import arrivals_at
 from ..context import Fault, RuleContext
 from ..crossings import Movement, alerts, crossing_terms, damage, movements, moving
@@ -35,7 +34,7 @@ _RANGES = ("<", "<=", ">", ">=", "between")
 
 
 def check(context: RuleContext, name: str, node: Node) -> Fault | None:
-    if not enters_and_exits(node):
+    if not node.traits.enters_and_exits:
         return None
     graph = context.graph
     if not (hiding := hiding_nodes(context, name)):
@@ -55,7 +54,7 @@ def check(context: RuleContext, name: str, node: Node) -> Fault | None:
         return fault
     measures: list[tuple[str, np.ndarray]] = []
     tables = []
-    for query in enters_and_exits(node):
+    for query in node.traits.enters_and_exits:
         everything, seen = _with_and_without(context, name, query)
         right = alerts(everything)
         tables += [
@@ -65,7 +64,7 @@ def check(context: RuleContext, name: str, node: Node) -> Fault | None:
         measures += _measure(node, query, seen, *tables[-2:])
     positions = united(positions for _, positions in measures)
     # With two caches in a row, only luck can have saved it.
-    if not len(positions) and not any(enters_and_exits(graph.nodes[each]) for each in hiding):
+    if not len(positions) and not any(graph.nodes[each].traits.enters_and_exits for each in hiding):
         return None
     measure = (
         f"At this node, {in_a_row([words for words, _ in measures])}. The first is at position {positions[0]}."
@@ -81,7 +80,7 @@ def _advice(graph: Graph, name: str, hiding: list[str], fixed: Graph | None) -> 
         return "Test for enter and exit first, and filter, throttle or join afterwards."
 
     def conditions(of: Graph) -> list[str]:
-        return [describe(each) for node in of.nodes.values() for each in node.traits.conditions]
+        return [each.describe() for node in of.nodes.values() for each in node.traits.conditions]
 
     new = [each for each in conditions(fixed) if each not in conditions(graph)]
     return f"Put {name!r} above {hiding[0]!r}" + (f", and then filter on {new[0]}." if new else ".")
@@ -92,12 +91,14 @@ def whole_tracks(context: RuleContext, name: str, node: Node) -> list[Movement]:
 
     There is none where the node is reported as starved: until that is fixed, what the tracks did is beside the point.
     """
-    if not enters_and_exits(node):
+    if not node.traits.enters_and_exits:
         return []
     context.require_events(name)
     if ("starved-enter-exit", name) in context.reported:
         return []
-    return [each for query in enters_and_exits(node) for each in _with_and_without(context, name, query)[0]]
+    return [
+        each for query in node.traits.enters_and_exits for each in _with_and_without(context, name, query)[0]
+    ]
 
 
 def hiding_nodes(context: RuleContext, name: str) -> list[str]:
@@ -109,7 +110,7 @@ def hiding_nodes(context: RuleContext, name: str) -> list[str]:
         if traits.hides and context.reached(name) and not isinstance(node, EventJoiner):
             return _splits_a_track(context, other, name)
         if context.played(name) and not context.reached(name):  # A quiet alarm is no fault.
-            return traits.hides and bool(enters_and_exits(node))
+            return traits.hides and bool(node.traits.enters_and_exits)
         return traits.thins or (
             traits.hides and any(_varies(context.graph, other, each) for each in traits.conditions)
         )

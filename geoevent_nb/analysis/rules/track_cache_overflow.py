@@ -6,7 +6,6 @@ import numpy as np
 
 from ...model.errors import counted
 from ...service.node import Node
-from ...service.traits import enters_and_exits
 from ..context import Fault, RuleContext
 from ..crossings import alerts, crossing_terms, damage, moving
 from ..fixes import reconfigured
@@ -16,7 +15,7 @@ SERVER_TRACKS = 1000
 
 
 def check(context: RuleContext, name: str, node: Node) -> Fault | None:
-    if not (queries := enters_and_exits(node)):
+    if not (queries := node.traits.enters_and_exits):
         return None
     context.require_events(name)
     is_limited = all(query.fences.max_tracks for query in queries)

@@ -15,6 +15,8 @@ from ...model.keys import group
 
 
 class JoinPairs(NamedTuple):
+    """Which arrivals join which, and what that does to the cache."""
+
     partner: np.ndarray  # For each arrival, the one that it joined, or -1.
     replaces: np.ndarray  # Whether it took the place of an older record.
     evictions: np.ndarray  # The arrival that caused each eviction.
@@ -24,6 +26,7 @@ class JoinPairs(NamedTuple):
 def pair_without_evictions(
     sides: np.ndarray, codes: np.ndarray, keys: int, cached: int, clears: bool
 ) -> JoinPairs:
+    """Pair the arrivals with array operations, which is right as long as neither side fills up."""
     by_key = group(codes, keys)
     rows = by_key.rows
     side, at = sides[rows], np.arange(len(rows))
@@ -56,6 +59,7 @@ def pair_without_evictions(
 def pair_with_evictions(
     sides: np.ndarray, codes: np.ndarray, cached: int, clears: bool, capacity: int, purges: bool
 ) -> JoinPairs:
+    """Pair the arrivals one by one, evicting records from a side that is full."""
     caches: tuple[OrderedDict[int, int], ...] = (OrderedDict(), OrderedDict())
     both = (caches, caches[::-1])
     partner = [-1] * len(sides)

@@ -30,6 +30,7 @@ _NAMESPACE = uuid.UUID("6d0f7a0e-4c0b-4f6e-9a55-1f2b8c3d7e41")
 
 
 def incident_fields(geometry: FieldType) -> dict[str, FieldType]:
+    """The fields of the server's `incident` definition, in its order."""
     heading = ("id", "name", "type", "status", "alertType", "openCondition", "closeCondition", "description")
     return {
         **dict.fromkeys(heading, STRING),
@@ -44,6 +45,8 @@ def incident_fields(geometry: FieldType) -> dict[str, FieldType]:
 
 
 class IncidentPlan(NamedTuple):
+    """Where one input definition keeps what the detector needs, and the definition of its records."""
+
     track: str
     geometry: str | None
     sources: Any
@@ -52,6 +55,8 @@ class IncidentPlan(NamedTuple):
 
 
 class Incident(NamedTuple):
+    """An open incident."""
+
     id: str
     started: int
     geometry: Any  # Whole: see `drawn`.
@@ -131,7 +136,7 @@ def drawn(geometries: np.ndarray, geometry_type: str, crs: CRS | None) -> np.nda
 
 
 def limit_positions(count: int) -> None:
-    """Each record holds all its incident's positions so far, so memory grows with the square of their number."""
+    """Refuse a call whose records would hold too many vertices, as each repeats all of its incident's so far."""
     if count > MOST_POSITIONS:
         raise InputError(
             f"The records of this call would hold {count:,} positions, since each repeats all those of its incident "

@@ -74,6 +74,7 @@ FIGURES = (
 def moved(
     last: Motion, longitude: float, latitude: float, z: float, time: int, unit_metres: float, z_metres: float
 ) -> Motion:
+    """A track's figures after one more report."""
     azimuth, _, metres = GEOD.inv(last.longitude, last.latitude, longitude, latitude)
     distance, timespan = metres / unit_metres, float(time - last.time) / SECOND
     speed = distance / timespan * HOUR if timespan > 0 else nan
@@ -137,6 +138,7 @@ def figures_of(motions: Any) -> dict[str, np.ndarray]:
 
 
 def moved_all(states: list[Motion], positions: Positions, unit_metres: float, z_metres: float) -> Stepped:
+    """`moved` for all the reports of a batch."""
     before = np.array(states, MOTION)
     latest = pd.Series(positions.time).groupby(positions.track).cummax().to_numpy()
     on_time = positions.time >= np.maximum(latest, before["time"][positions.track])

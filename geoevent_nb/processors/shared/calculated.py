@@ -46,6 +46,8 @@ class _CalculationPlan(NamedTuple):
 
 
 class Calculated(BuiltIn):
+    """The base of the calculators, which write one value to a field. A subclass gives `_value` and `_why_null`."""
+
     form: ClassVar[Form]
     _null: Outcome
 
@@ -115,5 +117,6 @@ class Calculated(BuiltIn):
 
 
 def shown(value: Any) -> str:
+    """A value as an explanation quotes it, cut if it is long."""
     written = repr(value) if isinstance(value, str) else str(value)
     return written if len(written) <= 80 else written[:77] + "..."

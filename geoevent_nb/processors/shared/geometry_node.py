@@ -63,6 +63,8 @@ def geometry_form(title: str, *parts: Parameter | Switch) -> Form:
 
 
 class GeometryPlan(NamedTuple):
+    """Where one input definition keeps the geometry and the numbers, and where the result goes."""
+
     source: Place
     numbers: tuple[Number, ...]
     field: str
@@ -91,7 +93,7 @@ class Amount(NamedTuple):
 
 
 class GeometryNode(BuiltIn):
-    """A subclass writes `_make`. One event goes through it as an array of one, so events and batches cannot differ."""
+    """The base of the processors that make a new geometry. A subclass writes `_make`, on arrays, for both paths."""
 
     form: ClassVar[Form]
     _result: ClassVar[str]  # What it makes, for explanations.

@@ -21,6 +21,7 @@ _FEW_TRACKS = 24  # Below this, a round of numpy calls costs more than a Python 
 def clock_intervals(
     codes: np.ndarray, clock: np.ndarray, opened: np.ndarray, passed: np.ndarray, interval: int, most: int
 ) -> Throttled:
+    """Throttle on one grid of intervals, which all tracks share."""
     tracks = group(codes, len(opened))
     cell = (clock // interval)[tracks.rows]
     opens = np.empty(len(cell), bool)
@@ -33,6 +34,7 @@ def clock_intervals(
 def track_intervals(
     codes: np.ndarray, clock: np.ndarray, opened: np.ndarray, passed: np.ndarray, interval: int, most: int
 ) -> Throttled:
+    """Throttle with intervals that each open at one of the track's own events."""
     tracks = group(codes, len(opened))
     # Row numbers rise with the clock, so "this track, at or after that time" is a search in one sorted array.
     base = np.arange(len(opened), dtype=np.int64) * (len(codes) + 1)

@@ -45,7 +45,7 @@ class SourceFields(NamedTuple):
 
 
 class LocationCaches(Store):
-    """Every event that a node shows it updates every cache, whatever the node then decides."""
+    """Where one node last saw each track. Every event updates it, whether or not the node then passes the event."""
 
     def __init__(self, queries: Iterable[SpatialQuery]) -> None:
         self.queries = tuple(queries)

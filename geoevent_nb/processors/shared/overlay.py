@@ -30,7 +30,7 @@ GEOFENCE = Parameter("Geofence", "geofence|geofences", "fences", FENCES)
 
 
 class OverlayNode(GeometryNode):
-    """A subclass writes `_overlay`. The fences in force at the event's clock count as one geometry."""
+    """The base of the processors that combine a geometry with all fences in force. A subclass writes `_overlay`."""
 
     _far_fences_count: ClassVar[bool] = False  # Otherwise only those that the geometry meets are looked at.
     _far_events_count: ClassVar[bool] = True  # Otherwise a geometry that is near no fence has no result.

@@ -23,6 +23,7 @@ Spot: TypeAlias = str | tuple[str, str]
 
 
 def spot(value: object, option: str) -> Spot:
+    """Check a setting that names a geometry field, or a pair of coordinate fields."""
     if isinstance(value, str):
         return text(value, option)
     if isinstance(value, tuple | list) and len(value) == 2 and all(isinstance(name, str) for name in value):
@@ -101,6 +102,7 @@ def crs_of_field(definition: Definition, field: str | None) -> CRS | None:
 
 
 def geometries_in(batch: Batch, field: str | None) -> np.ndarray:
+    """A field's geometries as an object array, or all None where there is no such field."""
     if field is None or batch.definition.fields[field] != GEOMETRY:
         return np.full(len(batch), None, object)
     return np.asarray(batch[field])

@@ -32,6 +32,8 @@ NO_TIME = Outcome("dropped", "no time")
 
 
 class PositionPlan(NamedTuple):
+    """Where one input definition keeps the track, its location and its time, and what the node sends for it."""
+
     track: str
     place: Place
     time: str | None  # None where the clock stands in for TIME_START.
@@ -50,7 +52,7 @@ class Positions(NamedTuple):
 
 
 class Stepped(NamedTuple):
-    """What a batch of positions came to."""
+    """The tracks' states after a batch, and the reports that it gave rise to."""
 
     states: list[Any]
     reporting: np.ndarray  # Which of the positions have a report.
@@ -58,7 +60,7 @@ class Stepped(NamedTuple):
 
 
 class PositionNode(BuiltIn):
-    """A subclass writes `_step`, the rule for one position, and `_steps`, the same on arrays."""
+    """The base of the processors that follow tracks. `_step` is a subclass's rule, and `_steps` its batch path."""
 
     _state_type: ClassVar[np.dtype]  # A state is a flat tuple with a longitude and a latitude in it.
     _report_type: ClassVar[np.dtype]

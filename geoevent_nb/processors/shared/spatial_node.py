@@ -16,14 +16,14 @@ from ...model.batch import Batch, arrival_order
 from ...model.definition import Definition
 from ...model.event import Event
 from ...service.built_in import BuiltIn
-from ...service.traits import Memory, Outcome, Traits, enters_and_exits
+from ...service.traits import Memory, Outcome, Traits
 from .location_caches import LocationCaches, SourceFields
 
 UNTRACKED = Outcome("note", "no track id")
 
 
 class SpatialNode(BuiltIn):
-    """Call `_ask` in `__init__`."""
+    """The base of the processors that test events against fences. A subclass calls `_ask` in `__init__`."""
 
     def _ask(self, queries: Iterable[SpatialQuery] = (), conditions: Sequence[Condition] = ()) -> None:
         """Ask these of every event, and add what follows from that to the traits."""
@@ -79,7 +79,7 @@ class SpatialNode(BuiltIn):
     def _facts(self, observed: Mapping[LocationSource, Sighting]) -> dict[str, Any]:
         """For the Stepper: the track, the location that the event was compared with, and if it entered or left."""
         facts: dict[str, Any] = {}
-        for query in () if self.context.observer is None else enters_and_exits(self):
+        for query in () if self.context.observer is None else self.traits.enters_and_exits:
             step = observed[query.source]
             facts = {"key": step.track, "previous": step.before} | facts
             if (found := query.find(step)) is not None and found.total():

@@ -14,7 +14,7 @@ from ...model.errors import InputError
 from ...model.keys import encode
 from ...service.graph import Graph
 from ...service.node import Node
-from ...service.traits import key_field, settings_of
+from ...service.settings import settings_of
 
 
 def stages(graph: Graph, rekeyed: Collection[str]) -> list[list[str]]:
@@ -36,7 +36,7 @@ def bucket_of(keys: Sequence[str], buckets: int) -> np.ndarray:
 def buckets_for(node: Node, batch: Batch, buckets: int) -> np.ndarray:
     """Each row's bucket on its way to a node. Rows that touch no state there are spread evenly."""
     definition = batch.definition
-    field = key_field(node, definition) if node.traits.stateful else definition.tags.get("TRACK_ID")
+    field = node.traits.key_field(definition) if node.traits.stateful else definition.tags.get("TRACK_ID")
     spread = (np.arange(len(batch)) % buckets).astype(np.uint16)
     if field is None:
         return spread

@@ -23,7 +23,6 @@ from ...service.engine import Engine
 from ...service.flow import Flow, Inboxes
 from ...service.graph import Graph
 from ...service.node import Node
-from ...service.traits import key_field
 from .partitions import bucket_of, buckets_for, timers_by_key
 from .shuffle import Address, Block, BlockWriter, Window, read_blocks, windows
 
@@ -77,7 +76,7 @@ class _BucketFlow(Flow):
         return super().stream(name, node, received, checked)
 
     def _check_keys(self, name: str, node: Node, batch: Batch) -> None:
-        key = key_field(node, batch.definition)
+        key = node.traits.key_field(batch.definition)
         if key is None:
             return
         keys = encode(batch[key])[1]

@@ -8,7 +8,8 @@ import numpy as np
 
 from ...processors.event_joiner.pairs import pair_without_evictions
 from ...service.node import Node
-from ...service.traits import key_field, settings_of
+from ...service.settings import settings_of
+from ...service.traits import key_field
 from ..rows import Keys, Rows
 
 

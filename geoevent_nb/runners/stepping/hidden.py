@@ -9,7 +9,6 @@ import numpy as np
 
 from ...model.keys import Groups
 from ...service.trace import Trace
-from ...service.traits import enters_and_exits
 from ..rows import Rows
 from .playback import Playback
 
@@ -22,7 +21,7 @@ class HiddenEvents:
         self._suspects = {
             name: [other for other in graph.ancestors(name) if _may_hide(playback, other)]
             for name, node in graph.nodes.items()
-            if enters_and_exits(node)
+            if node.traits.enters_and_exits
         }
 
     def before(self, trace: Trace) -> dict[str, dict[str, int]]:

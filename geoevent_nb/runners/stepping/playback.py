@@ -13,7 +13,6 @@ from ...model.keys import encode
 from ...service.chain import graph_of
 from ...service.engine import Engine
 from ...service.graph import Graph
-from ...service.node import is_vectorised
 from ...service.trace import Trace
 from ..player import play, trace_one
 from ..timeline import Timeline
@@ -88,7 +87,7 @@ class Playback:
 
     def _play_all(self, outputs: dict[str, Stream], batch_size: int | None, studied: bool) -> Engine:
         engine, total = self._start.fork(), len(self)
-        is_fast = all(is_vectorised(node) for node in self.graph.nodes.values())
+        is_fast = all(node.is_vectorised for node in self.graph.nodes.values())
         size = batch_size or (_ROWS_AT_ONCE if is_fast else _ROWS_AT_ONCE_BY_RULE)
         journal = engine.context.observer = Journal() if studied else None
         if studied and batch_size is None:

@@ -11,7 +11,6 @@ from ...geofences.index.fence_index import FenceIndex
 from ...geofences.query import SpatialQuery
 from ...geofences.relations import OPERATORS
 from ...service.graph import Graph
-from ...service.traits import fences_of
 from ..words import Data
 from .locations import TrackLocations
 from .symbols import TONES, outline
@@ -31,7 +30,7 @@ class DrawnFences(NamedTuple):
 class ServiceFences:
     def __init__(self, graph: Graph, locations: TrackLocations) -> None:
         self._locations = locations
-        stores = [each for node in graph.nodes.values() for each in fences_of(node)]
+        stores = [each for node in graph.nodes.values() for each in node.traits.fences]
         self._queries = [SpatialQuery(OPERATORS["inside"], each, "GEOMETRY") for each in stores]
         indexes = [index for query in self._queries for index in query.indexes()]
         self.tones = _tones(indexes)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ...expressions.conditions import Condition, describe
+from ...expressions.conditions import Condition
 from ...geofences.store import Geofences
 from ...model.clock import SECOND, duration
 from ...model.errors import InputError, counted, listed
@@ -67,7 +67,7 @@ def labels(values: list[Any]) -> list[str]:
 
 def _in_words(value: Any) -> str:
     if isinstance(value, Condition):
-        return describe(value)
+        return value.describe()
     if isinstance(value, Geofences):
         names, area = value.frame["name"], value.frame.to_crs(_EQUAL_AREA).area.sum() / 1e6
         return f"{counted(len(names), 'fence')} of {area:,.{0 if area > 100 else 3}f} km²: {listed(names, 2)}"

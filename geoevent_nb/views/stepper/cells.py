@@ -8,7 +8,7 @@ from functools import lru_cache
 from ...model.event import Event
 from ...processors.field_enricher.processor import HIT, STALE
 from ...service.trace import Trace, Visit
-from ...service.traits import Memory, bands
+from ...service.traits import Memory
 from ..map.fences import ServiceFences
 from ..map.locations import TrackLocations, geometry_of
 from ..words import Data, milliseconds, shown
@@ -98,7 +98,7 @@ class Cells:
 
     def bands(self, name: str, memories: list[Memory]) -> list[Data]:
         drawn = []
-        for band in bands(self._layout.nodes[name]):
+        for band in self._layout.nodes[name].traits.bands:
             own = [memory for memory in memories if memory.band == band]
             data: Data = {"words": "; ".join(memory.words for memory in own)}
             if own and name in self._layout.queries:

@@ -15,7 +15,7 @@ from ...runners.stepping.playback import Playback
 from ...service.engine import Engine
 from ...service.graph import ENTRY, Graph, Link
 from ...service.trace import Trace, Visit
-from ...service.traits import Memory, enters_and_exits
+from ...service.traits import Memory
 from ..map.locations import TrackLocations, geometry_of
 from ..words import shown, time_of_day
 from .keys import MissedPoll
@@ -105,7 +105,7 @@ class Crossings:
         before = self._locations.rows.event(previous)
         if node.traits.replaces or (expected := self._expected(trace, visit, before)) is None:
             return None
-        queries = enters_and_exits(node)
+        queries = node.traits.enters_and_exits
         operators = {query.operator.name for query in queries}
         noun = "crossing" if len(operators) > 1 else "exit" if "exit" in operators else "enter"
         if (
@@ -148,7 +148,7 @@ class Crossings:
         event, name = visit.event, visit.node
         assert event is not None
         field, node = event.definition.tags.get("GEOMETRY"), self._graph.nodes[name]
-        is_tested = all(query.geometry in ("GEOMETRY", field) for query in enters_and_exits(node))
+        is_tested = all(query.geometry in ("GEOMETRY", field) for query in node.traits.enters_and_exits)
         if field is None or not is_tested or geometry_of(event) != geometry_of(trace.event):
             return None
         if name not in self._copies:

@@ -14,7 +14,6 @@ from ...runners.rows import track_field
 from ...runners.timeline import Timeline
 from ...service.graph import Graph
 from ...service.node import Node
-from ...service.traits import bands, key_field
 from ..map.locations import TrackLocations
 
 MISSED_POLLS_SHOWN = 3
@@ -105,11 +104,11 @@ class StripKeys:
 
 def is_joiner(node: Node) -> bool:
     """Whether it holds events, on a side for each definition."""
-    return len(bands(node)) > 1
+    return len(node.traits.bands) > 1
 
 
 def field_of(node: Node, definition: Definition) -> str | None:
     """The field by which a node would keep state for this definition, which may never reach it."""
     with suppress(InputError):
-        return key_field(node, definition)
+        return node.traits.key_field(definition)
     return None

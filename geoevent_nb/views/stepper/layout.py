@@ -12,7 +12,7 @@ from ...runners.rows import track_field
 from ...runners.stepping.playback import Playback
 from ...service.engine import Engine
 from ...service.graph import Link
-from ...service.traits import Memory, bands, enters_and_exits, remembers
+from ...service.traits import Memory
 from ..words import Data
 from .keys import StripKeys, field_of, is_joiner
 
@@ -23,8 +23,10 @@ class Layout:
     def __init__(self, playback: Playback, keys: StripKeys) -> None:
         self._keys, self._graph = keys, (graph := playback.graph)
         self.nodes = {name: node for name, node in graph.nodes.items() if not node.traits.is_input}
-        self.stateful = [name for name, node in self.nodes.items() if bands(node)]
-        self.queries = {name: found for name, node in self.nodes.items() if (found := enters_and_exits(node))}
+        self.stateful = [name for name, node in self.nodes.items() if node.traits.bands]
+        self.queries = {
+            name: found for name, node in self.nodes.items() if (found := node.traits.enters_and_exits)
+        }
         self.reaching = {feed: graph.names_reaching([feed]) for feed in keys.feeds}
         self.on_the_way = cache(self._on_the_way)
         sent = graph.definitions_sent(playback.timeline.definitions, guess=True)
@@ -71,7 +73,7 @@ class Layout:
             for feed in self._keys.feeds
         ]
         for name, node in self.nodes.items():
-            prefixes = list(bands(node)) if is_joiner(node) else ["remembers:"] * len(bands(node))
+            prefixes = list(node.traits.bands) if is_joiner(node) else ["remembers:"] * len(node.traits.bands)
             nothing = "nothing by track" if node.traits.opaque else "nothing"  # It may hold other state.
             rows.append(row("node", name, graph.upstream[name], node.caption(), prefixes, nothing))
         for name, links in graph.outputs.items():
@@ -106,12 +108,12 @@ class Layout:
         node, text = engine.graph.nodes[name], self._keys.names[key]
         if event is not None:
             text = self.key_in(name, event)
-            return None if text is None else remembers(node, event.definition.name, text)
+            return None if text is None else list(node.remembers(event.definition.name, text))
         if text is None or not self._keyed[name]:
             return None
         own = self.reaching[self._keys.feed_of(key)][name] & self._keyed[name]
         return next(
-            filter(None, (remembers(node, each, text) for each in sorted(own or self._keyed[name]))), []
+            filter(None, (list(node.remembers(each, text)) for each in sorted(own or self._keyed[name]))), []
         )
 
     def _on_the_way(self, feed: str) -> list[str]:

@@ -20,7 +20,7 @@ from ...runners.rows import Rows, track_field
 from ...runners.run import Run
 from ...runners.stepping.playback import Playback
 from ...service.node import Node
-from ...service.traits import intervals_of, processor_of, settings_of
+from ...service.settings import settings_of
 from ..map.locations import TrackLocations
 from ..words import Data, milliseconds, shown
 from .records import RATES
@@ -90,7 +90,7 @@ class Lanes:
     def __init__(self, playback: Playback, name: str, locations: TrackLocations) -> None:
         self._rows = rows = Rows(playback.journal.received[name].batches)
         self._tracks, self._locations = rows.keys(track_field), locations
-        intervals = intervals_of(playback.graph.nodes[name], rows.tracks.codes, rows.clock)
+        intervals = playback.graph.nodes[name].intervals(rows.tracks.codes, rows.clock)
         assert intervals is not None
         self._interval, self._opened, self._passed = intervals
 
@@ -167,7 +167,7 @@ def overview_kind(playback: Playback, name: str) -> type[Lanes | Rates] | None:
     if RATES["miss"] in playback.journal.outcomes(name):
         return Rates
     nothing = np.empty(0, np.int64)
-    return None if intervals_of(playback.graph.nodes[name], nothing, nothing) is None else Lanes
+    return None if playback.graph.nodes[name].intervals(nothing, nothing) is None else Lanes
 
 
 def _spelled(value: Any) -> str:
@@ -187,7 +187,7 @@ def _choices(node: Node, name: str, value: Any) -> list[str] | None:
     if isinstance(value, bool | np.bool_):
         return ["True", "False"]
     with suppress(NameError):
-        kind = inspect.get_annotations(type(processor_of(node)).__init__, eval_str=True).get(name)
+        kind = inspect.get_annotations(type(node.processor).__init__, eval_str=True).get(name)
         if get_origin(kind) is Literal:
             return list(dict.fromkeys([*map(str, get_args(kind)), str(value)]))
     return None
