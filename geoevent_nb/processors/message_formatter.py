@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -15,13 +16,15 @@ from ..model.batch import Batch
 from ..model.columns import nulls
 from ..model.definition import Definition
 from ..model.event import Event, new_event
-from ..model.fields import STRING
+from ..model.fields import STRING, TEXT
 from ..service.built_in import BuiltIn
 from ..service.form import Form, Parameter
 from ..service.markup import shortened
 from ..service.traits import Outcome, Traits
 
 LEFT_BLANK = Outcome("note", "null in the message")
+ADDED_RECIPIENTS = Outcome("note", "a value adds recipients")
+_BETWEEN_ADDRESSES = "[,;]"
 _FIELDS = ("body", "subject", "to")
 
 
@@ -46,6 +49,7 @@ class MessageFormatter(BuiltIn):
         The subject line (Mail Subject). Without one, the field is null.
     to : str, optional
         The recipients (Email Recipients). Here and in the subject, a line break in a value becomes a space.
+        A value with a comma or a semicolon adds recipients, as it would on the server, and is counted.
     name : str, optional
         The node's name in a service.
 
@@ -64,6 +68,7 @@ class MessageFormatter(BuiltIn):
         self._templates = {"body": Template(body, "body")} | {
             field: Template(text, field, one_line=True) for field, text in headers.items() if text is not None
         }
+        self._in_recipients = [] if to is None else self._templates["to"].names
         names = (name for template in self._templates.values() for name in template.names)
         self.traits = Traits(reads=names_in(*names), writes=_FIELDS, managed=True)
 
@@ -83,6 +88,15 @@ class MessageFormatter(BuiltIn):
             )
         else:
             self.say(lambda: f"wrote {message['body']!r}")
+        if lists := [
+            name for name in self._in_recipients if re.search(_BETWEEN_ADDRESSES, values[name] or "")
+        ]:
+            self.count(
+                ADDED_RECIPIENTS,
+                lambda: (
+                    f"addressed it to {message['to']!r}, as the server would: {lists[0]} lists several recipients"
+                ),
+            )
         yield new_event(event.field_values | dict.fromkeys(_FIELDS) | message, plan.output, event.clock)
 
     def handle_batch(self, batch: Batch) -> Batch:
@@ -92,6 +106,10 @@ class MessageFormatter(BuiltIn):
             self.count_rows(
                 LEFT_BLANK, batch, np.any([pd.isna(column) for column in values.values()], axis=0)
             )
+        if self._in_recipients:
+            texts = (pd.Series(values[name], dtype=TEXT) for name in self._in_recipients)
+            lists = [text.str.contains(_BETWEEN_ADDRESSES, na=False) for text in texts]
+            self.count_rows(ADDED_RECIPIENTS, batch, np.any(lists, axis=0))
         message = {field: each.fill_columns(values, len(batch)) for field, each in self._templates.items()}
         return batch.derive(plan.output, dict.fromkeys(_FIELDS, nulls(STRING, len(batch))) | message)
 

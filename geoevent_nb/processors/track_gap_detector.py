@@ -306,12 +306,12 @@ class TrackGapDetector(BuiltIn):
         """The checks' records, by time and then by track."""
         reported, every = silences.reported[gaps], self._every
         first = np.where(reported, self._checked.value + every, found_at[gaps])
-        repeats = (~reported).astype(int)
+        repeats = (~reported).astype(np.int64)
         if self._continuous:
             repeats = np.maximum((ends[gaps] - first) // every + 1, 0)
             limit_repeats(repeats.sum(dtype=float), "check_every")
         rows = np.repeat(gaps, repeats)
-        turns = np.arange(len(rows)) - np.repeat(np.cumsum(repeats) - repeats, repeats)
+        turns = np.arange(len(rows), dtype=np.int64) - np.repeat(np.cumsum(repeats) - repeats, repeats)
         clock = np.repeat(first, repeats) + turns * every
         in_order = sorted(pd.unique(silences.code[gaps]).tolist(), key=lambda code: silences.keys[code][::-1])
         rank = np.zeros(len(silences.keys), np.intp)

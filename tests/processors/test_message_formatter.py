@@ -63,3 +63,18 @@ def test_a_missing_field_is_an_error_though_no_event_arrives(name):
 def test_a_broken_template(body):
     with pytest.raises(ValueError, match="body"):
         ge.MessageFormatter(body)
+
+
+@pytest.mark.parametrize("line_break", ["\u2028", "\u2029", "\x85", "\v", "\f", "\x1e"])
+def test_every_kind_of_line_break_leaves_the_subject(line_break):
+    formatter, given = ge.MessageFormatter("${note}", subject="${note}"), feed(note=[f"Å{line_break}b"])
+    for message in (formatter.process_batch(given).iloc[0], one_by_one(formatter, given)[0]):
+        assert (message["subject"], message["body"]) == ("Å b", f"Å{line_break}b")
+
+
+def test_a_value_that_adds_recipients_is_counted_and_explained():
+    formatter = ge.MessageFormatter("Hi, ${u}", to="boss@example.com, ${u}@example.com")
+    run = ge.replay(formatter, feed(u=["ada", "x@other.example, y", "x@other.example;y", None]))
+    assert run.output["to"][1] == "boss@example.com, x@other.example, y@example.com"
+    assert run.summary()["a value adds recipients"].item() == 2
+    assert ["u lists several recipients" in run.explain(at) for at in range(4)] == [False, True, True, False]
