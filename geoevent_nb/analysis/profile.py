@@ -47,7 +47,7 @@ class Profile:
     --------
     >>> import geoevent_nb as ge
     >>> ge.profile(ge.datasets.harbor()).reading.loc["track id"].tolist()
-    ['MMSI', 'track_id=']
+    ['MMSI', 'track_id=', 'by its name']
     """
 
     def __init__(self, feed: Any, match: Any = None) -> None:

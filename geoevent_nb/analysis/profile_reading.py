@@ -17,6 +17,7 @@ def choices(definition: Definition) -> pd.DataFrame:
     spacing = "every" in found and f"a row every {found['every']}"
     given = "clock" in found and f"{found['clock']}, which came with the rows or is their poll's time"
     clock = found.get("received") or given or spacing or found.get("time")
+    zone = f"that in {found['zone_column']}" if "zone_column" in found else found.get("zone")
     late = int(found.get("late", 0))
     moved = late and f"by the clock, which moved {late:,} late row{'s' * (late > 1)}"
     rows = {
@@ -27,13 +28,13 @@ def choices(definition: Definition) -> pd.DataFrame:
         "track id": (tags.get("TRACK_ID", "none"), "track_id="),
         "time": (time or tags.get("TIME_START", "none"), "time="),
         "time format": (found.get("time_format"), "time_format="),
-        "time zone": ("zone" in found and f"{found['zone']}, since the times name none", "tz="),
+        "time zone": (zone and f"{zone}, since the times name none", "tz="),
         "clock": (clock, "every=, start=" if spacing else "received="),
         "position": (position if "GEOMETRY" in tags else "none", "x=, y=" if "x" in found else "geometry="),
         "coordinate system": (found.get("crs"), "crs="),
         "order": (moved or (clock and "as the rows came"), "order="),
     }
     made = {choice: row for choice, row in rows.items() if row[0]}
-    return pd.DataFrame(list(made.values()), list(made), ["read as", "option"], dtype=object).rename_axis(
-        "choice"
-    )
+    table = pd.DataFrame(list(made.values()), list(made), ["read as", "option"], dtype=object)
+    reasons = [found.get(f"{choice.replace(' ', '_')}_reason", "") for choice in made]
+    return table.assign(why=pd.Series(reasons, table.index, dtype=object)).rename_axis("choice")

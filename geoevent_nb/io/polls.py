@@ -17,7 +17,7 @@ from ..model.options import one_of, text
 from ..schema.feed import ORDERS, recognise
 from ..schema.frames import definition_of
 from ..schema.origin import Origin
-from ..schema.recogniser import FeedOptions
+from ..schema.reading import FeedOptions
 from .files.paths import expand
 from .files.poll_times import poll_time, time_in_name
 from .files.schema import Schema, combine
@@ -68,8 +68,7 @@ class Polls(Mapping[pd.Timestamp, pd.DataFrame]):
         sizes = [len(frames[clock]) for clock in clocks]
         table = _stacked(frames, name)
         table[CLOCK] = timestamps(np.repeat(clocks, sizes))
-        # By name only: in a poll, an id that never repeats is no sign of a row number.
-        self._feed = recognise(table, text(name, "The polls' name"), meanings, by_name_only=True)
+        self._feed = recognise(table, text(name, "The polls' name"), meanings)
         stops = np.cumsum(sizes).tolist()
         self._rows = {
             clock: slice(stop - size, stop) for clock, size, stop in zip(clocks, sizes, stops, strict=True)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -13,15 +14,16 @@ import pyarrow as pa
 from ..model.clock import NEVER, Duration, moment, timestamp
 from ..model.errors import InputError, listed, warn
 from ..model.options import one_of
+from ..schema.casting import Caster
 from ..schema.feed import ORDERS, Order, in_order
+from ..schema.inference import infer
 from ..schema.origin import Origin
-from ..schema.recogniser import Choice, FeedOptions, Recogniser
+from ..schema.reading import Choice, FeedOptions, Reading
 from ..schema.time_text import ISO
 from ..schema.times import STORED
 from .files.paths import Paths, common_name, expand
 from .files.schema import stacked, surveyed
 from .files.tables import request_for, tables_in
-from .formats.headerless import with_guesses
 from .formats.nmea_devices import with_doubt_of_files
 from .formats.nmea_log import warn_of_sentences
 from .formats.table import Request, Table
@@ -55,6 +57,7 @@ def read_feed(
     geometry: Choice = None,
     x: Choice = None,
     y: Choice = None,
+    latitude_first: bool | None = None,
     crs: Any = None,
     tags: Mapping[str, str] | None = None,
     every: Duration | None = None,
@@ -96,6 +99,8 @@ def read_feed(
         The column of WKT, WKB, "x,y[,z]", Esri JSON or GeoJSON (GEOMETRY).
     x, y : str or False, optional
         The columns of longitude and latitude, or of easting and northing (X and Y Geometry Field).
+    latitude_first : bool, optional
+        Whether the values in `geometry` have the latitude first, as "40.7,-74.0" does.
     crs : optional
         The system that the coordinates are in, such as `"EPSG:3857"` (Default Spatial Reference). By default it
         is the data's own, or else WGS 84.
@@ -133,20 +138,20 @@ def read_feed(
     one_of(order, ORDERS, "order")  # Before the file is read.
     options = FeedOptions(
         track_id=track_id, time=time, received=received, geometry=geometry, x=x, y=y, crs=crs,
-        tags=tags, every=every, start=start, tz=tz, time_format=time_format,
+        tags=tags, every=every, start=start, tz=tz, time_format=time_format, latitude_first=latitude_first,
     )  # fmt: skip
     request = feed_request(options, name, columns=columns, encoding=encoding, layer=layer, decimal=decimal)
     files = expand(path)
     tables, schema = surveyed(list(tables_in(files, request)), request)
     frame, origin = stacked(tables, schema)
-    first = replace(with_doubt_of_files(with_guesses(tables, request), tables), rows=pd.DataFrame())
+    first = replace(with_doubt_of_files(tables[0], tables), rows=pd.DataFrame())
     is_text = all(isinstance(table.rows, pa.Table) for table in tables)
     del tables  # The text is as large as the feed.
-    recogniser, clock = recognised(frame, origin, first, with_hints(options, first))
-    recogniser.is_spare = is_text and len(frame.columns) < _MOST_BLOCKS
-    if schema.decimal() == "," and not recogniser.stored:
-        recogniser.found["decimal"] = ","
-    return in_order(recogniser, feed_name(name, first, frame, common_name(path, files)), clock, order)
+    caster, clock = cast_table(frame, origin, first, infer_table(frame, origin, first, options))
+    caster.is_spare = is_text and len(frame.columns) < _MOST_BLOCKS
+    if schema.decimal() == "," and not caster.stored:
+        caster.found["decimal"] = ","
+    return in_order(caster, feed_name(name, first, frame, common_name(path, files)), clock, order)
 
 
 def feed_request(options: FeedOptions, name: str | None, **reading: Any) -> Request:
@@ -199,34 +204,51 @@ def with_hints(options: FeedOptions, table: Table) -> FeedOptions:
     return replace(options, **hints)
 
 
-def recognised(
-    frame: pd.DataFrame, origin: Origin, table: Table, options: FeedOptions
-) -> tuple[Recogniser, np.ndarray]:
-    """The table, recognised, without rows that are no events, and each row's clock."""
-    if not len(frame) and options.every is None and len(frame.columns) <= 1:
-        remedy = " If it has one record, name its element with layer=." if table.format == "XML" else ""
-        raise InputError(f"{origin.files[0]} has no rows and no fields, so there is no feed in it.{remedy}")
+@contextmanager
+def _in_file(table: Table, origin: Origin) -> Iterator[None]:
+    """An error names the file, and the fields outside its records that an option could name."""
     try:
-        recogniser = Recogniser(frame, options, origin)
-        clock = recogniser.run()
+        yield
     except InputError as error:
         place = "" if origin.files[0] in str(error) else f"{origin.files[0]}: "
         lists_columns = table.outer and "The columns are" in str(error)
         outer = f" Outside the records are {listed(table.outer)}." if lists_columns else ""
-        raise InputError(f"{place}{error}{outer}") from None
-    if not recogniser.stored:
-        told = {"format": table.format, "layer": table.layer, "separator": table.separator}
-        recogniser.found |= {choice: value for choice, value in told.items() if value}
-        recogniser.found |= {"header": "none"} if table.headerless else {}
-        if recogniser.found.get("time_format") == STORED and table.format in _TIMES_AS_TEXT:
-            recogniser.found["time_format"] = ISO
-    shapes = recogniser.columns.get(recogniser.tags.get("GEOMETRY", ""))
-    if shapes is None and options.geometry is None and table.format in ("CSV", "NDJSON"):
+        raise type(error)(f"{place}{error}{outer}") from None
+
+
+def infer_table(frame: pd.DataFrame, origin: Origin, table: Table, options: FeedOptions) -> Reading:
+    """The reading of a file's rows, with what its format says of them."""
+    if not len(frame) and options.every is None and len(frame.columns) <= 1:
+        remedy = " If it has one record, name its element with layer=." if table.format == "XML" else ""
+        raise InputError(f"{origin.files[0]} has no rows and no fields, so there is no feed in it.{remedy}")
+    hinted = with_hints(options, table)
+    with _in_file(table, origin):
+        reading = infer(frame, hinted, origin)
+    if not reading.position and options.geometry is None and table.format in ("CSV", "NDJSON"):
         warn_of_sentences(frame, origin.files[0])
-    if shapes is not None and 0 < np.count_nonzero(clock == NEVER) < len(clock):
-        stray = (clock == NEVER) & shapes.isna().to_numpy()
+    return reading
+
+
+def cast_table(
+    frame: pd.DataFrame, origin: Origin, table: Table, reading: Reading
+) -> tuple[Caster, np.ndarray]:
+    """A file's rows, without those that are no events, and each one's clock."""
+    with _in_file(table, origin):
+        caster = Caster(frame, reading, origin)
+        clock = caster.run()
+    if not caster.stored:
+        told = {"format": table.format, "layer": table.layer, "separator": table.separator}
+        caster.found |= {choice: value for choice, value in told.items() if value}
+        caster.found |= {"header": "none"} if table.headerless else {}
+        if caster.found.get("time_format") == STORED and table.format in _TIMES_AS_TEXT:
+            caster.found["time_format"] = ISO
+    if (
+        0 < np.count_nonzero(clock == NEVER) < len(clock)
+        and (unplaced := caster.has_no_position()) is not None
+    ):
+        stray = (clock == NEVER) & unplaced
         if stray.any():
             warn(f"Left out {origin.describe(stray)} with neither a time nor a position.")
-            recogniser.keep(~stray)
+            caster.keep(~stray)
             clock = clock[~stray]
-    return recogniser, clock
+    return caster, clock

@@ -1,1 +1,1 @@
-"""Finding the track id, the time and the geometry in a user's own table."""
+"""What a table's columns mean (`inference`), and the feed that they make (`casting`)."""

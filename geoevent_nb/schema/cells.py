@@ -14,7 +14,7 @@ BLANKS = ("", "na", "n/a", "nan", "nat", "null", "none", "nil", "-", "--", "?", 
 NUMBER = r"[-+−]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 
 
-def sample(column: pd.Series, size: int = 50) -> list[Any]:
+def first_values(column: pd.Series, size: int = 50) -> list[Any]:
     """The first values that are not null."""
     head = column.array[:size]
     if len(column) > size and pd.isna(head).any():

@@ -13,7 +13,7 @@ import pyproj
 
 from ..model.errors import InputError, warn
 from .cells import NUMBER, as_text, flags, floats, matches, only, selected, too_many
-from .names import words
+from .names import axis, words
 from .origin import Origin, quoted
 
 _PART = r"\d+(?:[.,]\d+)?"
@@ -25,7 +25,8 @@ _DEGREES = re.compile(
 _UNITS = ("degrees", "minutes", "seconds")
 # With a hemisphere, more digits than any degrees have: 5030.0N is 50 degrees and 30 minutes, as in NMEA.
 _RUN_TOGETHER = r"(?i:[NSEW]\s*\d{4,}(?:[.,]\d+)?|\d{4,}(?:[.,]\d+)?[\s,]*[NSEW])"
-_NO_POSITION = (181, 999, 9999, 99999)  # AIS sends 181, 91.
+_SIDES = {word: side[0].upper() for side in ("north", "south", "east", "west") for word in (side, side[0])}
+_NO_POSITION, _NO_LONGITUDE = (999, 9999, 99999), 181  # AIS sends 181, 91.
 
 
 @cache
@@ -47,15 +48,32 @@ def read_axes(x: pd.Series, y: pd.Series, origin: Origin) -> tuple[np.ndarray, n
     written = [matches(text, _RUN_TOGETHER) for text in texts if text is not None]
     packed = any(each.sum() * 2 > len(each) for each in written)
     first, second = (
-        _numbers(column) if text is None else _from_text(text, str(column.name), origin, packed)
-        for column, text in zip((x, y), texts, strict=True)
+        _as_named(
+            column.to_numpy(float, na_value=np.nan)
+            if text is None
+            else _from_text(text, name, origin, packed),
+            name,
+        )
+        for column, text, name in zip((x, y), texts, (str(x.name), str(y.name)), strict=True)
     )
     return first, second
 
 
-def _numbers(column: pd.Series) -> np.ndarray:
-    numbers = column.to_numpy(float, na_value=np.nan)
-    return numbers / 1e7 if "e7" in words(str(column.name)) else numbers
+def _as_named(numbers: np.ndarray, name: str) -> np.ndarray:
+    """In degrees east or north, where the header gives another unit or direction."""
+    said = set(words(name))
+    if "e7" in said:  # Google has written negative ones as unsigned 32-bit numbers.
+        numbers = np.where(numbers >= 2**31, numbers - 2**32, numbers) / 1e7
+    elif said & {"rad", "radians"}:
+        numbers = np.degrees(numbers)
+    is_reversed = said & {"w", "west", "s", "south"} and not said & {"e", "east", "n", "north"}
+    # Under such a header, many write the minus sign all the same.
+    return -numbers if is_reversed and axis(name) and (numbers > 0).any() else numbers
+
+
+def side_of(value: object) -> str | None:
+    """N, S, E or W, for a value that is only a hemisphere."""
+    return _SIDES.get(value.strip().lower()) if isinstance(value, str) else None
 
 
 def _from_text(text: pa.Array, name: str, origin: Origin, packed: bool) -> np.ndarray:
@@ -106,23 +124,19 @@ def off_the_globe(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return (np.abs(x) > 180) | (np.abs(y) > 90)
 
 
-def check_degrees(x: np.ndarray, y: np.ndarray, source: str, origin: Origin) -> np.ndarray:
+def check_degrees(x: np.ndarray, y: np.ndarray, source: str, origin: Origin, to_swap: str) -> np.ndarray:
     """The longitudes to use, with NaN where a position is impossible. Raises if these are not degrees at all."""
     off = off_the_globe(x, y) & ~np.isnan(x + y)
     if off.any():
-        coded = off & (
-            np.isin(np.abs(np.trunc(x)), _NO_POSITION[1:]) | (x == 181) | (y == 91) | np.isinf(x + y)
-        )
+        coded = off & (np.isin(np.abs(np.trunc(x)), _NO_POSITION) | (y == 91) | np.isinf(x + y))
         usable = ~np.isnan(x + y) & ~coded & ((x != 0) | (y != 0))
-        eastward = _runs_to_360(x[usable], y[usable])
-        if eastward:
-            moved = usable & (x > 180)
-            warn(
-                f"{source}: longitudes run from 0 to 360. In {origin.describe(moved)} they are now negative."
-            )
-            x, off = np.where(moved, x - 360, x), off & ~moved
-        elif not origin.lenient:
-            _refuse_other_units(x[usable], y[usable], source)
+        wrapped = usable & _past_the_antimeridian(x, y, usable)
+        if wrapped.any():
+            warn(f"{source}: the longitude is past 180 in {origin.describe(wrapped)}. It is wrapped round.")
+            x, off = np.where(wrapped, x - np.copysign(360, x), x), off & ~wrapped
+        if not origin.lenient:
+            usable &= x != _NO_LONGITUDE
+            _refuse_other_units(x[usable], y[usable], source, to_swap)
     if off.any():
         first = off.argmax()
         warn(
@@ -139,20 +153,26 @@ def check_degrees(x: np.ndarray, y: np.ndarray, source: str, origin: Origin) -> 
     return x
 
 
-def _runs_to_360(x: np.ndarray, y: np.ndarray) -> bool:
-    beyond = np.count_nonzero(x > 180)
-    return too_many(int(beyond), len(x)) and x.min() >= 0 and x.max() <= 360 and np.abs(y).max() <= 90
+def _past_the_antimeridian(x: np.ndarray, y: np.ndarray, usable: np.ndarray) -> np.ndarray:
+    """Which longitudes run on past 180, as those of a Pacific crossing or from 0 to 360 do. A lone 250 is a glitch."""
+    reach = np.abs(x)
+    past = usable & (reach > 180) & (reach <= 360) & (np.abs(y) <= 90)
+    if not (past & (x != _NO_LONGITUDE)).any() or too_many(
+        int((usable & ~past & off_the_globe(x, y)).sum()), len(x)
+    ):
+        return np.zeros(len(x), bool)
+    is_usual = too_many(int(past.sum()), int(usable.sum())) or np.median(reach[usable]) > 150
+    return past if is_usual else past & (reach < 190) & (x != _NO_LONGITUDE)
 
 
-def _refuse_other_units(x: np.ndarray, y: np.ndarray, source: str) -> None:
+def _refuse_other_units(x: np.ndarray, y: np.ndarray, source: str, to_swap: str) -> None:
     off = off_the_globe(x, y)
     if not too_many(off.sum(), len(x)):
         return
     example = f"({x[off][0]:.10g}, {y[off][0]:.10g})"
     if off_the_globe(y, x).sum() * 20 < off.sum():
         raise InputError(
-            f"{source}: longitude and latitude look swapped, since {example} has a latitude beyond 90. "
-            "Longitude comes first: exchange the two, or name them the other way round with x= and y=."
+            f"{source}: longitude and latitude look swapped, since {example} has a latitude beyond 90. {to_swap}"
         )
     if off.sum() * 2 >= len(x):
         raise InputError(

@@ -12,9 +12,12 @@ from ..model.clock import CLOCK, NEVER, SECOND, Duration, nanoseconds, timestamp
 from ..model.errors import InputError
 from ..model.labels import ATTRS_KEY, is_labelled
 from ..model.options import one_of, whole_number
+from .casting import Caster, cast
+from .device_clock import check_device_clock
+from .inference import infer
 from .numeric_text import mark_numeric_text
 from .origin import Origin
-from .recogniser import Choice, FeedOptions, Recogniser
+from .reading import Choice, FeedOptions
 
 Order: TypeAlias = Literal["time", "file"]
 ORDERS = get_args(Order)
@@ -30,6 +33,7 @@ def as_feed(
     geometry: Choice = None,
     x: Choice = None,
     y: Choice = None,
+    latitude_first: bool | None = None,
     crs: Any = None,
     tags: Mapping[str, str] | None = None,
     every: Duration | None = None,
@@ -57,6 +61,8 @@ def as_feed(
         The column of WKT, WKB, "x,y[,z]", Esri JSON or GeoJSON (GEOMETRY).
     x, y : str or False, optional
         The columns of longitude and latitude, or of easting and northing (X and Y Geometry Field).
+    latitude_first : bool, optional
+        Whether the values in `geometry` have the latitude first, as "40.7,-74.0" does.
     crs : optional
         The system that the coordinates are in, such as `"EPSG:3857"` (Default Spatial Reference). By default it
         is the data's own, or else WGS 84.
@@ -99,29 +105,31 @@ def as_feed(
         )
     options = FeedOptions(
         track_id=track_id, time=time, received=received, geometry=geometry, x=x, y=y, crs=crs,
-        tags=tags, every=every, start=start, tz=tz, time_format=time_format,
+        tags=tags, every=every, start=start, tz=tz, time_format=time_format, latitude_first=latitude_first,
     )  # fmt: skip
-    recogniser = Recogniser(frame, options, Origin())
-    return in_order(recogniser, name, recogniser.run(), order)
+    caster = Caster(frame, infer(frame, options, Origin()), Origin())
+    return in_order(caster, name, caster.run(), order)
 
 
-def in_order(recogniser: Recogniser, name: str | None, clock: np.ndarray, order: str) -> pd.DataFrame:
-    """The recognised feed, with a clock that never runs backwards."""
+def in_order(caster: Caster, name: str | None, clock: np.ndarray, order: str) -> pd.DataFrame:
+    """The feed, with a clock that never runs backwards."""
     order = one_of(order, ORDERS, "order")
-    recogniser.check_clock(clock)
-    clock = recogniser.fill_clock(clock)
+    field = caster.tags.get("TIME_START")
+    if field and caster.reading.received is None and not caster.stored:
+        others = {name: column for name, column in caster.columns.items() if name not in (field, CLOCK)}
+        check_device_clock(clock, field, others, caster.origin)
+    clock = caster.fill_clock(clock)
     if order == "file" or (clock[1:] >= clock[:-1]).all():
-        return mark_numeric_text(recogniser.feed(name, np.maximum.accumulate(clock)))
-    recogniser.found["late"] = str(np.count_nonzero(clock < np.maximum.accumulate(clock)))
-    return mark_numeric_text(recogniser.feed(name, clock, np.argsort(clock, kind="stable")))
+        return mark_numeric_text(caster.feed(name, np.maximum.accumulate(clock)))
+    caster.found["late"] = str(np.count_nonzero(clock < np.maximum.accumulate(clock)))
+    return mark_numeric_text(caster.feed(name, clock, np.argsort(clock, kind="stable")))
 
 
 def recognise(
-    frame: pd.DataFrame, name: str | None, options: FeedOptions, *, by_name_only: bool = False
+    frame: pd.DataFrame, name: str | None, options: FeedOptions, *, by_name: bool = False
 ) -> pd.DataFrame:
     """A feed in the frame's order, each row with its own clock, which may run backwards."""
-    recogniser = Recogniser(frame, options, Origin(), by_name_only=by_name_only)
-    return recogniser.feed(name, recogniser.fill_clock(recogniser.run()))
+    return cast(frame, infer(frame, options, Origin(), by_name=by_name), name, Origin())
 
 
 def _from_trajectories(trajectories: Any, track_id: Choice) -> tuple[pd.DataFrame, Choice]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 
 from ..model.errors import InputError, did_you_mean, listed
@@ -22,7 +22,10 @@ _MOVERS = _set(
 )
 _OTHER_MOVERS = _set("fahrzeug vehiculo vehicule veiculo veicolo voertuig lorry tractor collar")
 _MARKS = _set("tag plate reg registration serial flight user sensor fleet")  # Of a mover, as in plateno.
-_SERIALS = _set("mmsi ssvid icao24 individuallocalidentifier")
+_SERIALS = ("mmsi", "ssvid", "icao24", "individuallocalidentifier")
+# GTFS-Realtime's own `id` only numbers the entity within one message.
+_KNOWN_IDS = {"vehiclevehicleid": 8, "vehiclevehiclelabel": 7.8, "vehiclevehiclelicenseplate": 7.7}
+_KNOWN_IDS |= {"vehicletriptripid": 7.6, "tripupdatevehiclelabel": 4, "tripupdatetriptripid": 3.5}
 _ALIASES = _set(
     "vin imei icao hex hexident callsign imo registration plate licenseplate tailnumber taglocalidentifier "
     "flightid flightnumber flight tag tagid userid sensorid serial serialnumber"
@@ -58,20 +61,28 @@ _LATER = _set("next expires expiry until")
 _RECEIVED = _set("receivedtime received receivedat timereceived receivetime receivedtimestamp")
 
 _AXES = {
-    **dict.fromkeys(_set("lon long lng longitude longitud langengrad lengtegraad"), ("x", "degrees")),
-    **dict.fromkeys(_set("lat latitude latitud breitengrad breedtegraad"), ("y", "degrees")),
+    **dict.fromkeys(
+        _set("lon long lng longitude longitud langengrad lengtegraad longitudine 经度 経度 долгота"),
+        ("x", "degrees"),
+    ),
+    **dict.fromkeys(
+        _set("lat latitude latitud breitengrad breedtegraad latitudine 纬度 緯度 широта"), ("y", "degrees")
+    ),
     "x": ("x", "any"),
     "y": ("y", "any"),
     "easting": ("x", "metres"),
     "northing": ("y", "metres"),
 }
-_AXIS_FILLER = _set("deg degree degrees dd decimal wgs84 wgs 84 e7 n e ns ew")
+_AXIS_FILLER = _set(
+    "deg degree degrees dd decimal wgs84 wgs 84 e7 n e s w ns ew north south east west rad radians"
+)
 _PLACE_WORDS = _set(
     "point pos position coord coords coordinate coordinates utm location loc geometry shape gps"
 )
 _NOT_AXES = _set(
     "error err accuracy acc sd std sigma delta diff speed velocity accel acceleration dir ref unit"
 )
+_SIDES = _set("ns ew we hemisphere hemi hem")
 _SHAPES = _set("geometry geom thegeom shape wkt wkb geometrywkt wktgeom geomwkt shapewkt geog geojson xy xyz")
 _PLACES = _set("location position point coordinates coords coordinate pos loc geo gps geopoint geolocation")
 
@@ -98,7 +109,8 @@ def _leaf(name: str) -> str:
     return name.rpartition(".")[2] or name
 
 
-GENERIC_ID = 3
+GENERIC_ID, SURE_ID = 3, 7.5
+PLAIN_TIME = 7
 OBSERVED_TIME = 6
 
 
@@ -108,7 +120,7 @@ def track_rank(name: str) -> float:
 
 
 @lru_cache(maxsize=4096)
-def plain_rank(name: str) -> int:
+def plain_rank(name: str) -> float:
     """For the usual names of a track id."""
     whole, parts = squeezed(name), words(name)
     subject = next((whole.removesuffix(word) for word in ("id", "identifier") if whole.endswith(word)), "")
@@ -116,9 +128,8 @@ def plain_rank(name: str) -> int:
         subject = parts[-2]
     if subject in _TRACKS:
         return 9
-    # GTFS-Realtime's `id` beside vehicle.vehicle.id only numbers the entity.
-    if whole in _SERIALS or squeezed(_leaf(name)) in _SERIALS or name.lower() == "vehicle.vehicle.id":
-        return 8
+    if whole in _KNOWN_IDS or whole.endswith(_SERIALS):
+        return _KNOWN_IDS.get(whole, 8 if squeezed(_leaf(name)) in _SERIALS else 7)
     if subject in _MOVERS:
         return 6 if subject in ("device", "tracker", "unit", "entity") else 7
     if whole in _MOVERS | _TRACKS and whole != "unit":
@@ -126,7 +137,7 @@ def plain_rank(name: str) -> int:
     if whole in ("vin", "imei", "icao", "hex", "hexident"):
         return 4
     if whole in _GENERIC_IDS:
-        return GENERIC_ID
+        return 0.1 if name == "_id" else GENERIC_ID  # The key of a stored document.
     if squeezed(_leaf(name)) in _ALIASES or whole.removesuffix("name") in _MOVERS - {whole} | _TRACKS:
         return 2
     return int(whole == "name" or (len(parts) > 1 and parts[-1] == "id" and subject not in _NOT_TRACKS))
@@ -136,7 +147,9 @@ def loose_rank(name: str) -> float:
     """For vehicleno, idtag and the like, which are the track id where no usual name will do."""
     whole = squeezed(_leaf(name))
     subjects = {cut(word) for word in _ID_WORDS for cut in (whole.removesuffix, whole.removeprefix)} - {whole}
-    if subjects & (_MOVERS | _OTHER_MOVERS | _TRACKS | _SERIALS) or name.lower().endswith("vehicle.label"):
+    if subjects & (_MOVERS | _OTHER_MOVERS | _TRACKS | set(_SERIALS)) or name.lower().endswith(
+        "vehicle.label"
+    ):
         return GENERIC_ID
     if subjects & (_MARKS | _ALIASES) or any(
         whole.removesuffix(mark) in _MOVERS - {whole} for mark in _MARKS
@@ -168,7 +181,7 @@ def time_rank(name: str) -> float:
     core = [word for word in parts if word not in _TIME_FILLER] or list(parts[:1])
     whole = "".join(core)
     if whole in _TIME_WORDS | _TIME_NAMES | {"datetimestamp", "datetimegroup"}:
-        return 7
+        return PLAIN_TIME
     timely = not (_TIME_WORDS | _DATE_WORDS).isdisjoint(parts) or whole.endswith(
         ("time", "date", "timestamp")
     )
@@ -192,6 +205,10 @@ def says_when_written(name: str) -> bool:
 
 def says_when_it_arrived(name: str) -> bool:
     return squeezed(_leaf(name)).startswith(("server", "receiv", "timeserver", "dtserver"))
+
+
+def names_a_zone(name: str) -> bool:
+    return squeezed(_leaf(name)) in ("tz", "timezone", "tzid", "tzname", "timezonename")
 
 
 def received_rank(name: str) -> int:
@@ -232,6 +249,25 @@ def shape_rank(name: str) -> int:
     return 2 if whole in _SHAPES else int(whole in _PLACES or pair_order(name) is not None)
 
 
+def place_rank(name: str) -> float:
+    """How well a column of geometry fits as the event's position, on the scale of `pair_rank`."""
+    if shape_rank(name) == 2:
+        return 15
+    others = set(words(name)) - _PLACES - _PLACE_WORDS - _OBSERVED - {"current", "last", "data", "payload"}
+    if shape_rank(name) or not _PLACES.isdisjoint(words(name)[-1:]):
+        return 1 if others - _MOVERS and not pair_order(name) else 3.5
+    return 0
+
+
+def names_a_side(name: str) -> bool:
+    """Whether it is the name of a coordinate's hemisphere, such as `lat_dir` or `N/S`."""
+    return any(word in _SIDES or word in _AXES for word in (*words(name), squeezed(name)))
+
+
+def is_headerless(names: Iterable[str]) -> bool:
+    return all(name.startswith("field_") for name in names)
+
+
 def pair_order(name: str) -> str | None:
     """Which coordinate comes first, where a name such as `latlon` says so."""
     named = re.search(r"(lat)(?:itude)?(?:lon|lng)|(?:lon|lng)g?(?:itude)?lat", squeezed(name))
@@ -253,18 +289,6 @@ def has_id(names: Iterable[str], least: float = GENERIC_ID) -> bool:
 def is_usual(name: str) -> bool:
     """Whether a cell reads like the heading of a feed's column."""
     return track_rank(name) >= GENERIC_ID or time_rank(name) >= 5 or shape_rank(name) > 1 or bool(axis(name))
-
-
-def best(ranks: Mapping[str, float], role: str, option: str) -> str | None:
-    """The column of the highest rank. A tie is the user's to settle."""
-    top = max(ranks.values(), default=0)
-    leaders = [name for name, rank in ranks.items() if rank == top and top]
-    if len(leaders) > 1:
-        raise InputError(
-            f"{listed(leaders)} fit equally as {role}. "
-            f"Pass {option}={leaders[0]!r} or another of them, or {option}=False for none."
-        )
-    return leaders[0] if leaders else None
 
 
 def named_column(given: object, columns: Collection[str], option: str) -> str:

@@ -17,7 +17,8 @@ from ..model.errors import InputError, warn
 from ..model.event import Event, new_event, plain
 from ..model.fields import DATE, GEOMETRY, FieldType
 from ..model.labels import PLAIN_NAME, label, stored_batch, stored_definition
-from .feed import FeedOptions, recognise
+from .feed import recognise
+from .reading import FeedOptions
 
 _MOST_LAYOUTS = 64
 _CLOCKS = (pd.Timestamp, type(None))
@@ -184,7 +185,7 @@ def options_like(frame: pd.DataFrame, like: Definition | None) -> FeedOptions:
 def _recognised(
     frame: pd.DataFrame, like: Definition | None, name: str | None, options: FeedOptions
 ) -> pd.DataFrame:
-    feed = recognise(frame, name or (PLAIN_NAME if like is None else like.name), options, by_name_only=True)
+    feed = recognise(frame, name or (PLAIN_NAME if like is None else like.name), options, by_name=True)
     if like is not None:
         # A tag whose column is gone stays, so that a node that needs it can say what happened.
         found = stored_definition(feed)

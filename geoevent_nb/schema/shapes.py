@@ -17,7 +17,7 @@ import shapely.geometry
 from ..model.columns import objects
 from ..model.errors import InputError, warn
 from ..model.esri_geometry import crs_from_esri, geometry_from_esri
-from .cells import BLANKS, NUMBER, as_text, flags, floats, only, sample, too_many
+from .cells import BLANKS, NUMBER, as_text, first_values, flags, floats, only, too_many
 from .coordinates import crs_of, degrees, hemisphere_axis
 from .origin import Origin, quoted
 
@@ -30,7 +30,7 @@ _WKT = re.compile(
 _SIDED_PAIR = re.compile(r"([NSEW][^A-Z]+)([NSEW][^A-Z]+)|([^A-Z]+[NSEW])([^A-Z]+[NSEW])")
 # As Google's Timeline writes a place: "50.5000°, 10.5000°" or a geo URI.
 LATITUDE_FIRST = "latitude, longitude"
-_LATITUDE_FIRST = re.compile(r"geo:(-?[\d.]+),(-?[\d.]+)(?:[,;].*)?|(-?\d+\.\d+)°, ?(-?\d+\.\d+)°")
+_LATITUDE_FIRST = re.compile(r"geo:(-?[\d.]+),(-?[\d.]+)(?:[,;].*)?|([-+]?[\d.]+) ?°[,;] ?([-+]?[\d.]+) ?°")
 _HEX_WKB = re.compile(r"(?i)0[01][0-9a-f]{40,}")
 _ESRI_MEMBERS = {"x", "points", "paths", "rings", "xmin"}
 _SHAPE_FAULTS = (
@@ -79,7 +79,7 @@ def column_notation(column: pd.Series) -> str | None:
     """The notation of most of the first values."""
     if column.dtype.kind != "O":
         return None
-    found = [notation(value) for value in sample(column, 9) if not _is_blank(value)]
+    found = [notation(value) for value in first_values(column, 9) if not _is_blank(value)]
     return max(found, key=found.count, default=None)
 
 

@@ -1,23 +1,28 @@
-"""Which column holds the time, or which columns hold its parts."""
+"""Which column holds the time, or which columns hold its parts. The right one advances."""
 
 from __future__ import annotations
 
 import datetime as dt
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
 
-from ..model.clock import NEVER, SECOND
-from ..model.errors import InputError
+from ..model.clock import CLOCK, NEVER, SECOND
+from ..model.errors import InputError, listed
 from ..model.fields import TEXT
-from .cells import BLANKS, NUMBER, as_text, sample
-from .names import best, is_identifier, squeezed, time_rank, words
+from .cells import BLANKS, NUMBER, as_text, first_values
+from .names import PLAIN_TIME, is_identifier, squeezed, time_rank, words
 from .origin import Origin
+from .reading import AmbiguousReading, Chosen
+from .sample import Motion, Sample, motion
+from .time_text import DAY_FIRST, MONTH_FIRST, Times
 from .times import EPOCH_RANGE, TimeReader
 
-Columns = Mapping[str, pd.Series]
+Time = tuple[str, ...]  # One column, or the parts of a date and a time of day.
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 DATE = re.compile(
@@ -29,7 +34,7 @@ CLOCK_ALONE = re.compile(
 )
 _PARTS = ("year", "month", "day", "hour", "minute", "second")
 _ZONE_STEP, _WIDEST_ZONE = 900 * SECOND, 15 * 3600 * SECOND
-_SURE = 7  # A column named this plainly is the time whatever it holds, so its faults get reported.
+_UNNAMED = 0.5  # The rank of numbers that could be epochs.
 
 
 def content(column: pd.Series) -> str | None:
@@ -37,7 +42,7 @@ def content(column: pd.Series) -> str | None:
     if column.dtype.kind == "M":
         times = pd.DatetimeIndex(column).dropna()
         return "date" if len(times) and times[:50].is_normalized and times.is_normalized else "moment"
-    looks = [look_of(value) for value in sample(column, 20) if str(value).lower() not in BLANKS]
+    looks = [look_of(value) for value in first_values(column, 20) if str(value).lower() not in BLANKS]
     return max(looks, key=looks.count, default=None)
 
 
@@ -57,111 +62,196 @@ def look_of(value: object) -> str | None:
     return None
 
 
-def find_time(columns: Columns) -> list[str]:
-    """No column, one, a date and a time of day, or a year, a month, a day and so on."""
-    ranks = {
-        name: rank for name in columns if (rank := time_rank(name) or int(content(columns[name]) == "moment"))
-    }
-    for name in _trip_starts(columns, ranks):
-        del ranks[name]
-    columns = {name: columns[name] for name in ranks}
-    looks = {name: content(columns[name]) for name in columns if ranks[name] >= 4}
-    if not any(look == "moment" and ranks[name] == _SURE for name, look in looks.items()):
-        looks |= {
-            name: content(column)
-            for name, column in columns.items()
-            if name not in looks and (ranks[name] > 1 or column.dtype.kind in "MO")
+class TimeSearch:
+    """The candidates for the time among `names`. Without `numbers`, an epoch needs a name that says that it is one."""
+
+    def __init__(
+        self, sample: Sample, names: Sequence[str], style: str | None = None, *, numbers: bool = False
+    ) -> None:
+        self._sample, self._style = sample, style
+        self._read: dict[Time, Times | None] = {}
+        self._names = {name: _name_rank(name, sample) for name in names}
+        self._looks = {
+            name: content(sample.table[name])
+            for name in names
+            if self._names[name] > 1
+            or sample.table[name].dtype.kind in "MO"
+            or (numbers and name in sample.searched)
         }
-    dates = {name: ranks[name] for name, look in looks.items() if look == "date"}
-    clocks = {
-        name: ranks[name]
-        for name, look in looks.items()
-        if look == "clock" or (look == "digits" and ranks[name] >= 4 and squeezed(name).endswith("time"))
-    }
-    whole = {
-        name: ranks[name]
-        for name, look in looks.items()
-        if look == "moment" or (look == "epoch" and ranks[name] > 1)
-    }
-    if not dates and not whole:  # 240523 needs a time_format, which the error then asks for.
-        dates = {
-            name: ranks[name]
-            for name, look in looks.items()
-            if look == "digits" and squeezed(name).endswith("date") and _is_short_date(columns[name])
+        whole = self._whole(numbers)
+        ranks = (
+            whole | (self._in_two(bool(whole)) or ({} if whole else self._in_parts())) | self._dates(numbers)
+        )
+        if max(ranks.values(), default=0) < 4:
+            # A column with a plain name is the time whatever it holds, so that its faults get reported.
+            plain: dict[Time, float] = {
+                (name,): rank for name, rank in self._names.items() if rank == PLAIN_TIME
+            }
+            ranks = (
+                {time: rank for time, rank in plain.items() if sample.table[time[0]].count()}
+                or ranks
+                or plain
+            )
+        self.ranks = dict(sorted(ranks.items(), key=lambda item: -item[1])[:8])
+
+    def _looking(self, *looks: str) -> dict[str, float]:
+        return {name: self._names[name] for name, look in self._looks.items() if look in looks}
+
+    def _whole(self, numbers: bool) -> dict[Time, float]:
+        ranks: dict[Time, float] = {(name,): max(rank, 1) for name, rank in self._looking("moment").items()}
+        for name, rank in self._looking("epoch").items():
+            # Ids of nine digits are in the range of epochs, but seldom in that of recent ones.
+            if rank > 1 or (numbers and not is_identifier(name) and self._is_recent(name)):
+                ranks[name,] = rank if rank > 1 else _UNNAMED
+        return ranks
+
+    def _is_recent(self, name: str) -> bool:
+        return all(
+            re.match(r"1\d{9}(\d{3}){0,3}(\.|$)", str(value)) for value in first_values(self._sample[name])
+        )
+
+    def _dates(self, numbers: bool) -> dict[Time, float]:
+        """A date alone loses to a full time, unless its name is the plainest."""
+        return {
+            (name,): rank - 0.5 if rank == PLAIN_TIME else 1.5 if rank > 1 else 0.25
+            for name, rank in self._looking("date").items()
+            if rank > 1 or (rank and numbers)
         }
-    if dates and clocks and max(*dates.values(), *clocks.values()) > max(whole.values(), default=0):
-        clock = best(clocks, "the time of day", "time")
-        if clock and (looks[clock] == "clock" or _same_subject(dates, clock)):
-            return [best(dates, "the date", "time") or "", clock]
-    by_part = {squeezed(name): name for name in columns}
-    parts = [by_part[part] for part in _PARTS if part in by_part]
-    if not whole and len(parts) >= 3 and [squeezed(name) for name in parts] == list(_PARTS[: len(parts)]):
-        return parts
-    named = {name: rank for name, rank in ranks.items() if rank == _SURE}
-    # A date alone loses to a full time, unless its name is the plainest.
-    fits = {name: rank * 2 for name, rank in whole.items()} | {
-        name: rank * 2 - 1 if rank == _SURE else min(rank, 3) for name, rank in dates.items() if rank > 1
-    }
-    if max(fits.values(), default=0) < 8 and named:
-        fits = {name: rank for name, rank in named.items() if columns[name].notna().any()} or fits or named
-    leaders = [name for name, fit in fits.items() if fit == max(fits.values())]
-    # A record's own time comes before that of the message that holds it.
-    leaders = [name for name in leaders if not name.lower().startswith("header.")] or leaders
-    found = _best_copy(columns, leaders) or best({name: fits[name] for name in leaders}, "the time", "time")
-    return [found] if found else []
+
+    def _in_two(self, has_whole: bool) -> dict[Time, float]:
+        """A date, and a time of day. Bare digits go with the date of the same subject, as acq_time with acq_date."""
+        dates, digits = self._looking("date"), self._looking("digits")
+        if not dates and not has_whole:  # 240523 needs a time_format, which the error then asks for.
+            dates = {
+                name: rank
+                for name, rank in digits.items()
+                if squeezed(name).endswith("date") and _is_short_date(self._sample[name])
+            }
+        clocks = self._looking("clock")
+        pairs = [(date, clock) for date in dates for clock in clocks] + [
+            (date, clock)
+            for date in dates
+            for clock in digits
+            if squeezed(clock) == squeezed(date).removesuffix("date") + "time"
+        ]
+        ranks = {pair: sorted(self._names[name] for name in pair) for pair in pairs}
+        return {pair: high - 0.3 + low / 100 for pair, (low, high) in ranks.items() if low}
+
+    def _in_parts(self) -> dict[Time, float]:
+        by_part = {squeezed(name): name for name in self._names}
+        parts = tuple(by_part[part] for part in takewhile(by_part.__contains__, _PARTS))
+        return {parts: PLAIN_TIME} if len(parts) >= 3 else {}
+
+    def read(self, time: Time) -> Times | None:
+        """The sample's times as they are written, or None if they cannot be read without an option."""
+        if time not in self._read:
+            self._read[time] = None
+            for style in (self._style, DAY_FIRST, MONTH_FIRST):
+                with suppress(InputError):
+                    column = self._sample[time[0]] if len(time) == 1 else joined(self._sample, time)
+                    times = TimeReader(Origin(), dt.UTC).parse(column, time[-1], style)[0]
+                    self._read[time] = times if (times.ticks != NEVER).any() else None
+                    break
+        return self._read[time]
+
+    def ticks(self, time: Time) -> np.ndarray | None:
+        times = self.read(time) if time and CLOCK not in time and not self._sample.by_name else None
+        return None if times is None else times.ticks
+
+    def choose(self, tracks: np.ndarray | None, points: np.ndarray | None, *, has_tz: bool) -> Chosen:
+        """`tracks` are the likeliest, or None if nothing shows which rows belong together."""
+        if not self.ranks:
+            return Chosen((), "no column holds one")
+        first = next(iter(self.ranks))
+        fitting = list(self.ranks) if tracks is None else self._advancing(tracks, points)
+        leaders = [time for time in fitting if self.ranks[time] == self.ranks[fitting[0]]]
+        reason = "by its name" if self.ranks[leaders[0]] > 1 else "by its values"
+        if self.ranks[leaders[0]] < self.ranks[first]:
+            reason = f"it advances as the tracks move, and {first[-1]!r} does not"
+            leaders += [first] if self.ranks[first] >= PLAIN_TIME else []
+        elif not has_tz:
+            leaders += [time for time in fitting[len(leaders) :] if self._is_in_utc(time, leaders[0])]
+        if len(leaders) == 1:
+            return Chosen(leaders[0], reason)
+        if fullest := self._best_copy(leaders):
+            return Chosen(fullest, "of the columns with these instants, it says most")
+        options = " or ".join(f"time={time[0] if len(time) == 1 else list(time)!r}" for time in leaders)
+        raise AmbiguousReading(
+            f"{listed(' + '.join(time) for time in leaders)} fit equally as the time. "
+            f"Pass {options}, or time=False for none."
+        )
+
+    def _advancing(self, tracks: np.ndarray, points: np.ndarray | None) -> list[Time]:
+        """Without those that stand still, or put a track's rows out of order, where another does not."""
+        motions = {
+            time: motion(tracks, ticks, points)
+            for time in self.ranks
+            if (ticks := self.ticks(time)) is not None
+        }
+
+        def is_outdone(time: Time, own: Motion) -> bool:
+            is_constant = own.repeats == 1 and self.ranks[time] < PLAIN_TIME
+            return any(
+                (own.clashes >= 0.4 and other.clashes <= own.clashes / 4 and not other.zigzags)
+                or (is_constant and other.repeats < 0.5 and not other.zigzags)
+                or (own.zigzags and not other.is_wild and other.steps >= 10 and other.has_shorter_steps(own))
+                for other in motions.values()
+                if other.steps * 2 > own.steps
+            )
+
+        fitting = [time for time in self.ranks if time not in motions or not is_outdone(time, motions[time])]
+        return fitting or list(self.ranks)
+
+    def _has_zone(self, time: Time) -> bool:
+        times = self.read(time)
+        return times is not None and (not times.local.any() or "utc" in words(time[-1]))
+
+    def _apart(self, one: Time, other: Time) -> np.ndarray:
+        first, second = self.read(one), self.read(other)
+        if first is None or second is None:
+            return np.zeros(0, np.int64)
+        both = (first.ticks != NEVER) & (second.ticks != NEVER)
+        return np.abs(first.ticks[both] - second.ticks[both])
+
+    def _is_in_utc(self, time: Time, local: Time) -> bool:
+        """Whether it has the instants of a local time, and says its zone."""
+        if self.ranks[time] < min(4, self.ranks[local]) or not self._has_zone(time) or self._has_zone(local):
+            return False
+        apart = self._apart(time, local)
+        is_zone = (np.minimum(apart % _ZONE_STEP, -apart % _ZONE_STEP) < SECOND) & (apart < _WIDEST_ZONE)
+        return bool(
+            is_zone.all() and (apart >= SECOND).any() and len(np.unique((apart + SECOND) // _ZONE_STEP)) <= 2
+        )
+
+    def _best_copy(self, candidates: Sequence[Time]) -> Time | None:
+        """Of columns that hold the same instants, the one that says most."""
+
+        def says(time: Time) -> tuple[bool, int, bool]:
+            ticks = times.ticks[times.ticks != NEVER] if (times := self.read(time)) else np.zeros(0, np.int64)
+            return self._has_zone(time), len(ticks), bool((ticks % SECOND).any())
+
+        chosen = max(candidates, key=says)
+        for time in candidates:
+            apart = self._apart(chosen, time)
+            if not len(apart) or not ((apart < SECOND).all() or self._is_in_utc(chosen, time)):
+                return None
+        return chosen
 
 
-def _trip_starts(columns: Columns, ranks: Mapping[str, float]) -> list[str]:
-    """Beside a trip's id and a time that runs on, a start that does not is the trip's."""
-    starts = [name for name in ranks if "start" in words(name)]
-    trips = [name for name in columns if "trip" in words(name)]
-    if not starts or not trips:
-        return []
-    instants = {
-        name: columns[name].nunique()
-        for name, rank in ranks.items()
-        if rank >= 3 and content(columns[name]) in ("moment", "epoch")
-    }
-    # Where a trip has several rows, a time with a weaker name will do.
-    least = 3 if any(is_identifier(name) and not columns[name].is_unique for name in trips) else 5
-    others = (count for name, count in instants.items() if name not in starts and ranks[name] >= least)
-    most = max(others, default=0)
-    return [name for name in starts if instants.get(name, 0) < most]
+def _name_rank(name: str, sample: Sample) -> float:
+    rank = time_rank(name)
+    if rank > 2 and "start" in words(name):  # Beside a trip's id, it is when the trip started.
+        trips = [each for each in sample.named_ids if "trip" in words(each)]
+        return rank if not trips else 4.5 if sample.count(trips[0]) == sample.length else 2.5
+    return rank - 0.1 if rank > 2 and name.lower().startswith("header.") else rank
 
 
 def _is_short_date(column: pd.Series) -> bool:
     """A number has lost the zero of 090430."""
-    return all(re.fullmatch(r"\d{5,6}", str(value)) for value in sample(_plain(column), 20))
+    return all(re.fullmatch(r"\d{5,6}", str(value)) for value in first_values(_plain(column), 20))
 
 
-def _best_copy(columns: Columns, names: Sequence[str]) -> str | None:
-    """Of columns that hold the same instants, the one that says most. A local time may be a copy too."""
-    if len(names) < 2:
-        return None
-    try:
-        readings = {name: TimeReader(Origin()).parse(columns[name], name, None)[0] for name in names}
-    except InputError:
-        return None
-    in_utc = {name: not reading.local.any() or "utc" in words(name) for name, reading in readings.items()}
-    ticks = {name: reading.ticks for name, reading in readings.items()}
-    known = {name: held != NEVER for name, held in ticks.items()}
-    chosen = max(names, key=lambda name: (in_utc[name], known[name].sum(), (ticks[name] % SECOND > 0).any()))
-    for name in names:
-        both = known[chosen] & known[name]
-        apart = np.abs(ticks[chosen][both] - ticks[name][both])
-        if in_utc[chosen] and not in_utc[name] and (apart < _WIDEST_ZONE).all():
-            apart = np.minimum(apart % _ZONE_STEP, -apart % _ZONE_STEP)
-        if not both.any() or (apart >= SECOND).any():
-            return None
-    return chosen
-
-
-def _same_subject(dates: Mapping[str, float], clock: str) -> bool:
-    """Whether bare digits are the time of day of a date column, as acq_time is of acq_date."""
-    return any(squeezed(name).removesuffix("date") == squeezed(clock).removesuffix("time") for name in dates)
-
-
-def joined(columns: Columns, names: Sequence[str]) -> pd.Series:
+def joined(columns: Mapping[str, pd.Series] | Sample, names: Sequence[str]) -> pd.Series:
     """One column of text from a time's parts. Where one part is null, so is the whole."""
     parts = [pd.Series(pd.array(as_text(_plain(columns[name])), dtype=TEXT)) for name in names]
     if len(parts) == 2:

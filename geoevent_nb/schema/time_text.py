@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime as dt
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from ..model.clock import NEVER, SECOND
 from ..model.errors import InputError
 from .cells import flags, floats, matches, only, outlines
 from .origin import quoted
+from .reading import AmbiguousReading
 from .zones import zone as zone_named
 
 ISO, DAY_FIRST, MONTH_FIRST = "ISO 8601", "day first", "month first"
@@ -50,7 +52,7 @@ _ZONE_HOURS |= {"Z": 0, "UT": 0, "UTC": 0, "GMT": 0, "JST": 9, "AEST": 10, "AEDT
 _LOCAL, _NAMED, _UNREADABLE = NEVER, NEVER + 1, NEVER + 2
 
 
-class Reading(NamedTuple):
+class Times(NamedTuple):
     """Nanoseconds, with NEVER for none. Where `local`, they are wall-clock time and still need a zone."""
 
     ticks: np.ndarray
@@ -61,20 +63,20 @@ class Reading(NamedTuple):
     ] = ()  # Each that the text names, and its rows of wall-clock time.
 
 
-def parse_text(text: pa.Array, order: str | None, column: str, *, has_tz: bool) -> Reading:
-    """`order` is DAY_FIRST, MONTH_FIRST, or None to decide from the whole column."""
+def parse_text(text: pa.Array, order: str | None, column: str, *, has_tz: bool) -> Times:
+    """`order` is DAY_FIRST, MONTH_FIRST, YEAR_FIRST, or None to decide from the whole column."""
     stamps = cast_iso(text)
     if stamps is not None:
         ticks = np.asarray(stamps.cast(pa.int64()).fill_null(NEVER))
-        return Reading(ticks, np.full(len(ticks), stamps.type.tz is None), ISO)
+        return Times(ticks, np.full(len(ticks), stamps.type.tz is None), ISO)
     distinct = text.dictionary_encode(null_encoding="encode")
     bare, zones = _without_zone_names(distinct.dictionary, column)
     ticks, local, found, _ = _parse_distinct(bare, order, column, has_tz)
     rows = np.asarray(distinct.indices)
-    return _in_zones(Reading(ticks[rows], local[rows], found), [(tz, named[rows]) for tz, named in zones])
+    return _in_zones(Times(ticks[rows], local[rows], found), [(tz, named[rows]) for tz, named in zones])
 
 
-def _in_zones(reading: Reading, zones: Sequence[tuple[dt.tzinfo, np.ndarray]]) -> Reading:
+def _in_zones(reading: Times, zones: Sequence[tuple[dt.tzinfo, np.ndarray]]) -> Times:
     """An offset beside a zone's name has already placed the time."""
     local = reading.local
     for _, named in zones:
@@ -97,7 +99,7 @@ def _without_zone_names(text: pa.Array, column: str) -> tuple[pa.Array, list[tup
     return pc.replace_substring_regex(text, _ZONE_NAME, ""), zones
 
 
-def _parse_distinct(text: pa.Array, order: str | None, column: str, has_tz: bool) -> Reading:
+def _parse_distinct(text: pa.Array, order: str | None, column: str, has_tz: bool) -> Times:
     if re.match(_YEAR_LAST, text.drop_null()[0].as_py()):
         text = pc.replace_substring_regex(text, _YEAR_LAST, r"\1 \3 \2")
     halves = _halves(text)
@@ -109,12 +111,12 @@ def _parse_distinct(text: pa.Array, order: str | None, column: str, has_tz: bool
     good = (days != NEVER) & (of_day >= 0) & (offsets != _UNREADABLE) & flags(halves.is_valid())
     named = good & (offsets == _NAMED)
     if named.any() and not has_tz:
-        raise InputError(
+        raise AmbiguousReading(
             f"{column!r} has times such as {quoted(text[named.argmax()])}, whose zone has several meanings. "
             "Pass tz=, such as tz='America/Chicago'."
         )
     local = offsets <= _UNREADABLE
-    return Reading(np.where(good, days + of_day - np.where(local, 0, offsets), NEVER), local, found)
+    return Times(np.where(good, days + of_day - np.where(local, 0, offsets), NEVER), local, found)
 
 
 def _halves(text: pa.Array) -> pa.StructArray:
@@ -142,16 +144,14 @@ def fits_nanoseconds(iso: pa.Array) -> bool:
     return span["min"] is None or "1700" <= span["min"] <= span["max"] < "2200"
 
 
-def parse_pattern(text: pa.Array, pattern: str, column: str) -> Reading:
+def parse_pattern(text: pa.Array, pattern: str, column: str) -> Times:
     """By a `strptime` pattern."""
     text, zones = (text, []) if "%Z" in pattern else _without_zone_names(text, column)
     try:
         times = pd.to_datetime(np.asarray(text), format=pattern, errors="coerce", utc=True)
     except (ValueError, re.error) as error:
         raise InputError(f"time_format={pattern!r} is not a usable pattern: {error}") from None
-    return _in_zones(
-        Reading(ticks_of(times), np.full(len(text), "%z" not in pattern.lower()), pattern), zones
-    )
+    return _in_zones(Times(ticks_of(times), np.full(len(text), "%z" not in pattern.lower()), pattern), zones)
 
 
 def ticks_of(times: pd.DatetimeIndex) -> np.ndarray:
@@ -164,13 +164,36 @@ def ticks_of(times: pd.DatetimeIndex) -> np.ndarray:
 def _days(dates: list[str], order: str | None, column: str) -> tuple[np.ndarray, str]:
     slashed = np.array([_slashed(date) for date in dates], dtype=object)
     read = {name: _first_fit(slashed, patterns) for name, patterns in _FORMATS.items()}
+    if order in (None, YEAR_FIRST):
+        short = _first_fit(slashed, ("%y/%m/%d",))
+        if order or _has_year_first(dates, short, np.maximum(read[DAY_FIRST], read[MONTH_FIRST]), column):
+            read[YEAR_FIRST], order = np.maximum(read[YEAR_FIRST], short), YEAR_FIRST
     order = order or _order(dates, read[DAY_FIRST], read[MONTH_FIRST], column)
     days, found = np.full(len(dates), NEVER), YEAR_FIRST
     for name in (YEAR_FIRST, MONTH_NAME, order):
         fits = read[name] != NEVER
         if fits.any():
             days[fits], found = read[name][fits], name
-    return days, ISO if found == YEAR_FIRST and not any("/" in date for date in dates) else found
+    is_iso = found == YEAR_FIRST != order and not any("/" in date for date in dates)
+    return days, ISO if is_iso else found
+
+
+def _has_year_first(dates: list[str], year_first: np.ndarray, year_last: np.ndarray, column: str) -> bool:
+    """For dates such as 24-05-23. A recording spans days, so a reading that spreads it over years is doubtful."""
+    short = np.array([bool(re.fullmatch(r"\d\d([-/.])\d\d\1\d\d", date)) for date in dates], bool)
+    if not short.any() or (year_first[short] == NEVER).any() or (year_first == year_last)[short].all():
+        return False
+    if (year_last[short] == NEVER).any():
+        return True
+    first, last = (int(np.ptp(days[short] // SECOND)) for days in (year_first, year_last))
+    date = dates[short.argmax()]
+    if last * 10 < first or not (first * 10 < last or "-" in date):
+        return False
+    one, other = (f"{pd.Timestamp(days[short][0]):%d %B %Y}".lstrip("0") for days in (year_first, year_last))
+    order = DAY_FIRST if pd.Timestamp(year_last[short][0]).day == int(date[:2]) else MONTH_FIRST
+    raise AmbiguousReading(
+        f"{date!r} in {column!r} can be {one} or {other}. Pass time_format={YEAR_FIRST!r} or time_format={order!r}."
+    )
 
 
 def _slashed(date: str) -> str:
@@ -202,7 +225,7 @@ def _order(dates: list[str], day_first: np.ndarray, month_first: np.ndarray, col
     if differ.any() and not only_day.any() and "." not in dates[differ.argmax()]:
         row = differ.argmax()
         one, other = (f"{pd.Timestamp(days[row]):%d %B}".lstrip("0") for days in (day_first, month_first))
-        raise InputError(
+        raise AmbiguousReading(
             f"{dates[row]!r} in {column!r} can be {one} or {other}, and no date in the column says which. "
             f"Pass time_format={DAY_FIRST!r} or time_format={MONTH_FIRST!r}, or a pattern such as "
             "'%d/%m/%Y %H:%M:%S'."
@@ -228,6 +251,28 @@ def _clocks(clocks: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     offsets = np.array([_offset(zone) for zone in zones.dictionary.to_pylist()], dtype=np.int64)
     of_day = np.where(good & (seconds <= 86_400), seconds * SECOND + fraction, -1)
     return of_day, offsets[np.asarray(zones.indices)]
+
+
+def zone_in(text: str) -> dt.tzinfo | None:
+    """The zone that a name such as Europe/Berlin, EST or UTC+2 means, if it means one."""
+    if (offset := _offset(text.strip())) > _UNREADABLE:
+        return dt.timezone(dt.timedelta(seconds=offset // SECOND))
+    with suppress(InputError):
+        return zone_named(text.strip()) if "/" in text else None
+    return None
+
+
+def zone_of_header(name: str) -> dt.tzinfo | None:
+    """The zone of a column called `Time (EST)` or `time_cet`."""
+    for part in (*re.findall(r"[(\[](.+?)[)\]]", name), *re.findall(r"(?i)(?:utc|gmt)[-+][\d:]+$", name)):
+        if found := zone_in(part):
+            return found
+    last = "".join(re.split(r"[\W_]+", name.strip(")] "))[1:][-1:])
+    if re.fullmatch(r"(?i)C[SD]T|[PBI]ST|est", last) and last != "EST":  # Also short for estimated.
+        raise AmbiguousReading(
+            f"{name!r} may name a time zone, but not one alone. Pass tz=, such as tz='America/Chicago', or tz='UTC'."
+        )
+    return zone_in(last) if last.isalpha() else None
 
 
 def _offset(zone: str) -> int:

@@ -15,16 +15,18 @@ from ..model.clock import NEVER, SECOND
 from ..model.errors import InputError, did_you_mean, listed, warn
 from .cells import NUMBER, as_text, flags, floats, matches, only, too_many
 from .origin import Origin, quoted
+from .reading import AmbiguousReading
 from .time_text import (
     DAY_FIRST,
     ISO,
     MONTH_FIRST,
     MONTH_NAME,
     YEAR_FIRST,
-    Reading,
+    Times,
     parse_pattern,
     parse_text,
     ticks_of,
+    zone_in,
 )
 from .zones import to_utc
 
@@ -76,23 +78,37 @@ class TimeReader:
     tz: dt.tzinfo | None = None
     start: int | None = None
     tracks: pd.Series | None = None
+    zones: pd.Series | None = None  # Each row's own, for a time that names none.
 
-    def read(self, column: pd.Series, name: str, style: str | None) -> Reading:
+    def read(self, column: pd.Series, name: str, style: str | None) -> Times:
         """The moments in UTC, with NEVER for a null, and how they were written."""
         reading, given = self.parse(column, name, style)
         self._check(column, name, given, given & (reading.ticks == NEVER), style)
         ticks = reading.ticks
-        for tz, rows in (*reading.zones, (self.tz, reading.local)):
+        for tz, rows in (*reading.zones, *self._local_zones(reading.local)):
             if tz is not None and rows.any():
                 placed = to_utc(np.where(rows, ticks, NEVER), tz, self.tracks, name, self.origin)
                 ticks = np.where(rows, placed, ticks)
         return reading._replace(ticks=ticks)
 
-    def parse(self, column: pd.Series, name: str, style: str | None) -> tuple[Reading, np.ndarray]:
+    def _local_zones(self, local: np.ndarray) -> list[tuple[dt.tzinfo | None, np.ndarray]]:
+        if self.zones is None or not local.any():
+            return [(self.tz, local)]
+        codes, names = pd.factorize(self.zones)
+        zones = [(zone_in(str(name)), local & (codes == code)) for code, name in enumerate(names)]
+        for name, (tz, rows) in zip(names, zones, strict=True):
+            if tz is None and rows.any() and name != 0:
+                raise AmbiguousReading(
+                    f"The times name no zone, and {self.zones.name!r} says {quoted(name)}, which is none that has one "
+                    "meaning. If they are local, pass tz=, such as tz='America/Chicago'; if not, tz='UTC'."
+                )
+        return zones
+
+    def parse(self, column: pd.Series, name: str, style: str | None) -> tuple[Times, np.ndarray]:
         """The times as they are written, with no zone applied and no complaint, and which rows have a value."""
         if column.dtype.kind == "M":
             times = pd.DatetimeIndex(column)
-            reading = Reading(ticks_of(times), np.full(len(times), times.tz is None), STORED)
+            reading = Times(ticks_of(times), np.full(len(times), times.tz is None), STORED)
             given = ~times.isna()
         elif column.dtype.kind in "iuf" and "%" not in (style or "") and not _is_compact(column, style):
             given = column.notna().to_numpy()
@@ -104,7 +120,7 @@ class TimeReader:
             reading = self._text(text, name, style)
         return reading, given
 
-    def _text(self, text: pa.Array, name: str, style: str | None) -> Reading:
+    def _text(self, text: pa.Array, name: str, style: str | None) -> Times:
         if style and "%" in style:
             return parse_pattern(text, style, name)
         if text.null_count < len(text) and text.drop_null()[0].as_py().startswith("/Date("):  # .NET
@@ -117,19 +133,19 @@ class TimeReader:
                 text = pc.replace_substring_regex(text, r"^(\d{8})(\d{4})$", r"\1T\200")
                 text = pc.replace_substring_regex(text, r"^(\d{8})(\d{6})$", r"\1T\2")
                 numeric &= ~compact
-        order = style if style in (DAY_FIRST, MONTH_FIRST) else None
+        order = style if style in (DAY_FIRST, MONTH_FIRST, YEAR_FIRST) else None
         written = parse_text(only(text, ~numeric), order, name, has_tz=self.tz is not None)
         if not numeric.any():
             return written
         counted = self._numbers(np.nan_to_num(floats(only(text, numeric))), numeric, style)
-        return Reading(
+        return Times(
             np.where(numeric, counted.ticks, written.ticks),
             np.where(numeric, counted.local, written.local),
             written.format if (written.ticks != NEVER).any() else counted.format,
             written.zones,
         )
 
-    def _numbers(self, numbers: np.ndarray, given: np.ndarray, style: str | None) -> Reading:
+    def _numbers(self, numbers: np.ndarray, given: np.ndarray, style: str | None) -> Times:
         ticks, found = np.full(len(numbers), NEVER), style or next(iter(_EPOCHS))
         if style == EXCEL:
             # A day's fraction has too few digits for anything finer than a millisecond.
@@ -145,7 +161,7 @@ class TimeReader:
                 fits = (numbers >= EPOCH_RANGE[0] // scale) & (numbers < EPOCH_RANGE[1] // scale)
                 if fits.any():
                     ticks[fits], found = _scaled(numbers[fits], scale), unit
-        return Reading(np.where(given, ticks, NEVER), np.full(len(numbers), style == EXCEL), found)
+        return Times(np.where(given, ticks, NEVER), np.full(len(numbers), style == EXCEL), found)
 
     def _check(
         self, column: pd.Series, name: str, given: np.ndarray, bad: np.ndarray, style: str | None

@@ -1,202 +1,293 @@
-"""Which column says whose event it is."""
+"""Which column says whose event it is. Names propose it, and the tracks that it makes must be plausible."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..model.errors import listed, warn
-from .cells import sample
-from .coordinates import hemisphere_axis
-from .names import GENERIC_ID, best, describes, loose_rank, plain_rank, squeezed
-from .shapes import column_notation
-from .time_columns import content
+from .cells import first_values
+from .names import GENERIC_ID, SURE_ID, is_headerless, loose_rank, plain_rank, squeezed, words
+from .reading import AmbiguousReading, Chosen
+from .sample import Motion, Sample, motion
 
-_SAMPLE = 20_000
-_FEWEST_ROWS = 3  # Fewer distinct ids than this say nothing about what the column is.
+_LOOK_FOR_REPEATS = 200_000
+_MOVES = "its tracks move plausibly"
 
 
-def find_track_id(
-    columns: Mapping[str, pd.Series], times: pd.Series | None, *, by_name_only: bool
-) -> str | None:
-    """`times` tells a recording, in which ids repeat, from a snapshot, in which they do not."""
-    plain, loose = (
-        {
+class Finalists(NamedTuple):
+    """The columns that fit, the best first. More than one is a question for the user."""
+
+    names: list[str]
+    reason: str
+    warning: str = ""
+
+    def chosen(self) -> Chosen:
+        if len(self.names) > 1:
+            options = " or ".join(f"track_id={name!r}" for name in self.names[:5])
+            raise AmbiguousReading(
+                f"{listed(self.names, 5)} fit equally as the track id, and make different tracks. "
+                f"Pass {options}, or track_id=False for none."
+            )
+        if self.warning:
+            warn(self.warning)
+        return Chosen(tuple(self.names), self.reason)
+
+
+class TrackSearch:
+    """`taken` are the columns that have other roles, the position's first. In a `snapshot`, ids need not repeat."""
+
+    def __init__(
+        self,
+        sample: Sample,
+        times: np.ndarray | None,
+        points: np.ndarray | None,
+        taken: list[str],
+        *,
+        snapshot: bool,
+    ) -> None:
+        self._sample, self._snapshot = sample, snapshot or sample.by_name
+        self._motion = cache(lambda name: motion(sample.tracks(name), times, points))
+        self._is_placed = points is not None
+        # A Columbus logger's TAG is the kind of point.
+        self._taken = [*taken, "TAG"] if "LATITUDE N/S" in sample.table else taken
+        ranks = {
             name: rank
-            for name, column in columns.items()
-            if (rank := ranked(name)) and _can_be_id(column, name)
+            for name in sample.table
+            if (rank := plain_rank(name) or loose_rank(name) / 4) and self._can_be_id(name)
         }
-        for ranked in (plain_rank, loose_rank)
-    )
-    if "tid" in loose:  # OwnTracks, whose _id is a message's.
-        plain.pop("_id", None)
-    if "LATITUDE N/S" in columns:  # A Columbus logger, whose TAG is the kind of point.
-        plain.pop("TAG", None)
-        columns = {name: column for name, column in columns.items() if name != "TAG"}
-    times = None if by_name_only else times
-    counters = [name for name in plain | loose if _is_row_number(columns[name], times)]
-    loose = {name: rank for name, rank in loose.items() if name not in counters}
-    if by_name_only:
-        chosen = best(plain, "the track id", "track_id")
-    else:
-        loose = {name: rank for name, rank in loose.items() if columns[name].count()}
-        chosen = _by_plain_name(columns, plain, counters, times)
-    if chosen is not None:
-        movers = [name for name, rank in loose.items() if rank == GENERIC_ID and name != chosen]
-        return _weighed(columns, chosen, movers, times) if plain[chosen] <= GENERIC_ID else chosen
-    if loose:
-        return _by_loose_name(loose)
-    if counters:
-        warn(
-            f"{counters[0]!r} looks like a row number, so the feed has no track id. "
-            f"Pass track_id={counters[0]!r} if it is one, another column's name, or track_id=False."
-        )
-    elif not by_name_only:
-        _suggest(_candidates(columns, times))
-    return None
+        self._ranks = {name: rank for name, rank in ranks.items() if sample.count(name)} or ranks
+        self._counters = [
+            name for name, rank in self._ranks.items() if rank <= GENERIC_ID and self._counts(name)
+        ]
 
+    def finalists(self) -> Finalists:
+        leaders = self._by_name()
+        if self._sample.by_name:
+            return Finalists(leaders, "by its name" if leaders else "no name is an id's")
+        if not leaders:
+            return self._by_values()
+        fitting = self._unbeaten(leaders)
+        if len(fitting) == 1 and (rivals := self._against(fitting[0])):
+            return rivals
+        reason = "by its name" if fitting == leaders else f"by its name, and {_MOVES}"
+        return Finalists(fitting, reason, self._doubt(fitting[0]))
 
-def _by_plain_name(
-    columns: Mapping[str, pd.Series], ranks: dict[str, float], counters: list[str], times: pd.Series | None
-) -> str | None:
-    filled = {name: rank for name, rank in ranks.items() if columns[name].notna().any()}
-    ranks = filled or ranks
-    generic = [name for name, rank in ranks.items() if rank == GENERIC_ID]
-    top = max(ranks.values(), default=0)
-    if top > GENERIC_ID:
+    def _by_name(self) -> list[str]:
+        ranks = {name: rank for name, rank in self._ranks.items() if name not in self._counters}
+        top = max(ranks.values(), default=0)
         leaders = [name for name, rank in ranks.items() if rank == top]
-        # An `id` that repeats is no row number. If it groups the rows differently, either may be meant.
-        rivals = [name for name in generic if top < 8 and _is_rival(columns[name], columns[leaders[0]])]
-        leaders[1:] = [name for name in leaders[1:] if not columns[name].equals(columns[leaders[0]])]
-        return best(dict.fromkeys(leaders + rivals, 1), "the track id", "track_id")
-    if times is not None:
-        ranks = {name: rank for name, rank in ranks.items() if name not in counters}
-        distinct = [name for name in ranks if _never_repeats(columns[name], times)]
-        if len(times) >= 10 and set(distinct) & set(ranks) and set(ranks) - set(distinct):
-            repeating = max(rank for name, rank in ranks.items() if name not in distinct)
-            ranks = {name: min(rank, repeating) for name, rank in ranks.items()}
-    return best(ranks, "the track id", "track_id")
+        if GENERIC_ID < top < SURE_ID and not self._sample.by_name:
+            # An `id` that repeats is no row number. If it groups the rows differently, either may be meant.
+            leaders += [name for name, rank in ranks.items() if rank == GENERIC_ID and self._repeats(name)]
+        return leaders if self._sample.by_name else self._distinct(leaders)
 
-
-def _by_loose_name(ranks: Mapping[str, float]) -> str | None:
-    leaders = [name for name, rank in ranks.items() if rank == max(ranks.values())]
-    if len(leaders) == 1:
-        return leaders[0]
-    _suggest(leaders)
-    return None
-
-
-def _weighed(
-    columns: Mapping[str, pd.Series], chosen: str, movers: list[str], times: pd.Series | None
-) -> str:
-    """A name such as `id` stands against one such as vehicleno, unless it makes each row a track of its own."""
-    column = columns[chosen]
-    movers = [name for name in movers if _numbers_a_list(column) or _group_differently(column, columns[name])]
-    if times is not None and _never_repeats(column, times):
-        if len(movers) == 1 and 1 < columns[movers[0]].nunique() <= len(column) / 2:
-            return movers[0]
-        if squeezed(chosen) == "name" and not movers:  # As placemarks are called Point 1, Point 2 and so on.
-            movers = _candidates(columns, times, besides=chosen)
-    if movers:
-        warn(
-            f"{chosen!r} is taken as the track id, though {listed(movers, 5)} could be it. "
-            f"Pass track_id={movers[0]!r}, or track_id={chosen!r} to keep it."
+    def _others(self, besides: str | None = None) -> list[str]:
+        """All the columns that could be the id, those with an id's name first."""
+        names = dict.fromkeys(
+            [*sorted(self._ranks, key=self._ranks.__getitem__, reverse=True), *self._sample.labels]
         )
-    return chosen
+        return [name for name in names if name not in (besides, *self._taken, *self._counters)]
 
+    def _against(self, leader: str) -> Finalists | None:
+        """What fits, where the column with the best name does not."""
+        own, is_weak = self._motion(leader), self._ranks[leader] <= GENERIC_ID
+        if is_weak and self._never_repeats(leader):
+            return self._against_row_ids(leader)
+        is_constant = self._sample.count(leader) == 1
+        if own.is_wild and (
+            better := [name for name in self._others(leader) if self._displaces(name, leader)]
+        ):
+            names = self._best(better) + ([] if is_constant or self._ranks[leader] <= 1 else [leader])
+            return Finalists(names, f"{_MOVES}, and those of {leader!r} jump about")
+        if is_constant and self._ranks[leader] <= 1:  # Such as a fleet's id.
+            by_turns = [name for name in self._others(leader) if self._alternates(name)]
+            if by_turns:
+                return Finalists([*self._best(by_turns), leader], "")
+        return None
 
-def _candidates(columns: Mapping[str, pd.Series], times: pd.Series | None, besides: str = "") -> list[str]:
-    """The columns whose values would do, though their names say nothing."""
-    return [
-        name
-        for name, column in columns.items()
-        if name != besides and not describes(name) and _could_serve(column, name, times)
-    ]
+    def _displaces(self, name: str, leader: str) -> bool:
+        new, old = self._motion(name), self._motion(leader)
+        if self._snapshot and not new.steps:
+            return name in self._ranks and old.clashes >= 0.25 and old.tracks == 1
+        # A state or a zone also parts the places of one mover. It takes more to believe a column with no id's name.
+        is_proven = name in self._ranks or (
+            (new.step > 0 or old.clashes > 0 or new.steps >= 8) and (old.tracks == 1 or new.steps >= 8)
+        )
+        return is_proven and new.steps * 3 >= old.steps and new.beats(old)
 
+    def _against_row_ids(self, leader: str) -> Finalists | None:
+        """The leader is new in every row. That suits unrelated events, but not reports that follow one another."""
+        rivals = [name for name in self._others(leader) if self._repeats(name) and self._is_calm(name)]
+        varied = [name for name in rivals if self._sample.count(name) > 1]
+        movers = [name for name in varied if loose_rank(name) == GENERIC_ID]
+        if proven := [name for name in varied if self._motion(name).beats(self._motion(None))] or movers:
+            return Finalists(self._best(proven), f"it repeats, and {leader!r} is new in every row")
+        is_key = bool({"uuid", "guid"} & set(words(leader))) or len(str(self._sample[leader].iloc[0])) >= 24
+        likely = [
+            name
+            for name in varied or rivals
+            if is_key
+            or (name in varied and self._motion(name).straightness > 0.8)
+            or (name in varied and name in self._ranks and self._sample.length >= 10)
+        ]
+        return Finalists([*self._best(likely), leader], "") if likely else None
 
-def _suggest(fitting: list[str]) -> None:
-    if fitting:
-        warn(
-            f"The feed has no track id, though {listed(fitting, 5)} could be one. "
-            f"Pass track_id={fitting[0]!r}, or track_id=False for none."
+    def _by_values(self) -> Finalists:
+        names, whole = self._others(), self._motion(None)
+        if proven := [name for name in names if self._motion(name).beats(whole)]:
+            return Finalists(self._best(proven), f"{_MOVES}, and all the rows as one track do not")
+        if self._is_placed and whole.repeats >= 0.4 and whole.steps >= 5 and not whole.clashes:  # A convoy.
+            once_each = [name for name in names if not self._motion(name).repeats and self._repeats(name)]
+            if once_each:
+                return Finalists(self._best(once_each), "each of its tracks reports once at a time")
+        if is_headerless(self._sample.table):
+            return self._by_place(names)
+        closer = [name for name in names if self._motion(name).has_shorter_steps(whole)]
+        names = closer + [name for name in names if name not in closer and self._could_serve(name)]
+        constant = [name for name in names if self._sample.count(name) == 1]
+        if constant and whole.steps >= 10 and whole.straightness > 0.7 and not whole.is_wild:
+            in_turn = [
+                name
+                for name in names
+                if name not in constant and (name in closer or not self._alternates(name))
+            ]
+            return Finalists(
+                self._distinct([constant[0], *in_turn]), "it never changes, and the rows move as one track"
+            )
+        if self._counters:
+            warning = (
+                f"{self._counters[0]!r} looks like a row number, so the feed has no track id. "
+                f"Pass track_id={self._counters[0]!r} if it is one, another column's name, or track_id=False."
+            )
+            return Finalists([], f"{self._counters[0]!r} only numbers the rows", warning)
+        warning = (
+            f"The feed has no track id, though {listed(names, 5)} could be one. "
+            f"Pass track_id={next(iter(names), '')!r}, or track_id=False for none."
+        )
+        return Finalists([], "neither a name nor the movement shows one", warning if names else "")
+
+    def _by_place(self, names: list[str]) -> Finalists:
+        """With no header, the id is the first label that varies. What follows the position is a speed or a state."""
+        order = list(self._sample.table)
+        names = [name for name in names if self._sample.length < 20 or not self._counts(name)]
+        last = order.index(self._taken[0]) if self._is_placed else len(order)
+        early = [name for name in names if name == names[0] or order.index(name) < last]
+        varied = [name for name in early if self._sample.count(name) > 1 or self._sample.length < 2]
+        if not varied:
+            warning = (
+                f"There is no header, and {next(iter(names), '')!r} never changes, so the feed has no track id. "
+                f"If that names its one track, pass track_id={next(iter(names), '')!r}; if not, track_id=False."
+            )
+            return Finalists([], "no label varies", warning if names else "")
+        name = next((name for name in varied if self._motion(name).steps), varied[0])
+        warning = (
+            f"There is no header, so {name!r}, which starts with {str(first_values(self._sample[name], 1)[0])!r}, "
+            "is taken as the track id. To be sure, pass track_id=, or name the fields with columns=."
+        )
+        return Finalists([name], "it is the first label that varies", warning)
+
+    def _doubt(self, chosen: str) -> str:
+        """A name such as `id` ranks above one such as vehicleno, but the user should know of the other."""
+        if self._ranks[chosen] > GENERIC_ID:
+            return ""
+        others = [name for name in self._ranks if name != chosen and loose_rank(name) == GENERIC_ID]
+        if not others and squeezed(chosen) == "name" and self._never_repeats(chosen):  # Point 1, Point 2
+            others = [name for name in self._others(chosen) if self._could_serve(name)]
+        others = [
+            name for name in others if name not in self._counters and not self._group_alike(name, chosen)
+        ]
+        return (
+            f"{chosen!r} is taken as the track id, though {listed(others, 5)} could be it. "
+            f"Pass track_id={others[0]!r}, or track_id={chosen!r} to keep it."
+            if others
+            else ""
         )
 
+    def _best(self, names: list[str]) -> list[str]:
+        """Those that account for the positions with about the least travel. A new track costs a jump."""
+        jump = np.nan_to_num(self._motion(None).step)
+        placed = self._motion(None).steps + 1
 
-def _could_serve(column: pd.Series, name: str, times: pd.Series | None) -> bool:
-    """Whether it is filled with labels that come again, though seldom at the same time."""
-    column = column.head(_SAMPLE)
-    if column.dtype.kind not in "iuO" or column.count() * 2 <= len(column) or not _can_be_id(column, name):
-        return False
-    is_text = all(isinstance(value, str) and _is_label(value) for value in sample(column))
-    if (
-        (column.dtype.kind == "O" and not is_text)
-        or column_notation(column)
-        or content(column) not in (None, "digits")
-    ):
-        return False
-    labels = column.astype(str)
-    is_snapshot = times is not None and times.head(_SAMPLE).nunique() == 1
-    if labels.nunique() * 2 > len(labels) and not (is_text and (is_snapshot or len(labels) < 10)):
-        return False
-    return times is None or pd.DataFrame({"a": labels, "b": times.head(_SAMPLE)}).duplicated().mean() <= 0.25
+        def travel(motion: Motion) -> float:
+            return motion.path + jump * (placed - motion.steps)
 
+        costs = {name: travel(self._motion(name)) for name in self._unbeaten(names)}
+        close = [name for name, cost in costs.items() if cost <= 1.5 * min(costs.values())]
+        close = self._distinct(sorted(close, key=lambda name: (-self._ranks.get(name, 0), costs[name])))
+        return close[:1] if self._ranks.get(close[0], 0) > GENERIC_ID else close
 
-def _is_label(text: str) -> bool:
-    return len(text) <= 64 and not text.startswith(("{", "[")) and not hemisphere_axis(text)
+    def _unbeaten(self, names: list[str]) -> list[str]:
+        if len(names) < 2:
+            return names
+        motions = {name: self._motion(name) for name in names}
+        rivals = {
+            name: [each for each in motions.values() if each.steps * 3 >= motions[name].steps]
+            for name in names
+        }
+        return [
+            name for name in names if not any(each.beats(motions[name]) for each in rivals[name])
+        ] or names
 
+    def _distinct(self, names: list[str]) -> list[str]:
+        """Without those that make the same tracks as an earlier one."""
+        kept: list[str] = []
+        for name in names:
+            kept += [] if any(self._group_alike(name, other) for other in kept) else [name]
+        return kept
 
-def _can_be_id(column: pd.Series, name: str) -> bool:
-    if column.dtype.kind in "Mmb" or (
-        column.dtype.kind != "O" and squeezed(name) == "track" and _is_heading(column)
-    ):
-        return False
-    if column.dtype.kind == "f":
-        return not np.any(np.nan_to_num(column.to_numpy(float, na_value=0), posinf=0.5, neginf=0.5) % 1)
-    return column.dtype != object or not any(isinstance(value, list | dict) for value in sample(column, 5))
+    def _group_alike(self, one: str, other: str) -> bool:
+        first, second = self._sample.tracks(one), self._sample.tracks(other)
+        both = (first >= 0) & (second >= 0)
+        counts = {len(np.unique(codes[both])) for codes in (first, second, first * len(first) + second)}
+        # In one row, any two columns do.
+        return len(counts) == 1 and (both.sum() > 1 or self._sample[one].equals(self._sample[other]))
+
+    def _is_calm(self, name: str) -> bool:
+        own = self._motion(name)
+        return not own.is_wild or own.has_shorter_steps(self._motion(None))
+
+    def _repeats(self, name: str) -> bool:
+        return 0 < self._sample.count(name) * 2 <= self._sample.length
+
+    def _alternates(self, name: str) -> bool:
+        """Whether its values come by turns, as those of vehicles do that are out at the same time."""
+        changes = np.count_nonzero(np.diff(self._sample.tracks(name)))
+        return self._repeats(name) and changes >= self._sample.count(name) and self._is_calm(name)
+
+    def _could_serve(self, name: str) -> bool:
+        """Whether its labels come again, though seldom at one time. In a few rows or a snapshot, any text will do."""
+        is_free = self._sample[name].dtype.kind == "O" and (self._snapshot or self._sample.length < 10)
+        return (is_free or self._repeats(name)) and self._motion(name).repeats <= 0.4
+
+    def _never_repeats(self, name: str) -> bool:
+        if self._snapshot or not 3 <= self._sample.length == self._sample.count(name):
+            return False
+        return self._sample.is_whole or self._sample.table[name].head(_LOOK_FOR_REPEATS).is_unique
+
+    def _counts(self, name: str) -> bool:
+        """Whether it numbers the rows."""
+        column = self._sample[name]
+        if column.dtype.kind not in "iuf" or not self._never_repeats(name):
+            return False
+        is_ordered = column.is_monotonic_increasing or column.is_monotonic_decreasing
+        return bool(is_ordered or len(column) >= 20 or column.max() - column.min() == len(column) - 1)
+
+    def _can_be_id(self, name: str) -> bool:
+        column = self._sample[name]
+        if name in self._taken or column.dtype.kind in "Mmb":
+            return False
+        if column.dtype.kind != "O" and squeezed(name) == "track" and _is_heading(column):
+            return False
+        if column.dtype.kind == "f":
+            return not np.any(np.nan_to_num(column.to_numpy(float, na_value=0), posinf=0.5, neginf=0.5) % 1)
+        return not any(isinstance(value, list | dict) for value in first_values(column, 5))
 
 
 def _is_heading(numbers: pd.Series) -> bool:
     """Tracks are numbered from 0 or 1 up, with no gaps. Headings are anything up to 360."""
-    if numbers.dtype.kind == "f":
-        return True
     known = numbers.dropna()
-    return bool(len(known) and known.nunique() < known.max() <= 360)
-
-
-def _is_rival(generic: pd.Series, named: pd.Series) -> bool:
-    groups = generic.nunique()
-    if groups * 2 > len(generic):
-        return False
-    return len(pd.DataFrame({"a": generic, "b": named}).dropna().drop_duplicates()) > min(
-        groups, named.nunique()
-    )
-
-
-def _group_differently(one: pd.Series, other: pd.Series) -> bool:
-    pairs = pd.DataFrame({"a": one, "b": other}).drop_duplicates()
-    return not (pairs["a"].is_unique and pairs["b"].is_unique)
-
-
-def _numbers_a_list(column: pd.Series) -> bool:
-    """Whether it starts 1, 2, as the places in a snapshot's list do, and never repeats."""
-    return column.head(2).astype(str).tolist() in (["0", "1"], ["1", "2"]) and column.is_unique
-
-
-def _is_row_number(column: pd.Series, times: pd.Series | None) -> bool:
-    return times is not None and _never_repeats(column, times) and _counts_rows(column)
-
-
-def _never_repeats(column: pd.Series, times: pd.Series) -> bool:
-    if len(column) < _FEWEST_ROWS or not column.head(1000).is_unique:
-        return False
-    return column.is_unique and times.nunique() > 1
-
-
-def _counts_rows(column: pd.Series) -> bool:
-    if column.dtype.kind not in "iuf" or column.hasnans:
-        return False
-    consecutive = column.max() - column.min() == len(column) - 1
-    ordered = column.is_monotonic_increasing or column.is_monotonic_decreasing
-    return bool(consecutive or ordered or len(column) >= 20)
+    return numbers.dtype.kind == "f" or bool(len(known) and known.nunique() < known.max() <= 360)

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import datetime as dt
-from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
 from ..model.clock import NEVER, SECOND, show_moment
 from ..model.errors import InputError, warn
-from .cells import sample
-from .names import squeezed
 from .origin import Origin
 
 _HOUR = 3600 * SECOND
@@ -27,18 +24,6 @@ def zone(tz: object) -> dt.tzinfo:
             f"tz={tz!r} is not a time zone. Give a name such as 'America/New_York', or an offset such as '+02:00'."
         )
     return found
-
-
-def check_zone_column(columns: Mapping[str, pd.Series]) -> None:
-    """For times that were read as UTC. A column of zones may be theirs, or only the one to show them in."""
-    for name, column in columns.items():
-        if squeezed(name) in ("tz", "timezone", "tzid", "zonename"):
-            names = [str(value) for value in sample(column) if "/" in str(value) and "UTC" not in str(value)]
-            if names:
-                warn(
-                    f"The times name no zone and are read as UTC, though {name!r} says {names[0]!r}. "
-                    f"If they are local, pass tz={names[0]!r}; if not, tz='UTC'."
-                )
 
 
 def to_utc(

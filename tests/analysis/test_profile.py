@@ -125,7 +125,7 @@ def test_it_opens_with_how_the_file_was_read(tmp_path):
         "vehicleno;Zeit;lat;lon\na;23.05.2024 10:01;50,5;10,5\na;23.05.2024 10:00;50,5;10,5\n"
     )
     described = ge.profile(ge.read_feed(path, tz="Europe/Berlin"))
-    assert described.reading.reset_index().values.tolist() == [
+    assert described.reading.drop(columns="why").reset_index().values.tolist() == [
         ["format", "CSV, with semicolons between values", ""],
         ["decimal sign", "comma", "decimal="],
         ["track id", "vehicleno", "track_id="],

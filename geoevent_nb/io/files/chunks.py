@@ -16,16 +16,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...model.clock import duration, timestamp
-from ...model.errors import GeoEventWarning, InputError
+from ...model.errors import GeoEventWarning
 from ...model.labels import ATTRS_KEY
 from ...schema.cells import flags
 from ...schema.numeric_text import mark_numeric_text
-from ...schema.recogniser import FeedOptions
-from ...schema.time_text import DAY_FIRST, MONTH_FIRST, parse_text
-from ..formats.headerless import with_guesses
+from ...schema.origin import Origin
+from ...schema.reading import FeedOptions, Reading
+from ...schema.time_text import DAY_FIRST, parse_text
 from ..formats.parquet import row_group_runs
 from ..formats.table import Request, Table
-from ..reading import feed_name, feed_request, recognised, with_hints
+from ..reading import cast_table, feed_name, feed_request, infer_table
 from .paths import FORMATS, Paths, common_name, expand
 from .schema import Schema, stacked
 from .tables import tables_in
@@ -55,20 +55,20 @@ class Plan:
     empty: pd.DataFrame
     _request: Request
     _schema: Schema
-    _options: FeedOptions
+    _reading: Reading
     _spacing: tuple[int, int] | None  # The first clock and the step, where `every` gives the clock.
 
     def read(self, piece: Piece, rows: int = _BLOCK_ROWS) -> Iterator[pd.DataFrame]:
         """Feeds of at most `rows` rows, none empty. Each row has its own clock, which may run backwards."""
-        position, options = piece.start, self._options
+        position, reading = piece.start, self._reading
         for table in piece.tables(self._request):
             if not len(table.rows):
                 continue
             if self._spacing:
-                options = replace(options, start=timestamp(self._spacing[0] + position * self._spacing[1]))
+                reading = replace(reading, start=timestamp(self._spacing[0] + position * self._spacing[1]))
             position += len(table.rows)
-            recogniser, clock = recognised(self._schema.frame(table), table.origin, table, options)
-            feed = recogniser.feed(None, recogniser.fill_clock(clock))
+            caster, clock = cast_table(self._schema.frame(table), table.origin, table, reading)
+            feed = caster.feed(None, caster.fill_clock(clock))
             feed.attrs = self.empty.attrs
             for start in range(0, len(feed), rows):
                 yield feed.iloc[start : start + rows].reset_index(drop=True)
@@ -121,20 +121,15 @@ def plan_feed(
     with _quietly():
         head = _head([piece for piece in pieces if piece.rows] or pieces[:1], request)
         frame, origin = stacked(head, schema)
-    options = with_hints(options, with_guesses(head, request))
+    reading = _reading(frame, origin, head[0], options, surveys)
     with _quietly():
-        options = _with_date_order(
-            options, surveys, lambda given: recognised(frame, origin, head[0], given)[0].found
-        )
-        recogniser, clock = recognised(frame, origin, head[0], options)
-    first_rows = recogniser.feed(feed_name(name, head[0], frame, common_name(paths, files)), clock)
+        caster, clock = cast_table(frame, origin, head[0], reading)
+    first_rows = caster.feed(feed_name(name, head[0], frame, common_name(paths, files)), clock)
     empty = mark_numeric_text(first_rows, schema.inferred_text()).iloc[:0].copy()
     found, spacing = empty.attrs[ATTRS_KEY].get("recognised", {}), None
     if options.every is not None and len(clock) and not {"time", "received"} & found.keys():
         spacing = int(clock[0]), duration(options.every, "every")
-    return Plan(
-        pieces, empty, request, schema, options if recogniser.stored else _pinned(options, found), spacing
-    )
+    return Plan(pieces, empty, request, schema, reading, spacing)
 
 
 @contextmanager
@@ -178,32 +173,18 @@ def _head(pieces: list[Piece], request: Request) -> list[Table]:
     return head
 
 
-def _with_date_order(
-    options: FeedOptions, surveys: list[_Survey], recognise: Callable[[FeedOptions], dict[str, str]]
-) -> FeedOptions:
+def _reading(
+    frame: pd.DataFrame, origin: Origin, table: Table, options: FeedOptions, surveys: list[_Survey]
+) -> Reading:
     """Day or month first is decided by the whole column, and the date that tells may be in any piece."""
     if options.time_format is not None or not any(survey.dates for survey in surveys):
-        return options
-    try:
-        found = recognise(replace(options, time_format=DAY_FIRST, tz=options.tz and "UTC"))
-    except InputError:
-        found = recognise(replace(options, time_format=MONTH_FIRST, tz=options.tz and "UTC"))
-    for name in (*found.get("time", "").split(" + "), found.get("received", "")):
+        return infer_table(frame, origin, table, options)
+    reading = replace(
+        infer_table(frame, origin, table, replace(options, time_format=DAY_FIRST)), time_format=None
+    )
+    for name in (*reading.time, reading.received or ""):
         if dates := set().union(*(survey.dates.get(name.casefold(), ()) for survey in surveys)):
             return replace(
-                options, time_format=parse_text(pa.array(sorted(dates)), None, name, has_tz=True).format
+                reading, time_format=parse_text(pa.array(sorted(dates)), None, name, has_tz=True).format
             )
-    return options
-
-
-def _pinned(options: FeedOptions, found: dict[str, str]) -> FeedOptions:
-    """Options that make every piece use the columns that the first rows did."""
-    return replace(
-        options,
-        track_id=found.get("track_id", False),
-        time=options.time or (found["time"].split(" + ") if "time" in found else False),
-        received=found.get("received", options.received),
-        geometry=None if "x" in found else found.get("geometry", False),
-        x=found.get("x"),
-        y=found.get("y"),
-    )
+    return reading

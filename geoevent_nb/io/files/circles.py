@@ -10,7 +10,7 @@ import pandas as pd
 
 from ...geometry.units import as_metres
 from ...model.errors import InputError, warn
-from ...schema.cells import NUMBER, sample
+from ...schema.cells import NUMBER, first_values
 from ...schema.names import squeezed, words
 from ...schema.origin import Origin, quoted
 
@@ -58,7 +58,7 @@ def warn_of_radius(frame: gpd.GeoDataFrame, source: str) -> None:
     points = pd.DataFrame(frame)[(frame.geom_type == "Point").to_numpy()]
     for name, column in points.items():
         is_named = "radius" in squeezed(name) or not _RADIUS_WORDS.isdisjoint(words(name))
-        if is_named and any(as_metres(value) for value in sample(column)):
+        if is_named and any(as_metres(value) for value in first_values(column)):
             warn(
                 f"The fences in {source} are points, and {name!r} looks like their radius. "
                 f'For circles, pass radius="{name}". To keep the points, pass radius=False.'

@@ -59,7 +59,7 @@ def _places(frame: pd.DataFrame, origin: Origin) -> Any:
         return points_from(columns, names[0], names[1], None, origin)
     if not names:
         raise InputError("No column holds a place.")
-    return shapes_from(columns[names[0]], names[0], None, origin, chosen=False)
+    return shapes_from(columns[names[0]], names[0], None, origin)
 
 
 def _declared_types(table: Table) -> dict[str, FieldType] | None:
@@ -97,7 +97,7 @@ def _as_declared(table: Table, types: dict[str, FieldType], request: Request) ->
         elif kind == DATE:
             columns[field] = read_times(cells, table.origin)
         elif kind == GEOMETRY:
-            columns[field] = shapes_from(cells, field, None, table.origin, chosen=True)
+            columns[field] = shapes_from(cells, field, None, table.origin)
         else:
             values = to_python(column_of(numbers[field])) if field in numbers else text
             columns[field] = _column(values, cells, kind, table.origin)

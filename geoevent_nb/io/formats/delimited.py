@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import re
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
 from typing import Any, TextIO
@@ -19,7 +19,7 @@ from ...model.errors import InputError
 from ...schema.cells import bytes_of, in_one_piece
 from ...schema.origin import Origin
 from .grid import Grid, Numbered
-from .layout import SAMPLE_ROWS, usual_names
+from .layout import SAMPLE_ROWS, is_datum, usual_names
 from .table import Request, Table
 
 MAX_LINE = 64 * 2**20
@@ -29,7 +29,7 @@ _SEPARATORS = ("\t", ";", "|", ",")  # The comma is last, since it also turns up
 
 
 def read_delimited(
-    stream: TextIO, request: Request, source: str, *, verbatim: bool = False
+    stream: TextIO, request: Request, source: str, separator: str | None = None, *, verbatim: bool = False
 ) -> Iterator[Table]:
     """The rows as text, a few megabytes at a time. Values are trimmed unless `verbatim`."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
@@ -42,26 +42,85 @@ def read_delimited(
         raise InputError(
             f"{source} is not {request.encoding} text. If it is UTF-16, pass encoding='utf-16-le'."
         )
-    declared = re.match(r'(?i)"?sep=(.)"?\s*?\n', block)  # Excel's hint
-    block = "\n" + block[declared.end() :] if declared else block
-    separator = declared[1] if declared else _separator(block)
-    head = list(islice(_records(block, separator, 1, source, verbatim), SAMPLE_ROWS + 1))
-    grid = Grid(head[:SAMPLE_ROWS], request, Origin([source], "line"), "CSV", separator)
-    if grid.start < len(head):
-        line = head[grid.start][0]
-        block = block.split("\n", line - 1)[-1]
-        cells = Counter(len(row) for _, row in head[grid.start :]).most_common(1)[0][0]
-    else:
-        line, block, cells = 1, "", 0
-    for text, columns in _parsed_ahead(chain([block], blocks), separator, cells, grid.width, verbatim):
-        if columns is None:
-            rows = _records(text, separator, line, source, verbatim)
-            yield grid.from_rows(rows, cut_off=not text.endswith("\n"))
-            line += text.count("\n")
-        else:
-            yield grid.from_columns(columns, np.arange(line, line + len(columns[0])))
-            line += len(columns[0])
-    grid.finish()
+    reader = DelimitedLines(request, source, separator, verbatim=verbatim)
+    yield from reader.tables(chain([block], blocks))
+    reader.grid.finish()
+
+
+class DelimitedLines:
+    """Delimited text that comes in pieces. The first shows the separator and the header, and the rest follow it."""
+
+    def __init__(
+        self, request: Request, source: str, separator: str | None = None, *, verbatim: bool = False
+    ) -> None:
+        self._request, self._source, self._verbatim = request, source, verbatim
+        self.separator = separator
+        self.left_out: dict[int, str] = {}
+        self._grid: Grid | None = None
+        self._cells = 0  # In most lines, with any empty ones at the end.
+
+    @property
+    def grid(self) -> Grid:
+        assert self._grid is not None
+        return self._grid
+
+    def read(self, lines: Sequence[str]) -> Table:
+        """Whole lines, numbered from 1 in each call. `left_out` then says why any of them makes no row."""
+        text = "".join(line.rstrip("\r\n").replace("\n", " ") + "\n" for line in lines)
+        (table,) = self.tables([text], line_by_line=True)
+        self.left_out = self.grid.take_faults()
+        return table
+
+    def tables(self, blocks: Iterable[str], *, line_by_line: bool = False) -> Iterator[Table]:
+        """A table for each run of whole records. With `line_by_line`, no value runs on to the next line."""
+        blocks, line = iter(blocks), 1
+        if self._grid is None:
+            line, block = self._lay_out(next(blocks), line_by_line)
+            blocks = chain([block], blocks)
+        layout = self.separator, self._cells, self.grid.width, self._verbatim
+        parsed = (
+            ((text, _regular(text, *layout)) for text in blocks)
+            if line_by_line
+            else _parsed_ahead(blocks, *layout)
+        )
+        for text, columns in parsed:
+            if columns is None:
+                rows = self._records(text, line, line_by_line)
+                yield self.grid.from_rows(rows, cut_off=not text.endswith("\n"))
+                line += text.count("\n")
+            else:
+                yield self.grid.from_columns(columns, np.arange(line, line + len(columns[0]), dtype=np.int64))
+                line += len(columns[0])
+
+    def _lay_out(self, block: str, line_by_line: bool) -> tuple[int, str]:
+        """The number of the first line of data, and the text from there on."""
+        declared = re.match(r'(?i)"?sep=(.)"?\s*?\n', block)  # Excel's hint
+        block = "\n" + block[declared.end() :] if declared else block
+        separator = self.separator
+        self.separator = separator or (declared[1] if declared else _separator(block))
+        try:
+            head = list(islice(self._records(block, 1, line_by_line), SAMPLE_ROWS + 1))
+            grid = Grid(
+                head[:SAMPLE_ROWS], self._request, Origin([self._source], "line"), "CSV", self.separator
+            )
+        except InputError:
+            self.separator = separator
+            raise
+        self._grid = grid
+        if grid.start >= len(head):
+            return 1, ""
+        self._cells = Counter(len(row) for _, row in head[grid.start :]).most_common(1)[0][0]
+        return head[grid.start][0], block.split("\n", head[grid.start][0] - 1)[-1]
+
+    def _records(self, block: str, first_line: int, line_by_line: bool) -> Iterator[Numbered]:
+        separator = self.separator or ","
+        if not line_by_line:
+            return _records(block, separator, first_line, self._source, self._verbatim)
+        rows = (
+            next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+            for line in block.split("\n")[:-1]
+        )
+        return enumerate(([cell.strip() for cell in row] for row in rows), first_line)
 
 
 def _parsed_ahead(blocks: Iterable[str], *layout: Any) -> Iterator[tuple[str, list[pa.Array] | None]]:
@@ -109,7 +168,7 @@ def _separator(block: str) -> str:
     return " " if lines and usual_names(lines[0].split()) > 1 else ","
 
 
-def _regular(block: str, separator: str, cells: int, width: int, verbatim: bool) -> list[pa.Array] | None:
+def _regular(block: str, separator: Any, cells: int, width: int, verbatim: bool) -> list[pa.Array] | None:
     """The columns of a block in which every line is one record of `cells` values."""
     has_quotes = '"' in block
     if (
@@ -171,6 +230,19 @@ def _records(block: str, separator: str, first_line: int, source: str, verbatim:
                     f"A quote opens on line {line} of {source} and does not close at the end of a value. "
                     'The file may be cut off; if not, write a quote inside a value as "".'
                 ) from None
+            _refuse_swallowed_rows(row, taken, separator, line, source)
         yield line, row if verbatim else [cell.strip() for cell in row]
         line += len(taken)
         taken.clear()
+
+
+def _refuse_swallowed_rows(row: list[str], lines: list[str], separator: str, first: int, source: str) -> None:
+    """Two stray quotes make one value of the rows between them. Real text is seldom shaped like its table."""
+    shaped = sum(line.count(separator) >= len(row) - 1 for line in lines)
+    is_row = len(row) > 1 and shaped >= 0.9 * len(lines)
+    # A value of two lines, such as an address, has a comma or two by chance.
+    if is_row and all(any(map(is_datum, line.strip().split(separator))) for line in lines):
+        raise InputError(
+            f"A quote opens on line {first} of {source} and closes on line {first + len(lines) - 1}, which makes one "
+            'value of lines that look like rows. Take the two quotes out, or write each as "" inside a quoted value.'
+        )

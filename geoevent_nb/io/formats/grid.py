@@ -54,6 +54,10 @@ class Grid:
         self.faults: dict[str, list[int]] = {fault: [] for fault in _FAULTS}
         self.count = 0
         below = rows[self.start :]
+        second = next((row[1] for row in below if len(row) > 1), "")
+        self._is_id_second = bool(
+            self.layout.definition and not request.columns and re.fullmatch(r"\w[\w -]*", second)
+        ) and not is_time(second)
         if request.feed and self.layout.header and below and is_units_row(below[0], below[1:]):
             self.faults["other"].append(head[self.start][0])
             self.start += 1
@@ -91,6 +95,8 @@ class Grid:
             Origin(self.origin.files, self.origin.unit, lines),
             self.format if layout.definition is None else "GeoEvent Simulator",
             layout.definition,
+            # Where a Simulator file has it, for one track or many.
+            hints={"track_id": "field_1"} if self._is_id_second else {},
             unnamed=layout.unnamed,
             separator=self.separator,
             headerless=layout.header is None,
@@ -136,6 +142,13 @@ class Grid:
         if self.request.name != definition:
             raise several_definitions([definition, name], self.source)
         return True
+
+    def take_faults(self) -> dict[int, str]:
+        """For a live source: why each line since the last call made no row. A repeated header needs no word."""
+        why = f"A line should hold {self.width} values: {', '.join(filter(None, self.layout.names))}."
+        left_out = dict.fromkeys(self.faults["long"], why)
+        self.faults = {fault: [] for fault in _FAULTS}
+        return left_out
 
     def finish(self) -> None:
         long = self.faults["long"]

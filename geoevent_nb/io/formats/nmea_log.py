@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ...model.errors import InputError, listed, warn
-from ...schema.cells import sample
+from ...schema.cells import first_values
 from ...schema.origin import Origin, describe_lines
 from .log_lines import content_lines, is_table
 from .nmea import AIS, AIS_TYPES, LEAST_FIELDS, NMEA, SENTENCE, Sentences, is_sentence
@@ -51,7 +51,7 @@ def refuse_resaved(lines: Sequence[str], source: str) -> None:
 def warn_of_sentences(frame: pd.DataFrame, source: str) -> None:
     """For a table with no position, since its sentences may hold one."""
     for name, column in frame.items():
-        cells = sample(column, 9) if column.dtype.kind == "O" else []
+        cells = first_values(column, 9) if column.dtype.kind == "O" else []
         kinds = {found[1][2:] for cell in cells if (found := SENTENCE.search(str(cell)))}
         if kinds & {*AIS_TYPES, *LEAST_FIELDS}:
             layer = NMEA if kinds.isdisjoint(AIS_TYPES) else AIS

@@ -9,7 +9,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ...model.errors import InputError
 from ...schema.names import (
     GENERIC_ID,
     has_time,
@@ -19,7 +18,8 @@ from ...schema.names import (
     track_rank,
     words,
 )
-from ...schema.time_columns import content, find_time, look_of
+from ...schema.sample import Sample
+from ...schema.time_columns import TimeSearch, content, look_of
 from .records import Record, frame_of
 from .table import Request, Table
 
@@ -103,8 +103,5 @@ def _can_be_time(name: str, value: object) -> bool:
 
 
 def _holds_times(frame: pd.DataFrame) -> bool:
-    try:
-        # A column called `t` may hold a type.
-        return any(content(frame[name]) for name in find_time(dict(frame.items())))
-    except InputError:  # It has several.
-        return True
+    times = TimeSearch(Sample(dict(frame.items()), by_name=True), list(frame.columns)).ranks
+    return any(content(frame[time[0]]) for time in times)  # A column called `t` may hold a type.

@@ -16,11 +16,13 @@ from ...model.definition import Definition
 from ...model.errors import InputError, listed, warn
 from ...model.fields import DATE, GEOMETRY, OBJECT, STRING, UNKNOWN, FieldType, common_type, type_of_column
 from ...model.labels import PLAIN_NAME
+from ...schema.casting import cast
 from ...schema.frames import to_batch
+from ...schema.inference import infer
 from ...schema.names import is_usual
 from ...schema.origin import Origin, quoted
 from ...schema.plain import options_like
-from ...schema.recogniser import FeedOptions, Recogniser
+from ...schema.reading import FeedOptions
 from ...schema.time_text import DAY_FIRST, MONTH_FIRST, ticks_of
 from ..formats.table import Request, Table
 from ..reading import with_hints
@@ -81,9 +83,8 @@ class Inference:
         ]
         frame = frame.assign(**dict.fromkeys(lacking), **{CLOCK: timestamps(np.zeros(len(frame)))})
         options = with_hints(self._meanings(frame, known, settled), table)
-        recogniser = Recogniser(frame, options, origin, by_name_only=True)
         name = self._name or table.name or (known.name if known else PLAIN_NAME)
-        batch = to_batch(recogniser.feed(name, recogniser.fill_clock(recogniser.run())))
+        batch = to_batch(cast(frame, infer(frame, options, origin, by_name=True), name, origin))
         self._date_order = self._date_order or _proven_date_order(frame, batch.definition)
         batch = batch if known is None else self._fitted(batch, known)
         for field, warning in self._types.widened.items():

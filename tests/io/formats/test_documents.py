@@ -228,9 +228,9 @@ def test_gtfs_messages_that_follow_one_another(read):
     assert fixes(read(protobuf(bus(timestamp=EIGHT)) * 2, "a.pb")) == [B7] * 2
 
 
-def test_a_vehicle_with_only_a_label(read):
-    with pytest.warns(ge.GeoEventWarning, match=r"track_id='vehicle\.vehicle\.label'"):
-        read(protobuf(*(bus(vehicle={"label": f"L{n}"}) | {"id": n} for n in "12")), "a.pb")
+def test_a_vehicle_with_no_id_goes_by_its_label_or_its_trip(read):
+    for own in ({"vehicle": {"label": "L1"}}, {"vehicle": {}, "trip": {"trip_id": "L1"}}):
+        assert fixes(read(protobuf(bus(**own)), "a.pb")) == [("L1", *B7[1:])]
 
 
 def test_several_lists_of_fixes_on_each_line(read):

@@ -120,8 +120,7 @@ def test_a_zones_name_with_a_pattern_or_apart_from_the_date(read):
         read("id,time,lon,lat", "a,23/05/2024 10:00 Europe/Berlin,10.5,50.5", time_format=pattern)
     ) == [A]
     assert fixes(read("id,date,time,lon,lat", "a,2024-05-23,10:00:00 Europe/Berlin,10.5,50.5")) == [A]
-    with pytest.warns(ge.GeoEventWarning, match="tz='Europe/Berlin'"):
-        read("id,time,timezone", "a,2024-05-23 10:00:00,Europe/Berlin")
+    assert fixes(read("id,time,timezone,lon,lat", "a,2024-05-23 10:00:00,Europe/Berlin,10.5,50.5")) == [A]
 
 
 def test_a_named_zone_when_the_clocks_go_back_and_one_that_is_unknown(read):
@@ -180,10 +179,11 @@ def test_an_id_of_the_row_gives_way_to_a_run_together_name(read, ids):
     assert with_ids(read, "id,vehicleno", ids, "xyxy") == "vehicleno"
 
 
-def test_run_together_names_never_make_an_error(read):
-    assert with_ids(read, "id,sensor_no", "qwerasdfzxcv", "xy" * 6) == "id"
-    with pytest.warns(ge.GeoEventWarning, match="no track id, though 'busno', 'trailerno'"):
-        assert with_ids(read, "busno,trailerno", "abab", "xxyy") is None
+def test_ids_that_the_data_cannot_tell_apart(read):
+    with pytest.raises(ge.GeoEventError, match="track_id='sensor_no' or track_id='id'"):
+        with_ids(read, "id,sensor_no", "qwerasdfzxcv", "xy" * 6)
+    with pytest.raises(ge.GeoEventError, match="track_id='busno' or track_id='trailerno'"):
+        with_ids(read, "busno,trailerno", "abab", "xxyy")
 
 
 def test_an_id_that_is_given_twice(read):
@@ -259,8 +259,8 @@ def test_an_id_beside_another_long_number_is_no_coordinate(read):
         read(*(f"{500000 + 9 * n},{5600000 + 70 * n},{'ab'[n % 2]},{ISO}" for n in range(4)))
 
 
-def test_long_numbers_that_change_together_are_doubted(read):
-    lines = [f"{4711001 + n % 2},{920500 + n % 2},{ISO}" for n in range(4)]
-    with pytest.warns(ge.GeoEventWarning, match="may be a position.*track_id='field_0'"):
-        assert track_field(read(*lines)) is None
-    assert track_field(read(*lines, track_id="field_0")) == "field_0"
+def test_long_numbers_that_change_together_make_the_same_tracks(read):
+    with pytest.warns(ge.GeoEventWarning, match="'field_0'.*is taken as the track id"):
+        assert (
+            track_field(read(*(f"{4711001 + n % 2},{920500 + n % 2},{ISO}" for n in range(4)))) == "field_0"
+        )

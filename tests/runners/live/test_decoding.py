@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import geoevent_nb as ge
-from geoevent_nb.schema.recogniser import Recogniser
+from geoevent_nb.schema.casting import Caster
 from tests.analysis.samples import IN, OUT, tagged
 from tests.builders import values
 from tests.runners.live.helpers import answering, finished, in_batches, until
@@ -225,7 +225,7 @@ def feature(x):
 )
 def test_bad_lines_do_not_multiply_the_work(good, bad):
     lines = [HEADER, *([good] * 19 + bad) * 25]
-    with mock.patch.object(Recogniser, "run", autospec=True, side_effect=Recogniser.run) as run:
+    with mock.patch.object(Caster, "run", autospec=True, side_effect=Caster.run) as run:
         live = in_batches(PASS, [lines])
     assert live.counts["received"] + live.counts["malformed"] >= len(lines) - 1
     assert run.call_count <= (5 if bad else 20) and (live.counts["received"] >= 475) == bool(bad)
@@ -247,7 +247,7 @@ def test_refused_times_do_not_multiply_the_work(form, fault):
     like = ge.Definition("GPS", {"id": "String", "time": "Date", "eta": "Date"}, {"TIME_START": "time"})
     good = {"id": "a", "time": "2024-05-01T08:00:00Z", "eta": "2024-05-01T09:00:00Z"}
     bad = [form(**good | {name: text.format(n) for name, text in fault.items()}) for n in range(50)]
-    with mock.patch.object(Recogniser, "run", autospec=True, side_effect=Recogniser.run) as run:
+    with mock.patch.object(Caster, "run", autospec=True, side_effect=Caster.run) as run:
         live = in_batches(PASS, [[each for one in bad for each in (*[form(**good)] * 19, one)]], like=like)
     assert (live.counts["received"], live.counts["malformed"]) == (950, 50) and run.call_count <= 20
 
