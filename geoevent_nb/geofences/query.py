@@ -154,7 +154,11 @@ class SpatialQuery:
         now = "still is" if now == was else f"is now {now}"
         is_across = any(self.fences_across(each, found.clock) for each in (step.before, step.now))
         rule = f" (a line or polygon must go {_WHOLLY[operator.name]} in one step)" if is_across else ""
-        return f"this node last saw {track} {was}{when}, and it {now}, so it {outcome}{rule}"
+        if self.fences.uses_clock() and was != place_in_words([self], step.before, step.before.clock):
+            seen = f"where this node last saw {track}{when} is {was} as the fences are now"
+        else:
+            seen = f"this node last saw {track} {was}{when}"
+        return f"{seen}, and it {now}, so it {outcome}{rule}"
 
     def _explain_first(self, new: str, names: list[str]) -> str:
         """`new` says why the track has no previous location."""

@@ -63,7 +63,14 @@ def trace_one(engine: Engine, timeline: Timeline, position: int, event: Event | 
 
 
 def _end_poll(engine: Engine, end: PollEnd) -> list[BatchOutputs]:
-    return list(engine.run_clock(end.at, end.name or None))
+    stages, journal = engine.run_clock(end.at, end.name or None), engine.context.observer
+    by_timers = next(stages)
+    if not isinstance(journal, Journal):
+        return [by_timers, *stages]
+    journal.is_ending_poll = True
+    by_poll = list(stages)
+    journal.is_ending_poll = False
+    return [by_timers, *by_poll]
 
 
 def _listen(engine: Engine, locate: Locate) -> Locate:

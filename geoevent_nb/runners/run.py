@@ -40,8 +40,14 @@ class Run(Mapping[str, pd.DataFrame]):
     Filter hid this track's 5 earlier events from GeoTagger.
     """
 
-    def __init__(self, playback: Playback, position: int | None = None) -> None:
-        self._playback = playback
+    def __init__(
+        self,
+        playback: Playback,
+        position: int | None = None,
+        between: tuple[Engine, Mapping[str, int]] | None = None,
+    ) -> None:
+        """To stop between two events, as at a timer, give the service as it is then and each output's size."""
+        self._playback, self._between = playback, between
         self._position = len(playback) if position is None else position
         self._frames: dict[_Key, pd.DataFrame] = {}
         self._sources: dict[_Key, np.ndarray] = {}
@@ -205,7 +211,12 @@ class Run(Mapping[str, pd.DataFrame]):
     @cached_property
     def _engine(self) -> Engine:
         playback = self._playback
-        engine = playback.end.fork() if self._position == len(playback) else playback.state_at(self._position)
+        if self._between is not None:
+            engine = self._between[0]
+        else:
+            engine = (
+                playback.end.fork() if self._position == len(playback) else playback.state_at(self._position)
+            )
         engine.context.undoable = True  # The user may go on with its nodes.
         return engine
 
@@ -242,7 +253,9 @@ class Run(Mapping[str, pd.DataFrame]):
             self._frames[key], self._sources[key] = self[output], self._sources[output]
             return
         calls = [
-            part for call in self._playback.outputs[output].calls if (part := self._so_far(call, wanted))
+            part
+            for call in self._playback.outputs[output].calls
+            if (part := self._so_far(output, call, wanted))
         ]
         batch = gathered(output, calls, lambda calls: concatenate([combine(call) for call in calls]))
         self._frames[key] = self._playback.end.frame(output, batch)
@@ -254,9 +267,12 @@ class Run(Mapping[str, pd.DataFrame]):
         return list(dict.fromkeys(batch.definition.name for batch in self._batches(output)))
 
     def _batches(self, output: str) -> list[Batch]:
-        return self._so_far(self._playback.outputs[output].batches)
+        return self._so_far(output, self._playback.outputs[output].batches)
 
-    def _so_far(self, batches: Sequence[Batch], definition: str | None = None) -> list[Batch]:
+    def _so_far(self, output: str, batches: Sequence[Batch], definition: str | None = None) -> list[Batch]:
         chosen = [batch for batch in batches if definition in (None, batch.definition.name)]
-        cuts = [(batch, int(np.searchsorted(batch.cause, self._position))) for batch in chosen]
+        if self._between is None:
+            cuts = [(batch, int(batch.cause.searchsorted(self._position))) for batch in chosen]
+        else:
+            cuts = [(batch, int(batch.path[0].searchsorted(self._between[1][output]))) for batch in chosen]
         return [batch if cut == len(batch) else batch.take(slice(cut)) for batch, cut in cuts if cut]

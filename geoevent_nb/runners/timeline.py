@@ -6,7 +6,7 @@ import copy
 import datetime as dt
 import re
 from bisect import bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -109,6 +109,13 @@ class Timeline:
         """The same events, with the timers run on to a moment, or for a duration past the last event."""
         twin: Self = copy.copy(self)
         twin.until = self._moment_of(until)
+        return twin
+
+    def mapped(self, change: Callable[[Batch], Batch]) -> Self:
+        """The same events at the same times, with each feed's fields changed."""
+        twin: Self = copy.copy(self)
+        twin._lone, twin.feeds = None, [change(feed) for feed in self.feeds]
+        twin.definitions = [feed.definition for feed in twin.feeds]
         return twin
 
     def without(self, positions: np.ndarray) -> Self:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -16,6 +16,15 @@ from ...service.traits import Outcome
 
 # From rows' clocks and causes to the positions of the input events that brought them about.
 Locate: TypeAlias = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+class Unprompted(NamedTuple):
+    """Rows that a node sent, or things that it counted, at a timer or a poll's end and not at an event."""
+
+    what: Batch | Outcome
+    clock: np.ndarray
+    positions: np.ndarray
+    is_poll: bool
 
 
 class Journal(Observer):
@@ -29,6 +38,8 @@ class Journal(Observer):
         self.received: dict[str, Stream] = defaultdict(Stream)
         self.sent: dict[str, Stream] = defaultdict(Stream)
         self._counted: dict[str, dict[Outcome, list[Any]]] = defaultdict(lambda: defaultdict(list))
+        self.unprompted: dict[str, list[Unprompted]] = defaultdict(list)
+        self.is_ending_poll = False  # Set by the player, once the timers that are due have run.
         self._row = (0, 0)
 
     def outcomes(self, node: str) -> dict[Outcome, np.ndarray]:
@@ -56,15 +67,29 @@ class Journal(Observer):
     ) -> None:
         if outcome is not None:
             clock, cause = self._row
-            position = cause if cause >= 0 else int(self.locate(np.array([clock]), np.array([cause]))[0])
-            self._counted[node.name][outcome].append(position)
+            if cause >= 0:
+                self._counted[node.name][outcome].append(cause)
+            else:
+                self.counted(node, outcome, np.array([clock], np.int64), np.array([cause], np.int64))
 
     def counted(self, node: Node, outcome: Outcome, clock: np.ndarray, cause: np.ndarray) -> None:
         self._counted[node.name][outcome].append(np.sort(self.locate(clock, cause), kind="stable"))
+        if (own := cause < 0).any():
+            self._note_unprompted(node, outcome, clock[own], cause[own])
 
     def streamed(self, node: Node, received: Sequence[Batch], sent: Sequence[Batch]) -> None:
         self.received[node.name].add(received, self.locate)
         self.sent[node.name].add(sent, self.locate)
+        for batch in sent:
+            if (own := batch.cause < 0).any():
+                self._note_unprompted(node, batch.take(own), batch.clock[own], batch.cause[own])
+
+    def _note_unprompted(
+        self, node: Node, what: Batch | Outcome, clock: np.ndarray, cause: np.ndarray
+    ) -> None:
+        self.unprompted[node.name].append(
+            Unprompted(what, clock, self.locate(clock, cause), self.is_ending_poll)
+        )
 
 
 class Stream:
