@@ -13,7 +13,7 @@ from tests.test_lessons import LESSONS, Lesson, solution, tagged
 
 GUIDES = sorted((Path(__file__).parents[3] / "docs" / "guides").glob("*.md"))
 # A guide's replays that are there to show a fault, by their turn on its page.
-SHOWS_A_FAULT = {"exits": {0}}
+SHOWS_A_FAULT = {"exits": {0}, "exports": {2}, "geofences": {1}}
 
 
 def lessons():
