@@ -133,10 +133,8 @@ class Profile:
         if self._tracks.names:
             reports = TrackReports(self._batch, located=False)
             intervals = pd.Series(reports.since_last / SECOND).where(reports.since_last > 0)
-            own = intervals.groupby(reports.track).transform("median")
-            is_silence = (
-                (intervals > _SILENCE * intervals.median()) & (intervals > _MISSED * own)
-            ).to_numpy()
+            usual, own = intervals.dropna().median(), intervals.groupby(reports.track).transform("median")
+            is_silence = (intervals > np.maximum(_SILENCE * usual, _MISSED * own)).to_numpy()
             rows, seconds = reports.rows[is_silence], intervals.to_numpy()[is_silence]
         table = self._listed(rows).assign(seconds=seconds).sort_values("position")
         return table.sort_values("seconds", ascending=False, kind="stable", ignore_index=True)
