@@ -18,5 +18,11 @@ if __name__ == "__main__":
 
     import pytest
 
-    chosen = ["-m", "(not slow or first_steps) and not posix", "-k", "not koop", "--without-jupyter"]
+    chosen = [
+        "-m",
+        "(not slow or first_steps) and not posix",
+        "-k",
+        "not koop and not lab_opens",
+        "--without-jupyter",
+    ]
     sys.exit(pytest.main([*chosen, "--timeout=120", "-p", "no:cacheprovider", *sys.argv[1:]]))

@@ -16,12 +16,13 @@ import shapely
 
 from ..expressions.conditions import Condition
 from ..geofences.index.fence_index import FenceIndex
+from ..geofences.patterns import missed_namesake
 from ..geofences.store import Geofences, as_geofences
 from ..io.fence_files import read_geofences
 from ..io.files.paths import stem
 from ..model.clock import NEVER
 from ..model.definition import Definition
-from ..model.errors import InputError, listed
+from ..model.errors import InputError, listed, warn
 from ..model.options import text
 from ..model.variables import reference_to
 from .conditions import read_condition
@@ -79,10 +80,15 @@ class Resources:
                 f"It needs the geofences {pattern!r}, and none were given. "
                 "Pass geofences= to read_config, or --geofences on the command line.",
             )
+        mistake = missed_namesake(self.geofences.indexes(), pattern)
         try:
-            return self.geofences.select(pattern)
+            fences = self.geofences.as_server_selects(pattern)
         except InputError as error:
-            return MissingFences(pattern, f"{error} A file's category is its name, unless you give another.")
+            advice = mistake or "A file's category is its name, unless you give another."
+            return MissingFences(pattern, f"{error} {advice}")
+        if mistake:
+            warn(f"{mistake} Here it is used as the server would use it.")
+        return fences
 
     def layer(self, *names: str) -> Any:
         """The user's layer under the first of these names that they used."""

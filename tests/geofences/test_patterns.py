@@ -7,6 +7,7 @@ import pytest
 import shapely
 
 import geoevent_nb as ge
+from geoevent_nb.config.resources import Resources
 
 
 def yards():
@@ -35,3 +36,10 @@ def test_the_error_gives_a_pattern_that_finds_it(pattern, meant):
 
 def test_a_name_that_matches_itself_needs_no_escape():
     assert yards().select("St. Ann").frame["name"].tolist() == ["St. Ann"]
+
+
+def test_an_exports_pattern_keeps_the_servers_meaning_and_is_reported():
+    with pytest.warns(ge.GeoEventWarning, match="as the server would"):
+        fences = Resources({}, yards(), {}).fences("Yards/Yard (N)")
+    assert (fences.frame["name"].tolist(), fences.pattern()) == (["Yard N"], "Yards/Yard (N)")
+    assert eval(fences.source(), {"ge": ge, "geofences": yards()}).frame["name"].tolist() == ["Yard N"]

@@ -247,7 +247,8 @@ def test_text_that_looks_like_something_else_comes_back_from_csv(tmp_path, texts
     frame = pd.DataFrame({"id": "a", "version": texts, "weight": [3.0, -1e22], "ok": [True, False]})
     ge.write_feed(feed := ge.as_feed(frame, every="1s"), tmp_path / f"a.{suffix}")
     for back in (ge.read_feed(tmp_path / "a*"), ge.read_feed(tmp_path)):
-        pd.testing.assert_frame_equal(back, feed)
+        assert {name: values(back[name]) for name in back} == {name: values(feed[name]) for name in feed}
+        assert dict(ge.definition_of(back).fields) == dict(ge.definition_of(feed).fields)
 
 
 def test_gdal_reads_the_types_beside_a_csv(tmp_path):

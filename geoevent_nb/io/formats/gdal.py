@@ -76,7 +76,7 @@ def _layer(path: Path, layer: str | int, request: Request, folder: str | None) -
     # Only a shapefile can be in another encoding, and it may say which itself.
     encoding = request.encoding if path.suffix.lower() == ".shp" and request.encoding != "utf-8" else None
     info = pyogrio.read_info(path, layer=layer) if path.suffix.lower() in _HAVE_KEYS else {}
-    saved, key = _saved(info), info.get("fid_column")
+    saved, key = _saved(info), info.get("fid_column", "")
     # GDAL hides a primary key. In a feed, one that has a usual name only numbers the rows.
     has_key = bool(key) and not saved and not (request.feed and key in _ROW_NUMBERS)
     meta, rows = pyogrio.read_arrow(
