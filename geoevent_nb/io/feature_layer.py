@@ -142,7 +142,7 @@ class FeatureLayer(Layer):
         """A replay's copy of a user's processor gets a layer that stays spared, even in a thread that it starts."""
         if self._made_for or (rehearsal := current_rehearsal()) is None:
             return self
-        twin = copy.copy(self)
+        twin: Self = copy.copy(self)
         twin._made_for = rehearsal
         return twin
 

@@ -19,7 +19,7 @@ from ..model.keys import encode, key_of
 from ..model.options import text
 from ..service.built_in import BuiltIn
 from ..service.form import AS_GIVEN, Form, LookupTable, Parameter, Sheet
-from .shared.enrichment import ENRICHMENT, NO_KEY, NO_MATCH, Enrichment, Plan
+from .shared.enrichment import ENRICHMENT, NO_KEY, NO_MATCH, Enrichment, EnrichmentPlan
 
 
 class FileEnricher(BuiltIn):
@@ -76,7 +76,7 @@ class FileEnricher(BuiltIn):
         self._lookup = Lookup(self._table, text(file_field, "file_field"), self._enrichment.fields)
         self.output_name, self.traits = definition, self._enrichment.traits()
 
-    def prepare(self, definition: Definition) -> Plan:
+    def prepare(self, definition: Definition) -> EnrichmentPlan:
         return self._enrichment.plan(definition, self._lookup.types)
 
     def handle(self, event: Event) -> Iterator[Event]:

@@ -28,7 +28,7 @@ _BETWEEN_ADDRESSES = "[,;]"
 _FIELDS = ("body", "subject", "to")
 
 
-class _Plan(NamedTuple):
+class _MessagePlan(NamedTuple):
     values: dict[str, Value]
     output: Definition
 
@@ -72,11 +72,11 @@ class MessageFormatter(BuiltIn):
         names = (name for template in self._templates.values() for name in template.names)
         self.traits = Traits(reads=names_in(*names), writes=_FIELDS, managed=True)
 
-    def prepare(self, definition: Definition) -> _Plan:
+    def prepare(self, definition: Definition) -> _MessagePlan:
         values = {
             name: value for each in self._templates.values() for name, value in each.bind(definition).items()
         }
-        return _Plan(values, definition.derive(put=dict.fromkeys(_FIELDS, STRING)))
+        return _MessagePlan(values, definition.derive(put=dict.fromkeys(_FIELDS, STRING)))
 
     def handle(self, event: Event) -> Iterator[Event]:
         plan = self.plan(event.definition)

@@ -32,7 +32,7 @@ UNTRACKED = Outcome("note", "no track id")
 _EPOCH = pd.Timestamp(0, tz="UTC")
 
 
-class _Plan(NamedTuple):
+class _OrphanPlan(NamedTuple):
     track: str
     geometry: str | None
     present: dict[str, int]  # What an event that is in the poll gets.
@@ -99,9 +99,9 @@ class OrphanDetector(BuiltIn):
     def start(self) -> None:
         self.state: Table[TrackKey, _Seen] = Table()
         self._polls: Table[str, int] = Table()  # How many polls of each definition have ended.
-        self._latest: Table[str, _Plan] = Table()
+        self._latest: Table[str, _OrphanPlan] = Table()
 
-    def prepare(self, definition: Definition) -> _Plan:
+    def prepare(self, definition: Definition) -> _OrphanPlan:
         track = definition.tagged("TRACK_ID")
         types = {name: kind.nullable() for name, kind in definition.fields.items() if name != track}
         if self._expire is None:
@@ -116,7 +116,7 @@ class OrphanDetector(BuiltIn):
             types[marker] = _date_type(marker, definition.fields[marker])
             value = _EPOCH.tz_convert(getattr(types[marker].dtype, "tz", None))
         output = definition.derive(put=types, tags={ORPHAN_TAG: marker})
-        return _Plan(track, definition.tags.get("GEOMETRY"), present, {marker: value}, output)
+        return _OrphanPlan(track, definition.tags.get("GEOMETRY"), present, {marker: value}, output)
 
     def handle(self, event: Event) -> Iterator[Event]:
         plan, name = self.plan(event.definition), event.definition.name
@@ -147,7 +147,7 @@ class OrphanDetector(BuiltIn):
 
         self.count(ORPHANED, words, key=track)
 
-    def _orphan_rows(self, plan: _Plan, orphans: list[_Seen], at: int) -> Batch:
+    def _orphan_rows(self, plan: _OrphanPlan, orphans: list[_Seen], at: int) -> Batch:
         values = {field: [value] * len(orphans) for field, value in plan.absent.items()}
         values[plan.track] = [seen.track_id for seen in orphans]
         if plan.geometry:

@@ -26,7 +26,7 @@ from ...model.state import Cell
 from ...service.built_in import BuiltIn
 from ...service.form import AS_GIVEN, MINUTES, NUMBER, Form, LookupTable, Parameter, Server, Sheet
 from ...service.traits import Memory, Outcome, values_in_words
-from ..shared.enrichment import ENRICHMENT, NO_KEY, NO_MATCH, Enrichment, Plan
+from ..shared.enrichment import ENRICHMENT, NO_KEY, NO_MATCH, Enrichment, EnrichmentPlan
 from .batch import NO_FIELDS, look_up, may_miss, rows_in_order
 from .record_cache import Cached, RecordCache
 
@@ -168,7 +168,7 @@ class FieldEnricher(BuiltIn):
         super().restart()
         self._requests = requests
 
-    def prepare(self, definition: Definition) -> Plan:
+    def prepare(self, definition: Definition) -> EnrichmentPlan:
         return self._enrichment.plan(definition, self._lookup.types)
 
     def handle(self, event: Event) -> Iterator[Event]:
@@ -267,7 +267,7 @@ class FieldEnricher(BuiltIn):
 
     def with_answers(self, exports: Iterable[Mapping[str, Any]]) -> Self:
         """A fresh copy that takes its answers from these exports, and asks the layer only for other keys."""
-        twin = self.copy()
+        twin: Self = self.copy()
         twin._lookup = recorded_lookup(self._lookup, exports)
         return twin
 

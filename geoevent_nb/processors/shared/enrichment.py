@@ -71,14 +71,16 @@ class Enrichment:
             managed=managed,
         )
 
-    def plan(self, definition: Definition, types: Mapping[str, FieldType]) -> Plan:
+    def plan(self, definition: Definition, types: Mapping[str, FieldType]) -> EnrichmentPlan:
         """`types` has the record's fields, under the layer's names for them."""
         key = definition.resolve(self.event_field)
         if self.existing:
             kinds = {name: _existing_type(definition, name, kind) for name, kind in types.items()}
             output = definition.replaced(name=self.definition, fields=definition.fields | kinds)
             moves = {at: reprojection(kind, kinds[name]) for at, (name, kind) in enumerate(types.items())}
-            return Plan(key, list(types), output, True, {at: move for at, move in moves.items() if move})
+            return EnrichmentPlan(
+                key, list(types), output, True, {at: move for at, move in moves.items() if move}
+            )
         if taken := [name for name in types if name in definition.fields]:
             raise InputError(
                 f'{definition.name!r} already has {listed(taken)}. To overwrite, use target="existing"; '
@@ -89,7 +91,9 @@ class Enrichment:
         shape = next((name for name, kind in types.items() if kind == GEOMETRY), None)
         if shape and "GEOMETRY" not in definition.tags:
             tags.setdefault("GEOMETRY", shape)
-        return Plan(key, list(types), definition.derive(self.definition, put=types, tags=tags), False, {})
+        return EnrichmentPlan(
+            key, list(types), definition.derive(self.definition, put=types, tags=tags), False, {}
+        )
 
     def form_settings(self) -> dict[str, object]:
         """Its settings, as `ENRICHMENT` takes them."""
@@ -107,7 +111,7 @@ class Enrichment:
 
 
 @dataclass(frozen=True)
-class Plan:
+class EnrichmentPlan:
     key: str
     fields: list[str]
     output: Definition

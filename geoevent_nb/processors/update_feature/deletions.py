@@ -74,6 +74,6 @@ class Schedule(Store):
             yield key, due
 
     def copy(self) -> Self:
-        twin = super().copy()
+        twin: Self = super().copy()
         twin._heap = None
         return twin

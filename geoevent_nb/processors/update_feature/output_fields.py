@@ -44,6 +44,19 @@ def output_fields(definition: Definition, key: str, layer: Layer | None) -> Outp
     if layer is None:
         return OutputFields(key, marker, {name: name for name in own}, own, {})
 
+    schema, targets = layer.schema(), _targets(definition, key, layer)
+    types = {to: schema.fields.get(to, own[name]) for name, to in targets.items()}
+    conversions = {
+        to: reprojection(own[name], types[to]) if own[name] == types[to] else partial(_convert, to, types[to])
+        for name, to in targets.items()
+    }
+    needed = {to: how for to, how in conversions.items() if how}
+    return OutputFields(key, marker, targets, types, needed, partial(schema.key, targets[key]))
+
+
+def _targets(definition: Definition, key: str, layer: Layer) -> dict[str, str]:
+    """The layer's field for each of the events' fields that can be saved."""
+    own = definition.fields
     schema, can_grow = layer.schema(), layer.edition() is not None
     any_case = {name.casefold(): name for name in schema.fields}
     targets = {name: name if name in schema.fields else any_case.get(name.casefold(), name) for name in own}
@@ -63,14 +76,7 @@ def output_fields(definition: Definition, key: str, layer: Layer | None) -> Outp
         warn(
             f"The layer has no field for {listed(lacking)}, which will not be saved. A FieldReducer ends this warning."
         )
-    targets = {name: to for name, to in targets.items() if name not in lacking and to != schema.object_id}
-    types = {to: schema.fields.get(to, own[name]) for name, to in targets.items()}
-    conversions = {
-        to: reprojection(own[name], types[to]) if own[name] == types[to] else partial(_convert, to, types[to])
-        for name, to in targets.items()
-    }
-    needed = {to: how for to, how in conversions.items() if how}
-    return OutputFields(key, marker, targets, types, needed, partial(schema.key, targets[key]))
+    return {name: to for name, to in targets.items() if name not in lacking and to != schema.object_id}
 
 
 def _convert(name: str, kind: FieldType, value: Any) -> Any:

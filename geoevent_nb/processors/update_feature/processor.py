@@ -25,7 +25,7 @@ from ...service.built_in import BuiltIn
 from ...service.form import Sheet
 from ...service.traits import Memory, Traits
 from ..orphan_detector import marks_orphan
-from .batch import ADDED, DELETED, NO_KEY, UPDATED, stand_alone, write_all
+from .batch import ADDED, DELETED, NO_KEY, UPDATED, Deleting, stand_alone, write_all
 from .deletions import NOT_DUE, Schedule, first_match
 from .form import FORM, filled
 from .output_fields import OutputFields, output_fields
@@ -243,8 +243,9 @@ class UpdateFeature(BuiltIn):
         self.handle_singly([batch.take(slice(1))], int(batch.clock[0]))
         fields = self.plan(batch.definition)
         by_feeds_clock = not self._is_real or self._trend == 0 or (self._trend == 1 and until <= real_time())
-        if len(rest) and by_feeds_clock and stand_alone(self, rest, fields):
-            write_all(self, rest, fields, until)
+        deleting = Deleting(self._condition, self._trend, self._step, self._first_check, self._schedule)
+        if len(rest) and by_feeds_clock and stand_alone(self, deleting, rest, fields):
+            write_all(self, deleting, rest, fields, until)
         else:
             self.handle_singly([rest], until)
         return [batch]

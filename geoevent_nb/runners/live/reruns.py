@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import inspect
 import sys
 from collections.abc import Hashable
-from types import FrameType
 from typing import NamedTuple
 
 
@@ -15,7 +15,7 @@ class CallSite(NamedTuple):
 
     @classmethod
     def here(cls) -> CallSite:
-        frame: FrameType | None = sys._getframe()
+        frame = inspect.currentframe()
         while frame is not None and frame.f_globals.get("__name__", "").startswith("geoevent_nb."):
             frame = frame.f_back
         line = None if frame is None else (frame.f_code.co_filename, frame.f_lineno)
