@@ -98,7 +98,7 @@ def test_repr_is_the_python_that_was_written_and_it_pickles():
         " & ge.spatial('exit', yards, match='all', geometry='at') & ge.where('c = 1'))"
     )
     assert repr(node) == repr(pickle.loads(pickle.dumps(node))) == written
-    assert node._condition._fields() == ("a", "b", "at", "TRACK_ID", "c")
+    assert node._condition.fields() == ("a", "b", "at", "TRACK_ID", "c")
     assert "ge.Geofences(yards, max_tracks=2)" in repr(with_settings(node, max_tracks=2))
 
 
