@@ -9,7 +9,6 @@ import argparse
 import contextlib
 import importlib.metadata
 import importlib.util
-import itertools
 import json
 import re
 import shutil
@@ -23,11 +22,12 @@ from typing import TYPE_CHECKING, Any, TextIO
 import geoevent_nb as ge
 
 from .io.files.bundled import bundled
-from .io.files.replacing import replacing_file
+from .io.files.replacing import free_name, replacing_file
 from .model.errors import GeoEventError, InputError, counted, listed
 
 if TYPE_CHECKING:
     from .analysis.finding import Findings
+    from .config.expectation import Expectation
     from .config.reader import Config
     from .runners.run import Run
 
@@ -35,7 +35,6 @@ REPORT_VERSION = 1
 _POSITIONS_SHOWN = 10
 _DIFFERENCES_SHOWN = 100
 _FORMATS = ("csv", "geojson", "parquet")
-_WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\w", re.IGNORECASE)
 _FEED_OPTIONS = {
     "encoding": "the feed's encoding, if not UTF-8",
     "decimal": "the decimal mark of its numbers, if it is a comma",
@@ -86,9 +85,10 @@ def _parser() -> argparse.ArgumentParser:
     repeated: dict[str, Any] = {"action": "append", "default": []}
     for each in (lint, replay):
         add = each.add_argument
-        add("export", metavar="EXPORT", help="a configuration exported from GeoEvent Manager")
+        also = ", or a saved hand-over's folder" if each is replay else ""
+        add("export", metavar="EXPORT", help=f"a configuration exported from GeoEvent Manager{also}")
         add("--service", metavar="NAME", help="one of its services")
-        add("--feed", metavar="[INPUT=]FILE", required=each is replay, help="a recording", **repeated)
+        add("--feed", metavar="[INPUT=]FILE", help="a recording", **repeated)
         add(
             "--geofences",
             metavar="[CATEGORY=]FILE",
@@ -98,6 +98,7 @@ def _parser() -> argparse.ArgumentParser:
         add("--layer", metavar="NAME=FILE", help="a table for an enricher", **repeated)
         add("--pass-through", action="store_true", help="send events unchanged through unsupported nodes")
         add("--outputs", action="store_true", help="also do what each output would, on paper")
+        add("--server-tz", metavar="ZONE", help="the zone of the export's time templates, if not UTC")
         for option, meaning in _FEED_OPTIONS.items():
             add(f"--{option.replace('_', '-')}", help=meaning)
     lint.add_argument("--json", action="store_true", help="print the report as JSON")
@@ -109,7 +110,9 @@ def _parser() -> argparse.ArgumentParser:
     )
     lint.add_argument("--strict", action="store_true", help="also fail if anything could not be checked")
     replay.add_argument("--out", metavar="DIR", type=Path, help="gets a file for each output")
-    replay.add_argument("--expect", metavar="DIR", type=Path, help="an earlier run's --out, to compare with")
+    replay.add_argument(
+        "--expect", metavar="DIR", type=Path, help="an earlier run's --out, or what a real server sent"
+    )
     replay.add_argument("--format", choices=_FORMATS, help="by default csv, or that of the files in --expect")
     return parser
 
@@ -261,6 +264,9 @@ def _print_report(results: dict[str, Findings], unsupported: list[dict[str, Any]
 
 def _replay(options: argparse.Namespace) -> int:
     """Play a recording through one of an export's services. Write each output to a file, or compare it with one."""
+    from .config.expectation import expected_of, read_expectations
+    from .config.sent import is_from_server
+
     out, expect = (folder and folder.expanduser() for folder in (options.out, options.expect))
     if out is None and expect is None:
         raise InputError(
@@ -268,15 +274,26 @@ def _replay(options: argparse.Namespace) -> int:
         )
     if out and expect and _identity(out) == _identity(expect):
         raise InputError("--out would overwrite the run that --expect compares with. Name another folder.")
+    if Path(options.export).expanduser().is_dir():
+        if out or not expect:
+            raise InputError(
+                "A hand-over has its outputs already. Give --expect DIR alone, with what the server sent."
+            )
+        return _compare_with_server(read_expectations(Path(options.export).expanduser()), expect)
+    if not options.feed:
+        raise InputError("Give --feed FILE, the recording to play.")
     suffix = options.format or (_format_in(expect, _files_read(options)) if expect else "csv")
     config = _open(options)
     if options.service is None and len(config.services) != 1:
         raise InputError(f"Choose one with --service. The export has {listed(config.services)}.")
     service = config.services[options.service or next(iter(config.services))]
-    run = ge.replay(service, *_feeds(config, [str(service.name)], options)[str(service.name)])
+    feeds = _feeds(config, [str(service.name)], options)[str(service.name)]
+    run = ge.replay(service, *feeds)
     for file, key in _files_of(run, out, suffix, _files_read(options)).items() if out else ():
         ge.write_feed(run[key], file)
         _say(f"{file}: {counted(len(run[key]), 'event')}")
+    if expect and is_from_server(expect, feeds, _files_read(options)):
+        return _compare_with_server([each.expectation for each in expected_of(service, feeds)], expect)
     return _compare(run, expect, suffix, _files_read(options)) if expect else 0
 
 
@@ -322,10 +339,23 @@ def _compare(run: Run, folder: Path, suffix: str, inputs: set[str]) -> int:
             track = ge.definition_of(run[key]).tags.get("TRACK_ID")
             differences[file] = differing_events(file, written, track, run.sources(key))
     for file, lines in differences.items():
-        more = [f"and {len(lines) - _DIFFERENCES_SHOWN:,} more"] if len(lines) > _DIFFERENCES_SHOWN else []
-        verdict = counted(len(lines), "difference") if lines else "as expected"
-        _say("\n  ".join([f"{file}: {verdict}", *lines[:_DIFFERENCES_SHOWN], *more]))
+        _say_differences(str(file), lines)
     return int(any(differences.values()))
+
+
+def _compare_with_server(expectations: Sequence[Expectation], place: Path) -> int:
+    from .analysis.server_check import check_server
+
+    checks = list(check_server(expectations, place))
+    for check in checks:
+        _say_differences(*check)
+    return int(any(check.differences for check in checks))
+
+
+def _say_differences(subject: str, lines: Sequence[str], remarks: Sequence[str] = ()) -> None:
+    more = [f"and {len(lines) - _DIFFERENCES_SHOWN:,} more"] if len(lines) > _DIFFERENCES_SHOWN else []
+    verdict = counted(len(lines), "difference") if lines else "as expected"
+    _say("\n  ".join([f"{subject}: {verdict}", *lines[:_DIFFERENCES_SHOWN], *more, *remarks]))
 
 
 def _files_read(options: argparse.Namespace) -> set[str]:
@@ -335,10 +365,9 @@ def _files_read(options: argparse.Namespace) -> set[str]:
 
 def _free_file(folder: Path, label: str, suffix: str, taken: set[str]) -> Path:
     """A label is the export's text, so it may not lead out of the folder, or onto a file of this run."""
-    stem = re.sub(r"[^\w\- ]+", "_", label).encode()[:200].decode(errors="ignore").strip()
-    numbered = (stem if number == 1 else f"{stem} ({number})" for number in itertools.count(1))
-    files = (folder / f"{each}.{suffix}" for each in numbered if not _WINDOWS_DEVICE.fullmatch(each))
-    file = next(file for file in files if _identity(file) not in taken and not file.is_symlink())
+    stems: list[str] = []
+    while _identity(file := folder / f"{free_name(label, stems)}.{suffix}") in taken or file.is_symlink():
+        stems.append(file.stem)
     taken.add(_identity(file))
     return file
 
@@ -359,6 +388,7 @@ def _open(options: argparse.Namespace) -> Config:
         layers=layers,
         pass_through=options.pass_through,
         outputs=options.outputs,
+        tz=options.server_tz,
     )
     if not config.services and config.unsupported.empty:
         raise InputError(f"{options.export} holds definitions and no service. Export the services too.")
@@ -368,16 +398,16 @@ def _open(options: argparse.Namespace) -> Config:
 def _feeds(config: Config, services: Sequence[str], options: argparse.Namespace) -> dict[str, list[Any]]:
     """For each service, the feeds of its own inputs."""
     reading = {option: value for option in _FEED_OPTIONS if (value := getattr(options, option))}
-    inputs = [each for name in services for each in config._inputs_of[name]]
+    inputs = [each for name in services for each in config.inputs_of[name]]
     feeds: dict[str, list[Any]] = {name: [] for name in services}
     for label, file in map(_pair, options.feed):
         try:
-            settings = config._input(label, inputs)
+            settings = config.input_among(label, inputs)
         except InputError as error:
             raise InputError(f"{error} Write --feed INPUT=FILE.") from None
-        found = config._read_feeds(file, settings, reading)
+        found = config.read_feeds(file, settings, reading)
         for name in services:
-            feeds[name] += found if settings in config._inputs_of[name] else ()
+            feeds[name] += found if settings in config.inputs_of[name] else ()
     return feeds
 
 

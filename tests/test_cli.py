@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import geoevent_nb as ge
@@ -248,8 +249,9 @@ def test_expect_with_events_of_one_track_and_moment(run, tmp_path):
     )
 
 
-def test_expect_refuses_a_file_that_a_spreadsheet_saved_again(run, tmp_path):
+def test_expect_reads_a_file_that_a_spreadsheet_saved_again(run, tmp_path):
     replayed(run, tmp_path, export(tmp_path), "--out", tmp_path)
-    (tmp_path / "out.csv").write_text((tmp_path / "out.csv").read_text().replace(",", ";"))
-    status, _, error = replayed(run, tmp_path, export(tmp_path), "--expect", tmp_path)
-    assert status == 2 and "spreadsheet" in error
+    (tmp_path / "saved").mkdir()
+    pd.read_csv(tmp_path / "out.csv", dtype=str).to_csv(tmp_path / "saved" / "out.csv", sep=";", index=False)
+    status, text, _ = replayed(run, tmp_path, export(tmp_path), "--expect", tmp_path / "saved")
+    assert status == 0 and "as expected" in text

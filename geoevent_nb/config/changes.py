@@ -62,9 +62,8 @@ def named_like(old: Graph, new: Graph) -> Graph:
         taken = {*old.nodes, *names.values()}
         stem = re.sub(r"_\d+$", "", name)
         numbered = (f"{stem}_{number}" for number in count(2))
-        names[name] = (
-            name if name not in taken else next(n for n in numbered if n not in {*taken, *new.nodes})
-        )
+        waiting = new.nodes.keys() - names.keys()
+        names[name] = name if name not in taken else next(n for n in numbered if n not in taken | waiting)
 
     def moved(links: Sequence[Link]) -> list[Link]:
         return [link if link.node is None else Link(names[link.node], link.port) for link in links]

@@ -71,15 +71,16 @@ class ConditionWriter:
         if _is_constant(tree):  # Such as 1 = 1. The editor needs something of the event's to test.
             always = Test(DEFINITION_NAME, "MATCHES", "'.*'")
             return always if _constant(tree) else negated(always)
+        if templates := self._templates(tree):
+            return templates
         match tree:
             case Call("and" | "or" as word, parts):
                 return (all_of if word == "and" else any_of)(map(self._of_sql, parts))
             case Call("not", (part,)):
-                # The opposite of a span of time is a span too, and reads better.
-                return self._templates(tree) or negated(self._of_sql(part))
+                return negated(self._of_sql(part))
             case Name():
                 return self._comparison("=", tree, Literal(True))
-        return self._templates(tree) or self._test(tree)
+        return self._test(tree)
 
     def _test(self, tree: Tree) -> Clause:
         match tree:

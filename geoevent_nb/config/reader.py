@@ -75,7 +75,7 @@ class Config:
         self.services: Mapping[str, Service] = _ByName(services, "service", failed)
         self.definitions: Mapping[str, Definition] = _ByName(reader.resources.definitions, "definition")
         self.unsupported = pd.DataFrame(reader.unsupported, columns=list(Unsupported._fields))
-        self._inputs_of = reader.inputs_of
+        self.inputs_of = reader.inputs_of
         used = [each for inputs in reader.inputs_of.values() for each in inputs]
         self._inputs = {each.label: each for each in (*used, *reader.inputs.values())}
 
@@ -109,14 +109,15 @@ class Config:
         DataFrame
             A feed with the definition's fields and no others.
         """
-        settings = self._input(input, self._inputs.values())
+        settings = self.input_among(input, self._inputs.values())
         wanted = None if definition is None else self.definitions[definition].name
         file = InputFile(path, settings, self.definitions, wanted, options)
         if len(file.names) > 1:
             raise InputError(f"{path} holds events of {listed(file.names)}. Read each with definition=.")
         return self._addressed(file.feed(file.names[0]), settings)
 
-    def _input(self, wanted: str | None, candidates: Iterable[InputSettings]) -> InputSettings:
+    def input_among(self, wanted: str | None, candidates: Iterable[InputSettings]) -> InputSettings:
+        """The input with this label, or with no label the only one."""
         inputs = {each.label: each for each in candidates}
         if wanted is not None:
             return _ByName(inputs, "input")[wanted]
@@ -124,14 +125,15 @@ class Config:
             raise InputError(f"Say which input the file is for. The inputs are {listed(inputs)}.")
         return next(iter(inputs.values()), InputSettings("input"))
 
-    def _read_feeds(self, path: str, settings: InputSettings, options: dict[str, Any]) -> list[pd.DataFrame]:
+    def read_feeds(self, path: str, settings: InputSettings, options: dict[str, Any]) -> list[pd.DataFrame]:
+        """As `read_feed`, with a feed for each definition that the file holds."""
         file = InputFile(path, settings, self.definitions, None, options)
         return [self._addressed(file.feed(name), settings) for name in file.names]
 
     def _addressed(self, feed: pd.DataFrame, settings: InputSettings) -> pd.DataFrame:
         """Name the feed for its input, if under its definition's name another input would take it."""
         definition = definition_of(feed)
-        rivals = (inputs for inputs in self._inputs_of.values() if settings in inputs)
+        rivals = (inputs for inputs in self.inputs_of.values() if settings in inputs)
         if any(taker(inputs, definition.name) != settings for inputs in rivals):
             label(feed, definition.replaced(name=settings.label))
         return feed
@@ -139,7 +141,7 @@ class Config:
     def _table(self) -> pd.DataFrame:
         rows = {
             name: (
-                ", ".join(each.label for each in self._inputs_of[name]),
+                ", ".join(each.label for each in self.inputs_of[name]),
                 sum(not node.traits.is_input for node in graph_of(service).nodes.values()),
                 int((self.unsupported["service"] == name).sum()),
                 ", ".join(graph_of(service).outputs),

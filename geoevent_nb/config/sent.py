@@ -6,11 +6,14 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from ..io.files.replacing import free_name
+from ..io.formats.table import METADATA_KEY
 from ..model.clock import CLOCK
 from ..model.errors import InputError, listed
 from ..model.fields import GEOMETRY
@@ -21,16 +24,46 @@ Record = dict[str, Any]
 _SUFFIXES = (".csv", ".tsv", ".txt", ".out", ".json", ".geojson", ".ndjson", ".jsonl")
 
 
+def is_from_server(place: Path, feeds: Sequence[pd.DataFrame], inputs: Collection[str]) -> bool:
+    """Whether these are a server's files. Those of an earlier `--out` have our clock, on the feeds' own times.
+
+    A hand-over's stand for a server's, since their service was rebuilt. `inputs` is the files to pass over.
+    """
+    if place.is_file() or (place.parent / FILE).is_file():
+        return True
+    files = [each for each in _text_files(place) if str(each.resolve()).casefold() not in inputs]
+    latest = max((feed[CLOCK].max() for feed in feeds if len(feed)), default=None)
+    return (
+        bool(files) and not any(place.glob("*.parquet")) and not any(_is_ours(file, latest) for file in files)
+    )
+
+
+def _text_files(folder: Path) -> list[Path]:
+    files = sorted(folder.glob("[!.]*"))
+    return [
+        each for each in files if each.suffix.lower() in _SUFFIXES and each.name != FILE and each.is_file()
+    ]
+
+
+def _is_ours(file: Path, latest: pd.Timestamp | None) -> bool:
+    with file.open(encoding="utf-8-sig", errors="replace", newline="") as opened:
+        start = opened.read(2**16)
+    if file.suffix != ".csv":
+        return METADATA_KEY in start
+    rows = csv.DictReader(io.StringIO(start))
+    if CLOCK not in (rows.fieldnames or ()):
+        return False
+    first = next(rows, None)
+    return (
+        first is None or latest is None or pd.to_datetime(first[CLOCK], utc=True, errors="coerce") <= latest
+    )
+
+
 def files_by_output(place: Path, outputs: Sequence[str]) -> dict[str | None, list[Path]]:
     """A file belongs to the output whose name it starts with, since the server adds the time. None has the rest."""
     if not place.exists():
         raise InputError(f"{place} does not exist. Give the folder of files that the server wrote.")
-    found = [place] if place.is_file() else sorted(place.iterdir())
-    files = [
-        each
-        for each in found
-        if each.suffix.lower() in _SUFFIXES and each.name != FILE and each.name[0] != "."
-    ]
+    files = [place] if place.is_file() else _text_files(place)
     if not files:
         raise InputError(f"{place} has no CSV or JSON files. Give the folder of files that the server wrote.")
     starts = {output: squeezed(free_name(output, ())) for output in outputs}

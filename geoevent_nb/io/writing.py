@@ -55,7 +55,8 @@ def write_feed(feed: pd.DataFrame, path: str | os.PathLike[str], *, format: Form
         - `"ndjson"` (`.ndjson`, `.jsonl`) keeps the values, as one flat object a line, with ISO times and WKT.
           Lists stay lists, and a group's values get dotted names.
         - `"json"` is the same objects in one array. In both, a feed with no events leaves no fields to read back.
-        - `"simulator"` is lines for the GeoEvent Simulator: no header, and the definition's name first.
+        - `"simulator"` is lines for the GeoEvent Simulator: no header, and the definition's name first. Values are
+          as they were, since a server reads them, so do not open the file in a spreadsheet.
 
     Raises
     ------

@@ -1,10 +1,13 @@
 import re
 
+import geopandas as gpd
 import pandas as pd
 import pytest
+import shapely
 
 import geoevent_nb as ge
 from tests.builders import at, feed
+from tests.config.administrator import assert_rebuilt
 from tests.config.exports import YARDS, component, export, processor
 
 
@@ -218,3 +221,129 @@ def test_the_changes_of_a_fix_to_an_export():
     ]
     sheet = ge.build_sheet(ge.lint(service, ships)[0].fixed, ships, since=service)
     assert set(sheet.table["parameter"]) == {"Connect from", "Conditions"}
+
+
+def changed(sheet):
+    return sheet.table[["change", "node", "parameter"]].drop_duplicates().values.tolist()
+
+
+@pytest.fixture(scope="module")
+def harbor():
+    return ge.datasets.harbor().head(3000), ge.datasets.counties()
+
+
+def exits(counties, **options):
+    return ge.read_config(ge.datasets.harbor_export(), geofences=counties, **options).services["County exits"]
+
+
+@pytest.mark.parametrize("outputs", [False, True])
+def test_what_a_pasted_fix_does_not_know_is_no_change(harbor, outputs):
+    ships, counties = harbor
+    service = exits(counties, outputs=outputs)
+    pasted = eval(repr(ge.lint(service, ships)[0].fixed), {"ge": ge, "counties": counties})
+    for feeds in ([], [ships]):
+        table = ge.build_sheet(pasted, *feeds, since=service).table
+        assert sorted(table["parameter"]) == ["Conditions", *["Connect from"] * 3]
+
+
+@pytest.mark.parametrize("had_outputs", [False, True])
+def test_a_stand_in_for_an_output_changes_its_message(harbor, had_outputs):
+    trial = exits(harbor[1], outputs=True, stand_ins={"exit-alerts": ge.MessageFormatter("${MMSI} has left")})
+    sheet = ge.build_sheet(trial, since=exits(harbor[1], outputs=had_outputs))
+    assert changed(sheet) == [["change", "exit-alerts", "Message"]]
+
+
+def test_a_buffered_selection_is_imported_and_chosen_alone(harbor, tmp_path):
+    near = ge.Filter(ge.spatial("inside", harbor[1].select("Richmond").buffer("500m")))
+    sheet = assert_rebuilt(near, harbor[0], folder=tmp_path)
+    assert settings(sheet, "Filter") == {"Conditions": "INSIDE ANY Counties buffer 500m/Richmond"}
+
+
+def test_a_choices_order():
+    def choice(*labels):
+        chosen = ge.Choice({label: f"v > {len(label)}" for label in labels})
+        return ge.Service({"bb": chosen["bb"]})
+
+    swapped = ge.build_sheet(choice("ccc", "bb"), since=choice("bb", "ccc")).table
+    assert swapped[["parameter", "value"]].values.tolist() == [["Order", "ccc, bb"]]
+    assert changed(ge.build_sheet(choice("bb"), since=choice("ccc", "bb"))) == [
+        ["change", "Choice", "When: ccc"]
+    ]
+    assert "Order" in str(ge.build_sheet(choice("ccc", "bb"), since=choice("bb")))
+
+
+@pytest.mark.parametrize(
+    "old",
+    ["time < CURRENT_TIMESTAMP - INTERVAL '{}' MINUTE", "CURRENT_TIMESTAMP > time + INTERVAL '{}' MINUTE"],
+)
+def test_the_age_at_which_rows_are_deleted(old):
+    before, after = (ge.UpdateFeature(delete_where=old.format(age), delete_every=20) for age in (10, 30))
+    assert settings(ge.build_sheet(after), "output")["Time Field in Feature Class"] == "time"
+    table = ge.build_sheet(after, since=before).table
+    assert table[["parameter", "was", "value"]].values.tolist() == [
+        ["Maximum Feature Age (minutes)", "10", "30"]
+    ]
+
+
+@pytest.mark.parametrize("definitions", [{}, {"in": {}}], ids=["known events", "unknown events"])
+def test_a_geotagger_that_writes_to_an_existing_field(tmp_path, definitions):
+    where = {"geofence": "Yards/.*", "spatialOperator": "INSIDE", "existingFieldName": "id"}
+    path = export(
+        tmp_path, processor("GeoTagger", resultDestination="Existing Field", **where), inputs=definitions
+    )
+    shown = settings(ge.build_sheet(ge.read_config(path).services["S"]), "n0")
+    assert (shown["Target Field"], shown["Existing Field Name"]) == ("Existing Field", "id")
+
+
+def test_an_unnamed_filter_above_another_is_one_to_add_and_one_to_rewire():
+    sheet = ge.build_sheet(ge.Filter("a > 1") | ge.Filter("b > 2"), since=ge.Filter("b > 2"))
+    assert changed(sheet) == [["add", "Filter_2", "Conditions"], ["change", "Filter", "Connect from"]]
+
+
+def test_an_edited_table_is_a_change():
+    old, new = (ge.FileEnricher(pd.DataFrame({"k": ["T1"], "v": [v]}), "k", "id", "v") for v in (1, 2))
+    assert changed(ge.build_sheet(new, since=old)) == [["change", "FileEnricher.csv", "Fingerprint"]]
+
+
+def test_a_pattern_is_given_once():
+    boxes = [shapely.box(at / 100, 0, at / 100 + 0.005, 0.005) for at in range(52)]
+    berths = ge.Geofences(
+        gpd.GeoDataFrame({"name": [f"B{at}" for at in range(52)]}, geometry=boxes, crs=4326)
+    )
+    each = [berths.select(name) for name in berths.frame["name"]]
+    stays = (
+        ge.IncidentDetector(ge.spatial("inside", one), ge.spatial("outside", one.buffer("50m")))
+        for one in each
+    )
+    sheet = ge.build_sheet(ge.merge(*(stay | ge.Filter("status = 'Started'") for stay in stays)))
+    text = str(sheet)
+    assert len(text.splitlines()) < 100 and sheet.warnings == []
+    assert text.count("(Incident Detector)") == 1 and "OUTSIDE ALL Geofences buffer 50m/{B}" in text
+    assert re.search(r"IncidentDetector_52 +B51 +Filter_52", text)
+
+
+@pytest.mark.parametrize("enricher", [ge.FieldEnricher, ge.FileEnricher])
+def test_existing_fields_have_no_new_definition(enricher):
+    with pytest.raises(ValueError, match=r"no setting for its name.*FieldMapper\(definition='X'\)"):
+        enricher(pd.DataFrame({"k": ["T1"], "v": [1]}), "k", "id", "v", target="existing", definition="X")
+
+
+@pytest.mark.parametrize(
+    ("expression", "safe"),
+    [
+        ("30 * 24 * 60 * 60 * 1000", "2592000000"),
+        ("time - -(60 * 60 * 80 * 10000) / 2", "time - -2880000000 / 2"),
+        ("'at ' + (count + 1) * 1000", "'at ' + (toLong(count) + 1) * 1000"),
+        ("24 * 60 * 60 * 1000 + count * 2", None),
+        ("30.0 * 24 * 60 * 60 * 1000 + big * 1000", None),
+    ],
+)
+def test_arithmetic_that_overflows_on_the_server(expression, safe):
+    events = feed(time=[at(0)], count=pd.array([2_000_000_000], "Int32"), big=[2**40])
+    sheet = ge.build_sheet(ge.FieldCalculator(expression, "x"), events)
+    typed = settings(sheet, "FieldCalculator")["Expression"]
+    assert typed == (safe or expression) and ("32-bit arithmetic overflows" in str(sheet)) == bool(safe)
+    assert (
+        len({ge.FieldCalculator(each, "x").process_batch(events)["x"].item() for each in (typed, expression)})
+        == 1
+    )

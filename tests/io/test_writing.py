@@ -112,9 +112,8 @@ def test_json_is_geojson_unless_told_otherwise(tmp_path):
     assert json.loads(path.read_text(encoding="utf-8"))["type"] == "FeatureCollection"
 
 
-@pytest.mark.parametrize("format", ["csv", "simulator"])
-def test_no_cell_is_a_formula(tmp_path, format):
-    ge.write_feed(sample(), path := tmp_path / "a.csv", format=format)
+def test_no_cell_is_a_formula(tmp_path):
+    ge.write_feed(sample(), path := tmp_path / "a.csv")
     cells = [cell for row in csv.reader(path.read_text(encoding="utf-8-sig").splitlines()) for cell in row]
     assert "'=1+1" in cells and not [cell for cell in cells if cell.startswith(("=", "+", "-", "@"))]
 

@@ -1,4 +1,4 @@
-"""Lines for the GeoEvent Simulator."""
+"""Lines for the GeoEvent Simulator. A server reads them, so no value is changed for a spreadsheet's sake."""
 
 from __future__ import annotations
 
@@ -16,17 +16,18 @@ from ...model.errors import warn
 from ...model.esri_geometry import geometry_to_esri
 from ...model.fields import TEXT
 from ...schema.origin import Origin
-from .delimited import cells_of, guarded, write_lines
+from .delimited import write_lines
+from .text import as_text
 
 
 def write_simulator(feed: pd.DataFrame, path: Path, metadata: dict[str, Any]) -> None:
     definition = metadata["definition"]
-    columns = [guarded(pd.Series([definition["name"]] * len(feed), dtype=TEXT))]
+    columns = [pd.Series([definition["name"]] * len(feed), dtype=TEXT)]
     for name, column in feed.items():
         if isinstance(column.dtype, GeometryDtype):
             columns.append(_simulator_shapes(gpd.GeoSeries(column)))
         elif name != CLOCK or "TIME_START" not in definition["tags"]:
-            columns.append(_on_one_line(cells_of(column), name))
+            columns.append(_on_one_line(column if column.dtype.kind in "iufb" else as_text(column), name))
     with path.open("wb") as file:
         write_lines(file, columns, ",", "\n")
 
