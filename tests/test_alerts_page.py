@@ -72,7 +72,7 @@ def test_one_alert_for_each_stay_of_20_minutes(page):
 
 
 def test_a_track_that_overstays_twice_gets_two_alerts(page):
-    there, away = (-74.013, 40.699), (-74.013, 40.68)
+    there, away = (-74.03, 40.68), (-74.03, 40.62)
     ferry = ge.drive([away, there, away, there, away], speed="20 knots", every="1min", stops="25min")
     assert len(ge.replay(page["overstays"], ferry).output) == 2
 

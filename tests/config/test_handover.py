@@ -91,8 +91,13 @@ def test_several_feeds_are_one_file_in_the_order_of_the_replay(tmp_path):
 
 @pytest.mark.parametrize(
     "feed",
-    [VANS, ge.as_feed(pd.DataFrame(VANS[["id", "note"]]), "Notes", every="1s"), ge.datasets.harbor().head(5)],
-    ids=["timed", "with no time of its own", "ships"],
+    [
+        VANS,
+        ge.as_feed(pd.DataFrame(VANS[["id", "note"]]), "Notes", every="1s"),
+        ge.datasets.harbor().head(5),
+        VANS.drop(columns=["lon", "lat"]).pipe(ge.as_feed, "Shapes"),
+    ],
+    ids=["timed", "with no time of its own", "ships", "shapes"],
 )
 def test_the_simulators_file_gives_the_same_events(feed, tmp_path):
     ge.write_feed(feed, file := tmp_path / "feed.csv", format="simulator")

@@ -25,6 +25,7 @@ from ..formats.layout import is_datum
 from ..polls import stamped_options
 from ..reading import feed_request
 from ..recorded.problems import in_words
+from ..writers.simulator import simulator_fields
 from .inference import EXAMPLES, Inference, foreign, sent_fields
 from .lines import Dialect, Row, Unreadable, expectation
 from .receivers import GpsReceivers
@@ -62,9 +63,15 @@ class Decoder:
             request, feed=False, poll=self._reads_polls, text_columns=[*request.text_columns, *tagged]
         )
         self.name = text(name, "name") if name is not None else None if like is None else like.name
+        simulated = tuple(simulator_fields(like.fields, like.tags)) if like and not request.columns else ()
         header = request.columns or (sent_fields(like) if like else None)
         self._dialect = Dialect(
-            separator, is_guessed, self.name, tuple(header) if header else None, bool(request.columns)
+            separator,
+            is_guessed,
+            self.name,
+            tuple(header) if header else None,
+            bool(request.columns),
+            simulated,
         )
         self._inference = self._blank = Inference(self._request, meanings, self.name, like)
         self._is_declared = like is not None

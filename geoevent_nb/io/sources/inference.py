@@ -189,7 +189,7 @@ def _fields_behind(definition: Definition | None, tag: str) -> list[str]:
     if definition is None or tag not in definition.tags:
         return []
     found = definition.recognised
-    if tag == "GEOMETRY" and "x" in found:
+    if tag == "GEOMETRY" and found.get("x") in definition.fields:
         return [found["x"], found["y"]]
     if tag == "TIME_START" and " + " in found.get("time", ""):
         return found["time"].split(" + ")

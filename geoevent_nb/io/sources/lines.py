@@ -14,6 +14,7 @@ from ..formats.layout import is_comment, is_datum, usual_names, width_of
 Header: TypeAlias = tuple[str, ...]
 
 _SEPARATORS = ",;\t|"
+_GUARD = re.compile(r"^'(?='*[-=+@\t\r])")
 _HAS_NUMBER = re.compile(rf'(?:^|[{_SEPARATORS}])[ "]*[-+.]?\d')  # A quick sign that a line is no header.
 
 
@@ -38,6 +39,7 @@ class Dialect:
     name: str | None
     given: Header | None  # From columns= or like=.
     is_fixed: bool  # With columns=, no header changes the names.
+    simulated: Header = ()  # What follows the name in a Simulator file of the feed that like= gave.
     last_sent: Header | None = None  # A sender that connects again need not repeat it.
     seen: set[Header] = field(default_factory=set)  # Once there are two, it must.
 
@@ -143,6 +145,16 @@ class Lines:
         if header is None:
             known = [names for names, _ in self._candidates.values()] or [self._dialect.last_sent or ()]
             return Unreadable(expectation(max(known, key=_rank), None), line)
+        simulated = self._dialect.simulated
+        if (
+            len(cells) == len(simulated) + 1
+            and cells[0] == self._dialect.name
+            and header == self._dialect.given
+        ):
+            # It also has what a device would not send: a geometry that was built from x and y, or the clock.
+            # Its values are as they were, so an apostrophe is doubled where reading would take one off.
+            values = {name: _GUARD.sub("''", cell) for name, cell in zip(simulated, cells[1:], strict=True)}
+            return Row(header, cells[0], [values.get(name, "") for name in header], line)
         if len(cells) == len(header):
             return Row(header, None, cells, line)
         if len(cells) == len(header) + 1:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Container, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +21,18 @@ from .delimited import write_lines
 from .text import as_text
 
 
+def simulator_fields(fields: Iterable[str], tags: Container[str]) -> list[str]:
+    """The values of a line, after the definition's name. Events with no time get the clock, to pace the Simulator."""
+    return [*fields, *([] if "TIME_START" in tags else [CLOCK])]
+
+
 def write_simulator(feed: pd.DataFrame, path: Path, metadata: dict[str, Any]) -> None:
     definition = metadata["definition"]
     columns = [pd.Series([definition["name"]] * len(feed), dtype=TEXT)]
-    for name, column in feed.items():
-        if isinstance(column.dtype, GeometryDtype):
+    for name in simulator_fields(feed.columns.drop(CLOCK), definition["tags"]):
+        if isinstance((column := feed[name]).dtype, GeometryDtype):
             columns.append(_simulator_shapes(gpd.GeoSeries(column)))
-        elif name != CLOCK or "TIME_START" not in definition["tags"]:
+        else:
             columns.append(_on_one_line(column if column.dtype.kind in "iufb" else as_text(column), name))
     with path.open("wb") as file:
         write_lines(file, columns, ",", "\n")
