@@ -119,7 +119,7 @@ class _Unsealed(Event):
 
     __slots__ = ()
     __init__ = object.__init__
-    __setattr__ = object.__setattr__
+    __setattr__ = object.__setattr__  # type: ignore[assignment]
     __delattr__ = object.__delattr__
 
 
