@@ -92,7 +92,7 @@ def read_feed(
         The column of the track id (the tag TRACK_ID). Here and for the next five, None means "recognise it", False
         "there is none", and a number is a column's position in a file with no header.
     time : str, list of str or False, optional
-        The column of the event's time (TIME_START), or a date column and a time-of-day column.
+        The column of the event's time (TIME_START). Two are a date and a time of day, or a start and seconds after it.
     received : str or False, optional
         The column that says when each row arrived. The clock comes from it, else from `time`, else from `every`.
     geometry : str or False, optional
@@ -216,14 +216,17 @@ def _in_file(table: Table, origin: Origin) -> Iterator[None]:
         raise type(error)(f"{place}{error}{outer}") from None
 
 
-def infer_table(frame: pd.DataFrame, origin: Origin, table: Table, options: FeedOptions) -> Reading:
+def infer_table(
+    frame: pd.DataFrame, origin: Origin, table: Table, options: FeedOptions, *, polled: bool = False
+) -> Reading:
     """The reading of a file's rows, with what its format says of them."""
     if not len(frame) and options.every is None and len(frame.columns) <= 1:
         remedy = " If it has one record, name its element with layer=." if table.format == "XML" else ""
         raise InputError(f"{origin.files[0]} has no rows and no fields, so there is no feed in it.{remedy}")
     hinted = with_hints(options, table)
     with _in_file(table, origin):
-        reading = infer(frame, hinted, origin)
+        own = [option for option in table.hints if getattr(options, option) != getattr(hinted, option)]
+        reading = infer(frame, hinted, origin, polled=polled, hinted=own)
     if not reading.position and options.geometry is None and table.format in ("CSV", "NDJSON"):
         warn_of_sentences(frame, origin.files[0])
     return reading

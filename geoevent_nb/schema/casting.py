@@ -19,9 +19,10 @@ from ..model.options import text
 from .coordinates import crs_of, wgs84
 from .geometry import coordinates_from, points_at, shapes_from
 from .inference import columns_of
+from .names import offset_unit
 from .origin import Origin
 from .reading import Reading
-from .time_columns import content, joined
+from .time_columns import content, is_offset, joined
 from .times import STORED, TimeReader, time_style
 from .zones import zone
 
@@ -184,12 +185,20 @@ class Caster:
         if not time:
             self._tag("TIME_START", None)
             return None
-        field = time[-1] if len(time) < 3 else self._free_name("time")
-        column = self.columns[field] if len(time) == 1 else joined(self.columns, time)
+        has_offset = is_offset(self.columns, time)
+        field = time[-1] if len(time) < 3 and not has_offset else self._free_name("time")
+        column = self.columns[time[0]] if len(time) == 1 or has_offset else joined(self.columns, time)
         if self.start is not None and len(time) == 1 and content(column) == "clock":
             day = timestamp(self.start).tz_convert(self.tz or "UTC").strftime("%Y-%m-%d")
             column = joined({"day": pd.Series([day] * self.length), field: column}, ["day", field])
-        ticks, written = self._read_times(reader, column, field, self.style)
+        ticks, written = self._read_times(reader, column, time[0] if has_offset else field, self.style)
+        if has_offset:
+            counts = pd.to_numeric(self.columns[time[1]].astype(str), errors="coerce").to_numpy(float)
+            seconds = counts * (offset_unit(time[1]) or 1)
+            known = (ticks != NEVER) & (np.abs(seconds) < 1e9)
+            ticks = np.where(
+                known, ticks + np.round(np.where(known, seconds, 0) * 1e6).astype(np.int64) * 1000, NEVER
+            )
         self.columns[field] = pd.Series(timestamps(ticks))
         self._tag("TIME_START", None if field == CLOCK else field)
         self.found["time"] = " + ".join(time)

@@ -54,7 +54,7 @@ def as_feed(
         The column of the track id (the tag TRACK_ID). Here and for the next five, None means "recognise it",
         and False "there is none".
     time : str, list of str or False, optional
-        The column of the event's time (TIME_START), or a date column and a time-of-day column.
+        The column of the event's time (TIME_START). Two are a date and a time of day, or a start and seconds after it.
     received : str or False, optional
         The column that says when each row arrived. The clock comes from it, else from `time`, else from `every`.
     geometry : str or False, optional
@@ -128,8 +128,8 @@ def in_order(caster: Caster, name: str | None, clock: np.ndarray, order: str) ->
 def recognise(
     frame: pd.DataFrame, name: str | None, options: FeedOptions, *, by_name: bool = False
 ) -> pd.DataFrame:
-    """A feed in the frame's order, each row with its own clock, which may run backwards."""
-    return cast(frame, infer(frame, options, Origin(), by_name=by_name), name, Origin())
+    """Polls' rows or a plain batch as a feed in the frame's order, each row with its own clock."""
+    return cast(frame, infer(frame, options, Origin(), polled=True, by_name=by_name), name, Origin())
 
 
 def _from_trajectories(trajectories: Any, track_id: Choice) -> tuple[pd.DataFrame, Choice]:

@@ -29,19 +29,32 @@ from .time_text import DAY_FIRST, MONTH_FIRST, zone_of_header
 from .times import TimeReader, time_style
 from .track_id import TrackSearch
 
-_GIVEN = "an option or the file's format names it"
+_GIVEN, _HINTED = "an option names it", "the file's layout gives it"
+_DAY_AND_MONTH = r"\s*0?(\d\d?)[-/.]0?(\d\d?)[-/.]"
 
 
-def infer(frame: pd.DataFrame, options: FeedOptions, origin: Origin, *, by_name: bool = False) -> Reading:
+def infer(
+    frame: pd.DataFrame,
+    options: FeedOptions,
+    origin: Origin,
+    *,
+    polled: bool = False,
+    by_name: bool = False,
+    hinted: Collection[str] = (),
+) -> Reading:
     """The one reading that fits. If two do, `AmbiguousReading` names both.
 
-    `by_name` goes by the names alone, so that any part of a feed gives the same reading.
+    Rows that are `polled` list what exists, so an id need not come twice. `by_name` goes by the names alone, so that
+    any part of a feed gives the same reading. `hinted` are the options that a file's format gave, and not the user.
     """
-    return _Inference(frame, options, by_name).reading(origin)
+    return _Inference(frame, options, by_name, hinted).reading(origin, polled)
 
 
 class _Inference:
-    def __init__(self, frame: pd.DataFrame, options: FeedOptions, by_name: bool) -> None:
+    def __init__(
+        self, frame: pd.DataFrame, options: FeedOptions, by_name: bool, hinted: Collection[str]
+    ) -> None:
+        self.hinted = hinted
         self.options, self.columns = options, columns_of(frame)
         self.fields = {name: column for name, column in self.columns.items() if name != CLOCK}
         check_tags(options.tags or {}, [*self.fields, "geometry"])
@@ -53,9 +66,10 @@ class _Inference:
         self.received = self._received()
         self.sample = Sample(self.fields, by_name=by_name)
 
-    def reading(self, origin: Origin) -> Reading:
+    def reading(self, origin: Origin, polled: bool) -> Reading:
         options = self.options
         track, time, position = self._given_track(), self._given_time(), self._given_position()
+        is_open = time is None or "time" in self.hinted
         has_clock = options.every is not None or self.received is not None
         times = TimeSearch(
             self.sample,
@@ -67,17 +81,21 @@ class _Inference:
         places = PositionSearch(self.sample, lambda: times.ticks(likeliest))
         position = position or places.choose(self.crs, self.active)
         hemispheres = places.hemispheres(position.columns)
-        points = None if time and track else places.points(position.columns)
+        points = None if track and not is_open else places.points(position.columns)
         taken = [*position.columns, *hemispheres, self.received or ""]
         if time is None:
             tracks = self._likely_tracks(track, points, taken) if len(times.ranks) > 1 else None
             time = times.choose(tracks, points, has_tz=options.tz is not None)
+        if is_open and not self.sample.by_name:
+            time = times.with_offset(
+                time, lambda: self._likely_tracks(track, points, taken), points, "time" in self.hinted
+            )
         if track is None:
             clock = time.columns or ((self.received,) if self.received in self.fields else ())
             ticks = times.ticks(clock)
             taken += [*time.columns, *(name for name in self.sample.labels if self._holds_times(name))]
-            search = TrackSearch(self.sample, ticks, points, taken, snapshot=self._is_snapshot(ticks))
-            track = search.finalists().chosen()
+            is_snapshot = polled or ticks is None or bool((ticks == ticks[:1]).all())
+            track = TrackSearch(self.sample, ticks, points, taken, snapshot=is_snapshot).finalists().chosen()
         chosen = {"track_id": track, "time": time, "position": position}
         reading = Reading(
             track_id=next(iter(track.columns), None),
@@ -97,7 +115,7 @@ class _Inference:
         given = getattr(self.options, STANDARD_TAGS[tag] or "")
         given = (self.options.tags or {}).get(tag) if given is None else given
         if given is not None or not self.stored:
-            return given, _GIVEN
+            return given, _HINTED if STANDARD_TAGS[tag] in self.hinted else _GIVEN
         field = self.stored["tags"].get(tag)
         if field is None:
             return None if tag == "TIME_START" and CLOCK not in self.columns else False, ""
@@ -131,7 +149,10 @@ class _Inference:
             return self._given("GEOMETRY", "geometry", self.fields)
         if x is None or y is None or self.options.geometry is not None:
             raise InputError("Give both x= and y=, or geometry= alone.")
-        return Chosen((named_column(x, self.fields, "x"), named_column(y, self.fields, "y")), _GIVEN)
+        return Chosen(
+            (named_column(x, self.fields, "x"), named_column(y, self.fields, "y")),
+            _HINTED if "x" in self.hinted else _GIVEN,
+        )
 
     def _latitude_first(self, places: PositionSearch, position: Chosen) -> bool | None:
         if self.options.latitude_first is not None:
@@ -177,13 +198,6 @@ class _Inference:
             "clock",
         )
 
-    def _is_snapshot(self, ticks: np.ndarray | None) -> bool:
-        """Whether the rows are all of one moment or one poll, so that no id need come twice."""
-        clock = self.columns[CLOCK].array if CLOCK in self.columns else None
-        if clock is not None and len(clock) and (clock == clock[0]).all():
-            return True
-        return clock is None if ticks is None else bool((ticks == ticks[:1]).all())
-
     def _with_zone(self, reading: Reading) -> Reading:
         """The zone that the time's header names, or that a column beside it does."""
         if reading.tz is not None or not reading.time or self.kept or "utc" in words(reading.time[-1])[-1:]:
@@ -206,9 +220,6 @@ class _Inference:
         column = dates if len(reading.time) == 1 else joined(self.columns, reading.time)
         order = TimeReader(origin, reading.tz).parse(column, reading.time[-1], None)[0].format
         return replace(reading, time_format=order if order in (DAY_FIRST, MONTH_FIRST) else None)
-
-
-_DAY_AND_MONTH = r"\s*0?(\d\d?)[-/.]0?(\d\d?)[-/.]"
 
 
 def _settings(options: FeedOptions) -> dict[str, Any]:

@@ -58,6 +58,8 @@ _BOOKKEEPING = _set(
 )
 _WRITTEN = _set("now generated updated update created modified published logged fetched retrieved asof date")
 _LATER = _set("next expires expiry until")
+_TIME_UNITS = {"ms": 0.001, "millis": 0.001, "milliseconds": 0.001, "minutes": 60, "mins": 60, "hours": 3600}
+_TIME_UNITS |= dict.fromkeys(("seconds", "secs", "sec"), 1)
 _RECEIVED = _set("receivedtime received receivedat timereceived receivetime receivedtimestamp")
 
 _AXES = {
@@ -205,6 +207,14 @@ def says_when_written(name: str) -> bool:
 
 def says_when_it_arrived(name: str) -> bool:
     return squeezed(_leaf(name)).startswith(("server", "receiv", "timeserver", "dtserver"))
+
+
+def offset_unit(name: str) -> float | None:
+    """For the name of a count of time since a start, the seconds in its unit."""
+    parts = set(words(name))
+    units = [seconds for word, seconds in _TIME_UNITS.items() if word in parts]
+    is_offset = parts & {"offset", "elapsed", "after"} or parts <= {*_TIME_UNITS, "dt", "t", "time", "delta"}
+    return None if not (parts and is_offset) or parts & {"utc", "tz", "zone", "gmt"} else next(iter(units), 1)
 
 
 def names_a_zone(name: str) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from itertools import takewhile
 
@@ -15,10 +15,10 @@ from ..model.clock import CLOCK, NEVER, SECOND
 from ..model.errors import InputError, listed
 from ..model.fields import TEXT
 from .cells import BLANKS, NUMBER, as_text, first_values
-from .names import PLAIN_TIME, is_identifier, squeezed, time_rank, words
+from .names import PLAIN_TIME, axis, is_identifier, offset_unit, squeezed, time_rank, words
 from .origin import Origin
 from .reading import AmbiguousReading, Chosen
-from .sample import Motion, Sample, motion
+from .sample import Motion, Sample, in_track_order, motion
 from .time_text import DAY_FIRST, MONTH_FIRST, Times
 from .times import EPOCH_RANGE, TimeReader
 
@@ -155,6 +155,8 @@ class TimeSearch:
         return self._read[time]
 
     def ticks(self, time: Time) -> np.ndarray | None:
+        if is_offset(self._sample, time):  # The rows' order stands for it.
+            return None
         times = self.read(time) if time and CLOCK not in time and not self._sample.by_name else None
         return None if times is None else times.ticks
 
@@ -180,6 +182,45 @@ class TimeSearch:
             f"{listed(' + '.join(time) for time in leaders)} fit equally as the time. "
             f"Pass {options}, or time=False for none."
         )
+
+    def with_offset(
+        self,
+        time: Chosen,
+        likely_tracks: Callable[[], np.ndarray | None],
+        points: np.ndarray | None,
+        is_shared: bool,
+    ) -> Chosen:
+        """A time that stands still while a number counts on is a start. `is_shared` says that it is a header's."""
+        names = [name for name in self._sample.searched if name not in time.columns and offset_unit(name)]
+        if is_shared and not names:
+            names = [name for name in self._sample.searched if not is_identifier(name) and not axis(name)][
+                :20
+            ]
+        if len(time.columns) != 1 or not names or (ticks := self.ticks(time.columns)) is None:
+            return time
+        tracks, start = likely_tracks(), time.columns[0]
+        starts, ends = in_track_order(self._sample.tracks(None) if tracks is None else tracks, ticks)
+        same = ticks[starts] == ticks[ends]
+        for name in names:
+            column = self._sample[name]
+            if name == start or column.dtype.kind not in "iufO" or content(column) not in ("digits", None):
+                continue
+            counts = pd.to_numeric(column.astype(str), errors="coerce").to_numpy(float)
+            rises = (counts[ends] - counts[starts])[same]
+            counts_on = same.sum() * 2 >= len(same) > 0 and (rises >= 0).all() and (rises > 0).mean() > 0.8
+            if offset_unit(name) and (counts_on or {"offset", "start"} <= set(words(name))):
+                return Chosen((start, name), f"{start!r} is a start, and {name!r} counts on from it")
+            if (
+                counts_on
+                and tracks is not None
+                and points is not None
+                and motion(tracks, ticks, points).clashes
+            ):
+                raise AmbiguousReading(
+                    f"A track is in several places at one time in {start!r}, while {name!r} counts on. If those "
+                    f"are seconds after it, pass time={[start, name]!r}; if not, time={start!r}."
+                )
+        return time
 
     def _advancing(self, tracks: np.ndarray, points: np.ndarray | None) -> list[Time]:
         """Without those that stand still, or put a track's rows out of order, where another does not."""
@@ -249,6 +290,14 @@ def _name_rank(name: str, sample: Sample) -> float:
 def _is_short_date(column: pd.Series) -> bool:
     """A number has lost the zero of 090430."""
     return all(re.fullmatch(r"\d{5,6}", str(value)) for value in first_values(_plain(column), 20))
+
+
+def is_offset(columns: Mapping[str, pd.Series] | Sample, time: Sequence[str]) -> bool:
+    """Whether two columns are a moment and a number of seconds after it, and not a date and a time of day."""
+    if len(time) != 2 or content(columns[time[1]]) not in ("digits", None):
+        return False
+    look = content(columns[time[0]])
+    return look in ("moment", "epoch") or (look == "date" and bool(offset_unit(time[1])))
 
 
 def joined(columns: Mapping[str, pd.Series] | Sample, names: Sequence[str]) -> pd.Series:

@@ -202,7 +202,7 @@ def test_a_bad_file(tmp_path, name, text, message):
 
 
 def test_an_archive_that_unpacks_too_far(tmp_path, monkeypatch):
-    monkeypatch.setattr("geoevent_nb.io.files.paths.UNPACK_FLOOR", 1000)
+    monkeypatch.setattr("geoevent_nb.io.formats.table.UNPACK_FLOOR", 1000)
     with pytest.raises(ge.GeoEventError, match="unpack it yourself"):
         read(tmp_path, gzip.compress(b"0" * 10**6), "a.csv.gz")
 

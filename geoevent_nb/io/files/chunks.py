@@ -23,10 +23,11 @@ from ...schema.numeric_text import mark_numeric_text
 from ...schema.origin import Origin
 from ...schema.reading import FeedOptions, Reading
 from ...schema.time_text import DAY_FIRST, parse_text
+from ..formats.known import by_suffix
 from ..formats.parquet import row_group_runs
 from ..formats.table import Request, Table
 from ..reading import cast_table, feed_name, feed_request, infer_table
-from .paths import FORMATS, Paths, common_name, expand
+from .paths import Paths, common_name, expand
 from .schema import Schema, stacked
 from .tables import tables_in
 
@@ -104,9 +105,7 @@ def plan_feed(
     pieces = [
         Piece(file, run)
         for file in files
-        for run in (
-            row_group_runs(file, piece_rows) if FORMATS.get(file.suffix.lower()) == "parquet" else [None]
-        )
+        for run in (row_group_runs(file, piece_rows) if _is_parquet(file) else [None])
     ]
     surveys = list(map(partial(_survey, request), pieces))
     schema = Schema(request)
@@ -130,6 +129,11 @@ def plan_feed(
     if options.every is not None and len(clock) and not {"time", "received"} & found.keys():
         spacing = int(clock[0]), duration(options.every, "every")
     return Plan(pieces, empty, request, schema, reading, spacing)
+
+
+def _is_parquet(path: Path) -> bool:
+    format = by_suffix(path)
+    return format is not None and format.name == "Parquet"
 
 
 @contextmanager

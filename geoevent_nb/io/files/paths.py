@@ -16,40 +16,19 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, TypeAlias
+from urllib.parse import unquote
 
 import pyarrow as pa
 
 from ...model.errors import InputError, did_you_mean, listed
+from ..formats.known import by_suffix
+from ..formats.table import check_unpacked
 
 Paths: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
-# An archive may unpack to this many times its size, and always to the floor. Real feeds stay under 50.
-MAX_UNPACK_RATIO = 200
-UNPACK_FLOOR = 256 * 2**20
 MAX_ARCHIVE_MEMBERS = 100_000
 MAX_ARCHIVE_DEPTH = 3
 
-FORMATS = {
-    **dict.fromkeys((".csv", ".tsv", ".tab", ".psv", ".txt"), "csv"),
-    **dict.fromkeys(
-        (".json", ".ndjson", ".jsonl", ".geojson", ".geojsonl", ".geojsons", ".esrijson"), "json"
-    ),
-    **dict.fromkeys((".xlsx", ".xlsm"), "excel"),
-    **dict.fromkeys((".parquet", ".geoparquet", ".pq"), "parquet"),
-    **dict.fromkeys((".shp", ".gpkg", ".gdb", ".fgb", ".kml", ".gml", ".geodatabase", ".sqlite"), "gdal"),
-    ".gpx": "gpx",
-    ".xml": "xml",
-    **dict.fromkeys((".pb", ".protobuf", ".gtfsrt"), "gtfs"),
-    **dict.fromkeys((".nmea", ".nma", ".ais", ".nm4"), "nmea"),
-    **dict.fromkeys((".log", ".rec", ".dat", ".bin"), "csv"),  # Or whatever their first bytes say.
-}
-# In a folder these may be notes, metadata or raw copies. Each group is read only if there is nothing before it.
-_LAST_RESORTS = (
-    (".pb", ".protobuf", ".gtfsrt", ".nmea", ".nma", ".ais", ".nm4"),
-    (".txt",),
-    (".xml",),
-    (".log", ".rec", ".dat", ".bin"),
-)
 _STREAMS: dict[str, Callable[[Path], Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
@@ -117,8 +96,9 @@ def _data_files(folder: Path, shown: str, wanted: str | None = None) -> list[Pat
         path for path in found if _kind(path) and stem(path).lower() not in ("readme", "license", "licence")
     ]
     found = [path for path in found if wanted in (path.name, stem(path))] or found
-    for suffixes in reversed(_LAST_RESORTS):
-        found = [path for path in found if path.suffix.lower() not in suffixes] or found
+    spare = {path: format.spare if (format := by_suffix(path)) else 0 for path in found}
+    least = min(spare.values(), default=0)
+    found = [path for path in found if spare[path] == least]
     if not found:
         raise InputError(f"{shown} holds no file of a format that can be read, such as CSV, JSON or Parquet.")
     kinds = {_kind(path): path.name for path in found}
@@ -134,7 +114,7 @@ def _kind(path: Path) -> str | None:
     suffix = path.suffix.lower()
     if suffix in _STREAMS:
         return _kind(path.with_suffix("")) or "archive"
-    return "archive" if suffix in _ARCHIVES else FORMATS.get(suffix)
+    return "archive" if suffix in _ARCHIVES else format.name if (format := by_suffix(path)) else None
 
 
 def stem(path: Path) -> str:
@@ -153,15 +133,6 @@ def common_name(paths: Paths, files: list[Path]) -> str:
     return start if len(set(stems)) == 1 else re.sub(r"[\W\d_]+$", "", start) or stems[0]
 
 
-def check_unpacked(size: int, path: Path) -> None:
-    limit = max(UNPACK_FLOOR, MAX_UNPACK_RATIO * path.stat().st_size)
-    if size > limit:
-        raise InputError(
-            f"{path.name} unpacks to more than {limit // 2**20:,} MB. The limit is {MAX_UNPACK_RATIO} times an "
-            f"archive's size, or {UNPACK_FLOOR // 2**20} MB if that is more. If you trust it, unpack it yourself."
-        )
-
-
 @contextmanager
 def unpacked(path: Path, member: str | None = None) -> Iterator[list[Path]]:
     """The plain files in a compressed file or an archive, or those called `member`. Any other file is itself."""
@@ -176,6 +147,22 @@ def unpacked(path: Path, member: str | None = None) -> Iterator[list[Path]]:
                 f"{path.name} cannot be unpacked: {error}. It may be cut off or damaged."
             ) from None
         yield files
+
+
+def _linked_kml(folder: Path) -> list[Path]:
+    """A KMZ's main file, and those of its other files that are linked from there. The rest are not its content."""
+    inside = {file.resolve() for file in folder.rglob("*") if file.suffix.lower() in (".kml", ".kmz")}
+    found = sorted(
+        inside,
+        key=lambda file: (file.suffix.lower() != ".kml", len(file.parts), file.name != "doc.kml", file),
+    )[:1]
+    for file in found:
+        links = re.findall(rb"(?s)<(?:\w+:)?NetworkLink\b.*?href>\s*(.*?)\s*<", file.read_bytes())
+        targets = (os.path.normpath(file.parent / unquote(link.decode(errors="replace"))) for link in links)
+        found += [
+            target for target in dict.fromkeys(map(Path, targets)) if target in inside and target not in found
+        ]
+    return found
 
 
 class _Unpacker:
@@ -197,6 +184,7 @@ class _Unpacker:
             return self.unpack(folder / path.stem, depth + 1)
         if suffix in (".zip", ".kmz"):
             with zipfile.ZipFile(path) as zipped:
+                self._count(sum(not entry.is_dir() for entry in zipped.infolist()))
                 check_unpacked(self.size + sum(entry.file_size for entry in zipped.infolist()), self.archive)
                 for entry in zipped.infolist():
                     if not entry.is_dir():
@@ -205,16 +193,21 @@ class _Unpacker:
             with tarfile.open(path) as tarred:
                 for item in tarred:
                     if item.isfile() and (stream := tarred.extractfile(item)):
+                        self._count(1)
                         self._copy(stream, folder, item.name)
-        inside = _data_files(folder, path.name, self.member)
+        inside = _linked_kml(folder) if suffix == ".kmz" else []
+        if not inside or any(self.member in (file.name, file.stem) for file in folder.rglob("*")):
+            inside = _data_files(folder, path.name, self.member)
         return [file for packed in inside for file in self.unpack(packed, depth + 1)]
 
-    def _copy(self, stream: IO[bytes], folder: Path, name: str) -> None:
-        self.files += 1
+    def _count(self, files: int) -> None:
+        self.files += files
         if self.files > MAX_ARCHIVE_MEMBERS:
             raise InputError(
                 f"{self.archive.name} holds over {MAX_ARCHIVE_MEMBERS:,} files. Unpack it yourself."
             )
+
+    def _copy(self, stream: IO[bytes], folder: Path, name: str) -> None:
         # A member's name must not lead out of the folder.
         parts = PurePosixPath(name.replace("\\", "/").replace(":", "_")).parts
         target = folder.joinpath(*(part for part in parts if part.strip("./")))

@@ -8,7 +8,7 @@ from .records import Record
 from .table import BadSentence, library
 
 _REPORTS = (1, 2, 3, 9, 18, 19, 27)  # Not base stations and aids to navigation, which stay put.
-_STATIC = (5, 19, 24)
+_STATIC = {5: 232, 19: 263, 24: 40}  # The bit at which each has the ship's type.
 _PARTICULARS = ("shipname", "callsign", "ship_type", "destination")
 # The least value that means "not available". Aircraft and long-range reports count whole knots.
 _NO_SPEED = {9: 1023, 27: 63}
@@ -20,56 +20,57 @@ class AISMessages:
     """Joins the parts of one sender's messages."""
 
     def __init__(self) -> None:
-        self._parts: dict[tuple[Any, ...], tuple[str | None, list[bytes]]] = {}
+        # By what a message's parts share, and then by station: the first part's time, and the parts so far.
+        self._parts: dict[tuple[Any, ...], dict[str, tuple[str | None, list[Any]]]] = {}
         self._ships: dict[int, Record] = {}
         self._abandoned = 0
 
     @property
     def unfinished(self) -> int:
-        return self._abandoned + len(self._parts)
+        return self._abandoned + sum(map(len, self._parts.values()))
 
-    def read(self, sentence: str, time: str | None) -> list[Record]:
-        """The position report that this sentence completes, if it does."""
+    def read(self, sentence: str, time: str | None, station: str = "", group: str = "") -> list[Record]:
+        """The position report that this sentence completes, if it does. `station` and `group` are its tag block's."""
         pyais = library("pyais", "AIS")
         try:
             part = pyais.NMEAMessage(sentence.encode("ascii"))
             if not part.is_valid:
                 raise BadSentence("This AIS sentence has a wrong checksum, or is cut off.")
-            if part.frag_cnt == 1:
-                return self._report(part.decode(), time) if part.ais_id in (*_REPORTS, *_STATIC) else []
-            time, parts = self._joined(part, time)
-            is_wanted = len(parts) == part.frag_cnt and pyais.NMEAMessage(parts[0]).ais_id in (
-                *_REPORTS,
-                *_STATIC,
-            )
-            return self._report(pyais.decode(*parts), time) if is_wanted else []
+            time, parts = (time, [part]) if part.frag_cnt == 1 else self._joined(part, time, station, group)
+            if len(parts) < part.frag_cnt or parts[0].ais_id not in (*_REPORTS, *_STATIC):
+                return []
+            message = pyais.decode(*(each.raw for each in parts)) if parts[1:] else part.decode()
+            return self._report(message, time, parts)
         except BadSentence:
             raise
         except (pyais.exceptions.AISBaseException, ValueError, IndexError):
             raise BadSentence("This AIS sentence cannot be decoded.") from None
 
-    def _joined(self, part: Any, time: str | None) -> tuple[str | None, list[bytes]]:
-        """The message's time, which may be on its first part alone, and its parts so far."""
-        key = part.raw[:6], part.seq_id, part.channel, part.frag_cnt
-        first_time, parts = self._parts.pop(key, (None, []))
+    def _joined(self, part: Any, time: str | None, station: str, group: str) -> tuple[str | None, list[Any]]:
+        """The message's time and its parts so far. The time and the station may be on its first part alone."""
+        key = part.raw[:6], part.seq_id, part.channel, part.frag_cnt, group
+        waiting = self._parts.pop(key, {})
+        station = station if station or part.frag_num == 1 else next(iter(waiting), "")
+        first_time, parts = waiting.pop(station, (None, []))
         if part.frag_num == 1:
             self._abandoned += bool(parts)
             first_time, parts = time, []
-        elif part.frag_num != len(parts) + 1:
+        is_next = part.frag_num == len(parts) + 1
+        if is_next and part.frag_num < part.frag_cnt:
+            waiting[station] = first_time, [*parts, part]
+        self._parts |= {key: waiting} if waiting else {}
+        if len(self._parts) > _MOST_UNFINISHED:
+            self._abandoned += len(self._parts.pop(next(iter(self._parts))))
+        if not is_next:
             raise BadSentence("An earlier part of this AIS message is missing.")
-        parts.append(part.raw)
-        if len(parts) < part.frag_cnt:
-            self._parts[key] = first_time, parts
-            if len(self._parts) > _MOST_UNFINISHED:
-                del self._parts[next(iter(self._parts))]
-                self._abandoned += 1
-        return first_time or time, parts
+        return first_time or time, [*parts, part]
 
-    def _report(self, message: Any, time: str | None) -> list[Record]:
+    def _report(self, message: Any, time: str | None, parts: list[Any]) -> list[Record]:
         kind = message.msg_type
         if kind in _STATIC:
             told = {name: value for name in _PARTICULARS if (value := getattr(message, name, None))}
-            told |= {"ship_type": int(told["ship_type"])} if "ship_type" in told else {}
+            if getattr(message, "ship_type", None) is not None:
+                told |= {"ship_type": sent} if (sent := _byte_at(parts, _STATIC[kind])) else {}
             self._ships.setdefault(message.mmsi, dict.fromkeys(_PARTICULARS)).update(told)
         if kind not in _REPORTS:
             return []
@@ -88,6 +89,12 @@ class AISMessages:
             "msg_type": kind,
         }
         return [report | (self._ships.get(message.mmsi) or dict.fromkeys(_PARTICULARS))]
+
+
+def _byte_at(parts: list[Any], bit: int) -> int:
+    """Eight bits as they were sent. pyais rounds a ship's type to one that has a name."""
+    bits = "".join(f"{code - 48 - 8 * (code > 88):06b}" for part in parts for code in part.payload)
+    return int(bits[bit : bit + 8] or "0", 2)
 
 
 def _below(value: float | None, limit: float) -> float | None:

@@ -7,6 +7,7 @@ import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any, TextIO
 
@@ -18,33 +19,43 @@ import pyarrow.csv
 from ...model.errors import InputError
 from ...schema.cells import bytes_of, in_one_piece
 from ...schema.origin import Origin
+from .csvt import declared_text
 from .grid import Grid, Numbered
 from .layout import SAMPLE_ROWS, is_datum, usual_names
-from .table import Request, Table
+from .log_lines import refuse_other_logs
+from .table import Request, Source, Table
 
 MAX_LINE = 64 * 2**20
 _BLOCK = 4 * 2**20
 _THREADS = 2
+# As write_feed starts a file. Its values have no padding, so their spaces and line ends are their own.
+_OUR_HEADER = re.compile(rb"\xef\xbb\xbf[^\n]*[,\t]received_time\r\n")
 _SEPARATORS = ("\t", ";", "|", ",")  # The comma is last, since it also turns up inside values.
 
 
-def read_delimited(
-    stream: TextIO, request: Request, source: str, separator: str | None = None, *, verbatim: bool = False
-) -> Iterator[Table]:
-    """The rows as text, a few megabytes at a time. Values are trimmed unless `verbatim`."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-    blocks = _blocks(stream, source)
+def read_delimited(source: Source, request: Request) -> Iterator[Table]:
+    """The rows as text, a few megabytes at a time."""
+    if request.columns is None:
+        refuse_other_logs(source.lines, source.name)
+    verbatim = _OUR_HEADER.match(source.head) is not None
+    reader = DelimitedLines(request, source.name, verbatim=verbatim)
+    with source.open_text(newline="\n" if verbatim else None) as stream:
+        for table in reader.tables(_without_padding(_blocks(stream, source.name), source)):
+            declared = () if source.body is not None else declared_text(source.path, table.rows.column_names)
+            yield replace(table, declared_text=declared)
+    reader.grid.finish()
+
+
+def _without_padding(blocks: Iterator[str], source: Source) -> Iterator[str]:
+    """Some loggers pad their values with NUL. UTF-16 would have it in the header too."""
     block = next(blocks, "")
     if "\0" in block[:1000] and re.match(r"[ -~]{20,}\n", block):
-        # Some loggers pad their values with NUL. UTF-16 would have it in the header too.
-        block, blocks = block.replace("\0", ""), (each.replace("\0", "") for each in blocks)
+        return (each.replace("\0", "") for each in chain([block], blocks))
     if block.count("\0", 0, 1000) > 10:
         raise InputError(
-            f"{source} is not {request.encoding} text. If it is UTF-16, pass encoding='utf-16-le'."
+            f"{source.name} is not {source.encoding} text. If it is UTF-16, pass encoding='utf-16-le'."
         )
-    reader = DelimitedLines(request, source, separator, verbatim=verbatim)
-    yield from reader.tables(chain([block], blocks))
-    reader.grid.finish()
+    return chain([block], blocks)
 
 
 class DelimitedLines:
@@ -53,6 +64,7 @@ class DelimitedLines:
     def __init__(
         self, request: Request, source: str, separator: str | None = None, *, verbatim: bool = False
     ) -> None:
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
         self._request, self._source, self._verbatim = request, source, verbatim
         self.separator = separator
         self.left_out: dict[int, str] = {}

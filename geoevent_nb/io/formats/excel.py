@@ -10,19 +10,18 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 from ...schema.origin import Origin
-from ..files.paths import check_unpacked
 from .grid import Grid, Numbered
 from .layout import SAMPLE_ROWS, is_time, usual_names, width_of
-from .table import Request, Table, check_width, choose_layer
+from .table import Request, Source, Table, check_unpacked, check_width, choose_layer
 
 
-def read_excel(path: Path, request: Request) -> Table:
+def read_excel(source: Source, request: Request) -> Iterator[Table]:
     import openpyxl
 
+    path = source.path
     with zipfile.ZipFile(path) as archive:
         check_unpacked(sum(entry.file_size for entry in archive.infolist()), path)
     with warnings.catch_warnings(), path.open("rb") as file:
@@ -37,7 +36,7 @@ def read_excel(path: Path, request: Request) -> Table:
     grid = Grid(head, request, Origin([path.name], "row"), "Excel")
     table = grid.from_rows(rows[grid.start :], ragged=True)
     grid.finish()
-    return replace(table, layer=title if len(fits) > 1 else None)
+    yield replace(table, layer=title if len(fits) > 1 else None)
 
 
 def _fit(sheet: Any, source: str) -> tuple[bool, ...]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any
 
@@ -21,11 +21,20 @@ from .documents import from_document, from_list
 from .log_lines import content_lines, is_remark, is_table, stamp_and_label
 from .outer_fields import with_outer_fields
 from .records import Record, flatten, too_deep
-from .table import Request, Table
+from .table import Request, Source, Table
+
+
+def is_json(source: Source, request: Request) -> bool:
+    return source.start.startswith(('{"', "{}", "[{", "[[", "[]")) or source.start in ("{", "[")
+
+
+def read_json(source: Source, request: Request) -> Iterator[Table]:
+    with source.open_text() as stream:
+        yield _from_text(stream.read(), request, source.name)
 
 
 @collector_paused()
-def read_json(text: str, request: Request, source: str) -> Table:
+def _from_text(text: str, request: Request, source: str) -> Table:
     if not text.strip() and source.lower().endswith((".ndjson", ".jsonl")):
         return from_list([], request, Origin([source], "line", np.arange(0)), "NDJSON")
     try:
@@ -70,9 +79,9 @@ def _batch(document: Any, request: Request, source: str) -> list[Any]:
     return document if isinstance(document, list) else [document]
 
 
-def is_json_log(lines: Sequence[str]) -> bool:
+def is_json_log(source: Source, request: Request) -> bool:
     """Whether the lines end in events, and are not a table's rows with some JSON in their last column."""
-    lines = content_lines(lines)[:50]
+    lines = [] if request.columns else content_lines(source.lines)[:50]
     found = {line: record for line in lines if (record := _object_in(line)) and not notation(record)}
     if sum(line in found for line in lines) * 2 <= len(lines):
         return False
@@ -97,8 +106,10 @@ def _is_row(line: str, record: Record) -> bool:
     return not (is_event and starts_with_time and (has_id(record) or " " not in label))
 
 
-def read_json_log(lines: Iterable[str], request: Request, source: str) -> Table:
+def read_json_log(log: Source, request: Request) -> Iterator[Table]:
     """The object on each line. What stands before it is offered as `logged`, a time, and `sender`."""
+    with log.open_text() as stream:
+        source, lines = log.name, list(stream)
     records, numbers, margins, bad = [], [], [], []
     for number, line in enumerate(lines, 1):
         if (record := _object_in(line)) is not None:
@@ -115,7 +126,7 @@ def read_json_log(lines: Iterable[str], request: Request, source: str) -> Table:
         request.warn(f"Left out {rows} with no whole JSON object.")
     table = from_list(records, request, Origin([source], "line", np.array(numbers)), "JSON after a prefix")
     sizes = np.bincount(np.searchsorted(numbers, np.asarray(table.origin.numbers)), minlength=len(numbers))
-    return with_outer_fields(table, list(zip(margins, sizes, strict=True)), request, recognise=True)
+    yield with_outer_fields(table, list(zip(margins, sizes, strict=True)), request, recognise=True)
 
 
 def _object_in(line: str) -> Record | None:

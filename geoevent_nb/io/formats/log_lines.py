@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable, Sequence
 
+from ...model.errors import InputError
 from ...schema.names import (
     has_id,
     has_position,
@@ -20,18 +21,38 @@ _CLOCK = rf"\d\d?:\d\d:\d\d(?:\.\d+|,\d{{3}}\b)?(?: ?[AP]M\b)?(?: ?(?:{_ZONE})\b
 _MONTH_AND_DAY = r"(?:[A-Z][a-z]{2} )?(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec) +\d\d?"
 _DATE = r"\d{4}[-/.]\d\d[-/.]\d\d|\d\d?[-/. ](?:\d\d?|[A-Za-z]{3})[-/. ]\d{2,4}|\d{8}"
 _EPOCH = r"1\d{9}(?:\d{3}){0,3}(?:\.\d+)?"
-_TAG_BLOCK = re.compile(r"\\[a-z]:[^\\]*\\")
 _TIME = re.compile(
     rf"(?<![\w.])(?:(?P<date>{_DATE})(?:T|[\s,;_-]+)(?P<clock>{_CLOCK})"
     rf"|{_MONTH_AND_DAY} (?:\d{{4}} {_CLOCK}|{_CLOCK}(?: \d{{4}})?)"
     rf"|(?:19|20)\d{{6}}[T_ ]?\d{{6}}(?:\.\d+)?Z?|{_EPOCH}|{_CLOCK})(?![\w.])"
 )
 _NO_NAMES = {"NMEA", "NMEA0183", "N", "INFO", "DEBUG", "TRACE", "RX", "IN", "RECV", "DATA"}
+_NO_TABLES = {
+    # A spreadsheet also drops zeros and quotes values, so putting the commas back would not mend it.
+    r'[$!][A-Z]{5}"?([;\t])(?:[^;\t]*\1){4}.*\*[0-9A-F]{2}': "is an NMEA 0183 or AIS log with semicolons or tabs in "
+    "place of its commas, as a spreadsheet saves it. Read the log as the receiver wrote it.",
+    r"""(?i)^[^<"]*<[?\w].*\blat(itude)?(=["']|>)""": "has XML after other text on each line. Save the XML alone: "
+    "documents that follow one another are read as one feed.",
+    r"""^[^"{]*?(?:\b[A-Za-z]\w*(?:: |=)[^\s,;"]+(?:[,; ] ?|$)){3}""": "is a log of `key: value` pairs, not a table. "
+    "Export the positions as CSV or JSON. If it is a table with no header, name its columns with columns=.",
+}
 _WORD = re.compile(r"\w[\w./:@+-]*")
 
 
 def content_lines(lines: Iterable[str]) -> list[str]:
     return [line for line in lines if not is_remark(line)]
+
+
+def refuse_other_logs(lines: Sequence[str], source: str) -> None:
+    """Text that would be read as a table of nonsense."""
+    lines = content_lines(lines)[:50]
+    for pattern, words in _NO_TABLES.items():
+        found = [found for line in lines if (found := re.search(pattern, line[:2000]))]
+        # A header above them makes a table, with a column of such text.
+        if len(found) * 2 > len(lines) and (
+            re.search(pattern, lines[0][:2000]) or not is_table(lines[:1], "")
+        ):
+            raise InputError(f"{source} {words}")
 
 
 def is_remark(line: str) -> bool:
@@ -56,15 +77,11 @@ def stamp_and_label(margin: str, units: Collection[str] = ()) -> tuple[str | Non
 
     `units` are ids that look like times.
 
-    >>> stamp_and_label("[2024-05-23 08:00:00] van7,"), stamp_and_label(r"\\\\s:pier,c:1716451200*3F\\\\")
-    (('2024-05-23 08:00:00', 'van7'), ('1716451200', 'pier'))
+    >>> stamp_and_label("[2024-05-23 08:00:00] van7,")
+    ('2024-05-23 08:00:00', 'van7')
     """
     if not margin or margin.isspace():
         return None, ""
-    if blocks := _TAG_BLOCK.findall(margin):
-        tags = dict(re.findall(r"[\\,]([a-z]):([^,*\\]*)", "".join(blocks)))
-        stamp, label = stamp_and_label(_TAG_BLOCK.sub(" ", margin), units)
-        return tags.get("c") or stamp, tags.get("s") or label
     found = next((time for time in _TIME.finditer(margin) if time[0] not in units), None)
     stamp = found and (f"{found['date']} {found['clock'].replace(',', '.')}" if found["date"] else found[0])
     rest = _TIME.sub(lambda time: time[0] if time[0] in units else " ", margin)

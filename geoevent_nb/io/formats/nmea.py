@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import datetime as dt
 import re
-from collections import Counter
+from collections import deque
 from collections.abc import Collection
+from dataclasses import dataclass, field
+from functools import reduce
+from operator import xor
 from typing import Any
 
 from ...model.errors import InputError
@@ -20,6 +23,9 @@ SENTENCE = re.compile(r"[$!](P[A-Z0-9]{3,}|[A-Z][A-Z0-9][A-Z]{3}),[^$!*\r\n\"]*(
 _DAMAGED = re.compile(r"\b[A-Z]{2}(VDM|VDO|RMC)(?!,? ?[a-z])\W")
 AIS_TYPES = ("VDM", "VDO")
 _WAIT_FOR_RMC = 12  # Positions. A receiver may send ten a second, and the date once.
+_MOST_UNDATED, _MOST_RECEIVERS = 100_000, 10_000
+_HOUR = dt.timedelta(hours=1)
+_TAG_BLOCK = re.compile(r"\\((?:[a-z]|\dG\d):[^\\*]*)(?:\*([0-9A-Fa-f]{2}))?\\")
 LEAST_FIELDS = {"RMC": 10, "GGA": 10, "GNS": 10, "GLL": 5, "ZDA": 4}
 
 
@@ -27,11 +33,24 @@ def is_sentence(line: str) -> bool:
     return SENTENCE.search(line) is not None
 
 
-class Sentences:
-    """One sender's lines as fixes: a GPS receiver's, which go by `device`, and ships' position reports.
+@dataclass
+class _Receiver:
+    """What one device has sent of its latest instant."""
 
-    A receiver's fixes are its RMC sentences. If it sends none, they are GGA, GNS or GLL, which have no date: it
-    comes from ZDA, the line's own stamp or `day`. The first few are held back in case RMC or ZDA follows.
+    instant: dt.time | None = None
+    sentences: set[str] = field(default_factory=set)
+    held: Record | None = (
+        None  # From GGA, GNS or GLL, until it is clear that no RMC tells of the same instant.
+    )
+    instants: int = 0
+    sends_rmc: bool = False
+
+
+class Sentences:
+    """One sender's lines as reports: a GPS receiver's, which go by `device`, and ships' position reports.
+
+    A receiver makes one for each instant, from RMC if it sends that. GGA, GNS and GLL have no date: it comes from
+    RMC, ZDA, the line's own stamp or `day`. The first few are held back in case one of those follows.
     """
 
     def __init__(
@@ -42,14 +61,13 @@ class Sentences:
         day: dt.date | None = None,
         units: Collection[str] = (),
     ) -> None:
-        self._device, self._wait = device, _WAIT_FOR_RMC
+        self._device, self._day, self._units = device, day, units
         self._layer = layer and one_of(layer.upper(), (AIS, NMEA), "layer")
         self._ais = AISMessages()
-        self._with_rmc: set[str] = set()
-        self._passed_over: Counter[str] = Counter()
-        self._held: list[Record] = []
-        self._day, self._units = day, units
-        self._last_fix: tuple[str | None, dt.time] | None = None
+        self._receivers: dict[str, _Receiver] = {}
+        self._ready: list[Record] = []
+        self._undated: deque[tuple[Record, dt.time]] = deque(maxlen=_MOST_UNDATED)
+        self._latest: dt.datetime | None = None  # Of the receivers' clocks, once one is set.
         self._now: str | None = None  # For AIS, which has no time of its own.
 
     @property
@@ -57,97 +75,132 @@ class Sentences:
         """How many AIS messages still lack a part."""
         return self._ais.unfinished
 
-    @property
-    def without_rmc(self) -> list[str]:
-        """The devices whose positions were passed over, since others send RMC. A stray word is no device."""
-        return [
-            name
-            for name, count in self._passed_over.items()
-            if name and count > 1 and name not in self._with_rmc
-        ]
-
     def read(self, line: str, **extra: Any) -> list[Record]:
-        """The fixes that this line completes. Those that it holds get the `extra` fields."""
-        found = list(SENTENCE.finditer(line))
-        stamp, label = stamp_and_label(SENTENCE.sub(" ", line), self._units)
+        """The reports that this line completes. Those that it holds get the `extra` fields."""
+        found, margin = list(SENTENCE.finditer(line)), SENTENCE.sub(" ", line)
+        tags, margin = _tag_blocks(margin) if "\\" in margin else ({}, margin)
+        stamp, label = stamp_and_label(margin, self._units)
+        stamp, label = tags.get("c") or stamp, tags.get("s") or label
         if not found and _DAMAGED.search(line):
             raise BadSentence("This sentence's start or its commas are damaged.")
         if not found and stamp and not label:
             self._now = stamp
-        fixes = []
+        reports = []
         for sentence in found:
             kind = sentence[1] if sentence[1].startswith("P") else sentence[1][2:]
-            if kind in AIS_TYPES:
-                if self._layer != NMEA:
-                    fixes += [report | extra for report in self._ais.read(sentence[0], stamp or self._now)]
-            elif kind in LEAST_FIELDS or kind == "PGHP":
+            if kind in AIS_TYPES and self._layer != NMEA:
+                group = tags.get("g", "").rpartition("-")[2]
+                ships = self._ais.read(sentence[0], stamp or self._now, tags.get("s", ""), group)
+                reports += [report | extra for report in ships]
+            elif kind in LEAST_FIELDS or sentence[0].startswith("$PGHP,1,"):
                 try:
-                    own = self._read_receiver(kind, sentence[0], stamp, label, extra)
+                    self._read_receiver(kind, sentence[0], stamp, label, extra)
                 except InputError:
                     raise
                 except (ValueError, TypeError, AttributeError):
                     raise BadSentence(f"This {kind} sentence has a wrong checksum or value.") from None
-                fixes += own if self._layer != AIS else []
-        return fixes
+        return reports + ([] if 0 < len(self._undated) <= _WAIT_FOR_RMC else self._hand_over())
 
     def finish(self) -> list[Record]:
-        """The fixes that were held back."""
-        held, self._held = self._held, []
-        return held if self._layer != AIS else []
+        """The reports that were held back."""
+        for receiver in self._receivers.values():
+            self._release(receiver)
+        return self._hand_over()
 
-    def _read_receiver(
-        self, kind: str, text: str, stamp: str | None, label: str, extra: Record
-    ) -> list[Record]:
+    def _hand_over(self) -> list[Record]:
+        ready, self._ready = self._ready, []
+        return ready if self._layer != AIS else []
+
+    def _release(self, receiver: _Receiver) -> None:
+        self._ready += [receiver.held] if receiver.held else []
+        receiver.held = None
+
+    def _read_receiver(self, kind: str, text: str, stamp: str | None, label: str, extra: Record) -> None:
         if kind == "PGHP":  # Gatehouse's stamp for the next AIS message.
-            if text.startswith("$PGHP,1,"):
-                *parts, milliseconds = map(int, text.split(",")[2:9])
-                self._now = _iso(dt.datetime(*parts) + dt.timedelta(milliseconds=milliseconds))  # type: ignore[arg-type]
-            return []
-        if kind == "RMC":
-            self._held = []
-            self._with_rmc.add(label)
-        elif self._with_rmc:
-            self._passed_over[label] += 1
-            return []
+            *parts, milliseconds = map(int, text.split(",")[2:9])
+            self._now = _iso(dt.datetime(*parts) + dt.timedelta(milliseconds=milliseconds))  # type: ignore[arg-type]
+            return
         sentence = library("pynmea2", "NMEA 0183").parse(text)
         if len(sentence.data) < LEAST_FIELDS[kind]:
             raise BadSentence(f"This {kind} sentence is cut off.")
-        if sentence.timestamp is None or (kind in ("RMC", "ZDA") and not _has_date(sentence)):
-            return []  # The receiver has not yet found the time.
-        if kind in ("RMC", "ZDA"):
-            self._day, self._last_fix = sentence.datestamp, (None, sentence.timestamp)
-            self._now = _iso(dt.datetime.combine(self._day, sentence.timestamp))
-            if kind == "ZDA":
-                for fix in self._held:
-                    fix["time"] = fix["time"] if "T" in fix["time"] else f"{self._day}T{fix['time']}"
-                return []
-        elif (label, sentence.timestamp) == self._last_fix:
-            return []  # GGA and GLL tell of the same fix.
-        time = self._now if kind == "RMC" else self._dated(sentence.timestamp, stamp)
-        self._last_fix = label, sentence.timestamp
-        fix = {"device": label or self._device, "time": time, **_measures(kind, sentence), **extra}
-        fix |= {"logged": stamp} if stamp else {}
-        if kind == "RMC":
-            return [fix]
-        self._held.append(fix)
-        if len(self._held) <= self._wait:
-            return []
-        self._wait = 0
-        return self.finish()
+        time = sentence.timestamp
+        if time is None or (
+            kind in ("RMC", "ZDA") and not (sentence.year if kind == "ZDA" else sentence.datestamp)
+        ):
+            return  # The receiver has not yet found the time.
+        measures = {} if kind == "ZDA" else _measures(kind, sentence)
+        moment = (
+            dt.datetime.combine(sentence.datestamp, time)
+            if kind in ("RMC", "ZDA")
+            else self._dated(time, stamp)
+        )
+        # Until its first fix, a receiver's date is its maker's default.
+        if moment and (kind != "RMC" or self._latest or measures["lon"] is not None):
+            self._set_clock(moment, dates_ships=kind in ("RMC", "ZDA"))
+        if measures:
+            written = (
+                _iso(moment) if moment else _iso(dt.datetime.combine(dt.date.min, time)).partition("T")[2]
+            )
+            report = {"device": label or self._device, "time": written, **measures, **extra}
+            if (
+                self._take(report | ({"logged": stamp} if stamp else {}), text[1:6], time, label)
+                and not moment
+            ):
+                self._undated.append((self._receivers[label].held or self._ready[-1], time))
 
-    def _dated(self, time: dt.time, stamp: str | None) -> str:
+    def _take(self, report: Record, name: str, time: dt.time, label: str) -> bool:
+        """Keep a report, unless another sentence has told of its instant. Returns whether it is kept."""
+        receiver = self._receivers.setdefault(label, _Receiver())
+        if len(self._receivers) > _MOST_RECEIVERS:
+            self._release(self._receivers.pop(next(each for each in self._receivers if each != label)))
+        is_rmc, is_new = name.endswith("RMC"), time != receiver.instant or name in receiver.sentences
+        if is_new:
+            self._release(receiver)
+            receiver.instant, receiver.sentences = time, set()
+            receiver.instants += 1
+        receiver.sentences.add(name)
+        receiver.sends_rmc |= is_rmc
+        if not is_new and not (receiver.held and (is_rmc or receiver.held["lon"] is None)):
+            return False
+        receiver.held = report
+        is_final = is_rmc or not (receiver.sends_rmc or receiver.instants <= _WAIT_FOR_RMC)
+        if is_final:
+            self._release(receiver)
+        return True
+
+    def _dated(self, time: dt.time, stamp: str | None) -> dt.datetime | None:
         """A time of day on the day that it belongs to, if that is known."""
-        if self._day and self._last_fix and self._last_fix[1].hour - time.hour > 12:
-            self._day += dt.timedelta(days=1)
-        if self._day is None and (logged := _moment(stamp)):
-            ahead = dt.datetime.combine(logged.date(), time) - logged
-            self._day = logged.date() - dt.timedelta(days=round(ahead / dt.timedelta(days=1)))
-        text = _iso(dt.datetime.combine(self._day or dt.date(2000, 1, 1), time))
-        return text if self._day else text.partition("T")[2]
+        if self._latest:
+            return _first_after(self._latest - _HOUR, time)
+        if self._day:
+            return dt.datetime.combine(self._day, time)
+        return _first_after(logged - 12 * _HOUR, time) if (logged := _moment(stamp)) else None
+
+    def _set_clock(self, moment: dt.datetime, *, dates_ships: bool) -> None:
+        self._latest = moment
+        self._now = _iso(moment) if dates_ships else self._now
+        while self._undated:
+            report, time = self._undated.pop()
+            moment = _first_after(moment - 23 * _HOUR, time)
+            report["time"] = _iso(moment)
 
 
-def _has_date(sentence: Any) -> bool:
-    return bool(sentence.year if sentence.sentence_type == "ZDA" else sentence.datestamp)
+def _first_after(start: dt.datetime, time: dt.time) -> dt.datetime:
+    moment = dt.datetime.combine(start.date(), time)
+    return moment if moment >= start else moment + 24 * _HOUR
+
+
+def _tag_blocks(margin: str) -> tuple[dict[str, str], str]:
+    """NMEA 4's tags, such as `c` for the time and `s` for the station, and the rest of the text."""
+    tags: dict[str, str] = {}
+    for body, checksum in _TAG_BLOCK.findall(margin):
+        if checksum and reduce(xor, body.encode()) != int(checksum, 16):
+            raise BadSentence("This line's tag block has a wrong checksum.")
+        tags |= {
+            "g" if "G" in key else key: value
+            for key, _, value in (tag.partition(":") for tag in body.split(","))
+        }
+    return tags, _TAG_BLOCK.sub(" ", margin)
 
 
 def _moment(stamp: str | None) -> dt.datetime | None:
@@ -169,6 +222,7 @@ def _iso(moment: dt.datetime) -> str:
 def _measures(kind: str, sentence: Any) -> Record:
     """The position, null where the receiver says that it has none, and what else the sentence tells."""
     is_void = getattr(sentence, "status", None) == "V" or getattr(sentence, "gps_qual", None) == 0
+    is_void |= kind == "GNS" and set(sentence.mode_indicator) == {"N"}  # A letter for each system.
     has_fix = bool(sentence.lat and sentence.lon) and not is_void
     if has_fix and not (sentence.lat_dir in ("N", "S") and sentence.lon_dir in ("E", "W")):
         raise ValueError

@@ -10,7 +10,6 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..files.paths import stem
 from .nmea import SENTENCE
 from .table import Table
 
@@ -24,7 +23,7 @@ _DAY, _LONGEST_DELAY = 86_400, 300  # Seconds.
 
 def device_of(source: str) -> str:
     """A file's name without its date, so that a receiver's daily files make one track."""
-    return _DATE.sub("", stem(Path(source))).strip("-_. ") or "GPS"
+    return _DATE.sub("", Path(source).stem).strip("-_. ") or "GPS"
 
 
 class _Log(NamedTuple):

@@ -5,8 +5,9 @@ from __future__ import annotations
 import datetime as dt
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import takewhile
+from collections.abc import Iterator
+from itertools import compress, takewhile
+from operator import itemgetter
 
 import numpy as np
 import pandas as pd
@@ -14,18 +15,20 @@ import pandas as pd
 from ...model.errors import InputError, listed, warn
 from ...schema.cells import first_values
 from ...schema.origin import Origin, describe_lines
-from .log_lines import content_lines, is_table
+from .log_lines import content_lines, is_table, refuse_other_logs
 from .nmea import AIS, AIS_TYPES, LEAST_FIELDS, NMEA, SENTENCE, Sentences, is_sentence
 from .nmea_devices import device_of, unit_ids
 from .records import Record, frame_of
-from .table import BadSentence, Request, Table
-
-_RESAVED = re.compile(r'[$!][A-Z]{2}([A-Z]{3})"?([;\t])(?:[^;\t]*\2){4}.*\*[0-9A-F]{2}')
+from .table import BadSentence, Request, Source, Table
 
 
-def is_log(lines: Sequence[str]) -> bool:
+def is_asked_for(source: Source, request: Request) -> bool:
+    return (request.layer or "").upper() in (AIS, NMEA) and any(map(is_sentence, source.lines))
+
+
+def is_log(source: Source, request: Request) -> bool:
     """Whether the first lines are sentences, and not a table that has a column of them."""
-    lines = content_lines(lines)
+    lines = [] if request.columns else content_lines(source.lines)
     sentences = [found for line in lines if (found := SENTENCE.search(line))]
     if not any(found[1][2:] in (*AIS_TYPES, *LEAST_FIELDS, "GSV") for found in sentences):
         return False
@@ -33,19 +36,6 @@ def is_log(lines: Sequence[str]) -> bool:
     are_many = len(sentences) * 2 >= len(lines) or any(found[2] for found in sentences)
     before = [*takewhile(lambda line: not is_sentence(line), lines)]
     return are_many and not is_table(before, SENTENCE.sub(" ", sentences[0].string))
-
-
-def refuse_resaved(lines: Sequence[str], source: str) -> None:
-    """A spreadsheet also drops zeros and quotes values, so putting the commas back would not mend it."""
-    lines = content_lines(lines)[:50]
-    found = [found for line in lines if (found := _RESAVED.search(line))]
-    if len(found) * 2 > len(lines):
-        is_ais = any(each[1] in AIS_TYPES for each in found)
-        raise InputError(
-            f"{source} is {'a raw AIS' if is_ais else 'an NMEA 0183'} log with "
-            f"{'semicolons' if found[0][2] == ';' else 'tabs'} in place of its commas, as a spreadsheet saves it. "
-            "Read the log as the receiver wrote it."
-        )
 
 
 def warn_of_sentences(frame: pd.DataFrame, source: str) -> None:
@@ -62,83 +52,86 @@ def warn_of_sentences(frame: pd.DataFrame, source: str) -> None:
             return
 
 
-def read_sentences(lines: Iterable[str], request: Request, source: str) -> Table:
-    """A log's fixes. The track of a receiver that the lines do not name is the file."""
-    device = device_of(source) if request.feed else "GPS"
-    units = unit_ids(lines := list(lines))
-    sentences = Sentences(device, request.layer, day=request.day, units=set(units))
-    fixes, bad = [], []
-    for number, line in enumerate(lines, 1):
-        try:
-            fixes += sentences.read(line, line_number=number)
-        except BadSentence:
-            bad.append(number)
-    fixes += sentences.finish()
-    ships, own = ([fix for fix in fixes if key in fix] for key in ("mmsi", "device"))
-    positions, own = len(own), [fix for fix in own if "course" in fix] or own
+def read_sentences(log: Source, request: Request) -> Iterator[Table]:
+    """A log's reports. The track of a receiver that the lines do not name is the file."""
+    source, device = log.name, device_of(log.name) if request.feed else "GPS"
+    refuse_other_logs(log.lines, source)
+    with log.open_text(
+        errors="replace"
+    ) as stream:  # A receiver mixes binary messages and noise with its sentences.
+        lines = list(stream)
+    units = unit_ids(lines)
+    ships, own = _reports(
+        lines, Sentences(device, request.layer, day=request.day, units=set(units)), request, source
+    )
     format, records = (AIS, ships) if len(ships) > len(own) else (NMEA, own)
-    notes = list(_left_out(bad, sentences.unfinished, source))
-    if not records:
-        raise InputError(
-            " ".join(
-                [f"{source} has no NMEA position (RMC, GGA, GNS or GLL) and no AIS position report.", *notes]
-            )
-            + " If it is not UTF-8 text, pass encoding=."
-        )
-    if positions > len(own):
-        notes.append(
-            f"Left out {positions - len(own):,} positions of {source} from before its first RMC sentence."
-        )
-    if format == NMEA and sentences.without_rmc:
-        notes.append(
-            f"Left out the positions of {listed(sentences.without_rmc, 5)} in {source}, which send no RMC "
-            "sentence as the others do. Put their lines in a file of their own."
-        )
     if ships and own:
-        notes.append(
-            f"{source} holds {len(ships):,} AIS reports and {len(own):,} fixes of its own receiver. "
+        request.warn(
+            f"{source} holds {len(ships):,} AIS reports and {len(own):,} of its own receiver. "
             f"It is read as {format}. Choose with layer='AIS' or layer='NMEA'."
         )
-    origin = Origin([source], "line", np.array([fix.pop("line_number") for fix in records]))
-    doubts = {}
-    hints = {}
-    if format == AIS and request.feed and (epoch := _unchanging_number(records)):
-        hints["time"] = "time"
-        doubts["time"] = (
-            f"Every report in {source} has {epoch} beside it, which is read as its time. "
-            "If that is a receiver's id, pass time=False and every=; if not, time='time'."
-        )
-    if format == AIS and request.day:
+    origin = Origin([source], "line", np.array([report.pop("line_number") for report in records], np.int64))
+    if format == NMEA:
+        records, origin = _of_receivers(records, origin, device, request)
+    elif request.day:
         _add_dates(records, request.day)
-    elif format == NMEA:
-        records, origin = _of_receivers(records, origin, device, notes)
-        devices = list(dict.fromkeys(record["device"] for record in records))
-        # As a clock does in a log that was played back fast.
-        only_rise = units and units[0][:3] == units[-1][:3] < "2" and units == sorted(units)
-        if len(devices) > 1 and (re.search("[ :]", devices[0]) or only_rise):
-            hints["track_id"] = "device"
-            doubts["track_id"] = (
-                f"The words beside the sentences in {source} make {len(devices):,} tracks: {listed(devices, 3)}. "
-                "If they are devices, pass track_id='device'; if not, track_id=False."
-            )
-        if "T" not in records[0]["time"]:
-            doubts["start"] = (
-                f"{source} has times of day and no date, which only RMC and ZDA sentences give. "
-                "Pass the day in UTC, such as start='2024-05-23'."
-            )
-    for note in notes:
-        request.warn(note)
+    doubts = (
+        _doubts_of_receivers(records, units, source) if format == NMEA else _doubts_of_ships(records, source)
+    )
+    hints = {
+        option: field for option, field in (("track_id", "device"), ("time", "time")) if option in doubts
+    }
     frame = frame_of(records, request, origin)
     if format == AIS and request.feed:
         frame = frame.dropna(axis="columns", how="all")
-    return Table(frame, origin, "NMEA 0183" if format == NMEA else AIS, hints=hints, doubts=doubts)
+    yield Table(frame, origin, "NMEA 0183" if format == NMEA else AIS, hints=hints, doubts=doubts)
 
 
-def _unchanging_number(reports: list[Record]) -> str | None:
-    """The one epoch of all the reports, though a ship reports twice."""
+def _reports(
+    lines: list[str], sentences: Sentences, request: Request, source: str
+) -> tuple[list[Record], list[Record]]:
+    """Those of ships, and those of receivers."""
+    reports, bad = [], []
+    for number, line in enumerate(lines, 1):
+        try:
+            reports += sentences.read(line, line_number=number)
+        except BadSentence:
+            bad.append(number)
+    reports = sorted(reports + sentences.finish(), key=itemgetter("line_number"))
+    notes = list(_left_out(bad, sentences.unfinished, source))
+    if not reports:
+        problem = f"{source} has no NMEA position (RMC, GGA, GNS or GLL) and no AIS position report."
+        raise InputError(" ".join([problem, *notes, "If it is not UTF-8 text, pass encoding=."]))
+    for note in notes:
+        request.warn(note)
+    return [each for each in reports if "mmsi" in each], [each for each in reports if "device" in each]
+
+
+def _doubts_of_receivers(records: list[Record], units: list[str], source: str) -> dict[str, str]:
+    doubts, devices = {}, list(dict.fromkeys(record["device"] for record in records))
+    # As a clock does in a log that was played back fast.
+    only_rise = units and units[0][:3] == units[-1][:3] < "2" and units == sorted(units)
+    if len(devices) > 1 and (re.search("[ :]", devices[0]) or only_rise):
+        doubts["track_id"] = (
+            f"The words beside the sentences in {source} make {len(devices):,} tracks: {listed(devices, 3)}. "
+            "If they are devices, pass track_id='device'; if not, track_id=False."
+        )
+    if "T" not in records[0]["time"]:
+        doubts["start"] = (
+            f"{source} has times of day and no date, which only RMC and ZDA sentences give. "
+            "Pass the day in UTC, such as start='2024-05-23'."
+        )
+    return doubts
+
+
+def _doubts_of_ships(reports: list[Record], source: str) -> dict[str, str]:
     time, *others = {report.get("time", "") for report in reports}
-    repeats = len({report["mmsi"] for report in reports}) < len(reports)
-    return time if repeats and not others and time.isdecimal() else None
+    if others or not time.isdecimal() or len({report["mmsi"] for report in reports}) == len(reports):
+        return {}
+    return {
+        "time": f"Every report in {source} has {time} beside it, which is read as its time. "
+        "If that is a receiver's id, pass time=False and every=; if not, time='time'."
+    }
 
 
 def _add_dates(reports: list[Record], day: dt.date) -> None:
@@ -158,7 +151,7 @@ def _left_out(bad: list[int], unfinished: int, source: str) -> Iterator[str]:
 
 
 def _of_receivers(
-    records: list[Record], origin: Origin, device: str, notes: list[str]
+    records: list[Record], origin: Origin, device: str, request: Request
 ) -> tuple[list[Record], Origin]:
     """Without the rows from before the first fix, whose dates are those of a clock that is not yet set."""
     labels = Counter(record["device"] for record in records)
@@ -168,12 +161,16 @@ def _of_receivers(
     if is_counter or labels[device] * 2 > len(records):  # What stands beside the sentences is no name.
         for record in records:
             record["device"] = device
+        if len(labels) > 1:  # So sentences of one instant were taken for those of two receivers.
+            with_rmc = {record["time"] for record in records if "course" in record}
+            keep = np.array(["course" in record or record["time"] not in with_rmc for record in records])
+            records, origin = list(compress(records, keep)), origin.take(keep)
     void = np.array([record["lon"] is None for record in records])
     early = np.arange(len(records)) < void.argmin()
     if early.any():
-        notes.append(f"Left out {origin.describe(early)} from before the receiver's first fix.")
+        request.warn(f"Left out {origin.describe(early)} from before the receiver's first fix.")
     if (void & ~early).any():
-        notes.append(
+        request.warn(
             f"The receiver had no fix in {origin.describe(void & ~early)}. The geometry is null there."
         )
     return records[int(early.sum()) :], origin.take(~early)

@@ -13,7 +13,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-from geopandas.array import GeometryDtype, from_wkb, to_wkb
+import pyproj
+import shapely
+from geopandas.array import GeometryDtype, from_shapely, from_wkb, to_wkb
 
 from ...model.columns import column_of, to_python
 from ...model.errors import InputError
@@ -21,8 +23,11 @@ from ...model.fields import TEXT
 from ...schema.coordinates import crs_of, wgs84
 from ...schema.origin import Origin
 from .arrow import column_from_arrow, object_column
-from .table import METADATA_KEY, Request, Table, restore_definition
+from .table import METADATA_KEY, Request, Source, Table, restore_definition
 from .text_types import typed
+
+_SPHERE = pyproj.Geod(ellps="sphere")
+_LONGEST_EDGE = 5_000  # Metres. At 60 degrees north it strays from its arc by less than one.
 
 
 def row_group_runs(path: Path, rows: int) -> list[range | None]:
@@ -47,13 +52,14 @@ def _is_wkb(geo: Mapping[str, Any]) -> bool:
     return all(column["encoding"] == "WKB" for column in geo.get("columns", {}).values())
 
 
-def read_parquet(path: Path, request: Request) -> Iterator[Table]:
+def read_parquet(source: Source, request: Request) -> Iterator[Table]:
+    path = source.path
     with pq.ParquetFile(path) as file:
         metadata = file.schema_arrow.metadata or {}
         saved = json.loads(metadata.get(METADATA_KEY.encode(), "null"))
-        geo = json.loads(metadata.get(b"geo", "{}"))
+        geo = json.loads(metadata.get(b"geo", "{}")) or _native_geometry(file)
         if not _is_wkb(geo):
-            frame = gpd.read_parquet(path)
+            frame = _with_edges(gpd.read_parquet(path), geo)
             yield Table(frame.reset_index(drop=frame.index.name is None), Origin([path.name]), "Parquet")
             return
         groups = request.row_groups or range(file.num_row_groups)
@@ -94,10 +100,53 @@ def _frame(
             np.asarray(table[name]), crs=_crs(shape, saved and saved.get("crs", {}).get(name))
         )
     frame = pd.DataFrame(columns, index=pd.RangeIndex(len(table)))
-    frame = gpd.GeoDataFrame(frame, geometry=geo["primary_column"]) if shapes else frame
+    frame = _with_edges(gpd.GeoDataFrame(frame, geometry=geo["primary_column"]), geo) if shapes else frame
     if saved:
         restore_definition(frame, saved, path.name)
     return frame
+
+
+def _native_geometry(file: pq.ParquetFile) -> dict[str, Any]:
+    """Parquet's own GEOMETRY and GEOGRAPHY columns, described as GeoParquet would describe them."""
+    columns = {}
+    for column in file.schema:
+        logical = json.loads(column.logical_type.to_json())
+        if logical["Type"] in ("Geometry", "Geography"):
+            scheme, _, name = (crs := logical.get("crs") or "EPSG:4326").partition(":")
+            crs = file.metadata.metadata[name.encode()].decode() if scheme == "projjson" else crs
+            columns[column.path] = {
+                "encoding": "WKB",
+                "crs": f"EPSG:{name}" if scheme == "srid" else crs,
+                "edges": "planar" if logical["Type"] == "Geometry" else "spherical",
+            }
+    return {"columns": columns, "primary_column": next(iter(columns))} if columns else {}
+
+
+def _with_edges(frame: gpd.GeoDataFrame, geo: Mapping[str, Any]) -> gpd.GeoDataFrame:
+    for name, shape in geo["columns"].items():
+        if shape.get("edges", "planar") != "planar":
+            shapes = frame[name].array
+            frame[name] = from_shapely([_on_the_sphere(each) for each in np.asarray(shapes)], crs=shapes.crs)
+    return frame
+
+
+def _on_the_sphere(shape: Any) -> Any:
+    """The shape with vertices along its great circles, so close that straight edges between them will do."""
+    if shape is None or shape.is_empty or shapely.get_dimensions(shape) == 0:
+        return shape
+    if isinstance(shape, shapely.geometry.base.BaseMultipartGeometry):
+        return type(shape)([_on_the_sphere(part) for part in shape.geoms])
+    if isinstance(shape, shapely.Polygon):
+        return shapely.Polygon(
+            _on_the_sphere(shape.exterior), [_on_the_sphere(hole) for hole in shape.interiors]
+        )
+    xy = shapely.get_coordinates(shape)
+    bearings, _, metres = _SPHERE.inv(*xy[:-1].T, *xy[1:].T)
+    parts = (metres // _LONGEST_EDGE).astype(np.int64) + 1
+    edge = np.repeat(np.arange(len(parts)), parts)
+    share = (np.arange(len(edge)) - (np.cumsum(parts) - parts)[edge]) / parts[edge]
+    between = np.column_stack(_SPHERE.fwd(*xy[edge].T, bearings[edge], metres[edge] * share)[:2])
+    return type(shape)(np.vstack([np.where(share[:, None] > 0, between, xy[edge]), xy[-1:]]))
 
 
 def _crs(shape: Mapping[str, Any], spelling: str | None) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -19,6 +20,7 @@ from .table import Request, check_width
 from .text_types import typed
 
 Record = dict[str, Any]
+MAX_EMPTY_CELLS = 5_000_000
 
 
 def too_deep(source: str) -> InputError:
@@ -67,6 +69,12 @@ def frame_of(
         if not record.keys() <= names.keys():
             names |= dict.fromkeys(record)
             check_width(len(names), origin.files[0])
+    cells = len(records) * len(names)
+    if cells > MAX_EMPTY_CELLS and cells > 100 * sum(map(len, records)):
+        raise InputError(
+            f"{origin.files[0]} has {len(names):,} different keys, and each record has few of them. The limit is "
+            f"{MAX_EMPTY_CELLS:,} cells in a table that is 99% empty. Write such keys as the values of one field."
+        )
     values = {name: [record.get(name) for record in records] for name in names}
     # A null in place of a nested object is no field of its own.
     parents = {name.rpartition(".")[0] for name in names}
@@ -79,6 +87,27 @@ def frame_of(
         for name, held in values.items()
     }
     return pd.DataFrame(columns, index=pd.RangeIndex(len(records)))
+
+
+def named_apart(tracks: Iterable[tuple[str, list[Record]]], time: str) -> list[Record]:
+    """The tracks' points, each with its track's `name`. Namesakes that are out at the same time get a number."""
+    tracks = list(tracks)
+    counts = Counter(name for name, _ in tracks)
+    spans: dict[str, list[tuple[Any, Any]]] = {}
+    for name, points in tracks:
+        own, number = name, 1
+        if counts[name] > 1:
+            times = pd.to_datetime(
+                [each.get(time) for each in points], utc=True, format="ISO8601", errors="coerce"
+            )
+            first, last = times.min(), times.max()
+            while any(start < last and first < end for start, end in spans.get(own, ())):
+                number += 1
+                own = f"{name} ({number})"
+            spans.setdefault(own, []).append((first, last))
+        for point in points:
+            point["name"] = own
+    return [point for _, points in tracks for point in points]
 
 
 def quotes_numbers(record: Record) -> bool:

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import datetime as dt
 import importlib
+import io
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from pathlib import Path
+from typing import IO, Any, TextIO
 
 import pandas as pd
 import pyarrow as pa
@@ -18,6 +21,10 @@ from ...schema.origin import Origin
 METADATA_KEY = "geoevent_nb"
 FORMAT_VERSION = 1
 MAX_COLUMNS = 5_000
+# An archive may unpack to this many times its size, and always to the floor. Real feeds stay under 50.
+MAX_UNPACK_RATIO = 200
+UNPACK_FLOOR = 256 * 2**20
+_HEAD = 2**16
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,6 +79,50 @@ class Table:
     declared_text: Collection[str] = ()  # Columns that stay text, whatever they look like.
 
 
+@dataclass(frozen=True)
+class Source:
+    """A file, or a server's answer, which has a `body` and only a name for its `path`."""
+
+    path: Path
+    encoding: str = "utf-8"
+    body: bytes | None = None
+
+    @property
+    def name(self) -> str:
+        return self.path.name
+
+    @property
+    def suffix(self) -> str:
+        return self.path.suffix.lower()
+
+    def open(self) -> IO[bytes]:
+        return self.path.open("rb") if self.body is None else io.BytesIO(self.body)
+
+    def read(self) -> bytes:
+        return self.path.read_bytes() if self.body is None else self.body
+
+    def open_text(self, **options: Any) -> TextIO:
+        return io.TextIOWrapper(
+            self.open(), "utf-8-sig" if self.encoding == "utf-8" else self.encoding, **options
+        )
+
+    @cached_property
+    def head(self) -> bytes:
+        """The first bytes, by which a format is known."""
+        with self.open() as file:
+            return file.read(_HEAD)
+
+    @cached_property
+    def lines(self) -> list[str]:
+        """The first lines."""
+        return self.head.decode(self.encoding, errors="replace").removeprefix("\ufeff").splitlines()
+
+    @cached_property
+    def start(self) -> str:
+        """The first text, in lower case and without its spaces."""
+        return "".join("\n".join(self.lines)[:1000].split()).lower()
+
+
 class BadSentence(InputError):
     """One line of NMEA or AIS is damaged. The lines after it can still be read."""
 
@@ -123,3 +174,12 @@ def choose_layer(
 def check_width(columns: int, source: str) -> None:
     if columns > MAX_COLUMNS:
         raise InputError(f"{source} has more than {MAX_COLUMNS:,} columns, which is the limit. Export fewer.")
+
+
+def check_unpacked(size: int, path: Path) -> None:
+    limit = max(UNPACK_FLOOR, MAX_UNPACK_RATIO * path.stat().st_size)
+    if size > limit:
+        raise InputError(
+            f"{path.name} unpacks to more than {limit // 2**20:,} MB. The limit is {MAX_UNPACK_RATIO} times an "
+            f"archive's size, or {UNPACK_FLOOR // 2**20} MB if that is more. If you trust it, unpack it yourself."
+        )

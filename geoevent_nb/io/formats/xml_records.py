@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -19,11 +20,12 @@ from ...schema.names import (
 )
 from ...schema.origin import Origin, quoted
 from ...schema.shapes import notation
+from .kml import read_kml_tracks
 from .outer_fields import with_outer_fields
 from .records import Record, frame_of
-from .table import Request, Table, check_width, choose_layer
+from .table import Request, Source, Table, check_width, choose_layer
 from .whole_polls import check_one_page, check_succeeded
-from .xml_text import TEXT, as_list
+from .xml_text import TEXT, as_list, parse_xml
 
 _EXPORT_PARTS = {"geoEventServices", "geoEventDefinitions"}
 _ERRORS = {"error", "errors", "exception", "fault", "exceptionreport", "errorcondition", "errormessage"}
@@ -73,7 +75,23 @@ class _Element:
             yield from child.below()
 
 
-def read_xml_records(document: Record, request: Request, source: str) -> Table:
+def is_web_page(source: Source, request: Request) -> bool:
+    return re.match(r"(<\?xml[^>]*>|<!--.*?-->)?<(!doctypehtml|html)", source.start) is not None
+
+
+def is_xml(source: Source, request: Request) -> bool:
+    # Some stock and logger files have headings such as <DATE>,<TIME>.
+    has_elements = re.match(r"<[^\W\d]", source.start) and re.search(rb"</|/>|><", source.head)
+    return source.start.startswith(("<?", "<!")) or bool(has_elements)
+
+
+def read_xml(source: Source, request: Request) -> Iterator[Table]:
+    document = parse_xml(source.read(), request.encoding, source.name)
+    tracks = read_kml_tracks(document, request, source.name) if "kml" in document else None
+    yield tracks or _from_document(document, request, source.name)
+
+
+def _from_document(document: Record, request: Request, source: str) -> Table:
     if "Workbook" in document:
         raise InputError(f"{source} is a spreadsheet in Excel's XML of 2003. Save it as .xlsx.")
     if "template" in document and not _EXPORT_PARTS.isdisjoint(document["template"] or ()):

@@ -11,6 +11,10 @@ GSV = sentence("GPGSV,1,1,01,01,40,083,46")
 SHIP = (211000001, 0, 10.5, 50.5)
 
 
+def tagged(tags, line):
+    return f"\\{sentence(tags)[1:]}\\{line}"
+
+
 @pytest.fixture
 def read(tmp_path):
     return lambda *lines, name="van.nmea", **options: ge.read_feed(
@@ -102,7 +106,7 @@ def test_gga_alone_needs_a_date(read):
         "2024-05-23 08:00:00 HOST {}",
         "Thu May 23 08:00:00 2024 {}",
         "{},d-095,S1522,t040740.00,r003669945,1716451200",
-        "\\g:1-1-1234567890,s:pier,c:1716451200*3F\\{}",
+        tagged("g:1-1-1234567890,s:pier,c:1716451200", "{}"),
         "$PGHP,1,2024,5,23,8,0,0,0,219,,2190047,1,4A*12\n{}",
         "2024-05-23 08:00:00\n{}",
     ],
@@ -128,7 +132,7 @@ def test_a_report_in_two_parts_has_the_time_of_its_first(read):
     first, second = (
         "!" + sentence(f"AIVDM,2,{n},3,A,{part},0")[1:] for n, part in ((1, payload[:9]), (2, payload[9:]))
     )
-    assert fixes(read(f"\\c:{EIGHT}*00\\{first}", second)) == [SHIP]
+    assert fixes(read(tagged(f"c:{EIGHT}", first), second)) == [SHIP]
     with pytest.warns(ge.GeoEventWarning) as caught:
         assert len(read(second, *ais(), ais()[0].replace(",A,", ",B,"), first, every="1s")) == 1
     assert "lines 1, 3" in str(caught[0].message) and "1 AIS message" in str(caught[1].message)
@@ -197,7 +201,7 @@ def test_sentences_inside_json(read):
 @pytest.mark.parametrize(("line", "format"), [(ais()[0], "AIS"), (rmc(), "NMEA")])
 @pytest.mark.parametrize("name", ["a.csv", "a.nmea"])
 def test_a_log_that_a_spreadsheet_saved_again(read, name, line, format, separator, word):
-    with pytest.raises(ge.GeoEventError, match=f"{format}.* log with {word} in place of its commas"):
+    with pytest.raises(ge.GeoEventError, match=f"{format}.* log with.* {word}.* in place of its commas"):
         read(f"{ISO},{line}".replace(",", separator), name=name)
 
 
@@ -221,8 +225,7 @@ def test_gga_takes_its_day_from_a_stamp_far_from_utc(read):
 
 def test_a_device_that_sends_no_rmc_beside_one_that_does(read):
     lines = [line for clock in ("080000", "080001") for line in (f"van,{rmc(clock)}", f"bus,{gga(clock)}")]
-    with pytest.warns(ge.GeoEventWarning, match="positions of 'bus'.*no RMC"):
-        assert len(read(*lines)) == 2
+    assert read(*lines)["device"].tolist() == ["van", "bus"] * 2
 
 
 @pytest.mark.parametrize(
@@ -277,3 +280,67 @@ def test_a_number_that_never_changes_beside_ais_is_doubted(read):
     with pytest.warns(ge.GeoEventWarning, match="1234567890.*time=False and every="):
         read(*lines)
     assert len(set(read(*lines, time=False, every="1s")["received_time"])) == 2
+
+
+def seconds(feed):
+    return [fix[1] for fix in fixes(feed)]
+
+
+def test_a_row_for_each_instant(read):
+    assert seconds(read(*(rmc(f"08000{n}", talker=talker) for n in range(2) for talker in ("GP", "GA")))) == [
+        0,
+        1,
+    ]
+    fast = [[gga(f"08000{n / 10:.1f}"), *[rmc(f"08000{n // 10}.0")] * (n % 10 == 0)] for n in range(5, 30)]
+    for step in (1, -1):
+        feed = read(*(line for lines in fast for line in lines[::step]))
+        assert seconds(feed) == [n / 10 for n in range(5, 30)] and feed["speed"].count() == 2
+    numbered = (kind(f"08000{n}") for n in range(3) for kind in (gga, rmc))
+    assert seconds(read(*(f"{n} {line}" for n, line in enumerate(numbered)))) == [0, 1, 2]
+
+
+def test_gns_with_no_fix(read):
+    lines = [
+        sentence(f"GNGNS,08000{n},5030.0,N,01030.0,E,{mode},08,0.9,5,4,,")
+        for n, mode in enumerate(["AN", "NN"])
+    ]
+    with pytest.warns(ge.GeoEventWarning, match="no fix in 1 row"):
+        assert read(*lines, start="2024-05-23").geometry.isna().tolist() == [False, True]
+
+
+@pytest.mark.parametrize("dating", [sentence("GPZDA,000000,24,05,2024,00,00"), rmc("000000", date="240524")])
+@pytest.mark.parametrize("count", [1, 40])
+def test_the_first_date_comes_after_midnight(read, dating, count):
+    feed = read(*(gga(f"2359{n:02}") for n in range(60 - count, 60)), dating)
+    assert seconds(feed)[:count] == list(range(57600 - count, 57600))
+
+
+def test_a_receiver_with_no_fix_dates_no_ship(read):
+    with pytest.raises(ge.GeoEventError, match="every"):
+        read(rmc("000001", ",", ",", "V", "060180"), *ais(), layer="AIS")
+
+
+def test_a_tag_block_with_a_wrong_checksum(read):
+    good = tagged(f"c:{EIGHT}", *ais())
+    with pytest.warns(ge.GeoEventWarning, match=r"1 row \(line 2.*checksum"):
+        assert fixes(read(good, good.replace("c:17", "c:18"))) == [SHIP]
+
+
+@pytest.mark.parametrize("tags", ["g:{part}-2-{number}", "g:{part}-2-7,s:st{number}", "s:st{number}"])
+def test_two_stations_messages_in_parts(read, tags):
+    ships = {
+        1: ais(211000001, 5, shipname="ALMA", destination="KIEL"),
+        2: ais(211000002, 5, shipname="BO", destination="OSLO" * 5),
+    }
+    lines = [tagged(tags.format(part=part, number=n), ships[n][part - 1]) for part in (1, 2) for n in (1, 2)]
+    feed = read(*lines, *ais(211000001), *ais(211000002), every="1s")
+    assert feed[["shipname", "destination"]].values.tolist() == [["ALMA", "KIEL"], ["BO", "OSLO" * 5]]
+
+
+@pytest.mark.parametrize("kind", [57, 66, 78, 70, 201])
+def test_a_ships_type_is_as_it_was_sent(read, kind):
+    bits = f"{5:06b}00{211000001:030b}".ljust(232, "0") + f"{kind:08b}".ljust(194, "0")
+    sixes = [int(bits[at : at + 6], 2) for at in range(0, len(bits), 6)]
+    payload = "".join(chr(six + 48 + 8 * (six > 39)) for six in sixes)
+    static = "!" + sentence(f"AIVDM,1,1,,A,{payload},2")[1:]
+    assert values(read(static, *ais(), every="1s")["ship_type"]) == [kind]

@@ -1,20 +1,46 @@
-"""The tracks in KML, as fixes. GDAL makes a line of each, and loses its times."""
+"""KML. GDAL reads its placemarks, but would make a line of each track and lose its times."""
 
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ...model.errors import InputError
-from ...schema.origin import Origin
-from ..files.paths import stem
-from .records import Record, frame_of
-from .table import Request, Table
-from .xml_text import as_list
+import pandas as pd
 
-HAS_TRACK = re.compile(rb"<(\w+:)?Track[\s>]")
+from ...model.errors import InputError, counted
+from ...schema.origin import Origin
+from .gdal import read_gdal
+from .records import Record, frame_of, named_apart
+from .table import Request, Source, Table
+from .xml_text import as_list, parse_xml
+
+_OVERLAYS = "LIBKML_READ_GROUND_OVERLAY"
+
+
+def read_kml(source: Source, request: Request) -> list[Table]:
+    import pyogrio
+
+    body = source.read()
+    has_tracks = (request.feed or request.poll) and re.search(rb"<(\w+:)?Track[\s>]", body)
+    if has_tracks and (
+        tracks := read_kml_tracks(parse_xml(body, request.encoding, source.name), request, source.name)
+    ):
+        return [tracks]
+    if overlays := len(re.findall(rb"<(?:\w+:)?GroundOverlay[\s>]", body)):
+        request.warn(
+            f"Left out {counted(overlays, 'ground overlay')} of {source.name}. Only placemarks are read."
+        )
+    if not re.search(rb"<(\w+:)?Placemark[\s>]", body) and b"NetworkLink" in body:
+        return [Table(pd.DataFrame(), Origin.numbered(source.name, "feature", 0), "KML")]
+    before = pyogrio.get_gdal_config_option(_OVERLAYS)
+    pyogrio.set_gdal_config_options({_OVERLAYS: False})
+    try:
+        return list(read_gdal(source, request))
+    finally:
+        pyogrio.set_gdal_config_options({_OVERLAYS: before})
 
 
 def read_kml_tracks(document: Record, request: Request, source: str) -> Table | None:
@@ -27,15 +53,14 @@ def read_kml_tracks(document: Record, request: Request, source: str) -> Table | 
     points = [(folders, track) for folders, each in chosen or every if (track := _point_as_track(each))]
     if wanted in ("track", "point"):
         placemarks, points = placemarks if wanted == "track" else points, []
-    records: list[Record] = []
     in_folders = len({folders for folders, _ in placemarks}) > 1
-    homes: dict[str, set[tuple[str, ...]]] = {}
+    tracks = []
     for number, (folders, placemark) in enumerate(placemarks, 1):
-        name = placemark.get("name") or stem(Path(source)) + (f" {number}" if number > 1 else "")
-        homes.setdefault(name, set()).add(folders)
+        name = placemark.get("name") or Path(source).stem + (f" {number}" if number > 1 else "")
         shared = {"name": name} | ({"folder": folders[-1]} if in_folders else {}) | _extended_data(placemark)
-        for track in _tracks(placemark):
-            records += _fixes(track, shared, f"The track {name!r} in {source}")
+        parts = (_fixes(track, shared, f"The track {name!r} in {source}") for track in _tracks(placemark))
+        tracks.append((name, [fix for part in parts for fix in part]))
+    records = named_apart(tracks, "when")
     if not records:
         return None
     # A track often has a placemark at each end, which only repeats a fix.
@@ -48,7 +73,8 @@ def read_kml_tracks(document: Record, request: Request, source: str) -> Table | 
         )
     origin = Origin.numbered(source, "point", len(records))
     doubts = {}
-    if repeated := [name for name, folders in homes.items() if len(folders) > 1]:
+    homes = Counter(name for name, _ in {(fix["name"], fix.get("folder")) for fix in records})
+    if repeated := [name for name, count in homes.items() if count > 1]:
         doubts["track_id"] = (
             f"{source} has a track called {repeated[0]!r} in several folders, and they are read as one. "
             "If each folder is a track, pass track_id='folder'; if not, track_id='name'."

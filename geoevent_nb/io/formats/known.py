@@ -1,0 +1,101 @@
+"""The table of formats: how each is known, and what reads it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from ...model.errors import InputError
+from . import delimited, excel, gdal, gpx, gtfs_protobuf, json_text, kml, nmea_log, parquet, xml_records
+from .table import Request, Source, Table
+
+Reader = Callable[[Source, Request], Iterable[Table]]
+
+
+@dataclass(frozen=True)
+class Format:
+    """`recognises` looks at a file's first bytes, which have the last word unless the format `needs_file`.
+
+    A folder's files with `spare` suffixes may be notes or raw copies. They are read only if there are no others,
+    those with the lowest number first.
+    """
+
+    name: str
+    suffixes: str
+    read: Reader
+    recognises: Callable[[Source, Request], object] = lambda source, request: False
+    needs_file: bool = False
+    spare: int = 0
+
+
+def _starts_with(signature: bytes) -> Callable[[Source, Request], bool]:
+    return lambda source, request: source.head.startswith(signature)
+
+
+def _refusal(words: str) -> Reader:
+    def refuse(source: Source, request: Request) -> Iterable[Table]:
+        raise InputError(f"{source.name} {words}")
+
+    return refuse
+
+
+# The first that recognises the content reads it, else the one with its suffix, else CSV.
+FORMATS = (
+    Format(
+        "Parquet", ".parquet .geoparquet .pq", parquet.read_parquet, _starts_with(b"PAR1"), needs_file=True
+    ),
+    Format(
+        "GDAL",
+        ".shp .gpkg .gdb .fgb .gml .geodatabase .sqlite",
+        gdal.read_gdal,
+        _starts_with(b"SQLite format"),
+        needs_file=True,
+    ),
+    Format("GDAL", ".kml", kml.read_kml, needs_file=True),
+    Format("Excel", ".xlsx .xlsm", excel.read_excel, _starts_with(b"PK\3\4"), needs_file=True),
+    Format("GPX", ".gpx", gpx.read_gpx, gpx.is_gpx, needs_file=True),
+    Format(
+        "GTFS-Realtime", ".pb .protobuf .gtfsrt", gtfs_protobuf.read_gtfs, gtfs_protobuf.is_protobuf, spare=1
+    ),
+    Format(
+        "HTML",
+        "",
+        _refusal("is a web page, not a table. A download may have failed or asked to sign in."),
+        xml_records.is_web_page,
+    ),
+    Format("NMEA", "", nmea_log.read_sentences, nmea_log.is_asked_for),
+    Format(
+        "JSON",
+        ".json .ndjson .jsonl .geojson .geojsonl .geojsons .esrijson",
+        json_text.read_json,
+        json_text.is_json,
+    ),
+    Format("XML", ".xml", xml_records.read_xml, xml_records.is_xml, spare=3),
+    Format("JSON", "", json_text.read_json_log, json_text.is_json_log),
+    Format("NMEA", ".nmea .nma .ais .nm4", nmea_log.read_sentences, nmea_log.is_log, spare=1),
+    Format("CSV", ".csv .tsv .tab .psv", delimited.read_delimited),
+    Format("CSV", ".txt", delimited.read_delimited, spare=2),
+    Format("CSV", ".log .rec .dat .bin", delimited.read_delimited, spare=4),
+)
+_BY_SUFFIX = {suffix: format for format in FORMATS for suffix in format.suffixes.split()}
+_SAVE_AS = dict.fromkeys((".xls", ".xlsb", ".ods"), ".xlsx") | dict.fromkeys((".yaml", ".yml"), "JSON")
+_SAVE_AS |= {".dbf": "CSV, or read its .shp", ".pkl": "Parquet", ".fit": "GPX"}
+
+
+def by_suffix(path: PurePath) -> Format | None:
+    return _BY_SUFFIX.get(path.suffix.lower())
+
+
+def format_of(source: Source, request: Request) -> Format:
+    if source.suffix in _SAVE_AS:
+        raise InputError(
+            f"{source.name} is in a format that cannot be read. Save it as {_SAVE_AS[source.suffix]}."
+        )
+    named = _BY_SUFFIX.get(source.suffix, _BY_SUFFIX[".csv"])
+    possible = (each for each in FORMATS if source.body is None or not each.needs_file)
+    return (
+        named
+        if named.needs_file
+        else next((each for each in possible if each.recognises(source, request)), named)
+    )
