@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from pathlib import Path
 
 
@@ -12,9 +13,15 @@ def keep_bytecode() -> None:
     sys.pycache_prefix = os.environ["PYTHONPYCACHEPREFIX"] = str(Path(sys.prefix, "bytecode"))
 
 
+def tick_as_windows_does() -> None:
+    """Windows' clock ticks 64 times a second. Dask waits to read the same time five times, which Wine's never gives."""
+    exact = time.time
+    time.time = lambda: int(exact() * 64) / 64
+
+
 if __name__ == "__main__":
     keep_bytecode()
-    os.environ.setdefault("HYPOTHESIS_EXAMPLES", "10")  # The runs on Linux search further.
+    tick_as_windows_does()
 
     import pytest
 
