@@ -5,12 +5,16 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import geopandas as gpd
+import numpy as np
 import pandas as pd
 import pytest
 import shapely
 
 import geoevent_nb as ge
+from geoevent_nb.config.export import fence_categories, open_export
 from geoevent_nb.config.properties import WITHHELD
+from geoevent_nb.model import labels
+from tests.config.administrator import assert_rebuilt, sent
 
 FILES = Path(__file__).resolve().parents[3] / "shared" / "files"
 ROUTES, BUOYS, CAP = (
@@ -127,3 +131,51 @@ def test_the_cap_service_routes_by_definition():
     reached = {name for name in run if name != "CAP-json-out" and len(run[name])}
     assert reached == {"CAPAlert-fs-out", "CAPInfo-fs-out"}
     assert len(run["CAP-json-out", "CAPInfo"]) == 1
+
+
+def made_up_feed(definition, words):
+    """Events whose text and numbers are often those that the export's conditions look for."""
+    rng, count = np.random.default_rng(1), 40
+    times = pd.date_range("2024-05-01T08:00Z", periods=count, freq="20s")
+    columns = {
+        "Date": lambda: times,
+        "Geometry": lambda: gpd.points_from_xy(rng.uniform(0, 3, count), rng.uniform(0, 1, count), crs=4326),
+        "Boolean": lambda: rng.random(count) < 0.5,
+        "String": lambda: rng.choice([*words, "7", "12"], count),
+        **dict.fromkeys(
+            ("Short", "Integer", "Long", "Float", "Double"), lambda: rng.choice([1, 5, 12], count)
+        ),
+    }
+    fields = {field: kind for field, kind in definition.fields.items() if kind in columns}
+    frame = pd.DataFrame(
+        {field: pd.Series(columns[kind]()).astype(kind.dtype) for field, kind in fields.items()}
+    )
+    if "yr" in frame:
+        frame["yr"] += 2000
+    if track := definition.tags.get("TRACK_ID"):
+        frame[track] = frame[track].iloc[np.arange(count) % 3].array
+    labels.label(frame := frame.assign(received_time=times.as_unit("ns")), definition.replaced(fields=fields))
+    return frame
+
+
+@pytest.mark.parametrize("path", [ROUTES, BUOYS, CAP], ids=["routes", "buoys", "cap"])
+def test_each_services_sheet_rebuilds_it(path, tmp_path):
+    text = path.read_text(encoding="utf-8")
+    area = gpd.GeoDataFrame({"name": ["A"]}, geometry=[shapely.box(1, 0, 2, 1)], crs=4326)
+    fences = dict.fromkeys(fence_categories(open_export(path)) - {".*"}, area)
+    config = ge.read_config(path, geofences=fences, pass_through=True)
+    words = re.findall(r'value="(\w+)"', text)
+    definitions = config.definitions.values() or [ge.Definition(word, {"value": "String"}) for word in words]
+    for number, service in enumerate(config.services.values()):
+        played = 0
+        for definition in definitions:
+            try:
+                ge.replay(service, feed := made_up_feed(definition, words))
+            except ge.GeoEventError:  # The service is for other events.
+                continue
+            if any(sent(service, [feed])[0].values()):
+                assert_rebuilt(service, feed, folder=tmp_path / f"{number} {played}", runs_outputs=False)
+                played += 1
+            if played == 3:
+                break
+        assert played, service.name

@@ -62,6 +62,8 @@ class Blueprint:
         self._take_inputs(inputs)
         nodes = {name: self._node_step(name, node) for name, node in self.graph.nodes.items()}
         self._endings = {name: nodes.pop(name) for name, node in graph.nodes.items() if _is_output(node)}
+        self._same_inputs = self._repeated_inputs(nodes)
+        nodes = {name: step for name, step in nodes.items() if Link(name) not in self._same_inputs}
         wired = [*nodes.values(), *self._output_steps()]
         self.fence_files = self.needs.fence_files()
         self.steps = [
@@ -78,6 +80,18 @@ class Blueprint:
                 self.needs.definitions |= {
                     each.name: each for each in (self.sent[edge.target] if is_input else inputs)
                 }
+
+    def _repeated_inputs(self, steps: Mapping[str, Step]) -> dict[Link, Link]:
+        """Each branch may start with an Input of its own here. On the server, one input feeds them all."""
+        first: dict[tuple[str, ...], Link] = {}
+        own = {
+            name: step for name, step in steps.items() if not step.links and name not in self._export.nodes
+        }
+        kept = {
+            Link(name): first.setdefault(tuple(step.parameters.values()), Link(name))
+            for name, step in own.items()
+        }
+        return {link: other for link, other in kept.items() if link != other}
 
     def _entry_step(self, steps: Sequence[Step], inputs: Sequence[Definition]) -> Iterator[Step]:
         if inputs and any(ENTRY in step.links for step in steps):
@@ -198,7 +212,7 @@ class Blueprint:
         links: list[Link] = []
         for link in step.links:
             if (ending := self._endings.get(str(link.node))) is None:
-                links.append(link)
+                links.append(self._same_inputs.get(link, link))
                 continue
             links += self._rewired(ending).links
             if added := self.graph.nodes[ending.node].traits.writes:

@@ -218,3 +218,8 @@ def test_a_slip_in_carrying_it_out_shows(tmp_path):
     server = Server().carry_out(ge.build_sheet(service, VANS), tmp_path / "sheet")
     server.steps["Filter", "node"]["Conditions"] = "INSIDE ANY Yards/.*"
     assert sent(server.service(), [VANS]) != sent(service, [VANS])
+
+
+def test_branches_that_each_start_with_an_input_share_one(tmp_path):
+    service = ge.Service({test: ge.Input("Vans") | ge.Filter(test) for test in TESTS[:2]})
+    assert assert_rebuilt(service, VANS, folder=tmp_path).table["processor"].tolist().count("Input") == 1
