@@ -163,7 +163,9 @@ def test_each_services_sheet_rebuilds_it(path, tmp_path):
     text = path.read_text(encoding="utf-8")
     area = gpd.GeoDataFrame({"name": ["A"]}, geometry=[shapely.box(1, 0, 2, 1)], crs=4326)
     fences = dict.fromkeys(fence_categories(open_export(path)) - {".*"}, area)
-    config = ge.read_config(path, geofences=fences, pass_through=True)
+    # A custom processor that makes the events which the filters after it look for.
+    stand_ins = {"Route Updater": ge.FieldMapper(definition="Route-Route")} if path == ROUTES else {}
+    config = ge.read_config(path, geofences=fences, pass_through=True, stand_ins=stand_ins)
     words = re.findall(r'value="(\w+)"', text)
     definitions = config.definitions.values() or [ge.Definition(word, {"value": "String"}) for word in words]
     for number, service in enumerate(config.services.values()):

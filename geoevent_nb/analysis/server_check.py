@@ -33,7 +33,7 @@ def check_server(expectations: Sequence[Expectation], place: Path) -> Iterator[C
         )
     for output in outputs:
         own = [each for each in expectations if each.output == output]
-        if output not in files and (count := sum(len(each.events) for each in own)):
+        if output not in files and (count := sum(map(_count_certain, own))):
             yield Checked(
                 output, [f"no file's name starts with this, and {counted(count, 'event')} should come"], []
             )
@@ -41,6 +41,11 @@ def check_server(expectations: Sequence[Expectation], place: Path) -> Iterator[C
         checks = list(map(_check, own, records_in(files.get(output, []), own)))
         remarks = dict.fromkeys(line for each in checks for line in each.remarks)
         yield Checked(output, [line for each in checks for line in each.differences], list(remarks))
+
+
+def _count_certain(expectation: Expectation) -> int:
+    uncertain = set(map(tuple, expectation.uncertain))
+    return sum(tuple(event) not in uncertain for event in expectation.events)
 
 
 def _check(expectation: Expectation, records: Sequence[Record]) -> Checked:
@@ -54,9 +59,9 @@ def _check(expectation: Expectation, records: Sequence[Record]) -> Checked:
     present = {field for record in records for field in record}
     absent = [field for field in ours if records and field not in present]
     differences = [f"the server's events lack the field {field!r}" for field in absent if ours[field].any()]
-    from_timers = pd.DataFrame(expectation.from_timers, columns=expectation.compared, dtype=object)
-    ours, theirs, from_timers = (each.drop(columns=absent) for each in (ours, theirs, from_timers))
-    is_ours_firm, is_theirs_firm = (~_is_among(each, from_timers) for each in (ours, theirs))
+    uncertain = pd.DataFrame(expectation.uncertain, columns=expectation.compared, dtype=object)
+    ours, theirs, uncertain = (each.drop(columns=absent) for each in (ours, theirs, uncertain))
+    is_ours_firm, is_theirs_firm = (~_is_among(each, uncertain) for each in (ours, theirs))
     ours, theirs = (_timed(each, expectation.time) for each in (ours[is_ours_firm], theirs[is_theirs_firm]))
     # The server promises no order, so only what the events hold counts.
     ours, theirs = (each.sort_values(list(each)) for each in (ours, theirs))
@@ -64,7 +69,7 @@ def _check(expectation: Expectation, records: Sequence[Record]) -> Checked:
     differences += differing_rows(
         ours, theirs, expectation.track, old_positions=positions, wording="should be {}, and is {}"
     )
-    return Checked(expectation.output, differences, list(_remarks(expectation, bool(differences))))
+    return Checked(expectation.output, differences, list(_remarks(expectation, len(ours), bool(differences))))
 
 
 def _is_among(events: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
@@ -77,10 +82,13 @@ def _timed(events: pd.DataFrame, time: str | None) -> pd.DataFrame:
     return events if time is None else events.assign(**{CLOCK: events[time]})
 
 
-def _remarks(expectation: Expectation, differs: bool) -> Iterator[str]:
+def _remarks(expectation: Expectation, compared: int, differs: bool) -> Iterator[str]:
     if left_out := [field for field in expectation.fields if field not in expectation.compared]:
         yield f"Not compared, since the clock or a node's settings make them: {', '.join(left_out)}."
-    if expectation.from_timers:
-        yield "Events that a timer makes were left out, since the server's wall clock decides them."
+    if expectation.uncertain:
+        yield (
+            f"{counted(compared, 'event')} could be compared. The server's wall clock decides the others, through a "
+            "timer or a test of the time of day."
+        )
     if differs and expectation.paced_by:
         yield f"What {listed(expectation.paced_by)} sends depends on when events arrive. Play the feed at its own pace."

@@ -19,14 +19,14 @@ from ..runners.stepping.playback import Playback
 from ..runners.timeline import Timeline
 from ..service.chain import graph_of
 from ..service.graph import Graph
+from ..service.service import service_of
 from .cells import cells_of
+from .wall_clock import at_other_hours
 
 FILE = "expected.json"
 VERSION = 1
-_MADE_UP = {
-    "definitionName",
-    "definitionOwner",
-}  # Of an incident. The server has its own names for definitions.
+# Of an incident. The server has its own names for definitions.
+_MADE_UP = {"definitionName", "definitionOwner"}
 _TIMERS_RUN_ON = "1h"  # The server's timers do not stop when the Simulator does.
 
 
@@ -41,7 +41,8 @@ class Expectation:
     time: str | None
     events: list[list[str]]
     positions: list[int]  # Of the event in the feed that caused each.
-    from_timers: list[list[str]]  # Events that timers make. Whether they come depends on the wall clock.
+    # Whether these come depends on the wall clock: a timer makes them, or a test of the time of day lets them by.
+    uncertain: list[list[str]]
     paced_by: list[str]  # The nodes whose results depend on when events arrive.
 
 
@@ -50,9 +51,24 @@ class Expected(NamedTuple):
     batch: Batch | None  # The events as an ordinary replay sends them.
 
 
-def expected_of(service: Any, feeds: Sequence[Any]) -> Iterator[Expected]:
+def expected_of(service: Any, feeds: Sequence[Any]) -> list[Expected]:
     graph, timeline = graph_of(service), Timeline(feeds)
-    playback = Playback(service, timeline.running_until(_TIMERS_RUN_ON))
+    expected = list(_replayed(graph, timeline))
+    for variant in at_other_hours(graph):
+        others = [each.expectation for each in _replayed(variant, timeline)]
+        for ours, _ in expected:
+            alike = [each for each in others if (each.output, each.compared) == (ours.output, ours.compared)]
+            firm = {tuple(event) for each in alike for event in each.events}
+            unshared = firm.symmetric_difference(map(tuple, ours.events))
+            ours.uncertain += [
+                *map(list, sorted(unshared)),
+                *(event for each in alike for event in each.uncertain),
+            ]
+    return expected
+
+
+def _replayed(graph: Graph, timeline: Timeline) -> Iterator[Expected]:
+    playback = Playback(service_of(graph, None), timeline.running_until(_TIMERS_RUN_ON))
     definitions = graph.fresh().definitions_sent(timeline.definitions, guess=True)
     for output, links in graph.outputs.items():
         stream = playback.outputs[output]
@@ -62,11 +78,9 @@ def expected_of(service: Any, feeds: Sequence[Any]) -> Iterator[Expected]:
             columns = [_cells(batch, field) for field in expectation.compared]
             events = np.array(columns, object).reshape(len(columns), len(batch)).T
             by_timer = np.isin(places, rows.timers)
-            expectation.events, expectation.positions = (
-                events[~by_timer].tolist(),
-                batch.cause[~by_timer].tolist(),
-            )
-            expectation.from_timers = [list(each) for each in dict.fromkeys(map(tuple, events[by_timer]))]
+            expectation.events = events[~by_timer].tolist()
+            expectation.positions = batch.cause[~by_timer].tolist()
+            expectation.uncertain = [list(each) for each in dict.fromkeys(map(tuple, events[by_timer]))]
             yield Expected(expectation, batch.take(batch.clock <= timeline.end))
         if not len(rows):
             known = [each for link in links for each in definitions[link.node]] or [Definition(output, {})]

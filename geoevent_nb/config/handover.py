@@ -134,7 +134,7 @@ def _write_feed(timeline: Timeline, folder: Path, contents: Contents) -> None:
 
 def _write_expected(service: Any, feeds: Sequence[Any], folder: Path, contents: Contents) -> None:
     try:
-        expected = list(expected_of(service, feeds))
+        expected = expected_of(service, feeds)
     except GeoEventError as error:
         warn(f"The hand-over has no outputs to expect, since the service could not be replayed. {error}")
         contents.testing.append("The service could not be replayed here, so there are no outputs to expect.")
@@ -148,7 +148,9 @@ def _write_expected(service: Any, feeds: Sequence[Any], folder: Path, contents: 
             f"The {counted(len(frame), 'event')} that {expectation.output} should get: {_all(frame)}."
         )
     write_expectations([each.expectation for each in expected], folder)
-    contents.files[FILE] = "The same events, in the form that the command above compares."
+    contents.files[FILE] = (
+        "The same events, and those that a timer or another hour could add, for the command above."
+    )
     contents.testing += _testing(expected)
     contents.command = "geoevent-nb replay THIS_FOLDER --expect SERVERS_FOLDER"
 

@@ -60,9 +60,8 @@ class _Cycle(NamedTuple):
 
 
 def _every(start: str, count: int, unit: str) -> Callable[[], np.ndarray]:
-    return lambda: (
-        (np.datetime64(start, unit) + np.arange(count, dtype=np.int64)).astype("M8[ns]").view(np.int64)
-    )  # type: ignore[call-overload]
+    first = np.array(start, f"M8[{unit}]")
+    return lambda: (first + np.arange(count, dtype=np.int64)).astype("M8[ns]").view(np.int64)
 
 
 def _time_of_day(second: int) -> str:
@@ -108,8 +107,9 @@ def as_templates(test: Tree) -> Templated | None:
     if general is None or len(times) != 1 or len(parts) != 1:
         return None
     (time,), cycle, zone = times, _CYCLES[parts.pop()], "UTC"
-    if isinstance(time, Call) and time.function == "to_local" and isinstance(time.arguments[1], Literal):
-        time, zone = time.arguments[0], time.arguments[1].value
+    match time:
+        case Call("to_local", (moment, Literal(place))):
+            time, zone = moment, place
     if not (isinstance(time, Name) or time == Call("clock")):
         return None
     holds = _tried(general, cycle.moments())

@@ -141,7 +141,7 @@ class FieldMapper(BuiltIn):
 
     def _output_tags(self, definition: Definition, sources: Mapping[str, Value]) -> dict[str, str]:
         """A tag follows the first copy of its field, unless `tags` moves or removes it."""
-        first_copy = {value.field: target for target, value in reversed(sources.items())}
+        first_copy = {value.field: target for target, value in reversed(list(sources.items()))}
         tags = {tag: first_copy[field] for tag, field in definition.tags.items() if field in first_copy}
         tags = {tag: field for tag, field in tags.items() if tag not in self._untagged}
         for field in set(self._tags.values()) - sources.keys():

@@ -295,7 +295,7 @@ class Form:
 
     def labels(self) -> dict[str, str]:
         """The label for each name that a property may have in an export."""
-        labels = {}
+        labels: dict[str, str] = {}
         for part in _every_part(self.parts):
             labels |= dict.fromkeys(part.properties.split("|"), part.label)
             if isinstance(part, Rows):

@@ -88,6 +88,15 @@ class Boxes(dict):
         return {label.removeprefix(start): text for label, text in self.items() if label.startswith(start)}
 
 
+class Connector(ge.Processor):
+    def __init__(self, takes):
+        self.takes = takes
+
+    def handle(self, event):
+        if self.takes(event.definition.name):
+            yield event
+
+
 class Server:
     """What has been typed into the Manager so far."""
 
@@ -179,20 +188,16 @@ class Server:
             if "GeoEvent Definition Name" in boxes and not boxes.get("Connect from"):
                 wanted = [each for each, _ in names_in(boxes["GeoEvent Definition Name"])]
                 if title != "Input" or "Left empty" in boxes:
-                    return exported_input(name, *wanted)
+                    return exported_input(name)
                 return ge.merge(*(ge.Input(None if each == "any" else each) for each in wanted))
             form, build = by_title[title]
             return build(**form.read(boxes, replace(resources, label=name)), name=name)
 
-        def exported_input(name, wanted):
+        def exported_input(name):
             """A recording is played into one input: the first that names its definition, or else that names none."""
             label = "GeoEvent Definition Name"
             first = {boxes[label]: each for each, boxes in reversed(nodes.items()) if label in boxes}
-            others = ", ".join(f"'{each}'" for each in first)
-            test = (
-                f"$DEFINITION_NAME NOT IN ({others})" if wanted == "any" else f"$DEFINITION_NAME = '{wanted}'"
-            )
-            return ge.Filter(test if first[wanted] == name else "1 = 0")
+            return Connector(lambda given: first.get(given, first.get("any")) == name)
 
         def after(boxes, node):
             links = names_in(boxes.get("Connect from", ""))

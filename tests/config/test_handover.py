@@ -189,6 +189,14 @@ def test_a_server_that_differs(folder, write, tmp_path, capsys):
     ]
 
 
+@pytest.mark.parametrize(("at_that_hour", "status"), [([0, 1, 2, 3, 4], 0), ([3], 0), ([0, 1], 1)])
+def test_the_hour_at_which_the_file_is_played_does_not_count(at_that_hour, status, tmp_path):
+    in_the_morning = ge.Filter(ge.where("HOUR(time) = 8") | "speed < 20")
+    folder = ge.build_sheet(in_the_morning, VANS).save(tmp_path / "saved").parent
+    ge.write_feed(VANS.iloc[at_that_hour], sent := tmp_path / "output.csv", format="simulator")
+    assert main(["replay", str(folder), "--expect", str(sent)]) == status
+
+
 def test_a_file_that_is_missing_or_belongs_nowhere(folder, tmp_path, capsys):
     status, text = compared(folder, {"other": []}, as_json, tmp_path, capsys)
     assert status == 1 and "no output has this file" in text and "3 events should come" in text
@@ -206,7 +214,7 @@ def test_a_servers_files_against_a_replay_of_its_export(tmp_path, capsys):
 
 def test_a_handover_of_version_1_and_one_that_is_newer(tmp_path, capsys):
     stored = {"output": "out", "fields": {"id": "String"}, "compared": ["id"], "track": "id", "time": None}
-    stored |= {"events": [["T1"]], "positions": [0], "from_timers": [], "paced_by": []}
+    stored |= {"events": [["T1"]], "positions": [0], "uncertain": [], "paced_by": []}
     sent = recording(tmp_path, ["GPS,T1"], "out.csv")
     for version, status in ((1, 0), (2, 2)):
         (tmp_path / "expected.json").write_text(

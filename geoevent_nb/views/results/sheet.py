@@ -19,13 +19,16 @@ from .plots import ORANGE
 _CELL = "text-align:left;vertical-align:top;white-space:pre-wrap;overflow-wrap:anywhere;max-width:none;"
 _CSS = """
 body { max-width: 60rem; margin: 1.5rem auto; padding: 0 1rem; font: 15px/1.45 system-ui, sans-serif; }
-h2 { margin-top: 1.8em; }
+h1 { font-size: 1.6em; }
+h2 { margin: 1.4em 0 .4em; font-size: 1.2em; }
+a { color: inherit; white-space: nowrap; }
 table { border-collapse: collapse; margin: .5em 0; }
 td, th { padding: .15em 1.2em .15em 0; }
 .ge-steps { width: 100%; }
 .ge-steps th { padding-top: .6em; }
 .ge-steps td:first-child { width: 22em; opacity: .75; }
-.ge-diagram { overflow: auto; max-height: 32rem; }
+.ge-diagram { overflow: auto; max-height: 24rem; margin: 1em 0; }
+.ge-diagram svg { max-height: none !important; }
 pre { padding: .6em; background: #8882; overflow-x: auto; }
 """
 
@@ -38,14 +41,18 @@ def sheet_html(outline: Outline) -> Markup:
 
 def write_sheet_page(outline: Outline, graph: Graph, path: Path, contents: Contents) -> None:
     files = [(tag("a", file, href=quote(file)), holds) for file, holds in contents.files.items()]
-    body = [
-        tag("div", Markup(diagram_svg(graph)), class_="ge-diagram"),
+    body: list[object] = [
         _remarks(outline, "h2"),
+        tag("div", Markup(diagram_svg(graph)), class_="ge-diagram"),
         tag("h2", "Steps in GeoEvent Manager"),
+        tag(
+            "p",
+            "Each step has what to make, its name, and what to put in its boxes. A fingerprint is not typed.",
+        ),
         _steps(outline),
         [tag("h2", "Test it"), tag("ol", [tag("li", each) for each in contents.testing])],
         contents.command and tag("pre", contents.command),
-        files and [tag("h2", "The data in this folder"), _table(["File", "Holds"], files)],
+        [tag("h2", "The data in this folder"), _table(["File", "Holds"], files)] if files else None,
         tag("h2", "Definitions") if contents.definitions else None,
         [
             tag("details", tag("summary", tag("strong", name), f": {origin}"), _fields(definition), open="")
