@@ -168,7 +168,7 @@ def _lab(options: argparse.Namespace) -> int:
 
 def _lint(options: argparse.Namespace) -> int:
     """Report mistakes in an export's services, and with a feed the events that they affect."""
-    from .analysis.lint import Ignored, findings_of
+    from .analysis.lint import Ignored, judge
     from .service.chain import graph_of
 
     ignored = Ignored(
@@ -182,7 +182,7 @@ def _lint(options: argparse.Namespace) -> int:
     names = [str(config.services[options.service].name)] if options.service else list(config.services)
     ignored.warn_of_strangers(map(graph_of, config.services.values()))
     feeds = _feeds(config, names, options)
-    results = {name: findings_of(config.services[name], tuple(feeds[name]), ignored) for name in names}
+    results = {name: judge(config.services[name], tuple(feeds[name]), ignored.entries) for name in names}
     rows = config.unsupported.to_dict("records")
     unsupported = [row for row in rows if options.service in (None, row["service"])]
     if options.json:
@@ -194,13 +194,17 @@ def _lint(options: argparse.Namespace) -> int:
         from .views.results.saved_report import save_report
 
         save_report(options.html, Path(options.export).name, list(results.values()), unopened)
-    stops = [findings._stop for findings in results.values() if findings._stop is not None]
+    stops = [findings.stop for findings in results.values() if findings.stop is not None]
     for stop in stops:
         _say(f"error: {stop}", sys.stderr)
     # A service that did not open, or could not be played to its end, must not look like a pass.
     if unopened or stops:
         return 2
-    return int(any(findings or (options.strict and findings._unchecked) for findings in results.values()))
+    is_wrong = any(finding.fails_a_build for findings in results.values() for finding in findings)
+    is_partial = any(
+        row.fails_a_strict_build for findings in results.values() for row in findings.not_checked
+    )
+    return int(is_wrong or (options.strict and is_partial))
 
 
 def _json_report(
@@ -214,7 +218,7 @@ def _json_report(
             "code": finding.code,
             "message": finding.message,
             "positions": finding.positions,
-            "severity": finding._severity,
+            "severity": finding.severity,
             "changes": None
             if finding.changes is None
             else {
@@ -226,7 +230,7 @@ def _json_report(
         for finding in found
     ]
     unchecked = [
-        {"service": name, **row._asdict()} for name, found in results.items() for row in found._unchecked
+        {"service": name, **row._asdict()} for name, found in results.items() for row in found.not_checked
     ]
     return {
         "version": REPORT_VERSION,
@@ -241,7 +245,7 @@ def _print_report(results: dict[str, Findings], unsupported: list[dict[str, Any]
     from .analysis.words import first_few
 
     findings = [(name, finding) for name, found in results.items() for finding in found]
-    for name, finding in sorted(findings, key=lambda pair: pair[1]._rank()):
+    for name, finding in sorted(findings, key=lambda pair: pair[1].rank):
         _say(f"{name} > {finding.node}: {finding.code}\n  {finding.message}")
         if finding.positions:
             _say(f"  Events, counted from 0: {first_few(finding.positions, _POSITIONS_SHOWN)}")
@@ -249,7 +253,7 @@ def _print_report(results: dict[str, Findings], unsupported: list[dict[str, Any]
         _say(f"{row['service']} > {row['node'] or row['processor']}: not checked. {row['reason']}")
     placeholders = {(row["service"], row["node"]) for row in unsupported}
     for name, found in results.items():
-        for reason, nodes in found._by_reason().items():
+        for reason, nodes in found.by_reason().items():
             lines = [
                 f"  {node}: {', '.join(codes)}"
                 for node, codes in nodes.items()
@@ -257,7 +261,7 @@ def _print_report(results: dict[str, Findings], unsupported: list[dict[str, Any]
             ]
             if lines:
                 _say("\n".join([f"{name}: not checked. {reason}", *lines]))
-    is_partial = unsupported or any(found._unchecked for found in results.values())
+    is_partial = unsupported or any(found.not_checked for found in results.values())
     caveat = ", but not everything was checked" if is_partial else ""
     _say(f"{counted(len(findings), 'finding')} in {counted(len(results), 'service')}{caveat}.")
 

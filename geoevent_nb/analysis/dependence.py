@@ -6,12 +6,11 @@ from collections.abc import Iterable, Sequence
 
 from ..expressions.reads import DEFINITION_NAME
 from ..model.definition import STANDARD_TAGS, Definition
-from ..processors.event_joiner.processor import EventJoiner
-from ..processors.field_mapper import FieldMapper
 from ..schema.names import GENERIC_ID, track_rank
 from ..service.graph import Graph
 from ..service.node import Node
 from ..service.traits import ANY
+from .wiring import is_joiner, is_mapper
 
 
 def changed_by(node: Node) -> tuple[str, ...]:
@@ -79,10 +78,10 @@ def origins(graph: Graph, name: str, field: str) -> list[tuple[str | None, str]]
 
 def _copied_from(node: Node, field: str) -> str | None:
     traits = node.traits
-    if isinstance(node, FieldMapper):
+    if is_mapper(node):
         source: str | None = (node.settings["mapping"] or {}).get(field, field)
         return source
-    if isinstance(node, EventJoiner):
+    if is_joiner(node):
         return next(
             (field[len(side) + 1 :] for side in traits.expects if field.startswith(f"{side}_")), field
         )

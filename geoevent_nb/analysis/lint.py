@@ -1,26 +1,26 @@
-"""lint: run every rule over every node."""
+"""lint: replay a service, and run every rule over every node."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
-import numpy as np
-
 from ..model.errors import InputError, did_you_mean, listed, warn
+from ..runners.timeline import Timeline
 from ..service.chain import graph_of
 from ..service.graph import Graph
-from ..service.service import rebuilt
-from .context import Fault, RuleContext, Unchecked
-from .differences import by_output
+from .edits import Fix
+from .fault import Fault
 from .finding import EVERY_CODE, Finding, Findings, NotChecked
-from .harm import Harm
 from .positions import united
 from .rules import RULES, missing_tag
+from .trial import Trial, Unchecked
 
 
 def lint(service: Any, *feeds: Any, ignore: Iterable[str] = ()) -> Findings:
-    """Find a service's known pitfalls and, with feeds, measure their harm.
+    """Find what a service gets wrong on some feeds, and a fix for each fault that was seen to work.
 
     Parameters
     ----------
@@ -35,7 +35,8 @@ def lint(service: Any, *feeds: Any, ignore: Iterable[str] = ()) -> Findings:
     Returns
     -------
     Findings
-        A list of `Finding`, in the order of their codes. Its `unchecked` says what could not be checked.
+        A list of `Finding`, in the order of their codes. Its `fixed` has every fix applied, and its `unchecked` says
+        what could not be checked.
 
     Examples
     --------
@@ -51,18 +52,22 @@ def lint(service: Any, *feeds: Any, ignore: Iterable[str] = ()) -> Findings:
     >>> len(findings), set(findings.unchecked["node"])
     (0, {'GeoTagger'})
     """
-    ignored = Ignored(ignore)
-    ignored.warn_of_strangers([graph_of(service)])
-    return findings_of(service, feeds, ignored)
+    Ignored(ignore := _listed(ignore)).warn_of_strangers([graph_of(service)])
+    findings = judge(service, feeds, ignore)
+    for finding in findings:
+        finding.fix  # noqa: B018  A message is complete, and a layer is not asked again, once lint has returned.
+    return findings
+
+
+def _listed(entries: Any) -> list[str]:
+    return list(entries) if isinstance(entries, Iterable) and not isinstance(entries, str) else [entries]
 
 
 class Ignored:
     """What `ignore=` names."""
 
     def __init__(self, entries: Iterable[str]) -> None:
-        self.entries = (
-            list(entries) if isinstance(entries, Iterable) and not isinstance(entries, str) else [entries]
-        )
+        self.entries = _listed(entries)
         self._pairs = {self._read(entry) for entry in self.entries}
 
     @staticmethod
@@ -87,119 +92,131 @@ class Ignored:
             warn(f"There is no node {node!r} to ignore.{did_you_mean(node, known)}")
 
 
-def findings_of(service: Any, feeds: tuple[Any, ...], ignored: Ignored) -> Findings:
-    context = RuleContext(service, feeds)
-    nodes = context.graph.nodes
-    if feeds:
-        _play(context)
-    findings, unchecked, said = [], [], set()
+def judge(
+    service: Any,
+    feeds: tuple[Any, ...] | Timeline,
+    ignore: Iterable[str] = (),
+    *,
+    timeline: Timeline | None = None,
+) -> Findings:
+    """`lint`, but a finding's fix is tried only when it is asked for. Give the feeds' `timeline` if it is at hand."""
+    if isinstance(feeds, Timeline):
+        feeds, timeline = (), feeds
+    elif timeline is None and feeds:
+        timeline = Timeline(feeds)
+    return _judged(graph_of(service), timeline, Ignored(ignore), service, feeds)
+
+
+def _judged(
+    graph: Graph, timeline: Timeline | None, ignored: Ignored, service: Any, feeds: tuple[Any, ...]
+) -> Findings:
+    trial = _played(graph, timeline)
+    found: list[Finding] = []
+    unchecked: list[NotChecked] = []
     for code, rule in RULES.items():
-        for name, node in () if ignored.covers(code) else nodes.items():
+        # A pitfall that is ignored still explains its rows, so that no general finding takes its place.
+        if ignored.covers(code) and (rule.is_general or rule.severity == "cost"):
+            continue
+        for name, node in graph.nodes.items():
             try:
-                fault = rule.check(context, name, node)
+                fault = rule.check(trial, name, node)
             except Unchecked as reason:
                 unchecked.append(NotChecked(code, name, str(reason)))
                 continue
-            if fault is None or (fault.is_shared and fault.cause in said):
-                continue
-            said.add(fault.cause)
-            if not ignored.covers(code, name):
-                context.reported.add((code, name))
-                findings.append(_finding(context, code, name, fault, service, feeds))
-    unchecked += _otherwise_unchecked(context, {row.node for row in unchecked})
-    unchecked = [row for row in unchecked if not ignored.covers(row.code, row.node)]
+            if fault is not None and (fault := _news(trial, code, fault, found)) is not None:
+                found.append(Finding(code, name, fault, trial, service, feeds))
     return Findings(
-        findings,
-        unchecked=unchecked,
+        [finding for finding in found if not ignored.covers(finding.code, finding.node)],
+        unchecked=[
+            row for row in _all_unchecked(trial, unchecked, found) if not ignored.covers(row.code, row.node)
+        ],
         service=service,
         feeds=feeds,
         ignored=ignored.entries,
-        stop=context.stop,
+        stop=trial.stop,
+        find_fix=partial(_every_fix, timeline, ignored),
     )
 
 
-def _play(context: RuleContext) -> None:
+def _played(graph: Graph, timeline: Timeline | None) -> Trial:
     """A service that lacks a tag cannot be played, and that is then the finding."""
+    trial = Trial(graph, timeline)
 
     def lacks_a_tag() -> bool:
-        return any(missing_tag.removers_of(context, name) for name in context.graph.nodes)
+        return any(missing_tag.removers_of(trial, name) for name in graph.nodes)
 
     try:
-        if not lacks_a_tag():
-            context.play()
+        if timeline is not None and not lacks_a_tag():
+            trial.play()
     except InputError as error:
-        context.failure = str(error)
+        trial.failure = str(error)
         if not lacks_a_tag():
             raise
+    return trial
 
 
-def _finding(
-    context: RuleContext, code: str, name: str, fault: Fault, service: Any, feeds: tuple[Any, ...]
-) -> Finding:
-    fixed = None if fault.fixed is None else rebuilt(fault.fixed, service)
-    if fixed is not None and context.is_whole and not _fits(context, fixed):
-        fixed = None
-    positions, in_words = united([np.asarray(fault.positions, np.int64)]), fault.measure
-    is_playable, outputs, harm = context.is_whole, None, None
-    if fixed is not None and is_playable and fault.terms is not None:
-        assert context.playback is not None
-        try:
-            replay = context.playback_of(graph_of(fixed))
-        except (
-            Exception
-        ) as error:  # The fix lets events through to a placeholder, or to a user's code that fails.
-            is_playable, in_words = False, f"{in_words} The fix cannot be replayed ({error}).".lstrip()
-        else:
-            outputs = by_output(context.playback, replay)
-            harm = Harm(outputs, fault.terms)
-            positions, in_words = positions if len(positions) else harm.positions, str(harm)
-    message = " ".join(filter(None, [fault.cause, in_words, fault.advice]))
-    return Finding(
-        code,
-        name,
-        message,
-        positions.tolist(),
-        fixed,
-        service,
-        feeds,
-        _severity=RULES[code].severity,
-        _culprits=fault.culprits or [name],
-        _cause=fault.cause,
-        _harm_in_words=in_words,
-        _advice=fault.advice,
-        _harm=len(positions) if harm is None else harm.count,
-        _is_playable=is_playable,
-        _differences=outputs,
-    )
+def _news(trial: Trial, code: str, fault: Fault, found: list[Finding]) -> Fault | None:
+    """The fault without what earlier findings have told, or None if that leaves nothing."""
+    if fault.is_shared and any((each.code, each.cause) == (code, fault.cause) for each in found):
+        return None
+    rule = RULES[code]
+    if not rule.is_general or not fault.harm:
+        return fault
+    is_fault = (fault.severity or rule.severity) == "wrong results"
+    explaining = [
+        each
+        for each in found
+        if each.code != code and (each.is_fault if is_fault else each.severity != "cost")
+        if each.is_fault or not RULES[each.code].is_general
+    ]
+    is_explained = trial.mask(united(each.harm.affected for each in explaining))
+    harm = fault.harm.only(lambda part: ~is_explained[part.positions])
+    return replace(fault, harm=harm) if harm else None
 
 
-def _fits(context: RuleContext, fixed: Any) -> bool:
-    assert context.timeline is not None
-    try:
-        graph_of(fixed).definitions_sent(context.timeline.definitions, guess=False)
-    except InputError:  # A node was moved away from a field that it needs.
-        return False
-    return True
+def _every_fix(timeline: Timeline | None, ignored: Ignored, findings: Findings) -> Fix | None:
+    """Apply the first fix, judge the result, and so on. Each code is fixed once at a node, so this ends."""
+    whole, done = None, set()
+    while finding := next(
+        (each for each in findings if (each.code, each.node) not in done and each.fix), None
+    ):
+        assert finding.fix is not None
+        done.add((finding.code, finding.node))
+        whole = finding.fix if whole is None else finding.fix._replace(edits=whole.edits + finding.fix.edits)
+        findings = _judged(whole.graph, timeline, ignored, findings.service, findings.feeds)
+    return whole
 
 
-def _otherwise_unchecked(context: RuleContext, listed_nodes: set[str]) -> Iterator[NotChecked]:
-    """Placeholders, and the nodes and outputs that no event reached although no rule missed them."""
-    graph = context.graph
-    for name, node in graph.nodes.items():
+def _all_unchecked(trial: Trial, rows: list[NotChecked], found: list[Finding]) -> Iterator[NotChecked]:
+    """What the rules could not check, and what no event reached although no rule missed it."""
+    named = [row for row in rows if not RULES[row.code].is_general]
+    named += _unreached(trial, {row.node for row in named}, found)
+    yield from named
+    # The general checks look at most nodes, and would only say again why a node was not checked.
+    said = {(row.node, row.reason) for row in named}
+    placeholders = {row.node for row in named if row.code == EVERY_CODE}
+    for row in rows:
+        if (row.node, row.reason) not in said and row.node not in placeholders:
+            said.add((row.node, row.reason))
+            yield row
+
+
+def _unreached(trial: Trial, listed_nodes: set[str], found: list[Finding]) -> Iterator[NotChecked]:
+    for name, node in trial.graph.nodes.items():
         if node.traits.is_placeholder:
             yield NotChecked(EVERY_CODE, name, f"It is a placeholder ({node.caption()}).")
-        elif context.timeline is not None and name not in listed_nodes:
+        elif trial.has_feed and name not in listed_nodes:
             try:
-                context.require_events(name)
+                trial.require_events(name)
             except Unchecked as reason:
                 yield NotChecked("dead-branch", name, str(reason))
-    for output, links in graph.outputs.items() if context.is_whole else ():
-        assert context.playback is not None
-        is_explained = any(
-            not context.reached(str(link.node)) or ("dead-branch", link.node) in context.reported
-            for link in links
+    dead = {each.node for each in found if each.code == "dead-branch"}
+    harmed = {output for each in found for output in each.harm.harmed_outputs}
+    for output, links in trial.graph.outputs.items() if trial.is_played and trial.stop is None else ():
+        is_explained = output in harmed or any(
+            not trial.reached(str(link.node)) or link.node in dead for link in links
         )
-        if not len(context.playback.outputs[output]) and not is_explained:
+        if not len(trial.output(output)) and not is_explained:
             yield NotChecked(
-                "dead-branch", output, f"No event got this far: {context.why_nothing_along(links)}."
+                "dead-branch", output, f"No event got this far: {trial.why_nothing_along(links)}."
             )

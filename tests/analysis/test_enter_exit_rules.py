@@ -91,14 +91,14 @@ def test_a_joiner_hides_the_positions_that_it_overwrites():
 def test_a_missing_position_makes_a_false_enter(bad):
     fixes = track(OUT, IN, bad, IN)
     finding = fixed_finding("null-geometry", tagged("enter"), fixes)
-    assert finding.positions == [2, 3] and "1 enter is false" in finding.message
+    assert finding.positions == [3] and "1 enter is false" in finding.message
     assert sources(finding.fixed, fixes) == [1] and ge.lint(finding.fixed, fixes) == []
 
 
 def test_a_missing_position_loses_an_exit():
     fixes = track(IN, None, OUT)
     finding = fixed_finding("null-geometry", tagged("exit"), fixes)
-    assert "1 exit is lost" in finding.message and sources(finding.fixed, fixes) == [2]
+    assert "1 of 1 exit is lost" in finding.message and sources(finding.fixed, fixes) == [2]
 
 
 def test_a_missing_position_that_does_no_harm():

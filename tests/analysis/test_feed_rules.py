@@ -94,13 +94,13 @@ def test_a_misspelling_is_let_off_while_the_condition_passes_events():
         assert ge.lint(ge.Choice({"some": condition}), BUSES) == []
 
 
-def test_a_fix_that_lets_events_reach_code_that_fails_is_still_given():
+def test_a_fix_that_lets_events_reach_code_that_fails_is_not_offered():
     class Untried(ge.Processor):
         def handle(self, event):
             raise ZeroDivisionError("oops")
 
     [finding] = ge.lint(ge.Filter("kind = 'bus'") | Untried(), BUSES)
-    assert finding.fixed is not None and finding.changes is None and "oops" in finding.message
+    assert finding.fixed is None and finding.changes is None and "oops" in finding.message
 
 
 def test_a_polygon_written_latitude_first(tmp_path):
@@ -143,8 +143,9 @@ ALONG = track((10.01, 50.501), (10.02, 50.5001), (10.03, 50.4999), (10.04, 50.50
 @pytest.mark.parametrize(("operator", "expected"), [("enter", [1]), ("inside", [1, 2]), ("exit", [3])])
 def test_roads_have_no_inside(operator, expected):
     finding = fixed_finding("fence-has-no-inside", tagged(operator, ROADS), ALONG)
-    assert finding.positions == sources(finding.fixed, ALONG) == expected
-    assert "25 m: adjust" in finding.message and ".buffer('25m')" in repr(finding.fixed)
+    assert sources(finding.fixed, ALONG) == expected
+    assert finding.positions == (expected if operator == "inside" else [2, 3])  # It crosses the line twice.
+    assert "25 m (adjust" in finding.message and ".buffer('25m')" in repr(finding.fixed)
     assert len(found("fence-has-no-inside", tagged(operator, ROADS))) == 1
 
 
@@ -165,7 +166,7 @@ STAY = track(*[IN] * 6, seconds=range(0, 3600, 600))
 def test_six_incidents_for_one_stay(keep_fields):
     detector = ge.IncidentDetector(ge.spatial("inside", F), keep_fields=keep_fields)
     finding = fixed_finding("incident-expires", detector, STAY)
-    assert finding.positions == [1, 2, 3, 4, 5] and "5 output events should not be there" in finding.message
+    assert finding.positions == [1, 2, 3, 4, 5] and "and 5 are false" in finding.message
     assert values(ge.replay(finding.fixed, STAY).output["status"]) == ["Started"] + ["Ongoing"] * 5
 
 

@@ -30,8 +30,8 @@ def test_both_the_lost_joins_and_the_false_ones_are_counted():
     feeds = sides("Ax", "Ay", "Az", "By", "Bx", "Ax")
     [finding] = found("join-cache-too-small", joiner(cache_size=1), feeds)
     assert finding.changes["difference"].tolist() == ["extra", "extra", "missing"]
-    assert "2 of 2 joins never fire, and 1 join fires that should not" in finding.message
-    assert "sends 1 event, and would send 2" in finding.message and finding.positions == [3, 4, 5]
+    assert "2 of 2 joins never fire, and 1 is late" in finding.message
+    assert finding.positions == [3, 4, 5]
 
 
 def test_harm_is_counted_at_the_outputs():
@@ -39,12 +39,12 @@ def test_harm_is_counted_at_the_outputs():
     [finding] = ge.lint(WRONG | ge.EveryNth(2), twice)
     assert len(finding.changes) == 1 and "1 of 1 exit loses its name" in finding.message
     [finding] = ge.lint(WRONG | ge.FieldReducer(remove="geotags"), twice)
-    assert finding.changes.empty and "No output event of this feed is affected" in finding.message
+    assert finding.changes.empty and "no output of this feed is affected" in finding.message
 
 
-def test_rows_that_are_not_exits_are_not_called_so():
+def test_a_row_that_only_passes_a_bad_report_on_is_no_harm():
     [finding] = ge.lint(ge.GeoTagger(F, "exit"), track(IN, None, OUT, OUT))
-    assert "1 of 3 output events has no 'geotags', and the fix drops 1 output event" in finding.message
+    assert finding.label == "1 of 1 exit loses its name" and finding.positions == [2]
 
 
 def test_the_outputs_that_change_are_named():

@@ -22,8 +22,8 @@ def enricher(latency=0.1, **settings):
 @pytest.mark.parametrize(
     ("settings", "advice"),
     [
-        ({"max_records": 4, "cache_refresh": "1h"}, "Set max_records=5."),
-        ({"cache_refresh": "30s"}, "Set cache_refresh='4min',"),
+        ({"max_records": 4, "cache_refresh": "1h"}, "Set max_records=5 on"),
+        ({"cache_refresh": "30s"}, "Set cache_refresh='4min' on"),
         ({"max_records": 0, "latency": 20}, "a backlog builds"),
     ],
 )
@@ -37,7 +37,7 @@ def test_a_thrashing_enricher(settings, advice):
 def test_enrichers_that_do_their_best():
     assert ge.lint(enricher(cache_refresh="10min"), FLEET) == []
     assert ge.lint(enricher(max_records=0), FLEET) == []
-    assert ge.lint(enricher(), feed(id=["unknown"] * 50)) == []
+    assert ge.lint(enricher(), feed(id=["a", *["unknown"] * 50])) == []
 
 
 def test_tracks_that_never_return_pile_up():

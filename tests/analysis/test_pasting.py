@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 
 import geoevent_nb as ge
-from geoevent_nb.analysis.rules import RULES
 from tests.analysis import test_feed_rules as feeds
 from tests.analysis.samples import IN, OUT, F, fixed_finding, notebook, tagged, track
 from tests.analysis.test_join_rules import PAIR, RATES, joiner, sides
@@ -41,9 +40,7 @@ FIXABLE = {
 }
 
 
-@pytest.mark.parametrize(
-    "code", [code for code in RULES if code not in ("boundary-flapping", "fence-skipped", "fences-elsewhere")]
-)
+@pytest.mark.parametrize("code", FIXABLE)
 def test_each_codes_fix_runs_in_a_notebook_that_names_none_of_its_data(code):
     assert fixed_finding(code, *FIXABLE[code]).changes is not None or code == "missing-tag"
 

@@ -90,12 +90,11 @@ def test_a_fix_moves_a_tagger_past_any_node_that_it_does_not_depend_on(between):
     "between",
     [ge.BufferCreator(10), ge.FieldCalculator("'T9'", "id"), ge.FieldCalculator("'x'", "geotags")],
 )
-def test_it_is_not_moved_past_a_node_that_writes_what_it_uses(between):
-    service = ge.EveryNth(2) | between | ge.GeoTagger(F, "exit")
-    assert [finding.fixed for feeds in ([], [VISIT]) for finding in found(STARVED, service, *feeds)] == [
-        None,
-        None,
-    ]
+def test_a_tagger_stays_below_a_node_that_writes_what_it_uses(between):
+    service = ge.Filter("speed < 2 OR speed > 2") | between | ge.GeoTagger(F, "exit")
+    assert found(STARVED, service)[0].fixed is None
+    written = repr(fixed_finding(STARVED, service, VISIT).fixed)
+    assert written.index(type(between).__name__) < written.index("GeoTagger") < written.index("Filter")
 
 
 def test_the_output_keeps_its_name_where_both_nodes_name_a_definition():

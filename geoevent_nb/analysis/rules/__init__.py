@@ -1,4 +1,7 @@
-"""One file a rule, named for its code. Its `check(context, name, node)` gives a Fault or None, or raises Unchecked."""
+"""What `lint` checks. A rule's `check(trial, name, node)` gives a Fault or None, or raises Unchecked.
+
+The named pitfalls have a file each. The four general checks have one each too, with a function for each code.
+"""
 
 from __future__ import annotations
 
@@ -6,12 +9,14 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ...service.node import Node
-from ..context import Fault, RuleContext
-from ..finding import Severity
+from ..fault import Fault, Severity
+from ..trial import Trial
 from . import (
+    against_the_truth,
     boundary_flapping,
     dead_branch,
     enricher_thrashing,
+    feeds_own_faults,
     fence_has_no_inside,
     fence_skipped,
     fences_elsewhere,
@@ -25,22 +30,27 @@ from . import (
     managed_definition_join,
     missing_tag,
     null_geometry,
+    nulls,
+    orphan_row,
+    says_nothing,
     several_fences_as_key,
-    starved_enter_exit,
+    starved,
     track_cache_overflow,
 )
 
 
 class Rule(NamedTuple):
-    check: Callable[[RuleContext, str, Node], Fault | None]
+    check: Callable[[Trial, str, Node], Fault | None]
     severity: Severity
+    # A general finding leaves out the rows that a pitfall explains, and fails a build only if results are wrong.
+    is_general: bool = False
 
 
-# Findings come in this order, which users' programs rely on: add new codes at the end.
+# Findings come in this order, which users' programs rely on: add new codes at the end, as general ones.
 RULES = {
     "missing-tag": Rule(missing_tag.check, "cannot run"),
     "managed-definition-join": Rule(managed_definition_join.check, "cannot run"),
-    "starved-enter-exit": Rule(starved_enter_exit.check, "wrong results"),
+    "starved-enter-exit": Rule(starved.enter_or_exit, "wrong results"),
     "null-geometry": Rule(null_geometry.check, "wrong results"),
     "first-event-exit": Rule(first_event_exit.check, "wrong results"),
     "track-cache-overflow": Rule(track_cache_overflow.check, "wrong results"),
@@ -57,4 +67,19 @@ RULES = {
     "fence-has-no-inside": Rule(fence_has_no_inside.check, "wrong results"),
     "incident-expires": Rule(incident_expires.check, "wrong results"),
     "several-fences-as-key": Rule(several_fences_as_key.check, "wrong results"),
+    "starved-detector": Rule(starved.detector, "wrong results", True),
+    "alert-thinned": Rule(against_the_truth.alert_thinned, "wrong results", True),
+    "alert-repeated": Rule(against_the_truth.alert_repeated, "wrong results", True),
+    "incident-ends-wrongly": Rule(against_the_truth.incident_ends_wrongly, "wrong results", True),
+    "orphan-row": Rule(orphan_row.check, "wrong results", True),
+    "null-in-condition": Rule(nulls.in_condition, "wrong results", True),
+    "null-in-key": Rule(nulls.in_key, "wrong results", True),
+    "null-in-message": Rule(nulls.in_message, "wrong results", True),
+    "null-in-output": Rule(nulls.in_output, "in the feed", True),
+    "constant-condition": Rule(says_nothing.constant_condition, "wrong results", True),
+    "lookup-no-match": Rule(says_nothing.lookup_no_match, "wrong results", True),
+    "alarm-on-rhythm": Rule(says_nothing.alarm_on_rhythm, "wrong results", True),
+    "crossing-missed": Rule(against_the_truth.crossing_missed, "in the feed", True),
+    "idle-in-silence": Rule(against_the_truth.idle_in_silence, "in the feed", True),
+    **{code: Rule(check, "in the feed", True) for code, check in feeds_own_faults.CHECKS.items()},
 }

@@ -17,15 +17,15 @@ from ...expressions.tree import Call, Literal, Name, Tree, walk
 from ...expressions.values import Value
 from ...model.batch import Batch
 from ...model.errors import counted, listed
-from ...processors.field_calculator import FieldCalculator
-from ...processors.field_mapper import FieldMapper
-from ...processors.filter import Filter
 from ...runners.rows import Rows
 from ...service.node import Node
-from ..context import Fault, RuleContext
 from ..dependence import origins
-from ..fixes import GraphEditor, replaced, with_conditions
-from ..harm import Terms
+from ..edits import reworded
+from ..experiments import harm_between, passing
+from ..fault import Fault
+from ..harm import Harm
+from ..trial import Trial, Unplayable
+from ..wiring import is_filter, is_mapper, outputs_fed
 
 # A quoted name, or a text with the `=` before it, if there is one.
 _QUOTED = re.compile(r""""[^"]*"|(?P<equals>(?<![<>!])=\s*)?'(?P<text>(?:[^']|'')*)'""")
@@ -40,52 +40,60 @@ class _Misspelling(NamedTuple):
     is_in_a_list: bool
 
 
-def check(context: RuleContext, name: str, node: Node) -> Fault | None:
+def check(trial: Trial, name: str, node: Node) -> Fault | None:
     conditions = node.traits.conditions
     if not conditions:
         return None
-    context.require_events(name)
-    if len(conditions) == 1 and isinstance(node, Filter) and len(context.journal.sent[name]):
+    trial.require_events(name)
+    if is_filter(node) and len(trial.sent(name)):
         return None
-    rows, causes = context.received(name), []
-    respelled: dict[str, Condition] = {}
-    for condition in conditions:
-        if (whole := sql_of(condition)) and any(whole.test_batch(batch)[0].any() for batch in rows.batches):
-            continue
-        sqls = [sql for leaf in leaves(condition) if (sql := sql_of(leaf))]
-        misspelled = {sql: found for sql in sqls if (found := list(_misspellings(sql, rows)))}
-        mistakes = [
-            f"{each.words} {each.literal.value!r}: the feed spells it {listed(each.spellings, 3)}."
-            for found in misspelled.values()
-            for each in found
-        ]
-        mistakes += filter(None, (_why_null(context, name, field) for field in _fields_needed(condition)))
-        if mistakes and not _passes_any(context, name, condition):
-            text = condition.describe()
-            in_short = "one of its conditions" if conditions[1:] else "its condition"
-            subject = text if len(text) <= _SHOWN else in_short
-            causes += [f"None of {counted(len(rows), 'event')} meets {subject}.", *dict.fromkeys(mistakes)]
-            respelled |= {
-                sql.text.strip(): where(_respelled(sql, found)) for sql, found in misspelled.items()
-            }
-    if not causes:
+    dead = [each for condition in conditions if (each := _if_dead(trial, name, condition))]
+    if not dead:
         return None
+    rows, text = trial.received(name), dead[0].condition.describe()
+    subject = text if len(text) <= _SHOWN else "one of its conditions" if conditions[1:] else "its condition"
+    cause = f"None of {counted(len(rows), 'event')} meets {subject}."
+    example = "; ".join(
+        dict.fromkeys(mistake.removesuffix(".") for each in dead for mistake in each.mistakes)
+    )
+    respelled = {wrong: right for each in dead for wrong, right in each.respelled.items()}
     if not respelled:
         advice = (
             "Check that the feed sends the field, under that name, and that it fits the definition's type."
         )
-        return Fault(" ".join(causes), advice, rows.positions)
-    fixed = with_conditions(node, lambda leaf: respelled.get(leaf.describe(), leaf))
+        return Fault(cause, Harm.at(trial.feed, rows.positions, "event", "cannot be tested"), advice, example)
+    edit = reworded(name, node, lambda leaf: respelled.get(leaf.describe(), leaf))
     advice = "Text is compared exactly, so write it as the feed does."
-    return Fault(" ".join(causes), advice, (), replaced(context.graph, {name: fixed}), Terms())
+    try:
+        truth = trial.after(edit)
+    except Unplayable as error:
+        return Fault(cause, Harm(), f"{advice} {error}", example)
+    harm = harm_between(trial, truth, outputs_fed(trial.playback.graph, name))
+    return Fault(cause, harm, advice, example, candidates=[[edit]], truth=truth)
 
 
-def _passes_any(context: RuleContext, name: str, condition: Condition) -> bool:
-    if sql_of(condition):  # `check` has tried it.
-        return False
-    editor = GraphEditor(context.graph)
-    editor.outputs = {name: [editor.add(Filter(condition), context.graph.upstream[name])]}
-    return len(context.sent_along(editor.finished(), editor.outputs[name])) > 0
+class _Dead(NamedTuple):
+    condition: Condition
+    mistakes: list[str]
+    respelled: dict[str, Condition]  # By the SQL that each replaces.
+
+
+def _if_dead(trial: Trial, name: str, condition: Condition) -> _Dead | None:
+    rows, whole = trial.received(name), sql_of(condition)
+    if whole and any(whole.test_batch(batch)[0].any() for batch in rows.batches):
+        return None
+    sqls = [sql for leaf in leaves(condition) if (sql := sql_of(leaf))]
+    misspelled = {sql: found for sql in sqls if (found := list(_misspellings(sql, rows)))}
+    mistakes = [
+        f"{each.words} {each.literal.value!r}: the feed spells it {listed(each.spellings, 3)}."
+        for found in misspelled.values()
+        for each in found
+    ]
+    mistakes += filter(None, (_why_null(trial, name, field) for field in _fields_needed(condition)))
+    if not mistakes or (not whole and len(passing(trial, name, condition))):
+        return None
+    respelled = {sql.text.strip(): where(_respelled(sql, found)) for sql, found in misspelled.items()}
+    return _Dead(condition, mistakes, respelled)
 
 
 def _misspellings(sql: Sql, rows: Rows) -> Iterator[_Misspelling]:
@@ -110,7 +118,7 @@ def _misspellings(sql: Sql, rows: Rows) -> Iterator[_Misspelling]:
             alike.setdefault(_folded(value), []).append(value)
         for text in texts:
             if text.value not in counts and (spellings := alike.get(_folded(text.value))):
-                words = subject.text if isinstance(subject, Name) else "The definition's name"
+                words = subject.text if isinstance(subject, Name) else "the definition's name"
                 yield _Misspelling(f"{words} is never", text, spellings, call.function == "in")
 
 
@@ -193,21 +201,20 @@ def _fields_needed(condition: Condition) -> list[str]:
     return list(dict.fromkeys(fields))
 
 
-def _why_null(context: RuleContext, name: str, field: str) -> str | None:
+def _why_null(trial: Trial, name: str, field: str) -> str | None:
     """A GeoTagger's or an enricher's null is an answer, and no mistake."""
-    assert context.timeline is not None
-    if not (own := _if_always_null(context.received(name).batches, field)):
+    if not (own := _if_always_null(trial.received(name).batches, field)):
         return None
-    for writer, its_name in origins(context.graph, name, own):
-        node = None if writer is None else context.graph.nodes[writer]
-        if node is None and _if_always_null(context.timeline.feeds, its_name):
+    for writer, its_name in origins(trial.graph, name, own):
+        node = None if writer is None else trial.graph.nodes[writer]
+        if node is None and _if_always_null(trial.timeline.feeds, its_name):
             source = "" if its_name.casefold() == field.casefold() else f" comes from {its_name}, which"
             return f"{field}{source} is null in every event of the feed."
-        if isinstance(node, FieldMapper):
+        if node is not None and is_mapper(node):
             return f"{field} is always null, since {writer!r} maps nothing to it."
-        for read in node.traits.reads if isinstance(node, FieldCalculator) else ():
-            if why := _why_null(context, str(writer), read):
-                return f"{field} is worked out from {read}. {why}"
+        for read in node.traits.reads if node is not None and "expression" in node.settings else ():
+            if why := _why_null(trial, str(writer), read):
+                return f"{field} is worked out from {read}, and {why}"
     return None
 
 

@@ -3,74 +3,68 @@
 from __future__ import annotations
 
 import math
-from functools import partial
+from collections.abc import Iterator
 
 import numpy as np
 
-from ...model.clock import NEVER, SECOND, duration
-from ...model.errors import counted
-from ...processors.field_enricher.processor import EVICTED, MISS, FieldEnricher
+from ...model.clock import SECOND, duration
+from ...processors.field_enricher.processor import EVICTED, MISS
 from ...processors.shared.enrichment import NO_MATCH
-from ...processors.shared.intervals import track_intervals
-from ...runners.rows import Keys, previous_rows
+from ...runners.rows import previous_rows
 from ...service.node import Node
-from ...service.settings import settings_of
-from ...service.traits import key_field
-from ..context import Fault, RuleContext
-from ..fixes import reconfigured
+from ..edits import Change
+from ..fault import Candidate, Fault
+from ..harm import Harm
+from ..trial import Trial
+from ..wiring import is_lookup
+from ..words import setting_above
 
-_MINUTE = 60 * SECOND
 _FEWEST_REPEATS = 5
+_TRIES = 4
 
 
-def check(context: RuleContext, name: str, node: Node) -> Fault | None:
-    if not isinstance(node, FieldEnricher):
+def check(trial: Trial, name: str, node: Node) -> Fault | None:
+    if not is_lookup(node) or "cache_refresh" not in node.settings:
         return None
-    context.require_events(name)
-    rows, journal, settings = context.received(name), context.journal, settings_of(node)
-    keys = rows.keys(partial(key_field, node))
+    trial.require_events(name)
+    rows, misses = trial.received(name), trial.counted(name, MISS)
     # A key with no row is asked for every time, whatever the settings.
-    keys = keys.only(~np.isin(rows.positions, journal.positions(name, NO_MATCH)))
-    is_repeat = previous_rows(keys) >= 0
-    misses = journal.positions(name, MISS)
-    again = rows.positions[is_repeat & np.isin(rows.positions, misses)]
+    keys = rows.keys(node.traits.key_field).only(~trial.mask(trial.counted(name, NO_MATCH))[rows.positions])
+    previous = previous_rows(keys)
+    is_repeat = previous >= 0
+    again = rows.positions[is_repeat & trial.mask(misses)[rows.positions]]
     if len(again) < _FEWEST_REPEATS:
         return None
 
     latency, span = node.traits.latency, max(int(rows.clock[-1] - rows.clock[0]), 1)
-    refresh = duration(settings["cache_refresh"], "cache_refresh", zero=True)
+    refresh = duration(node.settings["cache_refresh"], "cache_refresh", zero=True)
     room = span / latency - (len(misses) - len(again)) if latency else math.inf  # For requests that repeat.
-    is_useless = 2 * len(again) > is_repeat.sum() and refresh and settings["max_records"] != 0
+    is_useless = 2 * len(again) > is_repeat.sum() and refresh and node.settings["max_records"] != 0
     if not is_useless and not 0 < room < len(again):
         return None
 
-    changes: dict[str, object] = {}
-    distinct = int(((keys.codes >= 0) & ~is_repeat).sum())
-    if settings["max_records"] == 0 or len(journal.positions(name, EVICTED)):
-        changes["max_records"] = distinct
-    most = min(is_repeat.sum() / 4, room * 0.8 if room > 0 else math.inf)
-    if (needed := _refresh_needed(keys, rows.clock, refresh, distinct + most)) > refresh:
-        changes["cache_refresh"] = f"{needed // _MINUTE}min"
+    def candidates() -> Iterator[Candidate]:
+        is_full = node.settings["max_records"] == 0 or len(trial.counted(name, EVICTED))
+        size = {"max_records": int(np.count_nonzero((keys.codes >= 0) & ~is_repeat))} if is_full else {}
+        # A record that lasts for so many of a key's usual waits is asked for once in as many events.
+        events = is_repeat.sum() / min(is_repeat.sum() / 4, room * 0.8 if room > 0 else math.inf)
+        needed = events * np.median((rows.clock - rows.clock[previous])[is_repeat])
+        if size and needed <= refresh:
+            yield [Change(name, **size)]
+        for turn in range(_TRIES):
+            yield [Change(name, **size, cache_refresh=setting_above(max(needed, 2 * refresh) * 2**turn - 1))]
+
     load = len(misses) * latency / span
     queue = (
-        f" At {latency / SECOND:g} s each, they take {load:.0%} of the time that the feed lasts."
+        f", and at {latency / SECOND:g} s each the requests take {load:.0%} of the feed's time"
         if latency
         else ""
     )
     return Fault(
-        f"Of {counted(len(misses), 'request')} for {counted(len(rows), 'event')}, {len(again):,} ask for a record "
-        f"that was fetched before.{queue}{' So a backlog builds.' if load > 1 else ''}",
-        f"Set {' and '.join(f'{option}={value!r}' for option, value in changes.items())}"
-        f"{', if values that old will do' if 'cache_refresh' in changes else ''}.",
-        again,
-        reconfigured(context.graph, name, **changes),
+        f"{name!r} keeps too few records, or not for long enough{queue}{', so a backlog builds' if load > 1 else ''}.",
+        Harm.at(trial.feed, again, "request", "[asks|ask] for a record that was fetched before").of_total(
+            len(misses)
+        ),
+        "Raise max_records, or cache_refresh if older values will do.",
+        candidates=candidates(),
     )
-
-
-def _refresh_needed(keys: Keys, clock: np.ndarray, refresh: int, most_requests: float) -> int:
-    """A record is fetched once in each refresh time, just as a throttle passes one event in each interval."""
-    used, codes = np.unique(keys.codes[keys.codes >= 0], return_inverse=True)
-    clock, never, none = clock[keys.codes >= 0], np.full(len(used), NEVER), np.zeros(len(used), np.int64)
-    while not refresh or track_intervals(codes, clock, never, none, refresh, 1)[0].sum() > most_requests:
-        refresh = max(1, 2 * refresh // _MINUTE) * _MINUTE
-    return refresh

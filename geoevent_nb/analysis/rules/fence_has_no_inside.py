@@ -2,50 +2,77 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 import shapely
 
 from ...config.resources import MissingFences
-from ...expressions.conditions import Condition, with_fences
 from ...expressions.operands import locate
 from ...geofences.query import SpatialQuery
 from ...model.batch import Batch
 from ...model.errors import counted, listed
-from ...processors.filter import Filter
 from ...service.node import Node
-from ...service.settings import with_settings
-from ..context import Fault, RuleContext, Unchecked
-from ..fixes import replaced, with_conditions
-from ..harm import Terms
+from ..edits import Edit, Widen
+from ..experiments import alert_rows, harm_between
+from ..fault import Fault
+from ..harm import Harm
+from ..movements import movements
+from ..positions import united
+from ..steps_across import line_crossings
+from ..trial import Trial, Unchecked
+from ..wiring import outputs_fed
 
-BUFFER = "25m"
+WIDTHS = (25, 100, 250)  # Metres.
 _OPERATORS = ("inside", "enter", "exit", "within")
 
 
-def check(context: RuleContext, name: str, node: Node) -> Fault | None:
+def check(trial: Trial, name: str, node: Node) -> Fault | None:
     for query in node.traits.queries:
         if query.operator.name in _OPERATORS and isinstance(query.fences, MissingFences):
             raise Unchecked("Its geofences were not given.")
-        if not (thin := _without_an_inside(query)):
-            continue
-        if context.reached(name) and not any(
-            _has_points(each, query) for each in context.received(name).batches
+        thin = _without_an_inside(query)
+        if thin and (
+            not trial.reached(name) or any(_has_points(each, query) for each in trial.received(name).batches)
         ):
-            continue
-        count = len({each for index in query.indexes() for each in index.full_names})
-        which = counted(len(thin), "fence") if len(thin) == count else f"{len(thin):,} of {count:,} fences"
-        return Fault(
-            f"{which} ({listed(thin, 3)}) {'is a line or a point' if len(thin) == 1 else 'are lines or points'}, "
-            "with no inside. A fix would have to fall exactly on one to be inside it, enter it or leave it.",
-            f"Buffer them. The fix uses {BUFFER.replace('m', ' m')}: adjust that to the width of the road or the site, "
-            f"and to the error of the positions.{'' if len(thin) == count else ' It widens the polygons too.'}",
-            fixed=replaced(
-                context.graph, {other: _buffered(each, query) for other, each in context.graph.nodes.items()}
-            ),
-            terms=Terms(),
-            is_shared=True,
-        )
+            return _fault(trial, name, query, thin)
     return None
+
+
+def _fault(trial: Trial, name: str, query: SpatialQuery, thin: list[str]) -> Fault:
+    count = len({each for index in query.indexes() for each in index.full_names})
+    which = counted(len(thin), "fence") if len(thin) == count else f"{len(thin):,} of {count:,} fences"
+    fault = Fault(
+        f"{which} ({listed(thin, 3)}) {'is a line or a point' if len(thin) == 1 else 'are lines or points'}, with no "
+        "inside for a report to be in, enter or leave.",
+        decide="Use polygons that are wider than the step between two reports, or one for each side of the line.",
+        candidates=[narrowest := _widening(trial, query, WIDTHS[0])],
+        caveat="adjust that to the width of the road or the site",
+        is_shared=True,
+    )
+    if not trial.reached(name):
+        return fault
+    crossings = united(
+        reports.positions[line_crossings(reports, fences).report]
+        for reports, fences in movements(trial, name, [query])
+    )
+    if not query.operator.cached or not len(crossings):
+        truth = trial.after(*narrowest)
+        harm = harm_between(trial, truth, outputs_fed(trial.playback.graph, name))
+        if harm or not len(crossings):
+            return replace(fault, harm=harm, truth=truth)
+
+    def alerts(each: Trial) -> int:
+        return len(alert_rows(each, name, each.graph.nodes[name]))
+
+    return replace(
+        fault,
+        harm=Harm.at(trial.feed, crossings, "crossing", "[is|are] lost", "lost"),
+        candidates=(_widening(trial, query, metres) for metres in WIDTHS),
+        is_better=lambda fixed: (
+            2 * abs(alerts(fixed) - len(crossings)) <= abs(alerts(trial) - len(crossings))
+        ),
+    )
 
 
 def _without_an_inside(query: SpatialQuery) -> list[str]:
@@ -61,19 +88,13 @@ def _has_points(batch: Batch, query: SpatialQuery) -> bool:
     )
 
 
-def _buffered(node: Node, like: SpatialQuery) -> Node:
+def _widening(trial: Trial, like: SpatialQuery, metres: int) -> list[Edit]:
     """Every node that asks this of the same fences is fixed at once, so that they still agree."""
-
-    def is_alike(query: SpatialQuery) -> bool:
-        return query.operator.name in _OPERATORS and like.on(query.fences).asks_the_same(like)
-
-    def buffered(leaf: Condition) -> Condition:
-        is_asked = any(map(is_alike, Filter(leaf).traits.queries))
-        return with_fences(leaf, lambda fences: fences.buffer(BUFFER)) if is_asked else leaf
-
-    traits = node.traits
-    if not any(map(is_alike, traits.queries)):
-        return node
-    if traits.conditions:
-        return with_conditions(node, buffered)
-    return with_settings(node, fences=traits.queries[0].fences.buffer(BUFFER))
+    edits: list[Edit] = []
+    for name, node in trial.graph.nodes.items():
+        alike = [
+            each.operator.name for each in node.traits.queries if like.on(each.fences).asks_the_same(like)
+        ]
+        if operators := tuple(each for each in _OPERATORS if each in alike):
+            edits.append(Widen(name, metres, operators))
+    return edits

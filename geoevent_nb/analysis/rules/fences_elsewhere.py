@@ -16,27 +16,28 @@ from ...geometry.degrees import centres
 from ...geometry.earth import GEOD, WGS84, is_placed, on_arrays, reproject
 from ...model.batch import Batch
 from ...service.node import Node
-from ..context import Fault, RuleContext, Unchecked
+from ..fault import Fault
+from ..harm import Harm
+from ..trial import Trial, Unchecked
 
 NEAR_KILOMETRES = 100
 _SAMPLE = 100
 _CELLS_A_DEGREE = 20  # One event stands for all in its cell, which is up to 8 km across.
 
 
-def check(context: RuleContext, name: str, node: Node) -> Fault | None:
+def check(trial: Trial, name: str, node: Node) -> Fault | None:
     traits = node.traits
     overlaid = (
         SpatialQuery(OPERATORS["intersects"], each, node.settings["geometry"]) for each in traits.overlays
     )
     for query in (*traits.queries, *overlaid):
-        context.require_events(name)
-        assert context.timeline is not None
-        rows = context.received(name)
+        trial.require_events(name)
+        rows = trial.received(name)
         if any(_sample_is_near(batch, query) for batch in rows.batches):
             continue
         places = _places(rows.batches, query.geometry)
         if not len(places):
-            raise Unchecked("No event that reached it has a position.")
+            raise Unchecked("No event that reached it has a location.")
         fences = np.concatenate([reproject(index.geometries, index.crs, WGS84) for index in query.indexes()])
         tree = shapely.STRtree(fences)
         kilometres, ends = _nearest(tree, places)
@@ -44,18 +45,20 @@ def check(context: RuleContext, name: str, node: Node) -> Fault | None:
             continue
         if _nearest(tree, places[:, ::-1])[0] <= NEAR_KILOMETRES:
             advice = (
-                "Longitude and latitude look swapped, since swapping them brings the two together. If the fences are "
+                "Longitude and latitude look swapped, since swapping them brings the two together: if the fences are "
                 "the ones in the wrong place, read them with read_geofences(..., latitude_first=True)."
             )
-        elif _nearest(tree, _places(context.timeline.feeds, "GEOMETRY"))[0] <= NEAR_KILOMETRES:
+        elif _nearest(tree, _places(trial.timeline.feeds, "GEOMETRY"))[0] <= NEAR_KILOMETRES:
             continue  # The feed does come near, in events that a node above dropped.
         else:
             advice = "Check that the fences are the ones for this feed, and that both have the right CRS."
         return Fault(
-            f"No fence is within {NEAR_KILOMETRES} km of any fix. The nearest is about {kilometres:,.0f} km away: the "
-            f"fix is at {_in_words(ends[:2])}, and the fence at {_in_words(ends[2:])}.",
+            f"The nearest fence is about {kilometres:,.0f} km away.",
+            Harm.at(
+                trial.feed, rows.positions, "event", f"[is|are] over {NEAR_KILOMETRES} km from every fence"
+            ),
             advice,
-            rows.positions,
+            f"that report is at {_in_words(ends[:2])}, and the fence at {_in_words(ends[2:])}",
             is_shared=True,
         )
     return None

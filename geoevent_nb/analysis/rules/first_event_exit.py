@@ -2,34 +2,26 @@
 
 from __future__ import annotations
 
-from ...model.errors import counted
 from ...service.node import Node
-from ..context import Fault, RuleContext
-from ..crossings import alerts, crossing_terms, movements
-from ..fixes import reconfigured
-from ..positions import united
+from ..edits import Change
+from ..experiments import harm_below
+from ..fault import Fault
+from ..harm import Harm
+from ..trial import Trial
 
 
-def check(context: RuleContext, name: str, node: Node) -> Fault | None:
-    eager = [
-        query
-        for query in node.traits.enters_and_exits
-        if query.operator.name == "exit" and query.fences.first_event_triggers_exit
-    ]
-    if not eager:
+def check(trial: Trial, name: str, node: Node) -> Fault | None:
+    exits = [query for query in node.traits.enters_and_exits if query.operator.name == "exit"]
+    if not any(query.fences.first_event_triggers_exit for query in exits):
         return None
-    seen = [each for query in eager if context.reached(name) for each in movements(context, name, query)]
-    firsts = []
-    for each in seen:
-        rows = each.found("exit")["row"].to_numpy()
-        firsts.append(each.batch.cause[rows[~each.moves.known[rows]]])
-    positions = united(firsts)
+    off = Change(name, first_event_triggers_exit=False)
+    truth = trial.after(off) if trial.reached(name) else None
     return Fault(
-        "first_event_triggers_exit is on, so a track's first event exits every fence that it is not in, and does "
-        "so again after each restart of the service.",
+        "With first_event_triggers_exit on, a track's first event exits every fence that it is not in, and does so "
+        "again after each restart.",
+        harm_below(trial, truth, name) if truth else Harm(),
         "Turn the setting off.",
-        positions,
-        reconfigured(context.graph, name, first_event_triggers_exit=False),
-        crossing_terms(node, [alerts(seen)]),
-        f"That happens on {counted(len(positions), 'event')} of this feed." if seen else "",
+        candidates=[[off]],
+        caveat="that setting is the whole server's",
+        truth=truth,
     )

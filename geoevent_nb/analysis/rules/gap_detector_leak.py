@@ -2,37 +2,54 @@
 
 from __future__ import annotations
 
-import math
+from collections.abc import Iterator
 
-from ...model.clock import SECOND, duration
-from ...model.errors import counted
-from ...processors.track_gap_detector import TrackGapDetector
-from ...runners.rows import previous_rows
+from ...model.clock import duration
 from ...service.node import Node
-from ..context import Fault, RuleContext
-from ..fixes import reconfigured
+from ..edits import Change
+from ..experiments import harm_between
+from ..fault import Candidate, Fault
+from ..harm import Harm
+from ..rhythm import Rhythm
+from ..trial import Trial
+from ..wiring import detects, outputs_fed
+from ..words import setting_above
 
 _FEWEST = 5  # One or two silent tracks are what the detector is for.
 _LEAST_SHARE = 0.25
 
 
-def check(context: RuleContext, name: str, node: Node) -> Fault | None:
-    if not isinstance(node, TrackGapDetector) or node.settings["forget_after"] is not None:
+def check(trial: Trial, name: str, node: Node) -> Fault | None:
+    if detects(node) != "gap" or node.settings["forget_after"] is not None:
         return None
-    context.require_events(name)
-    assert context.timeline is not None
-    rows, gap = context.received(name), duration(node.settings["gap"], "gap")
+    trial.require_events(name)
+    rows, gap = trial.received(name), duration(node.settings["gap"], "gap")
     lasts = rows.tracks.grouped().lasts
-    gone = lasts[rows.clock[lasts] <= context.timeline.clock[-1] - gap] if len(lasts) else lasts
+    gone = lasts[rows.clock[lasts] <= trial.timeline.clock[-1] - gap] if len(lasts) else lasts
     if len(gone) < max(_FEWEST, _LEAST_SHARE * len(lasts)):
         return None
-    previous = previous_rows(rows.tracks)
-    longest = (rows.clock - rows.clock[previous])[previous >= 0].max(initial=gap)
-    minutes = math.ceil(2 * longest / SECOND / 60)
+
+    def candidates() -> Iterator[Candidate]:
+        longest = int(Rhythm(rows).waited.max(initial=gap))
+        for span in (2 * longest, longest):
+            yield [Change(name, forget_after=setting_above(span - 1 if span > longest else span))]
+
+    def is_smaller(fixed: Trial) -> bool:
+        before, after = (each.playback.end.graph.nodes[name].size() for each in (trial, fixed))
+        is_continuous = (
+            str(node.settings["mode"]).casefold() == "continuous"
+        )  # Forgetting is meant to end its records.
+        return after < before and (
+            is_continuous or not harm_between(trial, fixed, outputs_fed(trial.playback.graph, name))
+        )
+
     return Fault(
-        f"{len(gone):,} of the {counted(len(lasts), 'track')} in this node's cache fell silent and never came back.",
-        "The server keeps them until the service is published again, and has no setting for that, so plan regular "
-        f'restarts. Here, forget_after="{minutes}min" drops them and still sees every track of this feed return.',
-        rows.positions[gone],
-        reconfigured(context.graph, name, forget_after=f"{minutes}min"),
+        f"{name!r} keeps every such track until the service is published again.",
+        Harm.at(trial.feed, rows.positions[gone], "track", "[falls|fall] silent for good").of_total(
+            len(lasts)
+        ),
+        "The server has no setting that drops them, so plan regular restarts.",
+        candidates=candidates(),
+        caveat="the server has no such setting, so plan regular restarts there",
+        is_better=is_smaller,
     )

@@ -7,59 +7,62 @@ from collections.abc import Callable
 import numpy as np
 
 from ...model.errors import listed
-from ...processors.field_mapper import FieldMapper
-from ...runners.stepping.arrivals import Arrivals
-from ...service.graph import Graph
+from ...model.fields import STRING
+from ...processors.field_calculator import FieldCalculator
 from ...service.node import Node
-from ..arrivals import arrivals_at, join_terms, names_carried
-from ..context import Fault, RuleContext
-from ..fixes import inserted_on_sides
+from ..edits import AddOnSide, Edit
+from ..fault import Fault
+from ..harm import Harm
+from ..joins import Sides, feed_names, sides_of
+from ..trial import Trial
 
 # Ways in which one key is spelled twice: in words, in Python, and in the calculator's language.
-_SLIPS: tuple[tuple[str, Callable[[str], str], str], ...] = (
-    ("letter case or spaces", lambda key: key.strip().upper(), "toUpperCase(trim(valueOf({})))"),
-    ("leading zeros", lambda key: key.strip().lstrip("0"), "replaceFirst(trim(valueOf({})), '^0+', '')"),
+SLIPS: tuple[tuple[str, Callable[[str], str], str], ...] = (
+    ("letter case or spaces", lambda key: key.strip().upper(), "toUpperCase(trim({}))"),
+    ("leading zeros", lambda key: key.strip().lstrip("0"), "replaceFirst(trim({}), '^0+', '')"),
 )
 
 
-def check(context: RuleContext, name: str, node: Node) -> Fault | None:
-    arrivals = arrivals_at(context, name, node)
-    if arrivals is None:
+def check(trial: Trial, name: str, node: Node) -> Fault | None:
+    if (sides := sides_of(trial, name, node)) is None:
         return None
-    names, lonely = arrivals.keys.names, ~arrivals.meets[arrivals.keys.codes]
     firsts, seconds = (
-        [names[code] for code in np.flatnonzero((counts > 0) & ~arrivals.meets)] for counts in arrivals.counts
+        [sides.keys.names[code] for code in np.flatnonzero((counts > 0) & ~sides.meets)]
+        for counts in sides.counts
     )
-    message = (
-        f"{lonely.sum():,} of {len(lonely):,} events have a key that the other side never brings. Only "
-        f"{arrivals.names[0]!r} has {listed(firsts, 3)}, and only {arrivals.names[1]!r} has {listed(seconds, 3)}."
+    slip = next(
+        (each for each in SLIPS if set(map(each[1], firsts)).intersection(map(each[1], seconds))), None
     )
-    for words, tidy, expression in _SLIPS:
-        if set(map(tidy, firsts)).intersection(map(tidy, seconds)):
-            advice = f"Some differ only in {words}: spell them alike with a FieldMapper."
-            return Fault(
-                message,
-                advice,
-                arrivals.positions[lonely],
-                _tidied(context, name, arrivals, expression),
-                join_terms(arrivals),
-            )
     # A lookup feed that covers more keys than the other side uses is no fault.
-    if all(2 * counts[~arrivals.meets].sum() >= counts.sum() for counts in arrivals.counts):
-        return Fault(
-            message, "Check that the two join fields hold the same thing.", arrivals.positions[lonely]
+    if slip is None and not all(2 * counts[~sides.meets].sum() >= counts.sum() for counts in sides.counts):
+        return None
+    lonely, joins = sides.positions[~sides.meets[sides.keys.codes]], len(trial.sent(name))
+    return Fault(
+        f"The two sides' keys differ in {slip[0]}." if slip else "The two sides bring different keys.",
+        Harm.at(trial.feed, lonely, "event", "never [finds|find] a partner").of_total(len(sides.positions)),
+        "Spell them alike above the joiner."
+        if slip
+        else "Check that the two join fields hold the same thing.",
+        f"only {sides.names[0]!r} has {listed(firsts, 3)}, and only {sides.names[1]!r} has {listed(seconds, 3)}",
+        candidates=[edits] if slip and (edits := _tidying(trial, name, sides, *slip[1:])) else [],
+        is_better=lambda fixed: len(fixed.sent(name)) > joins,
+    )
+
+
+def _tidying(
+    trial: Trial, name: str, sides: Sides, tidy: Callable[[str], str], expression: str
+) -> list[Edit]:
+    """A calculator for each side that has a key to tidy."""
+    edits: dict[str, Edit] = {}
+    for definition in trial.definitions(*trial.graph.upstream[name]):
+        key = trial.graph.nodes[name].traits.key_field(definition)
+        if key is None or definition.fields[key] != STRING or not key.replace(".", "_").isidentifier():
+            continue
+        own = (
+            sides.keys.names[code]
+            for code in np.flatnonzero(sides.counts[sides.names.index(definition.name)])
         )
-    return None
-
-
-def _tidied(context: RuleContext, name: str, arrivals: Arrivals, expression: str) -> Graph | None:
-    mappers: dict[str, Node] = {}
-    for definition in context.definitions(*context.graph.upstream[name]):
-        if definition.name in arrivals.names:
-            key = str(context.graph.nodes[name].traits.key_field(definition))
-            if not key.replace(".", "_").isidentifier():
-                return None
-            mapping = {field: field for field in definition.fields} | {key: expression.format(key)}
-            tags = {tag: field for tag, field in definition.tags.items() if field == key}
-            mappers[definition.name] = FieldMapper(mapping, tags=tags or None)
-    return inserted_on_sides(context.graph, name, names_carried(context, name), mappers)
+        if any(tidy(each) != each for each in own):
+            calculator = FieldCalculator(expression.format(key), key)
+            edits[definition.name] = AddOnSide(calculator, name, definition.name, feed_names(trial))
+    return list(edits.values())

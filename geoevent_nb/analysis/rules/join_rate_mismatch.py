@@ -2,56 +2,58 @@
 
 from __future__ import annotations
 
-import math
+from collections.abc import Iterator
 
 import numpy as np
 
 from ...model.clock import SECOND
 from ...model.errors import counted
+from ...processors.event_joiner.processor import REPLACED
 from ...processors.event_volume_controller import EventVolumeController
-from ...runners.rows import previous_rows, track_field
-from ...runners.stepping.arrivals import Arrivals
+from ...runners.rows import previous_rows
 from ...service.node import Node
-from ..arrivals import arrivals_at, names_carried
-from ..context import Fault, RuleContext
-from ..fixes import inserted_on_sides
+from ..edits import AddOnSide
+from ..fault import Candidate, Fault
+from ..harm import Harm
+from ..joins import Sides, feed_names, sides_of
+from ..trial import Trial
+from ..wiring import outputs_fed
 
 OVERWRITES_A_JOIN = 3
 
 
-def check(context: RuleContext, name: str, node: Node) -> Fault | None:
-    arrivals = arrivals_at(context, name, node)
-    if arrivals is None or not arrivals.clears:  # Without clearing, every arrival joins.
+def check(trial: Trial, name: str, node: Node) -> Fault | None:
+    sides = sides_of(trial, name, node)
+    if sides is None or not node.settings["clear_after_join"]:  # Without clearing, every arrival joins.
         return None
-    joins = int((arrivals.partner >= 0).sum())
-    overwriting = arrivals.replaces & arrivals.meets[arrivals.keys.codes]
-    fast = int(np.bincount(arrivals.sides[overwriting], minlength=2).argmax())
-    overwriting &= arrivals.sides == fast
-    if not joins or overwriting.sum() < OVERWRITES_A_JOIN * joins:
+    overwrites = trial.mask(trial.counted(name, REPLACED))[sides.positions] & sides.meets[sides.keys.codes]
+    fast = int(np.bincount(sides.side[overwrites], minlength=2).argmax())
+    positions, joins = sides.positions[overwrites & (sides.side == fast)], len(trial.sent(name))
+    if not joins or len(positions) < OVERWRITES_A_JOIN * joins:
         return None
-
-    quick, slow = arrivals.names[fast], arrivals.names[1 - fast]
-    message = (
-        f"{quick!r} events are overwritten {overwriting.sum() / joins:.1f} times for each join "
-        f"({overwriting.sum():,} in {counted(joins, 'join')}), because {slow!r} reports less often."
-    )
-    definitions = [each for each in context.definitions(*context.graph.upstream[name]) if each.name == quick]
-    seconds = _usual_gap(arrivals, 1 - fast)
-    positions = arrivals.positions[overwriting]
-    if not seconds or any(track_field(each) != node.traits.key_field(each) for each in definitions):
-        return Fault(message, "To join every one of them, set clear_after_join=False.", positions)
+    outputs = outputs_fed(trial.playback.graph, name)
     return Fault(
-        message,
-        f"Throttle {quick!r} to one event in {seconds} s, or set clear_after_join=False to join every one.",
-        positions,
-        inserted_on_sides(
-            context.graph, name, names_carried(context, name), {quick: EventVolumeController(seconds)}
+        f"That is {len(positions) / joins:.1f} for each of {counted(joins, 'join')}, because "
+        f"{sides.names[1 - fast]!r} reports less often.",
+        Harm.at(
+            trial.feed, positions, f"{sides.names[fast]!r} event", "[overwrites|overwrite] the one before"
+        ),
+        "No throttle that was tried keeps every join, so leave it, or join every event with clear_after_join=False.",
+        candidates=_throttles(trial, name, sides, fast),
+        caveat="that loses no join",
+        is_better=lambda fixed: (
+            len(fixed.sent(name)) >= joins
+            and all(len(fixed.output(each)) >= len(trial.output(each)) for each in outputs)
         ),
     )
 
 
-def _usual_gap(arrivals: Arrivals, side: int) -> int:
-    """In whole seconds, as the server takes them. It is rounded down, so that the throttle loses no join."""
-    previous = previous_rows(arrivals.keys.only(arrivals.sides == side))
-    gaps = (arrivals.clock - arrivals.clock[previous])[previous >= 0]
-    return math.floor(np.median(gaps) / SECOND) if len(gaps) else 0
+def _throttles(trial: Trial, name: str, sides: Sides, fast: int) -> Iterator[Candidate]:
+    """To the slow side's usual wait, and then to its shortest. The server takes whole seconds."""
+    previous = previous_rows(sides.keys.only(sides.side != fast))
+    waits = (sides.clock - sides.clock[previous])[previous >= 0]
+    for seconds in (
+        dict.fromkeys(int(each // SECOND) for each in np.quantile(waits, [0.5, 0])) if len(waits) else ()
+    ):
+        if seconds:
+            yield [AddOnSide(EventVolumeController(seconds), name, sides.names[fast], feed_names(trial))]

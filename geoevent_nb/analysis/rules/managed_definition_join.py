@@ -3,27 +3,28 @@
 from __future__ import annotations
 
 from ...model.errors import listed
-from ...processors.event_joiner.processor import EventJoiner
 from ...processors.field_mapper import FieldMapper
 from ...service.node import Node
-from ..context import Fault, RuleContext
-from ..fixes import GraphEditor
+from ..edits import Add, Place
+from ..fault import Fault
+from ..trial import Trial
+from ..wiring import is_joiner, users_of
 
 
-def check(context: RuleContext, name: str, node: Node) -> Fault | None:
-    if not isinstance(node, EventJoiner):
+def check(trial: Trial, name: str, node: Node) -> Fault | None:
+    if not is_joiner(node):
         return None
-    managed = context.graph.managed_arrivals(name, context.sent)
-    sides = sorted(set().union(*managed.values()))
-    if not sides:
+    graph = trial.graph
+    managed = graph.managed_arrivals(name, trial.definitions_sent)
+    if not (sides := sorted(set().union(*managed.values()))):
         return None
-    editor = GraphEditor(context.graph)
-    editor.upstream[name] = [
-        editor.add(FieldMapper(), [link]) if own else link for link, own in managed.items()
-    ]
+    sources = [str(link.node) for link, own in managed.items() if own]
+    is_plain = all(users_of(graph, each) == [name] and not graph.nodes[each].traits.ports for each in sources)
+    places = [Place("below", each) for each in sources] if is_plain else [Place("above", name)]
     return Fault(
         f"A processor upstream makes and manages the definition {listed(sides)}, and the server's Event Joiner "
         "cannot take such a one.",
-        "Copy the definition in GeoEvent Manager, and map to the copy with a Field Mapper.",
-        fixed=editor.finished(),
+        decide="Copy the definition in GeoEvent Manager, and map to the copy with a Field Mapper.",
+        candidates=[[Add(FieldMapper(), place) for place in places]],
+        caveat="in GeoEvent Manager, map to a copy of the definition",
     )

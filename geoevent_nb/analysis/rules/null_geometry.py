@@ -2,54 +2,77 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Iterator
 
 import numpy as np
 
+from ...expressions.operands import locate
+from ...geometry.locations import Locations
+from ...model.batch import Batch
 from ...model.errors import counted
 from ...processors.filter import Filter
 from ...service.node import Node
-from ..context import Fault, RuleContext
-from ..crossings import Movement, crossing_terms, damage, movements
-from ..fixes import inserted_before
-from ..harm import Terms
+from ..edits import Add, Place
+from ..fault import Fault
+from ..guarding import harm_of_reports, last_among
 from ..positions import united
+from ..reordering import sql_name
+from ..trial import Trial
+from ..words import time_of_day
 
 
-def check(context: RuleContext, name: str, node: Node) -> Fault | None:
-    culprits, harmed, tables = [], [], []
-    tests: dict[str, None] = {}
-    for query in node.traits.enters_and_exits:
-        context.require_events(name)
-        for each in movements(context, name, query):
-            bad = ~each.locations.placed() | each.at_zero
-            if not bad.any() or bad.all():
-                continue
-            tables += [Movement(each.batch.take(~bad), query).alerts(), each.alerts()]
-            if len(wrong := united(damage(*tables[-2:]))):
-                harmed.append(wrong)
-                culprits.append(each.batch.cause[_blamed(each, bad, wrong)])
-                field = query.geometry if query.geometry.isidentifier() else f'"{query.geometry}"'
-                tests[f"{field} IS NOT NULL"] = None
-                if each.at_zero.any():
-                    tests[f"({field}.x IS NULL OR {field}.x <> 0 OR {field}.y <> 0)"] = None
+def check(trial: Trial, name: str, node: Node) -> Fault | None:
+    geometries = dict.fromkeys(query.geometry for query in node.traits.enters_and_exits)
+    if not geometries:
+        return None
+    trial.require_events(name)
+    tests: list[str] = []
+    nowhere, at_zero = [], []
+    for geometry in geometries:
+        found = [each for batch in trial.received(name).batches for each in _unplaced(trial, batch, geometry)]
+        field = sql_name(geometry)
+        tests += [f"{field} IS NOT NULL"] if found else []
+        if any(len(zeros) for _, zeros in found):
+            tests.append(f"({field}.x IS NULL OR {field}.x <> 0 OR {field}.y <> 0)")
+        nowhere += [nulls for nulls, _ in found]
+        at_zero += [zeros for _, zeros in found]
     if not tests:
         return None
-    blamed = united(culprits)
+    bad, zeros = united([*nowhere, *at_zero]), united(at_zero)
+    guard = Add(Filter(" AND ".join(tests)), Place("above", name))
+    truth = trial.after(guard)
+    if not (harm := harm_of_reports(trial, truth, [name], bad)):
+        return None
+
+    def explain(position: int) -> str:
+        if (blamed := last_among(trial, bad, position)) is None:
+            return ""
+        what = "was at (0, 0)" if blamed in zeros else "had no geometry, which erased its last location"
+        return f"This track's report of {time_of_day(trial.timeline.clock[blamed])} {what}."
+
+    kinds = {"no geometry": len(bad) > len(zeros), "a location of (0, 0)": len(zeros)}
     return Fault(
-        "An event with no geometry erases a track's last location, and one at (0, 0) moves it far away. Here the "
-        f"harm comes from {counted(len(blamed), 'event')} with no position (the first is at position {blamed[0]}).",
-        "Filter out the events with no position, above this node.",
-        united([blamed, *harmed]),
-        inserted_before(context.graph, name, Filter(" AND ".join(tests))),
-        replace(crossing_terms(node, tables), otherwise=Terms(false="the fix drops {count}")),
-        f"At this node, that changes the result for {counted(len(united(harmed)), 'event')}.",
+        f"{name!r} forgets where a track was at each event with {' or '.join(filter(kinds.get, kinds))}, and it "
+        f"gets {counted(len(bad), 'such event')}.",
+        harm,
+        "Keep the events with no location from this node.",
+        explain=explain,
+        candidates=[[guard]],
+        truth=truth,
+        excused=bad,
+        culprits=[],
     )
 
 
-def _blamed(movement: Movement, bad: np.ndarray, harmed: np.ndarray) -> np.ndarray:
-    """The bad rows that are harmed themselves, or whose track's next row is."""
-    order = np.argsort(movement.tracks[0], kind="stable")
-    is_harmed = np.isin(movement.batch.cause, harmed)[order]
-    blamed = order[bad[order] & (is_harmed | np.r_[is_harmed[1:], False])]
-    return blamed if len(blamed) else np.flatnonzero(bad)
+def _unplaced(trial: Trial, batch: Batch, geometry: str) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The positions with no geometry and those at (0, 0), if there are any, and others too."""
+    place = locate(geometry, batch.definition)
+    if place is None:
+        return
+    if place[0] == batch.definition.tags.get("GEOMETRY"):
+        locations = trial.reports(batch).places.locations
+    else:
+        locations = Locations.of(np.asarray(batch[place[0]], dtype=object))
+    is_null, is_zero = ~locations.placed(), (locations.x == 0) & (locations.y == 0)
+    if 0 < np.count_nonzero(is_null | is_zero) < len(batch):
+        yield batch.cause[is_null], batch.cause[is_zero]

@@ -2,58 +2,115 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from ...expressions.conditions import leaves, sql_of
+from ...expressions.conditions import Condition, leaves, sql_of, where
 from ...expressions.operands import locate
 from ...expressions.tree import Call, Literal, Name, walk
 from ...model.batch import Batch
 from ...model.columns import to_python
-from ...model.errors import counted
 from ...model.keys import encode
 from ...processors.field_splitter import FieldSplitter
-from ...processors.geotagger import GeoTagger
 from ...processors.shared.enrichment import NO_MATCH
-from ...service.graph import Graph, Link
 from ...service.node import Node
-from ...service.settings import with_settings
-from ..context import Fault, RuleContext
 from ..dependence import origins
-from ..fixes import GraphEditor
-from ..harm import Terms
+from ..edits import Add, Change, Place, reworded
+from ..experiments import harm_between
+from ..fault import Candidate, Fault
+from ..harm import Harm
 from ..positions import united
+from ..reordering import sql_name
+from ..trial import Trial
+from ..wiring import outputs_fed, tag_field
+
+_TEXT = r"'(?:[^']|'')*'"
 
 
-def check(context: RuleContext, name: str, node: Node) -> Fault | None:
+def check(trial: Trial, name: str, node: Node) -> Fault | None:
     for field, wanted in _uses(node):
-        places = (locate(field, each) for each in context.definitions(*context.graph.upstream[name]))
+        places = (locate(field, each) for each in trial.definitions(*trial.graph.upstream[name]))
         own = next((place[0] for place in places if place), field)
-        for writer, _ in origins(context.graph, name, own):
-            tagger = None if writer is None else context.graph.nodes[writer]
-            if not isinstance(tagger, GeoTagger) or tagger.settings["format"].strip().casefold() == "group":
+        for writer, _ in origins(trial.graph, name, own):
+            tagger = None if writer is None else trial.graph.nodes[writer]
+            if (
+                tagger is None
+                or not tag_field(tagger)
+                or tagger.settings["format"].strip().casefold() == "group"
+            ):
                 continue
-            context.require_events(name)
-            found = [_several(batch, own, tagger, wanted) for batch in context.received(name).batches]
+            trial.require_events(name)
+            found = [_several(batch, own, tagger, wanted) for batch in trial.received(name).batches]
             positions = united(positions for positions, _ in found)
             if wanted is None and not node.traits.expects:  # The table may have a row for the pair.
-                positions = np.intersect1d(positions, context.journal.positions(name, NO_MATCH))
-            if not len(positions):
-                continue
-            example = next(tag for _, tag in found if tag is not None)
-            use = (
-                "uses it as a key, and no row has that key" if wanted is None else "compares it with one name"
-            )
-            return Fault(
-                f"{writer!r} names several fences in {field!r} on {counted(len(positions), 'event')}, such as "
-                f"{example!r}. This node {use}.",
-                'Tag with format="list" and add a FieldSplitter, which sends an event for each fence.',
-                positions,
-                _split(context.graph, str(writer), name),
-                Terms(),
-            )
+                positions = positions[trial.mask(trial.counted(name, NO_MATCH))[positions]]
+            if len(positions):
+                example = next(tag for _, tag in found if tag is not None)
+                fault = _as_key if wanted is None else _compared
+                if found_fault := fault(
+                    trial, name, _Tag(str(writer), field, positions, f"one is {example!r}")
+                ):
+                    return found_fault
     return None
+
+
+class _Tag(NamedTuple):
+    tagger: str
+    field: str
+    positions: np.ndarray  # Where it names several fences.
+    example: str
+
+
+def _as_key(trial: Trial, name: str, tag: _Tag) -> Fault:
+    """No experiment tells which fence's row was meant, so the harm is counted at the node."""
+    missed = len(trial.counted(name, NO_MATCH))
+    return Fault(
+        f"{tag.tagger!r} names several fences in {tag.field!r}, and {name!r} takes them for one key.",
+        Harm.at(trial.feed, tag.positions, "event", "[matches|match] no key"),
+        "Decide which fence counts, or use fences that do not overlap.",
+        tag.example,
+        candidates=[_splitting(trial, tag)],
+        caveat="such an event is then sent once for each of its fences",
+        is_better=lambda fixed: not missed or len(fixed.counted(name, NO_MATCH)) < missed,
+    )
+
+
+def _compared(trial: Trial, name: str, tag: _Tag) -> Fault | None:
+    """The right test asks whether any of the names is one of those wanted, and passes an event once."""
+    node = trial.graph.nodes[name]
+    edit = reworded(name, node, lambda leaf: _any_name(leaf, tag.field))
+    cause = f"{tag.tagger!r} names several fences in {tag.field!r}, and {name!r} compares them with one name."
+    advice = "Test whether the field holds the name, with LIKE."
+    if not edit.settings:
+        return Fault(
+            cause, Harm.at(trial.feed, tag.positions, "event", "[equals|equal] no name"), advice, tag.example
+        )
+    truth = trial.after(edit)
+    harm = harm_between(trial, truth, outputs_fed(trial.playback.graph, name))
+    return Fault(cause, harm, advice, tag.example, candidates=[[edit]], truth=truth) if harm else None
+
+
+def _any_name(leaf: Condition, field: str) -> Condition:
+    """The SQL with each `field = 'A'` and `field IN ('A', 'B')` made to hold for any name of a delimited tag."""
+    if (sql := sql_of(leaf)) is None:
+        return leaf
+    subject = rf"(?<![\w.'\"])(?:{re.escape(field)}|\"{re.escape(field)}\")"
+
+    def matching(found: re.Match[str]) -> str:
+        names = (re.sub(r"[][.^$*+?(){}|\\]", r"\\\g<0>", text[1:-1]) for text in re.findall(_TEXT, found[0]))
+        return f"{sql_name(field)} MATCHES '(.*,)?({'|'.join(names)})(,.*)?'"
+
+    test = rf"{subject}\s*(?:=\s*{_TEXT}|IN\s*\((?:\s*{_TEXT}\s*,?)+\))"
+    text = re.sub(test, matching, sql.text, flags=re.IGNORECASE)
+    return leaf if text == sql.text else where(text)
+
+
+def _splitting(trial: Trial, tag: _Tag) -> Candidate:
+    splitter = FieldSplitter(trial.graph.nodes[tag.tagger].settings["field"])
+    return [Change(tag.tagger, format="list"), Add(splitter, Place("below", tag.tagger))]
 
 
 def _uses(node: Node) -> Iterator[tuple[str, set[str] | None]]:
@@ -93,19 +150,3 @@ def _several(batch: Batch, field: str, tagger: Node, wanted: set[str] | None) ->
 
     missed = np.array([*map(is_missed, tags), False], bool)
     return batch.cause[missed[codes]], tags[missed.argmax()] if missed.any() else None
-
-
-def _split(graph: Graph, tagger: str, name: str) -> Graph:
-    """A tagger that also feeds other branches stays as it is for them."""
-    editor, node = GraphEditor(graph), graph.nodes[tagger]
-    onward = {name, *graph.ancestors(name)}
-    is_shared = any(
-        edge.source.node == tagger and (edge.is_output or edge.target not in onward) for edge in graph.edges
-    )
-    listing = with_settings(node, format="list", **({"name": None} if is_shared else {}))
-    splitter = editor.add(
-        FieldSplitter(node.settings["field"]), [editor.add(listing, graph.upstream[tagger])]
-    )
-    for user in onward:
-        editor.upstream[user] = [splitter if link == Link(tagger) else link for link in graph.upstream[user]]
-    return editor.finished()

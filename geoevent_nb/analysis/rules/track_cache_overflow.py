@@ -2,43 +2,36 @@
 
 from __future__ import annotations
 
-import numpy as np
-
-from ...model.errors import counted
 from ...service.node import Node
-from ..context import Fault, RuleContext
-from ..crossings import alerts, crossing_terms, damage, moving
-from ..fixes import reconfigured
-from ..positions import united
+from ..edits import Change
+from ..experiments import harm_below
+from ..fault import Fault
+from ..trial import Trial
 
 SERVER_TRACKS = 1000
 
 
-def check(context: RuleContext, name: str, node: Node) -> Fault | None:
+def check(trial: Trial, name: str, node: Node) -> Fault | None:
     if not (queries := node.traits.enters_and_exits):
         return None
-    context.require_events(name)
-    is_limited = all(query.fences.max_tracks for query in queries)
+    trial.require_events(name)
     limit = min(query.fences.max_tracks or SERVER_TRACKS for query in queries)
-    if (tracks := len(context.received(name).tracks.names)) <= limit:
+    if (tracks := len(trial.received(name).tracks.names)) <= limit:
         return None
-    wrong: list[np.ndarray] = []
-    tables = []
-    for query in queries:
-        twin = query.remembering(None if query.fences.max_tracks else limit)
-        tables += [alerts(moving(context, context.received(name).batches, each)) for each in (query, twin)]
-        wrong += damage(*tables[-2:])
-    positions = united(wrong)
-    # With no max_tracks the replay forgets nothing, so its fix changes nothing: the harm is the server's alone.
-    where = "At this node" if is_limited else f"This replay forgets none, but with max_tracks={limit}"
+    room = Change(name, max_tracks=max(tracks, len(trial.feed.tracks.names)))
+    # With no max_tracks a replay forgets nothing, so the harm is that of a replay with the server's limit.
+    is_limited = all(query.fences.max_tracks for query in queries)
+    on_server, truth = (
+        (trial, trial.after(room)) if is_limited else (trial.after(Change(name, max_tracks=limit)), trial)
+    )
+    harm = harm_below(on_server, truth, name)
     return Fault(
-        f"{tracks:,} tracks reach this node, and the server remembers the last location of {limit:,}. A track "
-        "that it has forgotten looks new, so it enters again and misses its exit.",
-        f"Raise the server's maxCacheSize to {tracks:,} or more, which is max_tracks here.",
-        positions,
-        reconfigured(context.graph, name, max_tracks=tracks),
-        crossing_terms(node, tables) if is_limited else None,
-        f"{where} the result changes for {counted(len(positions), 'event')}, the first at position {positions[0]}."
-        if len(positions)
-        else "No result in this feed changes.",
+        f"{tracks:,} tracks reach {name!r} and the server remembers {limit:,}, so one that it forgets looks new"
+        f"{'' if is_limited else ', though this replay forgets none'}.",
+        harm,
+        f"Raise the server's maxCacheSize to {tracks:,} or more.",
+        candidates=[[room]],
+        caveat="on the server, maxCacheSize",
+        truth=truth,
+        severity=None if harm else "cost",
     )

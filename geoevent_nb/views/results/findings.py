@@ -31,7 +31,7 @@ def finding_html(finding: Finding, index: int | None = None) -> Markup:
 
 
 def findings_html(findings: Findings) -> Markup:
-    cards = [finding_html(finding, index) for index, finding in findings._worst_first()]
+    cards = [finding_html(finding, index) for index, finding in findings.worst_first()]
     return tag("div", cards or tag("p", verdict(findings)), omissions(findings), class_=_AS_WRITTEN)
 
 
@@ -43,10 +43,10 @@ def card(finding: Finding, index: int | None, *details: object) -> Markup:
         tag("code", finding.code),
         " at ",
         tag("b", finding.node),
-        tag("span", f" · {finding._severity}", style=_QUIET),
+        tag("span", f" · {finding.severity}", style=_QUIET),
     )
     return _box(
-        _COLOURS[finding._severity], heading, tag("div", finding.message, style="margin: 4px 0"), *details
+        _COLOURS[finding.severity], heading, tag("div", finding.message, style="margin: 4px 0"), *details
     )
 
 
@@ -63,7 +63,7 @@ def python(source: str) -> Markup:
 
 def verdict(findings: Findings) -> str:
     found = counted(len(findings), "finding") if findings else "No findings"
-    return f"{found}, but not everything was checked." if findings._unchecked else f"{found}."
+    return f"{found}, but not everything was checked." if findings.not_checked else f"{found}."
 
 
 def omissions(findings: Findings) -> Markup:
@@ -81,9 +81,9 @@ def omissions(findings: Findings) -> Markup:
                 for node, codes in nodes.items()
             ],
         ]
-        for reason, nodes in findings._by_reason().items()
+        for reason, nodes in findings.by_reason().items()
     ]
-    ignored = ", ".join(findings._ignored)
+    ignored = ", ".join(findings.ignored)
     return joined(
         [
             bool(reasons) and _box(GREY, tag("b", "Not checked"), reasons),

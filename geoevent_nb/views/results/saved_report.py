@@ -48,8 +48,8 @@ def shown(finding: Finding) -> ShownFinding:
         finding.code,
         finding.node,
         finding.positions,
-        _FIRST.sub("", finding._harm_in_words) or finding._cause,
-        finding._advice,
+        _FIRST.sub("", finding.label) or finding.cause,
+        finding.advice,
         None if finding.fixed is None else repr(finding.fixed),
         is_fault=_is_fault(finding),
     )
@@ -66,11 +66,9 @@ def save_report(
         [tag("h2", name), tag("p", f"Not checked, since it could not be opened. {reason}")]
         for name, reason in unopened.items()
     ]
-    worst_first = sorted(
-        services, key=lambda findings: min((each._rank() for each in findings), default=(9, 0))
-    )
+    worst_first = sorted(services, key=lambda findings: min((each.rank for each in findings), default=(9, 0)))
     for number, findings in enumerate(worst_first):
-        name = getattr(findings._service, "name", None)
+        name = getattr(findings.service, "name", None)
         body += [name != subject and name and tag("h2", name), _Section(findings, number).parts()]
     write_page(path, "Findings" + (f" for {subject}" if subject else ""), body, css=_CSS)
 
@@ -80,11 +78,11 @@ class _Section:
 
     def __init__(self, findings: Findings, number: int) -> None:
         self._findings, self._number = findings, number
-        self._service, self._feeds = findings._service, findings._feeds
+        self._service, self._feeds = findings.service, findings.feeds
 
     def parts(self) -> list[object]:
-        ordered = self._findings._worst_first()
-        culprits = (name for each in self._findings if _is_fault(each) for name in each._culprits)
+        ordered = self._findings.worst_first()
+        culprits = (name for each in self._findings if _is_fault(each) for name in each.culprits)
         at_fault = {Vertex("node", name): "ge-at-fault" for name in culprits}
         summary = [tag("tr", [tag("th", each) for each in ("Finding", "At", "Kind", "Affects")])]
         summary += [self._line(*each) for each in ordered]
@@ -114,8 +112,8 @@ class _Section:
 
     def _line(self, index: int, finding: Finding) -> Markup:
         link = tag("a", tag("code", finding.code), href=f"#finding-{self._number}-{index}")
-        harm = counted(finding._harm, "event") if finding._harm else ""
-        return tag("tr", [tag("td", each) for each in (link, finding.node, finding._severity, harm)])
+        harm = counted(len(finding.harm), "event") if finding.harm else ""
+        return tag("tr", [tag("td", each) for each in (link, finding.node, finding.severity, harm)])
 
     def _article(self, index: int, finding: Finding) -> Markup:
         parts: list[object] = [card(finding, None), self._stepper(finding)]
@@ -129,16 +127,16 @@ class _Section:
 
     def _sheet(self, finding: Finding) -> Markup:
         # With one of several missing tags back, the service still cannot take its feeds.
-        feeds = self._feeds if finding._is_playable else ()
+        feeds = self._feeds if finding.is_playable else ()
         return Markup(build_sheet(finding.fixed, *feeds, since=self._service)._repr_html_())
 
     def _stepper(self, finding: Finding) -> Markup | None:
         if not finding.positions:
             return None
-        if self._findings._stop is not None:
+        if self._findings.stop is not None:
             return tag("p", "There is no stepper, since a placeholder stops the replay.")
         moments, about = self._moments, shown(finding)
-        has_fix = finding.fixed is not None and finding._is_playable
+        has_fix = finding.fixed is not None and finding.is_playable
         moments.sides[1:] = [moments.side_for("With the fix", finding.fixed)] if has_fix else []
         moments.sides[0].found([about])
         moments.choose(finding.node)
@@ -162,4 +160,4 @@ class _Section:
 
 
 def _is_fault(finding: Finding) -> bool:
-    return finding._severity in ("cannot run", "wrong results")
+    return finding.severity in ("cannot run", "wrong results")

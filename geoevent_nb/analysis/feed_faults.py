@@ -1,0 +1,154 @@
+"""The reports that a feed itself gets wrong, found in its columns with no replay."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Literal, NamedTuple, TypeAlias, get_args
+
+import numpy as np
+import pandas as pd
+
+from ..model.batch import Batch
+from ..model.clock import SECOND
+from .positions import united
+from .tracks import AT_ZERO, NO_LOCATION, REPEAT, WRONG_CLOCK, TrackReports
+from .trial import Trial
+
+FeedFault: TypeAlias = Literal[
+    "late", "repeated", "disowned", "wild", "shared id", "wrong clock", "at zero", "nowhere"
+]
+
+_VALIDITY = re.compile(
+    r"(is_?)?((gps|gnss|fix|position|location)_?)?valid(ity)?|(gps_?)?fix(_?(quality|ok))?"
+)
+_QUALITY = re.compile(r"(horizontal_?|h_?|position_?|gps_?)?acc(uracy)?|[hp]dop|(num_?)?sat(ellite)?s")
+_NO = ("false", "f", "no", "n", "0", "v", "invalid")
+_METRES_A_DEGREE = 111_320
+# A wild report is this many times farther from both its neighbours than they are from each other, or than steps are.
+_TIMES_FARTHER = 5
+_LEAST_METRES, _LEAST_SPEED = 100, 5  # And in metres a second.
+_BEYOND_ANY_VEHICLE = 400  # Metres a second.
+_FEWEST_SWAPS, _LEAST_SHARE_OF_SWAPS = 6, 0.2
+
+
+class Disowning(NamedTuple):
+    """A column in which a device says that it has no location."""
+
+    field: str
+    is_disowned: np.ndarray
+    values: list[object]  # Those that say so.
+
+
+def faulty_positions(trial: Trial) -> dict[FeedFault, np.ndarray]:
+    """The positions of the feeds' faulty reports, by fault."""
+
+    def work() -> dict[FeedFault, np.ndarray]:
+        found = [
+            (fault, batch.cause[rows])
+            for batch in tracked_feeds(trial)
+            for fault, rows in _faulty_rows(batch, trial.reports(batch))
+        ]
+        return {fault: united(rows for kind, rows in found if kind == fault) for fault in get_args(FeedFault)}
+
+    return trial.once("faulty positions", work)
+
+
+def tracked_feeds(trial: Trial) -> list[Batch]:
+    return [batch for batch in trial.timeline.feeds if len(batch) and "TRACK_ID" in batch.definition.tags]
+
+
+def is_about_quality(field: str) -> bool:
+    """Whether a field's name says that it tells how far a location can be trusted."""
+    return any(pattern.fullmatch(_last_word(field)) for pattern in (_VALIDITY, _QUALITY))
+
+
+def disownings(batch: Batch) -> Iterator[Disowning]:
+    for field in batch.definition.fields:
+        if _VALIDITY.fullmatch(_last_word(field)) and batch[field].dtype != object:
+            column = pd.Series(batch[field])
+            noes = [each for each in column.dropna().unique().tolist() if _says_no(each)]
+            is_disowned = column.isin(noes).to_numpy(bool)
+            if is_disowned.any() and not is_disowned.all():
+                yield Disowning(field, is_disowned, noes)
+
+
+def _says_no(value: object) -> bool:
+    return value.strip().casefold() in _NO if isinstance(value, str) else value == 0
+
+
+def _last_word(field: str) -> str:
+    return field.rpartition(".")[2].casefold().replace(" ", "_")
+
+
+def _faulty_rows(batch: Batch, reports: TrackReports) -> Iterator[tuple[FeedFault, np.ndarray]]:
+    reasons: dict[str, FeedFault] = {
+        REPEAT: "repeated",
+        WRONG_CLOCK: "wrong clock",
+        AT_ZERO: "at zero",
+        NO_LOCATION: "nowhere",
+    }
+    yield from ((reasons[reason], rows) for reason, rows in reports.passed_over.items() if reason in reasons)
+    yield "late", reports.rows[reports.is_late]
+    if "GEOMETRY" not in batch.definition.tags or len(reports) < 2:
+        return
+    is_disowned = np.zeros(len(batch), bool)
+    for each in disownings(batch):
+        is_disowned |= each.is_disowned
+    yield "disowned", np.flatnonzero(is_disowned)
+    jumps = _Jumps(reports)
+    is_shared = jumps.shared_tracks()[reports.track]
+    yield "shared id", reports.rows[is_shared]
+    wild = jumps.wild()
+    yield "wild", reports.rows[wild[~is_shared[wild] & ~is_disowned[reports.rows[wild]]]]
+
+
+class _Jumps:
+    """The steps of tracks that are too long and too fast to be taken on trust."""
+
+    def __init__(self, reports: TrackReports) -> None:
+        self._reports = reports
+        self._x, self._y = reports.degrees
+        self._metres = np.zeros(len(reports) + 1)  # Of the step that ends at each report.
+        self._metres[1:-1] = self._apart(slice(None, -1), slice(1, None))
+        self._is_first = np.append(reports.is_first, True)
+        self._metres[self._is_first] = 0
+        self._seconds = np.append(reports.since_last / SECOND, 0)
+        self._is_jump = (self._metres > _LEAST_METRES) & (self._metres > _LEAST_SPEED * self._seconds)
+
+    def wild(self) -> np.ndarray:
+        """The reports that lie far out from those on either side, where the track moves nothing like as far."""
+        at = np.flatnonzero(self._is_jump[:-1] & self._is_jump[1:])
+        out = np.minimum(self._metres[at], self._metres[at + 1])
+        beside = [np.where(self._is_first[step], np.inf, self._metres[step]) for step in (at - 1, at + 2)]
+        speed = out / np.maximum(np.maximum(self._seconds[at], self._seconds[at + 1]), 1)
+        times = np.where(speed > _BEYOND_ANY_VEHICLE, 2, _TIMES_FARTHER)
+        is_wild = out > times * np.maximum(self._apart(at - 1, at + 1), np.minimum(*beside))
+        at, out = at[is_wild], out[is_wild]
+        return at[out > _TIMES_FARTHER * self._usual_steps(at)]
+
+    def shared_tracks(self) -> np.ndarray:
+        """For each track, whether it keeps jumping back to where it was, as two devices with one id do."""
+        reports = self._reports
+        at = np.flatnonzero(self._is_jump[2:-1] & ~self._is_first[1:-2]) + 2
+        at = at[self._metres[at] > _BEYOND_ANY_VEHICLE / 10 * self._seconds[at]]
+        swaps = at[self._metres[at] > _TIMES_FARTHER * self._apart(at - 2, at)]
+        counts, sizes = (
+            np.bincount(each, minlength=len(reports.names)) for each in (reports.track[swaps], reports.track)
+        )
+        return counts >= np.maximum(_FEWEST_SWAPS, _LEAST_SHARE_OF_SWAPS * sizes)
+
+    def _usual_steps(self, at: np.ndarray) -> np.ndarray:
+        """The median step of each of these reports' tracks."""
+        track = self._reports.track
+        is_wanted = np.isin(track, track[at], kind="table") & ~self._is_first[:-1]
+        medians = (
+            pd.Series(self._metres[:-1][is_wanted]).groupby(track[is_wanted]).quantile(interpolation="lower")
+        )
+        return medians.reindex(track[at]).to_numpy()
+
+    def _apart(self, one: np.ndarray | slice, other: np.ndarray | slice) -> np.ndarray:
+        across = np.abs(self._x[one] - self._x[other])
+        across = np.minimum(across, 360 - across) * np.cos(np.radians(self._y[one]))
+        up = self._y[one] - self._y[other]
+        return np.sqrt(across * across + up * up) * _METRES_A_DEGREE

@@ -1,0 +1,245 @@
+"""Against the truth: did what the tracks did reach an output, once, and nothing that they did not do?
+
+Whether it reached the node at all is in `starved.py`.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from ...expressions.spatial import any_query, spatial
+from ...geofences.query import SpatialQuery
+from ...model.clock import duration, show_duration
+from ...runners.rows import Rows
+from ...service.node import Node
+from ..dependence import overlap
+from ..differences import Differences
+from ..edits import Change
+from ..experiments import alert_noun, alert_rows, fields_of, harm_below, harm_between, in_terms_of, is_alert
+from ..fault import Fault
+from ..harm import Harm, Part, Terms
+from ..movements import movements, stays_of
+from ..positions import united
+from ..reordering import thinning_last
+from ..rhythm import Rhythm
+from ..trial import Trial
+from ..wiring import descendants, detects, feeding, follows_tracks, is_thinner, outputs_fed, tag_field
+from .fence_skipped import skips
+from .starved import is_starved
+
+_INSIDE = ("inside", "intersects", "within")
+
+
+def alert_thinned(trial: Trial, name: str, node: Node) -> Fault | None:
+    """A throttle spends its turns on events that say nothing, and drops alerts for them."""
+    if not is_thinner(node):
+        return None
+    sources = [each for each in trial.graph.ancestors(name) if follows_tracks(trial.graph.nodes[each])]
+    if sources:
+        trial.require_events(name)
+    return next(filter(None, (_thinned(trial, name, source) for source in reversed(sources))), None)
+
+
+def _thinned(trial: Trial, name: str, source: str) -> Fault | None:
+    graph, origin = trial.playback.graph, trial.graph.nodes[source]
+    alerts, received = alert_rows(trial, source, origin), trial.received(name)
+    dropped = Differences(name, received, trial.sent(name), ignoring=fields_of(received)).missing
+    is_an_alert = trial.mask(alerts.positions)[received.positions]
+    if not is_an_alert[dropped].any():
+        return None
+    cause = f"{name!r} spends a track's turns on events that are no alert, and drops those of {source!r} for them."
+    written = [origin.traits.episodes.field] if origin.traits.episodes else origin.traits.writes
+    choosers = [graph.nodes[each].traits for each in descendants(graph, name)]
+    if any(each.hides and each.conditions and overlap(written, each.reads) for each in choosers):
+        last = thinning_last(trial, name, [name])
+        truth = trial.after(*last)
+        harm = in_terms_of(origin, harm_between(trial, truth, outputs_fed(graph, name)), truth, alerts)
+        return (
+            Fault(cause, harm, "Choose the alerts first.", candidates=[last], truth=truth) if harm else None
+        )
+    # With no filter to wait for, it only matters if the alerts have no other way out.
+    if is_an_alert.all() or set(outputs_fed(graph, source)) != set(outputs_fed(graph, name)):
+        return None
+    lost = Part(None, "lost", received, dropped[is_an_alert[dropped]])
+    harm = Harm([lost], Terms(alert_noun(origin), total=len(alerts)), trial.feed)
+    return Fault(
+        cause, harm, f"Filter for the alerts above {name!r}, or send them to an output of their own."
+    )
+
+
+def alert_repeated(trial: Trial, name: str, node: Node) -> Fault | None:
+    """Two branches that meet again both carry one alert."""
+    graph = trial.graph
+    if not follows_tracks(node) or not trial.reached(name):
+        return None
+    parts = []
+    for output in outputs_fed(trial.playback.graph, name):
+        meetings = [
+            trial.outputs[output],
+            *(graph.upstream[each] for each in feeding(trial.playback.graph, output)),
+        ]
+        below = {name, *descendants(graph, name)}
+        if any(sum(link.node in below for link in links) > 1 for links in meetings):
+            rows = trial.output(output)
+            is_own = trial.mask(alert_rows(trial, name, node).positions)[rows.positions]
+            parts.append(Part(output, "false", rows, _repeats(rows, np.flatnonzero(is_own))))
+    harm = Harm(parts, Terms(alert_noun(node), {"false": "[is|are] sent twice"}), trial.feed)
+    cause = f"Two branches below {name!r} pass the same event, and then meet."
+    return (
+        Fault(cause, harm, "Give the branches conditions that exclude each other, or use a Choice.")
+        if harm
+        else None
+    )
+
+
+def _repeats(rows: Rows, among: np.ndarray) -> np.ndarray:
+    found = []
+    for places, batch in rows.take(among):
+        values = pd.DataFrame(
+            {field: pd.Series(batch[field]).astype(str) for field in batch.definition.fields}
+        )
+        found.append(
+            among[places[values.assign(_position=batch.cause, _clock=batch.clock).duplicated().to_numpy()]]
+        )
+    return united(found)
+
+
+def incident_ends_wrongly(trial: Trial, name: str, node: Node) -> Fault | None:
+    """An incident that opens as a track enters a fence should end as the track's stay does."""
+    query = _opening(node)
+    if query is None or query.operator.name != "enter":
+        return None
+    closing = [any_query(each) for each in node.traits.conditions[1:]]
+    if closing and not (
+        closing[0] and closing[0].operator.name == "exit" and _same_fences(query, closing[0])
+    ):
+        return None
+    trial.require_events(name)
+    if (closing and not query.fences.uses_clock()) or is_starved(trial, name):
+        return None  # An exit from fences that stay as they are is the end of the stay.
+    inside = spatial("inside", query.fences, geometry=query.geometry)
+    by_state = Change(name, open=inside, **({"close": None} if closing else {}))
+    truth = trial.after(by_state)
+    if not (harm := harm_below(trial, truth, name)):
+        return None
+    # An incident that has begun is all that some outputs ask for.
+    begun = [each.sent(name).positions[_is_beginning(each, name, node)] for each in (trial, truth)]
+    if not harm.only(lambda part: ~np.isin(part.positions, united(begun))):
+        return None
+    cause = (
+        f"A fence went or changed while a track was inside, so {name!r} never saw it exit."
+        if closing
+        else f"With no closing condition, {name!r} ends an incident at the first event that is not an enter."
+    )
+    return Fault(cause, harm, "Open the incident on inside.", candidates=[[by_state]], truth=truth)
+
+
+def crossing_missed(trial: Trial, name: str, node: Node) -> Fault | None:
+    """A track came into a fence or left it, and a node that asks about that fence says nothing."""
+    inside = [each for each in node.traits.queries if each.operator.name in _INSIDE]
+    moving = [each for each in node.traits.enters_and_exits if each.fences.uses_clock()]
+    if not inside and not moving:
+        return None
+    trial.require_events(name)
+    return (
+        _under_a_moving_fence(trial, name, node, moving)
+        or _from_fence_to_fence(trial, name, node)
+        or (None if node.traits.enters_and_exits else skips(trial, name, inside))
+    )
+
+
+def _under_a_moving_fence(trial: Trial, name: str, node: Node, queries: list[SpatialQuery]) -> Fault | None:
+    if (
+        not queries
+        or not (tag_field(node) or any_query(node.traits.conditions[0]))
+        or is_starved(trial, name)
+    ):
+        return None
+    true = []
+    for query in queries[:1]:
+        for reports, fences in movements(trial, name, [query]):
+            stays = stays_of(trial, reports, fences)
+            is_enter = query.operator.name == "enter"
+            true.append(
+                reports.positions[
+                    stays.start[~stays.is_first_seen] if is_enter else stays.stop[stays.has_left]
+                ]
+            )
+    due, reported = united(true), trial.mask(alert_rows(trial, name, node).positions)
+    missed = due[trial.mask(trial.received(name).positions)[due] & ~reported[due]]
+    if not len(missed):
+        return None
+    return Fault(
+        f"The fence moved and the track did not, and {name!r} compares the last location with the fence as it is now.",
+        Harm.at(trial.feed, missed, queries[0].operator.name, "[is|are] lost", "lost").of_total(len(due)),
+        "If a fence that comes to a track counts, use an IncidentDetector that opens on inside.",
+    )
+
+
+def _from_fence_to_fence(trial: Trial, name: str, node: Node) -> Fault | None:
+    if (query := _opening(node)) is None or query.operator.name not in _INSIDE:
+        return None
+    arrivals = []
+    for reports, fences in movements(trial, name, [query]):
+        stays = stays_of(trial, reports, fences)
+        began, ended = (np.bincount(each, minlength=len(reports) + 1) for each in (stays.start, stays.stop))
+        is_in_no_other = (began.cumsum() - ended.cumsum()) == began
+        left = np.bincount(stays.stop[stays.has_left], minlength=len(began))
+        arrivals.append(reports.positions[np.flatnonzero((began > 0) & (left > 0) & is_in_no_other)])
+    sent = trial.sent(name)
+    goes_on = trial.mask(sent.positions[~sent.gather(lambda batch: is_alert(node, batch)).astype(bool)])
+    if not len(missed := (due := united(arrivals))[goes_on[due]]):
+        return None
+    return Fault(
+        f"The track went straight from one fence into another, and {name!r} keeps one incident for all its fences.",
+        Harm.at(trial.feed, missed, "arrival", "[opens|open] no incident", "lost"),
+        "If each fence counts, use a GeoTagger that tests for enter, or a detector for each fence.",
+    )
+
+
+def idle_in_silence(trial: Trial, name: str, node: Node) -> Fault | None:
+    """A track is called idle for a time in which it said nothing, and could have been anywhere."""
+    if detects(node) != "idle":
+        return None
+    trial.require_events(name)
+    received, sent = trial.received(name), trial.sent(name)
+    limit, rhythm = duration(node.settings["idle_limit"], "idle_limit"), Rhythm(received)
+    idle = trial.mask(sent.positions[_is_beginning(trial, name, node)])
+    after_silence = np.flatnonzero(idle[received.positions] & (rhythm.waited >= limit))
+    is_doubtful = trial.mask(received.positions[after_silence[~rhythm.is_ordinary(after_silence)]])
+    outputs = {each: trial.output(each) for each in outputs_fed(trial.playback.graph, name)}
+    parts = [
+        Part(each, "false", rows, np.flatnonzero(is_doubtful[rows.positions]))
+        for each, rows in outputs.items()
+    ]
+    if not (harm := Harm(parts, Terms("idle alert", {"false": "[rests|rest] on a silence"}), trial.feed)):
+        return None
+    return Fault(
+        f"{name!r} takes two reports from one place for a stop, though nothing came for over {show_duration(limit)}.",
+        harm,
+        "Decide whether a silence is a stop: a TrackGapDetector reports silences as such.",
+        culprits=[],
+    )
+
+
+def _opening(node: Node) -> SpatialQuery | None:
+    """What opens a detector's incidents, if they last and that is one spatial test."""
+    is_lasting = (
+        detects(node) == "incident" and str(node.settings["incident_type"]).casefold() == "cumulative"
+    )
+    return any_query(node.traits.conditions[0]) if is_lasting else None
+
+
+def _is_beginning(trial: Trial, name: str, node: Node) -> np.ndarray:
+    episodes = node.traits.episodes
+    assert episodes is not None
+    return (
+        trial.sent(name)
+        .gather(lambda batch: np.asarray(batch[episodes.field]) == episodes.begins)
+        .astype(bool)
+    )
+
+
+def _same_fences(one: SpatialQuery, other: SpatialQuery) -> bool:
+    return one.on(other.fences).asks_the_same(one)

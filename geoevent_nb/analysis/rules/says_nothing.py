@@ -1,0 +1,161 @@
+"""Says nothing: a condition that is the same for every event, a lookup that never matches, an alarm on every wait."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from ...expressions.conditions import Condition, leaves, sql_of
+from ...expressions.spatial import any_query, spatial
+from ...expressions.tree import Call, Literal, Name, walk
+from ...model.clock import duration, show_duration
+from ...model.errors import GeoEventError, listed
+from ...processors.field_calculator import FieldCalculator
+from ...processors.shared.enrichment import NO_MATCH
+from ...service.node import Node
+from ..edits import Add, Change, Place, reworded
+from ..experiments import harm_below, harm_between
+from ..fault import Candidate, Fault
+from ..harm import Harm
+from ..rhythm import Rhythm
+from ..trial import Trial
+from ..wiring import detects, is_lookup, outputs_fed
+from ..words import roughly, setting_above
+
+_COMPARING = ("and", "or", "not", "=", "<>", "<", "<=", ">", ">=", "in", "between")
+_FEWEST_ALARMS = 3
+_TIDYINGS = ("toUpperCase(trim({}))", "toLowerCase(trim({}))", "replaceFirst(trim({}), '^0+', '')")
+
+
+def constant_condition(trial: Trial, name: str, node: Node) -> Fault | None:
+    """By its own make-up, a condition is true of every event or of none."""
+    for leaf in (leaf for condition in node.traits.conditions for leaf in leaves(condition)):
+        if _is_outside_one_of_several(leaf):
+            return _outside_any(trial, name, node, leaf)
+        if (value := _constant_value(leaf)) is not None:
+            harm = Harm()
+            if trial.reached(name):
+                harm = Harm.at(
+                    trial.feed, trial.received(name).positions, "event", "[gets|get] the same answer"
+                )
+            return Fault(
+                f"{leaf.describe()} is {'true' if value else 'false'} whatever the value is.",
+                harm,
+                f"Check whether {'AND' if value else 'OR'} was meant.",
+            )
+    return None
+
+
+def _is_outside_one_of_several(leaf: Condition) -> bool:
+    """Whether it asks for outside any of some fences that have no place in common."""
+    query = any_query(leaf)
+    if query is None or not query.operator.negated:
+        return False
+    return all(
+        len(index) > 1 and not index.timed and shapely.intersection_all(index.geometries).area == 0
+        for index in query.indexes()
+    )
+
+
+def _outside_any(trial: Trial, name: str, node: Node, leaf: Condition) -> Fault:
+    (query,) = leaf.queries()
+    right = spatial(query.operator.name, query.fences, match="all", geometry=query.geometry)  # type: ignore[arg-type]
+    edit = reworded(name, node, lambda each: right if each is leaf else each)
+    truth = trial.after(edit) if trial.reached(name) else None
+    return Fault(
+        f"{leaf.describe()} is never false, since no place is in all of those fences.",
+        harm_between(trial, truth, outputs_fed(trial.playback.graph, name)) if truth else Harm(),
+        'Use match="all".',
+        candidates=[[edit]],
+        caveat='in Python, match="all"',
+        truth=truth,
+    )
+
+
+def _constant_value(leaf: Condition) -> bool | None:
+    """What SQL that compares one field with several constants gives, if that is the same at and around them all."""
+    parts = list(walk(sql.tree)) if (sql := sql_of(leaf)) else []
+    names = [part.text for part in parts if isinstance(part, Name)]
+    values = [part.value for part in parts if isinstance(part, Literal)]
+    is_plain = all(part.function in _COMPARING for part in parts if isinstance(part, Call))
+    if sql is None or not is_plain or len(names) < 2 or len(set(names)) > 1 or not values:
+        return None
+    if all(isinstance(value, str) for value in values):
+        probes = [*values, *(f"{value} " for value in values), ""]
+    elif all(type(value) in (int, float) for value in values):
+        edges = np.unique(np.array(values, float))
+        probes = [*edges, *(edges[1:] + edges[:-1]) / 2, edges[0] - 1, edges[-1] + 1]
+    else:
+        return None
+    try:
+        results = sql.test_frame(pd.DataFrame({names[0]: probes}), pd.Timestamp(0))
+    except GeoEventError:  # The name is a path into a group or a list.
+        return None
+    return bool(results[0]) if results.all() or not results.any() else None
+
+
+def lookup_no_match(trial: Trial, name: str, node: Node) -> Fault | None:
+    """No key that an enricher asks for is in its table."""
+    if not is_lookup(node):
+        return None
+    trial.require_events(name)
+    missed, rows = trial.counted(name, NO_MATCH), trial.received(name)
+    keyless = sum(
+        len(at) for outcome, at in trial.journal.outcomes(name).items() if outcome.kind == "null"
+    ) - len(missed)
+    if not len(missed) or len(missed) + keyless < len(rows):
+        return None
+    key = str(node.traits.key)
+
+    def tidyings() -> Iterator[Candidate]:
+        for expression in _TIDYINGS if key.isidentifier() else ():
+            calculator = FieldCalculator(expression.format(f"valueOf({key})"), "lookup_key", type="String")
+            yield Add(calculator, Place("above", name)), Change(name, event_field="lookup_key")
+
+    return Fault(
+        f"The table has none of the keys that {name!r} takes from {key!r}, so every field that it adds is null.",
+        Harm.at(trial.feed, missed, "lookup", "[finds|find] no row").of_total(len(missed)),
+        "Check that the two fields hold the same thing, spelled alike.",
+        f"it asks for {listed(rows.keys(node.traits.key_field).names, 3)}",
+        candidates=tidyings(),
+        is_better=lambda fixed: 2 * len(fixed.counted(name, NO_MATCH)) < len(missed),
+    )
+
+
+def alarm_on_rhythm(trial: Trial, name: str, node: Node) -> Fault | None:
+    """A gap is no longer than the usual wait between a track's reports."""
+    if detects(node) != "gap":
+        return None
+    trial.require_events(name)
+    if not len(trial.sent(name)):
+        return None
+    received, gap = trial.received(name), duration(node.settings["gap"], "gap")
+    rhythm, codes = Rhythm(received), received.tracks.codes
+    waits = np.flatnonzero(rhythm.waited >= gap)
+    waits = waits[np.bincount(codes[waits], minlength=1)[codes[waits]] >= _FEWEST_ALARMS]
+    waits = waits[(rhythm.usual(waits) >= gap) & rhythm.is_ordinary(waits)]
+    if not len(waits):
+        return None
+    usual = int(rhythm.usual(waits).max())
+    longer = Change(name, gap=setting_above(max(2 * usual, int(rhythm.waited[waits].max()))))
+    truth, tracks = trial.after(longer), {received.tracks.names[each] for each in np.unique(codes[waits])}
+    harm = harm_below(trial, truth, name).only(
+        lambda part: (
+            part.kind == "false" and pd.Series(part.rows.track_ids(part.numbers)).isin(tracks).to_numpy()
+        )
+    )
+    if not harm:
+        return None
+    is_most = 2 * len(tracks) > len(received.tracks.names)
+    return Fault(
+        f"{name!r} takes {show_duration(gap)} for a gap, and {len(tracks):,} of {len(received.tracks.names):,} tracks "
+        f"ordinarily wait longer, up to {roughly(usual)}.",
+        harm,
+        "Give the slow tracks a detector of their own, with a longer gap.",
+        candidates=[[longer]] if is_most else [],
+        truth=truth,
+        severity=None if is_most else "in the feed",
+    )

@@ -1,0 +1,309 @@
+"""What a node that follows tracks would have reported, had the nodes above it hidden nothing from it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from ..expressions.conditions import Condition, leaves, sql_of
+from ..expressions.tree import Call, walk
+from ..model.batch import Batch, by_definition
+from ..model.columns import to_python
+from ..model.errors import counted
+from ..runners.rows import Rows
+from ..schema.names import GENERIC_ID, track_rank
+from ..service.chain import OUTPUT
+from ..service.graph import Graph, Link
+from ..service.node import Node
+from ..service.traits import Episodes
+from .dependence import overlap
+from .edits import Add, Draft, Edit, Place, Remove
+from .experiments import alert_noun, alert_rows, harm_below
+from .feed_faults import faulty_positions, is_about_quality
+from .harm import Harm
+from .positions import united
+from .reordering import thinning_last
+from .stand_ins import Gate, Informed, Recorded
+from .trial import Trial, Unplayable
+from .wiring import is_joiner, is_thinner
+
+_RANGES = ("<", "<=", ">", ">=", "between")
+
+
+def likely_hiders(trial: Trial, name: str) -> list[str]:
+    """With no events to go by: the nodes above that surely let a track through, but not all of its events."""
+    graph = trial.graph
+
+    def hides(other: str) -> bool:
+        traits = graph.nodes[other].traits
+        if trial.played(name):  # A quiet alarm is no fault.
+            return traits.hides and bool(traits.enters_and_exits)
+        return traits.thins or (
+            traits.hides and any(_varies(graph, other, each) for each in traits.conditions)
+        )
+
+    return list(filter(hides, graph.ancestors(name)))
+
+
+def _varies(graph: Graph, name: str, condition: Condition) -> bool:
+    """Whether a condition surely changes along a track. `type = 'bus'` need not."""
+    above = [graph.nodes[other].traits for other in graph.ancestors(name)]
+    tags = {field.casefold() for traits in above if traits.queries for field in traits.writes}
+    for leaf in leaves(condition):
+        if (sql := sql_of(leaf)) is None or tags.intersection(field.casefold() for field in sql.fields):
+            return True
+        has_range = any(isinstance(part, Call) and part.function in _RANGES for part in walk(sql.tree))
+        if has_range and any(
+            track_rank(field) < GENERIC_ID and not is_about_quality(field) for field in sql.fields
+        ):
+            return True
+    return False
+
+
+class Starving:
+    """The events that were hidden from one node, and what that cost.
+
+    Hiding a whole track starves nothing, and neither does hiding a report that is late, repeated or has no true place.
+    """
+
+    def __init__(self, trial: Trial, name: str) -> None:
+        self._trial, self._name, self._node = trial, name, trial.graph.nodes[name]
+        self._graph = trial.playback.graph
+        self._arrived = trial.mask(_caused(trial.received(name)))
+        hidden = {other: self._hidden_by(other) for other in self._graph.ancestors(name)}
+        self.hidden = {other: positions for other, positions in hidden.items() if len(positions)}
+        self.hiders = list(self.hidden)
+
+    def measured(self) -> tuple[Harm, Trial | None]:
+        """The harm, and the trial whose outputs are right. Below a joiner there is none, and it is counted here."""
+        if any(is_joiner(self._graph.nodes[each]) for each in self.hiders):
+            return self._never_reported(), None
+        try:
+            truth = self._with_memory_restored()
+        except Unplayable:
+            if any(self._graph.nodes[each].traits.replaces for each in self.hiders):
+                return Harm(), None  # It reads a detector's records, and the events mean nothing to it.
+            raise
+        harm = harm_below(self._trial, truth, self._name)
+        if not harm and self._can_never_report():
+            truth = self._trial.after(*self._bypass)
+            harm = harm_below(self._trial, truth, self._name)
+        return harm.called(false="false" if self._node.traits.episodes else "late"), truth
+
+    def explain(self, position: int) -> str:
+        """Who hid how many of this track's events since the last that the node saw."""
+        codes = self._trial.feed.tracks.codes
+        own = np.flatnonzero(codes[:position] == codes[position])
+        unseen = own[own > own[self._arrived[own]].max(initial=-1)]
+        counts = {other: int(np.isin(unseen, hidden).sum()) for other, hidden in self.hidden.items()}
+        if self._node.traits.timed or not self._arrived[position] or not any(counts.values()):
+            return ""
+        events = (
+            "previous event" if sum(counts.values()) == 1 else counted(sum(counts.values()), "earlier event")
+        )
+        hiders = " and ".join(repr(other) for other, count in counts.items() if count)
+        return f"{hiders} hid this track's {events} from {self._name!r}."
+
+    # Who hid what.
+
+    def _hidden_by(self, other: str) -> np.ndarray:
+        trial, node = self._trial, self._graph.nodes[other]
+        if not self._may_starve(other, node):
+            return np.empty(0, np.int64)
+        onward = {self._name, *self._graph.ancestors(self._name)}
+        ports = {link.port for user in onward for link in self._graph.upstream[user] if link.node == other}
+        sent = trial.mask(
+            united(each.cause for each in trial.journal.sent[other].batches if ports & {None, each.port})
+        )
+        rows = trial.received(other)
+        is_hidden = ~sent[rows.positions] & ~self._arrived[rows.positions]
+        is_hidden[rows.timers] = False
+        if not is_hidden.any():
+            return np.empty(0, np.int64)
+        if not is_joiner(node):
+            codes = rows.tracks.codes if rows.tracks.names else trial.feed.tracks.codes[rows.positions]
+            gets_through = np.zeros(int(codes.max()) + 2, bool)
+            gets_through[codes[self._arrived[rows.positions]]] = True
+            is_hidden &= gets_through[codes] & ((codes >= 0) | (codes < 0).all())
+        hidden = rows.positions[is_hidden]
+        return hidden[~self._is_unsound[hidden]] if len(hidden) else hidden
+
+    def _may_starve(self, other: str, node: Node) -> bool:
+        traits, reads = node.traits, self._node.traits.reads
+        if not traits.hides or traits.is_input:
+            return False
+        if traits.conditions and traits.reads and all(map(is_about_quality, traits.reads)):
+            return False
+        if traits.opaque:
+            return _keeps_fields(self._trial, other, self._node)
+        if traits.replaces:  # A detector below a detector is meant to watch the records.
+            return not self._node.traits.episodes
+        # One that works something out from a track's steps has no result for the first, and that hides nothing.
+        is_calculating = traits.writes and not traits.thins
+        return not is_calculating and not (traits.writes and overlap(traits.writes, reads))
+
+    @cached_property
+    def _is_unsound(self) -> np.ndarray:
+        faults = faulty_positions(self._trial)
+        return self._trial.mask(
+            united(positions for fault, positions in faults.items() if fault != "shared id")
+        )
+
+    # The experiments.
+
+    @cached_property
+    def _gate(self) -> Gate:
+        return Gate(self._arrived | self._trial.mask(united(self.hidden.values())))
+
+    @cached_property
+    def _bypass(self) -> tuple[Edit, ...]:
+        """The edits after which the node sees all that it should."""
+        return Add(self._gate, Place("above", self._name)), *map(Remove, self.hiders)
+
+    @cached_property
+    def _informed(self) -> Trial:
+        """The node alone, seeing all that it should."""
+        graph = self._graph
+        draft = Draft(Graph(graph.nodes, graph.upstream, {OUTPUT: [Link(self._name)]}))
+        draft.put(draft.add(self._gate), Place("above", self._name))
+        for other in self.hiders:
+            draft.take_out(other)
+        try:
+            return self._trial.of(draft.finished())
+        except (
+            Unplayable
+        ):  # The way down needs fields that a hider makes, so go by what the first of them received.
+            return self._below(graph.upstream[self.hiders[0]])
+
+    def _below(self, links: Sequence[Link], is_open: np.ndarray | None = None) -> Trial:
+        draft = Draft(self._graph)
+        draft.outputs = {OUTPUT: [Link(self._name)]}
+        draft.upstream[self._name] = [
+            Link(draft.add(self._gate if is_open is None else Gate(is_open), links))
+        ]
+        return self._trial.of(draft.finished())
+
+    def _with_memory_restored(self) -> Trial:
+        """The service as it was meant: the node knows every track, and the hiders only choose among its results."""
+        trial, name, node = self._trial, self._name, self._node
+        thinners = [each for each in self.hiders if is_thinner(self._graph.nodes[each])]
+        edits = tuple(map(Remove, thinners)) if node.traits.episodes else thinning_last(trial, name, thinners)
+        base = trial.after(*edits)
+        if thinners == self.hiders:
+            return base
+        if node.traits.episodes:
+            record = _chosen(
+                self._informed.sent(name), base.mask(_caused(base.received(name))), node.traits.episodes
+            )
+            stand_in: Node = Recorded(node, record, name=name)
+        else:
+            sent = self._informed.journal.sent[name].batches
+            by_port = ([each for each in sent if each.port == port] for port in (None, *node.traits.ports))
+            answers = [each.through(own[0].port) for own in by_port for each in by_definition(own)]
+            stand_in = Informed(node, answers, name=name)
+        return trial.of(Graph({**base.graph.nodes, name: stand_in}, base.graph.upstream, base.graph.outputs))
+
+    def _can_never_report(self) -> bool:
+        """Whether a test of the same fences above hides every event on which the node has something to say."""
+        ours = self._node.traits.enters_and_exits
+        above = [self._graph.nodes[each].traits.queries for each in self._graph.ancestors(self._name)]
+        if not any(
+            query.on(theirs.fences).asks_the_same(query)
+            for query in ours
+            for each in above
+            for theirs in each
+        ):
+            return False
+        if any(self._graph.nodes[each].traits.enters_and_exits for each in self.hiders):
+            return False
+        alerts = alert_rows(self._informed, self._name, self._node).positions
+        return bool(len(alerts)) and not self._arrived[alerts].any()
+
+    def _never_reported(self) -> Harm:
+        """The true crossings of the side that brings the locations, after which the node reports nothing in time."""
+        trial, name, node = self._trial, self._name, self._node
+        joiner = next(each for each in reversed(self.hiders) if is_joiner(self._graph.nodes[each]))
+        side = _side_with_the_locations(trial.received(joiner), trial.received(name))
+        if side is None:
+            return Harm()
+        informed = self._below(self._graph.upstream[joiner], trial.mask(side.cause) & ~self._is_unsound)
+        true, got = alert_rows(informed, name, node), alert_rows(trial, name, node)
+        both = pd.DataFrame(
+            {
+                "position": np.r_[true.positions, got.positions],
+                "track": np.concatenate([each.track_ids(np.arange(len(each))) for each in (true, got)]),
+                "is_true": np.arange(len(true) + len(got)) < len(true),
+            }
+        ).sort_values("position", kind="stable")
+        is_lost = both["is_true"] & both.groupby("track", dropna=False)["is_true"].shift(-1, fill_value=True)
+        return Harm.at(
+            trial.feed, both["position"][is_lost].to_numpy(), alert_noun(node), "[is|are] lost", "lost"
+        )
+
+
+def _caused(rows: Rows) -> np.ndarray:
+    """The positions of the rows that an event caused."""
+    return np.delete(rows.positions, rows.timers)
+
+
+def _keeps_fields(trial: Trial, name: str, reader: Node) -> bool:
+    """Whether the replay shows a user's processor to pass on unchanged all that another node reads."""
+    received, sent = trial.received(name).batches, trial.sent(name).batches
+    if len(received) != 1:
+        return False
+    (given,) = received
+    for batch in sent:
+        sample = batch.take(np.arange(0, len(batch), len(batch) // 1000 + 1))
+        source = given.take(given.cause.searchsorted(sample.cause).clip(max=len(given) - 1))
+        for read in {*reader.traits.reads, *reader.traits.needs_tags}:
+            ours, theirs = (
+                each.definition.tags.get(read) or each.definition.find(read) for each in (source, sample)
+            )
+            if theirs is not None and (ours is None or to_python(source[ours]) != to_python(sample[theirs])):
+                return False
+    return True
+
+
+def _side_with_the_locations(sides: Rows, joined: Rows) -> Batch | None:
+    samples = {
+        id(shape)
+        for batch in joined.batches
+        if "GEOMETRY" in batch.definition.tags
+        for shape in batch[batch.definition.tags["GEOMETRY"]][:100]
+        if shape is not None
+    }
+    located = (each for each in sides.batches if {"TRACK_ID", "GEOMETRY"} <= each.definition.tags.keys())
+    return next(
+        (each for each in located if samples.intersection(map(id, each[each.definition.tags["GEOMETRY"]]))),
+        None,
+    )
+
+
+def _chosen(record: Rows, is_chosen: np.ndarray, episodes: Episodes) -> Rows:
+    """A detector's true records, for a service that asks only about some events.
+
+    An episode begins with the first of its records that is asked about, and having begun it ends.
+    """
+    if not len(record):
+        return record
+    phase = record.gather(lambda batch: np.asarray(batch[episodes.field], dtype=object))
+    is_end, is_timer = phase == episodes.ends, np.isin(np.arange(len(record)), record.timers)
+    order = record.tracks.grouped().rows
+    is_new = np.r_[True, is_end[order][:-1] | (np.diff(record.tracks.codes[order]) != 0)]
+    episode = np.empty(len(record), np.intp)
+    episode[order] = is_new.cumsum(dtype=np.intp) - 1
+    is_whole = is_end & (np.bincount(episode)[episode] == 1)
+    is_kept = np.where(is_timer, ~is_end, is_chosen[record.positions]) & (~is_end | is_whole)
+    is_first = np.zeros(len(record), bool)
+    is_first[np.flatnonzero(is_kept)[np.unique(episode[is_kept], return_index=True)[1]]] = True
+    is_kept |= is_end & np.isin(episode, episode[is_kept])
+    kept, batches = np.flatnonzero(is_kept), []
+    for places, batch in record.take(kept):
+        column = batch[episodes.field].copy()
+        column[(is_first & ~is_end)[kept[places]]] = episodes.begins
+        batches.append(replace(batch.derive(batch.definition, {episodes.field: column}), path=(places,)))
+    return Rows(batches, timers=np.flatnonzero(is_timer[kept]))

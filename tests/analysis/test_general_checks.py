@@ -1,0 +1,341 @@
+"""Faults that are found by their effect, each beside a neighbour that is sound."""
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+
+import geoevent_nb as ge
+from tests.analysis.samples import IN, OUT, F, fences, fixed_finding, found, sources, tagged, track
+from tests.builders import feed, values
+
+INSIDE, ENTER, EXIT, OUTSIDE = (ge.spatial(each, F) for each in ("inside", "enter", "exit", "outside"))
+STARTED = ge.Filter("status = 'Started'")
+
+
+def minutely(*places, **columns):
+    return track(*places, seconds=range(0, 60 * len(places), 60), **columns)
+
+
+def codes(service, *feeds):
+    return [finding.code for finding in ge.lint(service, *feeds)]
+
+
+def statuses(service, *feeds):
+    return values(ge.replay(service, *feeds).output["status"])
+
+
+class OnlyOutside(ge.Processor):
+    def handle(self, event):
+        if event.geometry.x < 10:
+            yield event
+
+
+# Against the truth.
+
+
+def test_an_incident_whose_fence_lapses_never_ends():
+    reports = minutely(OUT, IN, IN, IN, *[OUT] * 30)
+    lapsing = fences(F=shapely.box(10, 50, 11, 51))
+    lapsing.replace(
+        F.frame.assign(name="Far", geometry=[shapely.box(9, 51, 9.1, 51.1)]),
+        at=reports["received_time"][0] + pd.Timedelta("150s"),
+    )
+    detector = ge.IncidentDetector(ge.spatial("enter", lapsing), ge.spatial("exit", lapsing))
+    [finding] = found("incident-ends-wrongly", detector, reports)
+    assert "Ended" not in statuses(detector, reports)
+    assert statuses(finding.fixed, reports) == ["Started", "Ongoing", "Ended"]
+    assert codes(ge.IncidentDetector(ENTER, EXIT), reports) == []
+
+
+def test_an_incident_on_enter_alone_ends_while_the_track_is_inside():
+    reports = minutely(OUT, IN, IN, IN, OUT)
+    finding = fixed_finding("incident-ends-wrongly", ge.IncidentDetector(ENTER), reports)
+    assert finding.positions == [2, 4]
+    assert statuses(finding.fixed, reports) == ["Started", "Ongoing", "Ongoing", "Ended"]
+    assert codes(ge.IncidentDetector(ENTER) | STARTED, reports) == []
+    assert codes(ge.IncidentDetector(ENTER, incident_type="point_in_time"), reports) == []
+
+
+@pytest.mark.parametrize(("operator", "first", "second"), [("enter", 9.6, 9.4), ("exit", 9.4, 9.6)])
+def test_a_fence_that_moves_over_a_parked_track(operator, first, second):
+    parked = minutely(OUT, OUT, OUT, OUT)
+    storm = fences(Storm=shapely.box(first, 50, 11, 51))
+    storm.replace(
+        storm.frame.assign(geometry=[shapely.box(second, 50, 11, 51)]), at=parked["received_time"][2]
+    )
+    [finding] = ge.lint(ge.GeoTagger(storm, operator), parked)
+    assert (finding.code, finding.positions) == ("crossing-missed", [2])
+
+
+@pytest.mark.parametrize("service", [ge.GeoTagger(F), ge.Filter(INSIDE), ge.IncidentDetector(INSIDE)])
+def test_a_test_for_inside_misses_a_crossing_between_two_reports(service):
+    [finding] = ge.lint(service, minutely(9.5, 11.5))
+    assert (finding.code, finding.positions, finding.fails_a_build) == ("crossing-missed", [1], False)
+
+
+@pytest.mark.parametrize("hider", [ge.Filter(OUTSIDE), OnlyOutside(), ge.Choice({"out": OUTSIDE})["out"]])
+@pytest.mark.parametrize(
+    "detector",
+    [
+        ge.TrackGapDetector("10min") | ge.Filter("gap = true"),
+        ge.TrackIdleDetector("10min") | ge.Filter("idle = true"),
+    ],
+)
+def test_any_node_that_remembers_can_be_starved(hider, detector):
+    reports = minutely(OUT, OUT, *np.linspace(10.1, 10.9, 20).tolist(), OUT)
+    finding = fixed_finding("starved-detector", hider | detector, reports)
+    assert values(finding.harm.kinds) == ["false"] and sources(finding.fixed, reports) == []
+
+
+def test_a_filter_on_the_opening_condition_keeps_an_incident_from_ending():
+    reports = minutely(*[OUT] * 5, speed=[1, 70, 70, 1, 1])
+    finding = fixed_finding(
+        "starved-detector", ge.Filter("speed > 65") | ge.IncidentDetector("speed > 65"), reports
+    )
+    assert finding.positions == [3] and statuses(finding.fixed, reports) == ["Started", "Ongoing", "Ended"]
+
+
+def test_a_filter_that_only_narrows_a_detectors_question_is_no_fault():
+    reports = minutely(OUT, OUT, IN, IN, IN, speed=[1, 70, 70, 70, 1])
+    assert codes(ge.Filter(INSIDE) | ge.IncidentDetector("speed > 65"), reports) == []
+
+
+def test_a_guard_on_the_devices_accuracy_starves_nothing():
+    assert codes(ge.Filter("hdop < 5") | tagged("exit"), minutely(IN, OUT, OUT, hdop=[1, 9, 1])) == []
+
+
+def test_a_ship_that_goes_from_one_berth_straight_to_the_next():
+    berths = fences(A=shapely.box(10, 50, 11, 51), B=shapely.box(11, 50, 12, 51))
+    [finding] = ge.lint(ge.IncidentDetector(ge.spatial("inside", berths)), minutely(OUT, IN, 11.5, 11.5))
+    assert (finding.code, finding.positions) == ("crossing-missed", [2])
+    nested = fences(A=shapely.box(10, 50, 12, 51), B=shapely.box(11, 50, 12, 51))
+    assert codes(ge.IncidentDetector(ge.spatial("inside", nested)), minutely(OUT, IN, 11.5, 11.5)) == []
+
+
+def test_idle_for_the_length_of_a_silence():
+    [finding] = ge.lint(ge.TrackIdleDetector(), track(IN, IN, seconds=[0, 7200]))
+    assert (finding.code, finding.positions) == ("idle-in-silence", [1])
+    assert codes(ge.TrackIdleDetector(), track(*[IN] * 5, seconds=range(0, 3000, 600))) == []
+
+
+def test_a_throttle_on_every_event_drops_alerts_that_have_no_other_way_out():
+    reports, tagger = minutely(OUT, IN, OUT), ge.GeoTagger(F, "enter")
+    [finding] = ge.lint(tagger | ge.EventVolumeController("10min"), reports)
+    assert (finding.code, finding.positions) == ("alert-thinned", [1])
+    outputs = {
+        "map": tagger | ge.EventVolumeController("10min"),
+        "alerts": tagger | ge.Filter("geotags IS NOT NULL"),
+    }
+    assert codes(ge.Service(outputs), reports) == []
+
+
+def test_a_throttle_between_a_detector_and_its_filter():
+    reports = minutely(IN, IN, OUT, IN, OUT, IN)
+    finding = fixed_finding("alert-thinned", ge.IncidentDetector(INSIDE) | ge.EveryNth(2) | STARTED, reports)
+    assert repr(finding.fixed).endswith("EveryNth(2)")
+
+
+def test_an_alert_that_two_branches_carry():
+    exits = tagged("exit")
+    twice = ge.merge(exits | ge.Filter("speed > 1"), exits | ge.Filter("speed < 9"))
+    [finding] = ge.lint(twice, minutely(IN, OUT, speed=5))
+    assert (finding.code, finding.label) == ("alert-repeated", "1 exit is sent twice")
+    assert codes(twice, minutely(IN, OUT, speed=20)) == []
+
+
+BOTH = pd.DataFrame({"id": ["a", "b"], "speed": 20})
+POLLS = ge.Polls({"2024-05-01T08:00Z": BOTH, "2024-05-01T08:05Z": BOTH[:1], "2024-05-01T08:10Z": BOTH[:1]})
+
+
+@pytest.mark.parametrize(
+    ("service", "words"),
+    [
+        (ge.UpdateFeature(), "no event tells"),
+        (ge.OrphanDetector() | ge.UpdateFeature(), "deletes no row"),
+        (
+            ge.OrphanDetector() | ge.Filter("speed > 10") | ge.UpdateFeature(delete_where="to_delete = 1"),
+            "'Filter' dropped",
+        ),
+        (ge.OrphanDetector(flag="gone") | ge.UpdateFeature(delete_where="speed < 0"), "does not match"),
+    ],
+)
+def test_a_row_is_a_fault_for_as_long_as_it_outlasts_its_track(service, words):
+    finding = fixed_finding("orphan-row", service, POLLS)
+    assert words in finding.cause and (finding.positions, values(finding.harm.tracks)) == ([2, 3], ["b", "b"])
+    assert values(ge.replay(finding.fixed, POLLS).cache("UpdateFeature")["id"]) == ["a"]
+
+
+def test_flagged_rows_that_nothing_deletes_need_no_feed_to_be_seen():
+    [finding] = ge.lint(ge.OrphanDetector() | ge.UpdateFeature())
+    assert finding.code == "orphan-row" and "untried" in finding.message
+
+
+# The feed's own faults.
+
+PARKED = gpd.GeoDataFrame({"name": ["Home"]}, geometry=[shapely.Point(10, 50).buffer(0.0009)], crs=4326)
+
+
+@pytest.mark.parametrize("service", [tagged("exit", PARKED), ge.Filter(ge.spatial("outside", PARKED))])
+def test_lone_reports_far_from_a_parked_phone(service):
+    places = [(10, 50.0018 if at in (5, 12, 20) else 50 + at % 2 * 1e-5) for at in range(30)]
+    [finding] = ge.lint(service, track(*places, seconds=range(0, 360, 12)))
+    assert (finding.code, finding.positions, finding.severity) == ("wild-reports", [5, 12, 20], "in the feed")
+
+
+def test_a_slow_trip_out_and_back_is_not_wild():
+    places = [(10, 50.0018 if at == 5 else 50) for at in range(10)]
+    assert codes(tagged("exit", PARKED), track(*places, seconds=range(0, 6000, 600))) == []
+
+
+def timed(*places, minutes):
+    reports = minutely(*places)
+    said = reports["received_time"][0] + pd.to_timedelta(minutes, "min")
+    return ge.as_feed(reports.assign(said=said), time="said", received="received_time", track_id="id")
+
+
+@pytest.mark.parametrize(
+    ("code", "minutes"), [("late-reports", [0, 2, 1, 3]), ("repeated-reports", [0, 1, 0, 3])]
+)
+@pytest.mark.parametrize("service", [tagged("exit"), ge.IncidentDetector(INSIDE) | STARTED])
+def test_an_old_report_makes_a_false_alert(service, code, minutes):
+    reports = timed(IN, OUT, IN, OUT, minutes=minutes)
+    finding = fixed_finding(code, service, reports)
+    assert codes(service, reports) == [code] and len(finding.harm) == 1
+    assert repr(finding.fixed).startswith("ge.UpdateOnly()") and codes(finding.fixed, reports) == []
+
+
+def test_a_frozen_vehicle_hides_its_silence():
+    reports = timed(*[IN] * 9, minutes=[0] * 8 + [8])
+    finding = fixed_finding("repeated-reports", ge.TrackGapDetector("3min", check_every=60), reports)
+    assert values(finding.harm.kinds) == ["lost", "lost"]
+
+
+def test_old_reports_that_change_no_alert_are_no_finding():
+    assert codes(ge.GeoTagger(F, "exit"), timed(IN, IN, IN, OUT, minutes=[0, 2, 1, 3])) == []
+
+
+@pytest.mark.parametrize(
+    "column", [{"valid": [True, False, True]}, {"gps_valid": ["Y", "N", None]}, {"fix_quality": [1, 0, 2]}]
+)
+def test_an_exit_that_rests_on_a_report_which_the_device_disowned(column):
+    reports = minutely(10.01, 9.99, 10.01, **column)
+    finding = fixed_finding("disowned-reports", tagged("exit"), reports)
+    assert finding.positions == [1] and sources(finding.fixed, reports) == []
+    assert codes(finding.fixed, reports) == []
+
+
+def test_two_devices_with_one_id():
+    [finding] = ge.lint(tagged("exit"), minutely(*[IN, OUT] * 10))
+    assert (finding.code, len(finding.harm)) == ("shared-track-id", 10)
+
+
+def test_a_report_from_years_ahead():
+    reports = timed(IN, OUT, IN, IN, IN, minutes=[0, 10_000_000, 2, 3, 4])
+    assert codes(tagged("exit"), reports) == ["wrong-clock"]
+
+
+def test_a_pitfall_replaces_the_general_finding_even_when_it_is_ignored():
+    service = ge.Service({"exits": tagged("exit"), "idle": ge.TrackIdleDetector()})
+    reports = minutely(IN, (0, 0), IN)
+    assert codes(service, reports) == ["null-geometry"]
+    assert ge.lint(service, reports, ignore=["null-geometry"]) == []
+
+
+# Nulls.
+
+
+def test_a_null_splits_one_trip_into_three_incidents():
+    reports = minutely(*[IN] * 7, ignition=pd.array([False, True, None, True, None, True, False]))
+    finding = fixed_finding("null-in-condition", ge.IncidentDetector("ignition = true"), reports)
+    assert statuses(finding.fixed, reports) == ["Started", *["Ongoing"] * 4, "Ended"]
+
+
+def test_a_tags_null_means_outside():
+    reports, tagger = minutely(OUT, IN, OUT, IN, OUT), ge.GeoTagger(F, field="zone")
+    assert codes(tagger | ge.IncidentDetector("zone = 'F'"), reports) == []
+    finding = fixed_finding(
+        "null-in-condition", tagger | ge.IncidentDetector("zone = 'F'", "zone <> 'F'"), reports
+    )
+    assert statuses(finding.fixed, reports) == ["Started", "Ended"] * 2
+
+
+@pytest.mark.parametrize(
+    "below", [tagged("enter"), ge.IncidentDetector(INSIDE), ge.EveryNth(1) | ge.Filter(INSIDE)]
+)
+def test_an_id_that_is_no_number_loses_its_track(below):
+    reports = minutely(OUT, OUT, IN, IN, id=["3500001", "NX01B0007"] * 2)
+    finding = fixed_finding("null-in-key", ge.FieldMapper(types={"id": "Long"}) | below, reports)
+    assert finding.positions == [3] and sources(finding.fixed, reports) == [2, 3]
+
+
+def test_every_ended_has_a_blank_for_the_fence():
+    detector = ge.GeoTagger(F) | ge.IncidentDetector(INSIDE, keep_fields=True)
+    message, reports = ge.MessageFormatter("${status} at ${geotags}"), minutely(OUT, IN, IN, OUT)
+    [finding] = ge.lint(detector | message, reports)
+    assert (finding.code, finding.positions, finding.severity) == ("null-in-message", [3], "wrong results")
+    assert codes(detector | STARTED | message, reports) == []
+
+
+def test_a_blank_that_the_feed_causes_is_the_feeds_trouble():
+    [finding] = ge.lint(ge.MessageFormatter("Hello ${ship}"), feed(ship=["Ada", None]))
+    assert (finding.label, finding.severity) == ("1 of 2 messages has a blank", "in the feed")
+
+
+@pytest.mark.parametrize("below", [ge.UpdateFeature(), ge.Filter("load > 0")])
+def test_a_value_that_does_not_fit_its_type(below):
+    [finding] = found(
+        "null-in-output", ge.FieldMapper(types={"load": "Long"}) | below, feed(load=["1", "2 t", None])
+    )
+    assert finding.positions == [1]
+
+
+# Says nothing.
+
+APART = fences(**{f"Y{at}": shapely.box(10 + at / 10, 50, 10.05 + at / 10, 51) for at in range(20)})
+
+
+@pytest.mark.parametrize("feeds", [(), (minutely(10.02, 10.07),)])
+def test_outside_any_of_fences_that_do_not_meet(feeds):
+    finding = fixed_finding(
+        "constant-condition", ge.Filter(ge.spatial("outside", APART, match="any")), *feeds
+    )
+    assert "match='all'" in repr(finding.fixed) and finding.positions == ([0] if feeds else [])
+
+
+@pytest.mark.parametrize(
+    ("condition", "is_constant"),
+    [
+        ("kind <> 'bus' OR kind <> 'van'", True),
+        ("speed > 5 OR speed < 10", True),
+        ("speed > 10 AND speed < 5", True),
+        ("kind <> 'bus' AND kind <> 'van'", False),
+        ("speed > 5 AND speed < 6", False),
+        ("kind > 'a' AND kind < 'b'", False),
+    ],
+)
+def test_sql_that_no_value_can_change(condition, is_constant):
+    assert bool(found("constant-condition", ge.Filter(condition))) == is_constant
+
+
+@pytest.mark.parametrize("enricher", [ge.FieldEnricher, ge.FileEnricher])
+def test_a_lookup_that_never_matches(enricher):
+    service = enricher(
+        pd.DataFrame({"truck": ["T1", "T2"], "driver": ["Ada", "Bo"]}), "truck", "id", "driver"
+    )
+    [finding] = ge.lint(service, feed(id=["V1", "V2"]))
+    assert (finding.code, finding.fixed) == ("lookup-no-match", None)
+    lower = feed(id=["t1", "t2"])
+    assert values(
+        ge.replay(fixed_finding("lookup-no-match", service, lower).fixed, lower).output["driver"]
+    ) == ["Ada", "Bo"]
+
+
+def test_a_gap_that_is_shorter_than_the_usual_wait():
+    reports = feed(seconds=range(0, 3000, 300), speed=1)
+    finding = fixed_finding("alarm-on-rhythm", ge.TrackGapDetector(120, check_every=60), reports)
+    assert finding.severity == "wrong results" and sources(finding.fixed, reports) == []
+    assert (
+        codes(ge.TrackGapDetector(120, check_every=60), feed(seconds=[0, 60, 120, 900, 960], speed=1)) == []
+    )
