@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
-from itertools import pairwise
+from itertools import pairwise, permutations
 from statistics import median
 from typing import NamedTuple
 
@@ -276,9 +276,16 @@ def wild(scene, random):
 
 
 def shared_ids(scene, random):
-    if len(scene.tracks) < 2:
+    """Two tracks that are about at the same time. One after the other, nothing could tell them from a single track."""
+    lives = {track: (own[0].time, own[-1].time) for track, own in by_track(scene.true).items()}
+    pairs = [
+        (one, other)
+        for one, other in permutations(scene.tracks, 2)
+        if min(lives[one][1], lives[other][1]) - max(lives[one][0], lives[other][0]) > 3 * scene.typical
+    ]
+    if not pairs:
         return scene
-    one, other = random.choice(scene.tracks, 2, replace=False).tolist()
+    one, other = pairs[random.integers(len(pairs))]
     reports = [each._replace(track=other) if each.track == one else each for each in scene.reports]
     return replace(scene, reports=reports, aliases={one: other})
 

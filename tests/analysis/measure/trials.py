@@ -123,7 +123,7 @@ def _tried(fixes, truth, plan, variables):
         after, how = verdicts[key]
         if any(after[output] > distance for output, distance in truth.before.items()):
             worse.append(f"{code}: {words} It leaves {after}")
-        if how or (isinstance(finding, ge.Finding) and words not in finding.message):
+        if how or (isinstance(finding, ge.Finding) and words.removesuffix(".") not in finding.message):
             unclear.append(f"{code}: {how or 'The message lacks the words.'}")
     return worse, unclear
 
