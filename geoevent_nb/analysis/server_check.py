@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,7 +33,7 @@ def check_server(expectations: Sequence[Expectation], place: Path) -> Iterator[C
             str(file), [f"no output has this file. Start its name with one of {listed(outputs)}"], []
         )
     for output in outputs:
-        own = [each for each in expectations if each.output == output]
+        own = _by_fields([each for each in expectations if each.output == output])
         if output not in files and (count := sum(map(_count_certain, own))):
             yield Checked(
                 output, [f"no file's name starts with this, and {counted(count, 'event')} should come"], []
@@ -41,6 +42,21 @@ def check_server(expectations: Sequence[Expectation], place: Path) -> Iterator[C
         checks = list(map(_check, own, records_in(files.get(output, []), own)))
         remarks = dict.fromkeys(line for each in checks for line in each.remarks)
         yield Checked(output, [line for each in checks for line in each.differences], list(remarks))
+
+
+def _by_fields(expectations: Sequence[Expectation]) -> list[Expectation]:
+    """Definitions with the same fields as one, since a file does not tell their events apart."""
+    merged: dict[tuple[str, ...], Expectation] = {}
+    for each in expectations:
+        if (first := merged.get(key := tuple(each.fields))) is not None:
+            each = replace(
+                first,
+                events=first.events + each.events,
+                positions=first.positions + each.positions,
+                uncertain=first.uncertain + each.uncertain,
+            )
+        merged[key] = each
+    return list(merged.values())
 
 
 def _count_certain(expectation: Expectation) -> int:
@@ -74,6 +90,8 @@ def _check(expectation: Expectation, records: Sequence[Record]) -> Checked:
 
 def _is_among(events: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
     known = set(others.itertuples(index=False, name=None))
+    if not known:
+        return np.zeros(len(events), bool)
     return np.array([each in known for each in map(tuple, events.to_numpy())], bool)
 
 

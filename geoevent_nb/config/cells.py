@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import shapely
 from pyproj import CRS
@@ -23,18 +25,20 @@ _DECIMALS_OF_A_DEGREE = 6  # About 10 cm.
 
 def cells_of(values: Sequence[Any], kind: str, crs: CRS | None = None) -> list[str]:
     """A null is empty text. What does not fit the type stays as it was written, and so differs."""
-    spell: Callable[[Any], str] = _SPELLINGS.get(kind, _text)
     if kind == GEOMETRY:
-        spell = lambda value: _geometry(value, crs)  # noqa: E731
-    cells = []
-    for value in values:
-        try:
-            cells.append(
-                "" if value is None or (isinstance(value, str) and not value.strip()) else spell(value)
-            )
-        except (ValueError, TypeError, KeyError, ArithmeticError, shapely.errors.ShapelyError):
-            cells.append(str(value))
-    return cells
+        return _geometries(values, crs)
+    spell = functools.partial(_cell, _SPELLINGS.get(kind, _text))
+    remembered = functools.lru_cache(maxsize=2**16, typed=True)(spell)  # Most values come many times.
+    return [remembered(value) if isinstance(value, Hashable) else spell(value) for value in values]
+
+
+def _cell(spell: Callable[[Any], Any], value: Any) -> Any:
+    if value is None or (isinstance(value, str) and not value.strip()):
+        return ""
+    try:
+        return spell(value)
+    except (ValueError, TypeError, KeyError, ArithmeticError, shapely.errors.ShapelyError):
+        return str(value)
 
 
 def _text(value: Any) -> str:
@@ -44,7 +48,12 @@ def _text(value: Any) -> str:
 
 
 def _number(value: Any) -> Decimal:
-    return Decimal(str(value).strip().replace(",", "."))
+    return Decimal(str(value).replace(",", "."))
+
+
+def _real(digits: int, value: Any) -> str:
+    number = value if isinstance(value, float) else float(str(value).replace(",", "."))
+    return f"{number + 0:.{digits}g}"  # Adding zero turns -0 into 0.
 
 
 def _whole(value: Any) -> str:
@@ -68,15 +77,23 @@ def _list(value: Any) -> str:
     return ",".join(map(_text, value))
 
 
-def _geometry(value: Any, crs: CRS | None) -> str:
-    shape, crs = (value, crs) if isinstance(value, shapely.Geometry) else _written_geometry(value)
-    if shape is None or shape.is_empty:
-        return ""
-    if crs is not None and crs != WGS84:
-        (shape,) = reproject(objects([shape]), crs, WGS84)
-    if shapely.get_num_geometries(shape) == 1:
-        shape = shapely.get_geometry(shape, 0)
-    return str(shapely.to_wkt(shapely.normalize(shape), _DECIMALS_OF_A_DEGREE, output_dimension=2))
+def _geometries(values: Sequence[Any], crs: CRS | None) -> list[str]:
+    """Well-known text in degrees, with each ring from the same corner and in the same direction."""
+    found = [
+        (value, crs) if isinstance(value, shapely.Geometry) else _cell(_written_geometry, value)
+        for value in values
+    ]
+    cells = objects([each if isinstance(each, str) else "" for each in found])
+    rows_in: dict[str | None, list[int]] = {}
+    for row, each in enumerate(found):
+        if isinstance(each, tuple) and each[0] is not None:
+            rows_in.setdefault(each[1] and each[1].srs, []).append(row)
+    for system, rows in rows_in.items():
+        shapes = reproject(objects([found[row][0] for row in rows]), CRS(system or WGS84), WGS84)
+        shapes = np.where(shapely.get_num_geometries(shapes) == 1, shapely.get_geometry(shapes, 0), shapes)
+        texts = shapely.to_wkt(shapely.normalize(shapes), _DECIMALS_OF_A_DEGREE, output_dimension=2)
+        cells[rows] = np.where(shapely.is_empty(shapes), "", texts)
+    return cells.tolist()
 
 
 def _written_geometry(value: Any) -> tuple[Any, CRS | None]:
@@ -88,13 +105,13 @@ def _written_geometry(value: Any) -> tuple[Any, CRS | None]:
         return geometry_from_esri(value), crs_from_esri(value.get("spatialReference"))
     if found := re.fullmatch(r"(?s)\s*(?:SRID=(\d+);)?([A-Za-z].*)", str(value)):
         return shapely.from_wkt(found[2]), CRS(int(found[1])) if found[1] else None
-    return shapely.Point([float(each) for each in str(value).split(",")[:2]]), None
+    return shapely.points(*map(float, str(value).split(",")[:2])), None
 
 
 _SPELLINGS: dict[str, Callable[[Any], str]] = {
     **dict.fromkeys(WHOLE, _whole),
-    DOUBLE: lambda value: f"{float(_number(value)) + 0:.10g}",
-    FLOAT: lambda value: f"{float(_number(value)) + 0:.6g}",
+    DOUBLE: functools.partial(_real, 10),
+    FLOAT: functools.partial(_real, 6),
     BOOLEAN: lambda value: {"1": "true", "0": "false"}.get(text := str(value).strip().lower(), text),
     DATE: _date,
     LIST: _list,

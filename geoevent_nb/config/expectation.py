@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -114,7 +114,7 @@ def _nothing_expected(graph: Graph, output: str, definition: Definition) -> Expe
 
 
 def write_expectations(expectations: Sequence[Expectation], folder: Path) -> None:
-    stored = {"version": VERSION, "outputs": [asdict(each) for each in expectations]}
+    stored = {"version": VERSION, "outputs": [vars(each) for each in expectations]}
     (folder / FILE).write_text(json.dumps(stored), encoding="utf-8")
 
 

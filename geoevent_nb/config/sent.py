@@ -81,7 +81,7 @@ def records_in(files: Sequence[Path], expectations: Sequence[Expectation]) -> li
         try:
             text = file.read_text(encoding="utf-8-sig")
             for row in _objects(text) if text.lstrip()[:1] in ("[", "{") else _lines(text, expectations):
-                at = max(range(len(records)), key=lambda at: _fit(row, expectations[at].fields))
+                at = 0 if len(records) == 1 else _best_fit(row, expectations)
                 records[at].append(_record(row, expectations[at].fields))
         except (ValueError, csv.Error) as error:
             raise InputError(f"{file} cannot be read as a server's output: {error}") from None
@@ -117,10 +117,16 @@ def _lines(text: str, expectations: Sequence[Expectation]) -> Iterator[Record | 
             yield dict(zip(header, row, strict=False))
 
 
-def _fit(row: Record | list[str], fields: Mapping[str, str]) -> int:
-    if isinstance(row, list):
-        return -abs(len(row) - 1 - len(fields))
-    return -len({name.casefold() for name in row} ^ {field.casefold() for field in fields})
+def _best_fit(row: Record | list[str], expectations: Sequence[Expectation]) -> int:
+    """Which of an output's definitions an event has, by its fields. The server has other names for them."""
+
+    def misfit(at: int) -> int:
+        fields = expectations[at].fields
+        if isinstance(row, list):
+            return abs(len(row) - 1 - len(fields))
+        return len({name.casefold() for name in row} ^ {field.casefold() for field in fields})
+
+    return min(range(len(expectations)), key=misfit)
 
 
 def _record(row: Record | list[str], fields: Mapping[str, str]) -> Record:
@@ -132,6 +138,8 @@ def _record(row: Record | list[str], fields: Mapping[str, str]) -> Record:
         return dict(
             zip(fields, row[len(row) > len(fields) :], strict=False)
         )  # The definition's name comes first.
+    if row.keys() >= fields.keys():
+        return row
     ours = {field.casefold(): field for field in fields}
     shape = next((field for field, kind in fields.items() if kind == GEOMETRY), None)
     if shape and shape.casefold() not in map(str.casefold, row):

@@ -10,6 +10,7 @@ import pytest
 
 import geoevent_nb as ge
 from geoevent_nb.cli import main
+from tests.builders import values
 from tests.config.exports import YARDS, comparison, component, export, processor, recording
 from tests.runners.live.helpers import until
 
@@ -89,6 +90,17 @@ def test_several_feeds_are_one_file_in_the_order_of_the_replay(tmp_path):
     assert [line[0] for line in lines] == list("VEVEVVV")
 
 
+def test_an_output_that_mixes_definitions(tmp_path):
+    notes = ge.as_feed(pd.DataFrame(VANS[["id", "time", "note"]]), "Notes")
+    saved = (
+        ge.build_sheet(ge.NoOperation(), {"Vans": VANS, "Twins": VANS, "Notes": notes})
+        .save(tmp_path / "a")
+        .parent
+    )
+    assert main(["replay", str(saved), "--expect", str(saved / "feed.csv")]) == 0
+    assert main(["replay", str(saved), "--expect", str(saved / "expected")]) == 0
+
+
 @pytest.mark.parametrize(
     "feed",
     [
@@ -107,7 +119,7 @@ def test_the_simulators_file_gives_the_same_events(feed, tmp_path):
         with socket.create_connection(("127.0.0.1", source.port)) as simulator:
             simulator.sendall(file.read_bytes())
         until(lambda: live.counts["received"] + live.counts["malformed"] == 5)
-    assert live.recent()[fields].astype(str).values.tolist() == feed[fields].astype(str).values.tolist()
+    assert [values(live.recent()[field]) for field in fields] == [values(feed[field]) for field in fields]
 
 
 def as_the_server_has_them():
