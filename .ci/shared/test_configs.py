@@ -14,7 +14,7 @@ import geoevent_nb as ge
 from geoevent_nb.config.export import fence_categories, open_export
 from geoevent_nb.config.properties import WITHHELD
 from geoevent_nb.model import labels
-from tests.config.administrator import assert_rebuilt, sent
+from tests.config.administrator import Connector, assert_rebuilt, sent
 
 FILES = Path(__file__).resolve().parents[3] / "shared" / "files"
 ROUTES, BUOYS, CAP = (
@@ -164,7 +164,11 @@ def test_each_services_sheet_rebuilds_it(path, tmp_path):
     area = gpd.GeoDataFrame({"name": ["A"]}, geometry=[shapely.box(1, 0, 2, 1)], crs=4326)
     fences = dict.fromkeys(fence_categories(open_export(path)) - {".*"}, area)
     # A custom processor that makes the events which the filters after it look for.
-    stand_ins = {"Route Updater": ge.FieldMapper(definition="Route-Stop-List")} if path == ROUTES else {}
+    stand_ins = (
+        {"Route Updater": ge.FieldMapper(definition="Route-Stop-List") | Connector(bool)}
+        if path == ROUTES
+        else {}
+    )
     config = ge.read_config(path, geofences=fences, pass_through=True, stand_ins=stand_ins)
     words = re.findall(r'value="(\w+)"', text)
     definitions = config.definitions.values() or [ge.Definition(word, {"value": "String"}) for word in words]

@@ -21,6 +21,7 @@ from ..service.form import squeezed
 from .expectation import FILE, Expectation
 
 Record = dict[str, Any]
+_ROWS_ABOVE_HEADER = 10
 _SUFFIXES = (".csv", ".tsv", ".txt", ".out", ".json", ".geojson", ".ndjson", ".jsonl")
 
 
@@ -102,15 +103,16 @@ def _objects(text: str) -> Iterator[Record]:
 
 def _lines(text: str, expectations: Sequence[Expectation]) -> Iterator[Record | list[str]]:
     """Rows under their header, or as lists where there is none, as in the server's own CSV."""
-    outside_quotes = re.sub(r'"[^"]*"|\{.*\}', "", text.lstrip().partition("\n")[0])
+    outside_quotes = re.sub(r'"[^"]*"|\{.*\}', "", text[:10_000])
     separator = max(",;\t|", key=outside_quotes.count)
-    rows = [row for row in csv.reader(io.StringIO(text), delimiter=separator) if any(row)]
+    rows = [row for row in csv.reader(io.StringIO(text), delimiter=separator) if "".join(row).strip()]
     names = {field.casefold() for each in expectations for field in each.fields}
-    if not rows or len(names & {cell.strip().casefold() for cell in rows[0]}) < min(2, len(names)):
+    named = [len(names & {cell.strip().casefold() for cell in row}) for row in rows[:_ROWS_ABOVE_HEADER]]
+    if not rows or max(named) < min(2, len(names)):
         yield from rows
         return
-    header = rows[0]
-    for row in rows:
+    header, *below = rows[named.index(max(named)) :]
+    for row in below:
         if CLOCK in header:  # One of ours, with an apostrophe before what a spreadsheet would run.
             row = [re.sub(r"^'(?='*[-=+@\t\r])", "", cell) for cell in row]
         if row != header:

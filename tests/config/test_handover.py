@@ -169,13 +169,20 @@ def as_text(file, events):
             )
 
 
+def as_a_report(file, events):
+    rows = pd.DataFrame(events).assign(geometry=[json.dumps(each["geometry"]) for each in events])
+    Path(f"{file}.csv").write_text(
+        "Sent today\n \n" + rows.to_csv(sep=";", decimal=",", index=False), encoding="utf-8"
+    )
+
+
 def compared(folder, sent, write, tmp_path, capsys):
     for output, events in sent.items():
         write(tmp_path / f"{output}_2027-01-02_09-00", events)
     return main(["replay", str(folder), "--expect", str(tmp_path)]), capsys.readouterr().out
 
 
-@pytest.mark.parametrize("write", [as_json, as_features, as_text])
+@pytest.mark.parametrize("write", [as_json, as_features, as_text, as_a_report])
 def test_a_server_that_agrees(folder, write, tmp_path, capsys):
     status, text = compared(folder, as_the_server_has_them(), write, tmp_path, capsys)
     assert status == 0 and text.count("as expected") == 3, text
