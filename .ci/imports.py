@@ -16,7 +16,6 @@ KNOWN: set[str] = {
     "A circle of imports: runners.backlog, runners.run",
     "A circle of imports: service.context, service.node, service.settings, service.traits",
     "geoevent_nb/analysis/bookmark.py uses _bookmarked, which is private",
-    "geoevent_nb/analysis/rules/starved_enter_exit.py uses _moving_up, which is private",
 }
 
 
@@ -24,11 +23,11 @@ def circles() -> Iterator[str]:
     """Type-only imports count, and so do those inside functions."""
     graph = grimp.build_graph(PACKAGE, cache_dir=None)
     imports = {
-        module: {
+        module: [
             other
-            for other in graph.find_modules_directly_imported_by(module)
+            for other in sorted(graph.find_modules_directly_imported_by(module))
             if module.startswith(f"{PACKAGE}.views.") or not other.startswith(RENDERERS)
-        }
+        ]
         for module in sorted(graph.modules)
     }
     while True:
