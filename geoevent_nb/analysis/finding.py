@@ -11,6 +11,7 @@ import pandas as pd
 
 from ..model.errors import GeoEventError
 from ..runners.stepping.playback import Playback
+from ..runners.timeline import Timeline
 from ..service.service import rebuilt
 from .bookmark import Bookmark
 from .compare import Comparison, comparison
@@ -207,11 +208,12 @@ class Findings(list[Finding]):
         feeds: tuple[Any, ...] = (),
         ignored: Sequence[str] = (),
         stop: GeoEventError | None = None,
+        timeline: Timeline | None = None,
         find_fix: Callable[[Findings], Fix | None] | None = None,
     ) -> None:
         super().__init__(findings)
         self.not_checked, self.ignored = list(unchecked), ignored
-        self.service, self.feeds = service, feeds
+        self.service, self.feeds, self.timeline = service, feeds, timeline
         self.stop = stop  # What a placeholder said when an event reached it.
         self._find_fix = find_fix
 
@@ -252,20 +254,22 @@ class Findings(list[Finding]):
         """
         return UncutFrame(self.not_checked, columns=list(NotChecked._fields), dtype=object)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str], *, fields: Sequence[str] | str = ()) -> None:
         """Write the findings as one HTML page, which needs no Python and no network.
 
-        It has the service's diagram and, for each finding, its harm, a stepper on up to three affected tracks, what to
-        change in GeoEvent Manager, and the fix. It holds those tracks' events with every field, and says so.
+        It has the service's diagram, each finding with a stepper on up to three affected tracks, and one list of what
+        to change in GeoEvent Manager. It holds only the fields and settings that `Stepper.save` does, and says so.
 
         Parameters
         ----------
         path : str or Path
-            The file to write. One that is there is replaced.
+            The file to write, whose name ends in ``.html``. One that is there is replaced.
+        fields : list of str, optional
+            More fields to hold.
         """
         from ..views.results.saved_report import save_report
 
-        save_report(path, getattr(self.service, "name", None), [self], {})
+        save_report(path, getattr(self.service, "name", None), [self], {}, fields)
 
     def worst_first(self) -> list[tuple[int, Finding]]:
         """Each with its place in the list."""

@@ -134,6 +134,7 @@ def _judged(
         feeds=feeds,
         ignored=ignored.entries,
         stop=trial.stop,
+        timeline=timeline,
         find_fix=partial(_every_fix, timeline, ignored),
     )
 

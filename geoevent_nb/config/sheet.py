@@ -61,7 +61,7 @@ class BuildSheet:
         *,
         is_changes: bool,
     ) -> None:
-        self._outline, self._entries, self._blueprint = outline, entries, blueprint
+        self.outline, self._entries, self._blueprint = outline, entries, blueprint
         (self._service, self._feeds), self._is_changes = replayed, is_changes
         self.warnings = [*outline.cannot, *outline.notes]
         self.approximate = [step.node for step in blueprint.steps if step.cannot]
@@ -104,16 +104,16 @@ class BuildSheet:
         """
         from ..views.results.sheet import write_sheet_page
 
-        write_page = functools.partial(write_sheet_page, self._outline, graph_of(self._service))
+        write_page = functools.partial(write_sheet_page, self.outline, graph_of(self._service))
         return save_handover(folder, self._service, self._blueprint, self._feeds, write_page)
 
     def __repr__(self) -> str:
-        return str(self._outline)
+        return str(self.outline)
 
     def _repr_html_(self) -> str:
         from ..views.results.sheet import sheet_html
 
-        return str(sheet_html(self._outline))
+        return str(sheet_html(self.outline))
 
 
 def build_sheet(service: Any, *feeds: Any, since: Any = None) -> BuildSheet:

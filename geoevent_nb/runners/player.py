@@ -68,6 +68,7 @@ def _end_poll(engine: Engine, end: PollEnd) -> list[BatchOutputs]:
     if not isinstance(journal, Journal):
         return [by_timers, *stages]
     journal.is_ending_poll = True
+    journal.reached(end.at, -1)  # For what a node counts one by one.
     by_poll = list(stages)
     journal.is_ending_poll = False
     return [by_timers, *by_poll]

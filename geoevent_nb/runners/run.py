@@ -17,9 +17,9 @@ from ..service.engine import Engine, gathered
 from ..service.explanation import explain
 from ..service.processor import Processor
 from ..service.summary import summarise
-from ..service.traits import processor_of
-from .stepping.hidden import HiddenEvents, hidden_in_words
+from .rows import Keys, Rows
 from .stepping.playback import Playback
+from .unseen import unseen_in_words
 
 _Key: TypeAlias = str | tuple[str, str]
 
@@ -97,7 +97,7 @@ class Run(Mapping[str, pd.DataFrame]):
         Processor
             A copy, with its state. It can go on processing events.
         """
-        return processor_of(self._engine.graph.node(name))
+        return self._engine.graph.node(name).processor
 
     def cache(self, name: str) -> pd.DataFrame:
         """A node's cache as the run left it.
@@ -158,7 +158,7 @@ class Run(Mapping[str, pd.DataFrame]):
                 f"There is no event at position {position!r}: this run has {count}, counted from 0."
             )
         trace = self._playback.trace(int(position) % count)
-        causes = [hidden_in_words(node, counts) for node, counts in self._hidden.before(trace).items()]
+        causes = list(unseen_in_words(self._playback, self._tracks, trace))
         return explain(trace, self._playback.graph, causes)
 
     def backlog(self, name: str) -> pd.DataFrame:
@@ -205,8 +205,8 @@ class Run(Mapping[str, pd.DataFrame]):
         return f"<p>Run of {self._position:,} events</p>{caption.to_html()}{self.summary().to_html()}"
 
     @cached_property
-    def _hidden(self) -> HiddenEvents:
-        return HiddenEvents(self._playback)
+    def _tracks(self) -> Keys:
+        return Rows(self._playback.timeline.feeds).tracks
 
     @cached_property
     def _engine(self) -> Engine:

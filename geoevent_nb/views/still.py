@@ -7,7 +7,6 @@ import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -21,12 +20,11 @@ from matplotlib.path import Path
 from ..service.markup import shortened
 from .map.symbols import BLUE, GREEN, ORANGE, SYMBOLS, TONES, Symbol
 from .map.viewport import Viewport, map_size
-from .words import Data, time_of_day
+from .words import Data
 
 WIDTH, SCALE = 880, 1.5
 _INK, _SOFT, _LINE, _GROUND = "#1f2933", "#5f6b77", "#ced2d6", "#f1f2f3"
 _MARKS = {
-    "event": ("o", _INK),
     "sent": ("o", GREEN),
     "held": ("s", BLUE),
     "note": (".", _SOFT),
@@ -34,7 +32,7 @@ _MARKS = {
     "fault": ("D", ORANGE),
 }
 _LETTER = 0.56  # Of the font's size.
-_MOST_ROWS, _MOST_NAMES = 8, 12
+_MOST_NAMES = 12
 
 
 class Picture:
@@ -92,7 +90,6 @@ class Picture:
         height: float,
         fill: Any,
         edge: str = "none",
-        dashed: bool = False,
     ) -> Rectangle:
         box = Rectangle(
             (x, y),
@@ -101,7 +98,6 @@ class Picture:
             facecolor=fill,
             edgecolor=edge,
             linewidth=0.8,
-            linestyle="--" if dashed else "-",
         )
         self._axes.add_artist(box)
         return box
@@ -155,110 +151,28 @@ class Picture:
                 self.text(x + 20, y + view.height - 10, symbol.words, view.width, size=10)
                 x = right
 
-    def why(self, x: float, y: float, width: float, lines: int, side: Data) -> None:
-        if side["record"] is None:
+    def caption(self, x: float, y: float, width: float, lines: int, side: Data, findings: Data) -> None:
+        """What the Why tab says, as far as it fits."""
+        columns = side["strip"]["columns"] if side["strip"] else []
+        if not columns:
             return self.text(x, y + 10, "No event has been played.", width, colour=_SOFT)
-        why, finding = side["record"]["why"], side["finding"]
+        why = columns[-1]["why"]
+        paragraphs = [why["what"], *map(": ".join, why["steps"])]
+        for fault in why["faults"][:1]:
+            finding = findings[fault["finding"]]
+            paragraphs[1:] = [
+                fault["what"],
+                f"Cause: {fault['cause']}",
+                f"In the whole feed: {finding['count']}",
+                f"{'Fix' if finding['python'] else 'Advice'}: {finding['advice']}",
+            ]
+            why = fault | {"mark": "fault"}
         self.mark(why["mark"], x + 6, y + 10)
         self.text(x + 18, y + 10, why["title"], width - 18, size=13.5, bold=True)
-        paragraphs = [
-            why["what"],
-            *([f"Cause: {why['cause']}"] if why["fault"] else map(": ".join, why["steps"])),
-        ]
-        paragraphs += [f"In the whole feed: {finding['count']}", finding["advice"]] if finding else []
-        y += 26
-        for paragraph in paragraphs:
-            for line in textwrap.wrap(paragraph, int(width / 11.5 / _LETTER))[: max(lines, 0)]:
-                self.text(x, y + 4, line, width + 20)
-                y, lines = y + 15, lines - 1
-            y += 5
-
-    def strip(self, x: float, y: float, width: float, side: Data, rows: Sequence[Data]) -> float:
-        """Gives its bottom."""
-        if not (strip := side["strip"]) or not strip["columns"]:
-            return y
-        label = 190 if width > 600 else 130
-        columns = strip["columns"][-max(int((width - label - 40) / 84), 2) :]
-        step, left = min((width - label - 40) / len(columns), 200), x + label + 8
-        fault = (side["record"] and side["record"]["why"]["fault"]) or {}
-        self.text(x, y + 8, f"{strip['label']}, node by node", width, bold=True)
-        for at, column in enumerate(columns):
-            self.text(
-                left + at * step, y + 26, time_of_day(column["time"] * 10**6), step, size=10, colour=_SOFT
-            )
-        y += 34
-        for row in [each for each in rows if any(each["id"] in column["cells"] for column in columns)][
-            :_MOST_ROWS
-        ]:
-            cells = [column["cells"].get(row["id"], {}) for column in columns]
-            is_cause, height = fault.get("cause") == row["id"], 20 + 18 * max(len(row["bands"]), 1)
-            self.box(
-                x + 1, y, label, height - 4, to_rgba(ORANGE, 0.12 * is_cause), ORANGE if is_cause else _LINE
-            )
-            self.text(x + 8, y + 11, row["name"], label - 10, bold=True, size=11)
-            self.text(
-                x + 8,
-                y + 25,
-                "the cause" if is_cause else row["caption"],
-                label - 10,
-                size=10,
-                colour=ORANGE if is_cause else _SOFT,
-            )
-            for at, cell in enumerate(cells):
-                if "mark" in cell:
-                    self.mark(cell["mark"], left + at * step + 5, y + 8)
-                    room = step - 16 + 36 * (at == len(cells) - 1)
-                    self.text(
-                        left + at * step + 14,
-                        y + 8,
-                        cell.get("words", ""),
-                        room,
-                        size=10,
-                        colour=ORANGE if cell["mark"] == "fault" else _SOFT,
-                    )
-            for number, prefix in enumerate(row["bands"]):
-                start = 0
-                for band, run in groupby(
-                    cell["bands"][number] if "bands" in cell else None for cell in cells
-                ):
-                    count = len(list(run))
-                    span = count * step - 2 + 32 * (start + count == len(cells))
-                    is_misled = fault.get("misled") == row["id"] and start + count == len(cells) - 1
-                    if band is not None:
-                        self._band(
-                            left + start * step,
-                            y + 17 + 18 * number,
-                            span,
-                            band,
-                            _band_words(band, prefix, start == 0, len(row["bands"]) > 1),
-                            is_misled,
-                        )
-                    start += count
-            y += height
-        return y
-
-    def _band(self, x: float, y: float, width: float, band: Data, words: str, is_misled: bool) -> None:
-        is_wrong, tone = (
-            is_misled or "actual" in band,
-            "#7d93ad" if band.get("tone") is None else TONES[band["tone"]],
-        )
-        self.box(
-            x,
-            y,
-            width,
-            15,
-            to_rgba(tone, 0.24 * bool(band["words"])),
-            ORANGE if is_wrong else "none" if band["words"] else _LINE,
-            dashed=True,
-        )
-        self.text(
-            x + 4,
-            y + 8,
-            words,
-            width - 6,
-            size=10,
-            colour=ORANGE if is_wrong else _INK,
-        )
+        wrapped = [line for each in paragraphs for line in textwrap.wrap(each, int(width / 11.5 / _LETTER))]
+        wrapped[lines - 1 :] = [f"{wrapped[lines - 1]} …"] if len(wrapped) > lines else wrapped[lines - 1 :]
+        for at, line in enumerate(wrapped):
+            self.text(x, y + 30 + 16 * at, line, width + 30)
 
     def _paint(
         self, drawn: Data, symbol: Symbol, view: Viewport, corner: np.ndarray, frame: Rectangle
@@ -288,31 +202,25 @@ class Picture:
         patch.set_clip_path(frame)
 
 
-def still(moment: Data, setup: Data, fences: Sequence[Sequence[Data]], heading: str) -> bytes:
-    picture, is_single, top, bottom = Picture(heading), len(moment["sides"]) == 1, 26.0, 26.0
-    width, height = map_size(len(moment["sides"]))
-    for index, (side, own) in enumerate(zip(moment["sides"], setup["sides"], strict=True)):
-        top = top if index % 2 else bottom
-        x, y = 1 + index % 2 * (WIDTH - width - 2), top
+def size_of_map(services: int) -> tuple[int, int]:
+    return map_size(1) if services == 1 else (map_size(1)[0], 190)
+
+
+def still(shown: Data, setup: Data, fences: Sequence[Sequence[Data]], heading: str) -> bytes:
+    """Each service's map with its caption beside it, one service below another."""
+    picture, y = Picture(heading), 26.0
+    width, height = size_of_map(len(shown["sides"]))
+    for side, own, parts in zip(shown["sides"], setup["sides"], fences, strict=True):
         if own["title"]:
-            picture.text(x, y + 8, own["title"], width, size=13, bold=True)
+            picture.text(1, y + 8, own["title"], WIDTH, size=13, bold=True)
             y += 20
-        if is_single:
-            picture.why(width + 14 if "map" in side else x, y, width, 14, side)
-        else:
-            picture.why(x, y, width, 6, side)
-            y += 130
         if "map" in side:
-            picture.map(
-                x,
-                y,
-                Viewport(**side["map"]["view"], width=width, height=height),
-                fences[index],
-                side["map"]["drawn"],
-            )
-        y += height + 6 if "map" in side or is_single else 0
-        bottom = max(bottom, picture.strip(x, y, WIDTH - 2 if is_single else width, side, own["rows"]) + 6)
-    return picture.png(bottom)
+            view = Viewport(**side["map"]["view"], width=width, height=height)
+            picture.map(1, y, view, parts, side["map"]["drawn"])
+        left = width + 14 if "map" in side else 1
+        picture.caption(left, y, WIDTH - left - 2, (height - 22) // 16, side, own["findings"])
+        y += height + 6
+    return picture.png(y)
 
 
 def live_still(moment: Data, fences: Sequence[Data], view: Viewport) -> bytes:
@@ -321,12 +229,6 @@ def live_still(moment: Data, fences: Sequence[Data], view: Viewport) -> bytes:
     for at, (name, counts, _) in enumerate(moment.get("nodes", [])[: view.height // 20]):
         picture.text(view.width + 14, 36 + 20 * at, f"{name}: {counts}", view.width)
     return picture.png(view.height + 30)
-
-
-def _band_words(band: Data, prefix: str, is_first: bool, is_side: bool) -> str:
-    if is_side:
-        return f"{prefix} record" if band["words"] else f"no {prefix}"
-    return f"{prefix * is_first} {band['words'] or 'nothing'}"
 
 
 def _fence_names(fences: Sequence[Data], view: Viewport) -> list[tuple[str, np.ndarray]]:

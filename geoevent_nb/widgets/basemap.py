@@ -19,7 +19,8 @@ from ..views.map.locations import TrackLocations
 from ..views.map.symbols import outline
 from ..views.words import Data
 
-DEFAULT_BASEMAP = "OpenStreetMap.Mapnik"
+# OpenStreetMap refuses a request with no Referer, which is how VS Code and Colab ask. CARTO needs a key.
+DEFAULT_BASEMAP = "Esri.WorldGrayCanvas"
 _MOST_PARTS, _MOST_VERTICES = 5000, 100_000
 
 

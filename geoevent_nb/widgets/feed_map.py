@@ -15,6 +15,7 @@ from ..views.words import Data
 
 # It has a canvas of its own, so that a step does not repaint the fences.
 _BACKDROP = "ge-backdrop"
+_CLOSEST = 22
 
 
 class FeedMap:
@@ -26,12 +27,13 @@ class FeedMap:
             center=(view.latitude, view.longitude),
             zoom=view.zoom,
             zoom_snap=0.25,
-            max_zoom=22,
+            max_zoom=_CLOSEST,
             prefer_canvas=True,
+            keyboard=False,  # The arrows step.
             attribution_control=tiles is not None,
             panes={_BACKDROP: {"zIndex": 350, "pointerEvents": "none"}},
             layers=(
-                *([] if tiles is None else [ipyleaflet.basemap_to_tiles(tiles)]),
+                *([] if tiles is None else [_tile_layer(tiles)]),
                 self._backdrop,
                 self._marks,
             ),
@@ -81,6 +83,13 @@ class FeedMap:
                 callback(np.array(event["coordinates"][::-1], float))
 
         self.widget.on_interaction(interacted)
+
+
+def _tile_layer(provider: Any) -> ipyleaflet.TileLayer:
+    """Closer in than the provider goes, its last tiles are enlarged."""
+    layer = ipyleaflet.basemap_to_tiles(provider)
+    layer.max_native_zoom, layer.max_zoom = layer.max_zoom, _CLOSEST
+    return layer
 
 
 def _collection(drawn: Iterable[tuple[Data, Symbol]], view: Viewport, **options: str) -> Data:

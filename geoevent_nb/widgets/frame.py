@@ -10,7 +10,7 @@ from typing import Any
 import anywidget
 import ipywidgets
 import traitlets
-from IPython.display import display
+from IPython.display import DisplayHandle, display
 
 from ..model.errors import GeoEventError
 from ..views import assets
@@ -38,25 +38,51 @@ class Renderer(anywidget.AnyWidget):
 class Frame(ipywidgets.VBox):
     """It shows a still picture after itself, which stays when the notebook is opened with no kernel."""
 
+    _still_output: DisplayHandle | None = None
+    _cover: ipywidgets.Box | None = None
+
     def close(self) -> None:
         """Free the widget and its replay."""
         if getattr(self, "comm", None) is not None:
             close_all(self)
+            if self._cover is not None:
+                close_all(self._cover)
 
     def _still(self) -> bytes:
         raise NotImplementedError
 
-    def _ipython_display_(self) -> None:
-        from ..views.still import WIDTH
+    def _displayed(self) -> None:
+        """Called once the widget is on its way to the screen, and before its picture is taken."""
 
+    def _ipython_display_(self) -> None:
         # Within one output JupyterLab would prefer the dead widget.
         self.add_class("ge-has-still")
         display(self._repr_mimebundle_(), raw=True)
-        picture = {
-            "image/png": base64.b64encode(self._still()).decode(),
+        self._displayed()
+        self._picture = self._still()
+        self._still_output = DisplayHandle()
+        self._show_picture(self._still_output.display)
+
+    def _replace_still(self, picture: bytes) -> None:
+        if self._still_output is not None:
+            self._picture = picture
+            self._show_picture(self._still_output.update)
+
+    def _cover_still(self) -> None:
+        """Outside Jupyter's own pages our CSS cannot reach the picture. There, an empty widget takes its place."""
+        if self._still_output is not None and self._cover is None:
+            self._cover = ipywidgets.Box()
+            self._show_picture(self._still_output.update)
+
+    def _show_picture(self, show: Callable[..., object]) -> None:
+        from ..views.still import WIDTH  # matplotlib is slow to load.
+
+        bundle = {} if self._cover is None else self._cover._repr_mimebundle_()
+        bundle |= {
+            "image/png": base64.b64encode(self._picture).decode(),
             "text/plain": "A still picture of the widget.",
         }
-        display(picture, raw=True, metadata={"image/png": {"width": WIDTH}})
+        show(bundle, raw=True, metadata={"image/png": {"width": WIDTH}})
 
 
 def problem_in_words(error: Exception) -> str:

@@ -64,6 +64,8 @@ class LiveView(Frame):
             return live_still(self._moment, [*self._ground, *(self._parts or ())], self._view)
 
     def _act(self, action: str, value: Any) -> None:
+        if action == "cover still":
+            return self._cover_still()
         problem = None
         try:
             {"start": self._live.start, "stop": self._live.stop}[action]()

@@ -13,9 +13,13 @@ import numpy as np
 
 from ..model.clock import show_moment
 from ..model.errors import GeoEventError
+from ..runners.stepping.occasions import START, Occasion
 from ..views import assets
 from ..views.map.viewport import Viewport, map_size
+from ..views.stepper.moments import Moment
+from ..views.stepper.navigator import Navigator
 from ..views.stepper.replay import SteppedReplay
+from ..views.stepper.targets import Target
 from ..views.words import Data
 from .basemap import Basemap
 from .feed_map import FeedMap
@@ -29,59 +33,59 @@ class StepperRenderer(Renderer):
 
 
 class Screen:
+    """It draws the navigator's moment. Hold `lock` to change either: findings come from another thread."""
+
     def __init__(
-        self, box: ipywidgets.Box, moments: SteppedReplay, basemap: Basemap, act: Callable[[str, Any], None]
+        self,
+        box: ipywidgets.Box,
+        replay: SteppedReplay,
+        navigator: Navigator,
+        basemap: Basemap,
+        act: Callable[[str, Any], None],
     ) -> None:
-        self._box, self._moments, self._act = box, moments, act
-        self._tiles, self._ground = basemap.tiles, basemap.outlines(moments.locations)
+        self._box, self._replay, self._navigator, self._act = box, replay, navigator, act
+        self._tiles, self._ground = basemap.tiles, basemap.outlines(replay.locations)
         self.renderer = StepperRenderer(act)
         self._maps: list[FeedMap] = []
-        self.track: str | None = None
-        self.followed: np.ndarray | None = None  # That track's positions.
         self.tab, self.is_close_up = "why", True
-        self._position, self._size = 0, map_size(len(moments.sides))
+        self._size = map_size(len(replay.sides))
         self._view: Viewport | None = None  # None until the next drawing chooses one.
         self._has_moved = False
         self._extras: Data = {"version": 0, "answer": 0}
         self._setup: Data | None = None  # Until it is sent.
         self._fences: list[Any] = []
-        self._lock = threading.RLock()  # Findings come from another thread.
+        self.lock = threading.RLock()
         self._is_busy = False
 
-    def configure(self, position: int, fixes: list[str], fix: str | None, problem: str | None) -> None:
-        with self._lock:
+    def configure(
+        self, extras: list[Data], fix: str | None, leading: Target | None, problem: str | None
+    ) -> None:
+        """`extras` has more for each side's setup."""
+        with self.lock:
             if self._box.comm is None:
                 return
-            self._setup = self._moments.setup()
-            for index, side in enumerate(self._setup["sides"]):
-                side |= {"isEditable": True, "fixes": fixes * (index == 0)}
-            if len(self._fences) != len(self._moments.sides):
-                self._size, self._view = (self._size[0], map_size(len(self._moments.sides))[1]), None
-            self._position = position
+            self._setup = self._replay.setup() | {"leading": leading and leading.id}
+            for side, extra in zip(self._setup["sides"], extras, strict=False):
+                side |= extra
+            if len(self._fences) != len(self._replay.sides):
+                self._size, self._view = (self._size[0], map_size(len(self._replay.sides))[1]), None
             self._extras |= {"fix": fix, "problem": problem or self._extras.get("problem")}
             self._draw()
 
-    def moved(self, position: int) -> None:
-        with self._lock:
-            self._position, self._has_moved = position, True
-            self._extras |= {"inspected": None, "problem": None}
-            self._draw()
-
-    def follow(self, track: str | None) -> None:
-        with self._lock:
-            self.track, self.followed = track, None if track is None else self._moments.positions_of(track)
-            self.is_close_up, self._view = True, None
-            self._draw()
+    def moved(self) -> None:
+        self._has_moved = True
+        self._extras |= {"inspected": None, "problem": None}
+        self._draw()
 
     def frame_afresh(self) -> None:
         self._view = None if self.is_close_up else self._view
 
     @contextmanager
-    def answering(self) -> Iterator[None]:
+    def answering(self, action: str) -> Iterator[None]:
         """Draw once for all that is done inside, and show what went wrong."""
-        with self._lock:
+        with self.lock:
             self._is_busy = True
-            self._extras |= {"problem": None, "answer": self._extras["answer"] + 1}
+            self._extras |= {"problem": None, "answer": self._extras["answer"] + 1, "answers": action}
             try:
                 yield
             except Exception as error:
@@ -103,50 +107,53 @@ class Screen:
         elif action == "pan":
             self._view = value
         elif action == "click" and self._view is not None:
-            index, place = value
-            marked = np.array([*self._moments.sides[index].marks(self._position, self._view)[0]], int)
-            pixels = self._view.pixels(self._moments.locations.places[marked]) - self._view.pixels(
-                place[None]
-            )
-            if ((distances := np.hypot(*pixels.T)) <= _CLICK_REACH).any():
-                self.tab, self._extras["inspected"] = (
-                    "fields",
-                    self._moments.fields(int(marked[distances.argmin()])),
-                )
+            self._inspect(*value, self._view)
 
-    def prepare(self, position: int) -> None:
+    def prepare(self) -> None:
         """Work out a moment that is likely to be asked for next. If it fails, that is the time to say so."""
-        with self._lock, suppress(GeoEventError):
-            self._moments.at(position, self.followed)
+        with self.lock, suppress(GeoEventError):
+            self._replay.at(self._navigator.likely_next())
 
-    def still(self) -> bytes:
-        from ..views.still import still  # matplotlib is slow to load.
+    def still(self, moment: Moment) -> bytes:
+        from ..views.still import size_of_map, still  # matplotlib is slow to load.
 
-        with self._lock:
-            moments, position = self._moments, self._position
-            moment = moments.at(position, self.followed)
-            if len(moments.corners):
-                self._add_maps(moment, self._framed(moment, map_size(len(moments.sides))))
-            fences = [[*self._ground, *side.fences.at(side.clock(position)).parts] for side in moments.sides]
-            event = (
-                f"Event {position - 1:,}, {show_moment(moments.sides[0].clock(position))} UTC. "
-                if position
-                else ""
+        with self.lock:
+            replay, occasion = self._replay, moment.occasion
+            shown = replay.at(moment, self._navigator.node)
+            if len(replay.corners):
+                self._add_maps(shown, occasion, self._framed(shown, size_of_map(len(replay.sides))))
+            fences = [[*self._ground, *side.fences_at(occasion).parts] for side in replay.sides]
+            when = (
+                ""
+                if occasion == START
+                else f"{shown['status'].capitalize()}, {show_moment(occasion.clock)} UTC. "
             )
-            return still(moment, moments.setup(), fences, f"{event}Run the cell to step through the feed.")
+            return still(shown, replay.setup(), fences, f"{when}Run the cell to step through the feed.")
+
+    def _inspect(self, index: int, place: np.ndarray, view: Viewport) -> None:
+        """Show the fields of the track whose mark was clicked."""
+        marks = self._replay.sides[index].track_marks(self._navigator.moment.occasion, view)[0]
+        places = np.array([each.place for each in marks.values()], float).reshape(-1, 2)
+        distances = np.hypot(*(view.pixels(places) - view.pixels(place[None])).T)
+        if (distances <= _CLICK_REACH).any():
+            self.tab, self._extras["inspected"] = (
+                "fields",
+                self._replay.fields(list(marks)[distances.argmin()]),
+            )
 
     def _draw(self) -> None:
         if self._is_busy:
             return
-        moments, position = self._moments, self._position
-        moment = moments.at(position, self.followed, self.tab)
-        fences = [side.fences.at(side.clock(position)).parts for side in moments.sides]
-        if len(moments.corners):
+        replay, navigator = self._replay, self._navigator
+        occasion = navigator.moment.occasion
+        moment = replay.at(navigator.moment, navigator.node, self.tab)
+        fences = [side.fences_at(occasion).parts for side in replay.sides]
+        if len(replay.corners):
             if self._view is None or (
                 self._has_moved and not self._view.holds(_current(moment), _EDGE).all()
             ):
                 self._view = self._framed(moment, self._size)
-            self._add_maps(moment, self._view)
+            self._add_maps(moment, occasion, self._view)
         parts: Data = {}
         if self._setup is not None:
             parts["setup"], self._setup = self._setup, None
@@ -158,26 +165,26 @@ class Screen:
         for each, side, own in zip(self._maps, moment["sides"], fences, strict=False):
             assert self._view is not None
             each.draw(self._view, own, side["map"]["drawn"])
-        followed = None if self.track is None else moments.locations.label(self.track)
+        followed = None if navigator.track is None else replay.locations.label(navigator.track)
         self._moment = moment | {"followed": followed, "isCloseUp": self.is_close_up}
         self.renderer.show(**parts, moment=self._moment | self._extras)
 
-    def _add_maps(self, moment: Data, view: Viewport) -> None:
-        for side, data in zip(self._moments.sides, moment["sides"], strict=True):
-            data["map"] = side.map(moment["position"], data.pop("drawn"), view)
+    def _add_maps(self, moment: Data, occasion: Occasion, view: Viewport) -> None:
+        for side, data in zip(self._replay.sides, moment["sides"], strict=True):
+            data["map"] = side.map(occasion, data.pop("drawn"), view)
 
     def _framed(self, moment: Data, size: tuple[int, int]) -> Viewport:
         if self.is_close_up:
-            return self._moments.close_up(moment, *size)
-        home, current = self._moments.home(*size), _current(moment)
+            return self._replay.close_up(moment, *size)
+        home, current = self._replay.home(*size), _current(moment)
         return (
             home
             if home.holds(current).all()
-            else Viewport.around(np.vstack([self._moments.corners, current]), *size, 0.7)
+            else Viewport.around(np.vstack([self._replay.corners, current]), *size, 0.7)
         )
 
     def _lay_out(self) -> None:
-        count = len(self._moments.sides)
+        count = len(self._replay.sides)
         while self._view is not None and len(self._maps) < count:
             self._maps.append(added := FeedMap(self._view, self._tiles, self._ground, len(self._maps)))
             added.on_click(partial(self._clicked, len(self._maps) - 1))
@@ -197,7 +204,7 @@ class Screen:
         self._act("click", (index, place))
 
     def _panned(self, source: FeedMap) -> None:
-        if self._view is not None and source in self._maps[: len(self._moments.sides)]:
+        if self._view is not None and source in self._maps[: len(self._replay.sides)]:
             self._act("pan", source.view(self._view))
 
 

@@ -21,7 +21,8 @@ def text_of(path):
 def test_each_finding_comes_with_its_message_its_changes_and_a_stepper(tmp_path, code):
     findings = ge.lint(*FIXABLE[code])
     findings.save(path := tmp_path / "report.html")
-    assert all(finding.message in text_of(path) for finding in findings)
+    # The example is left out, since it may quote any field.
+    assert all(part in text_of(path) for each in findings for part in (each.label, each.cause, each.advice))
     assert "What to change in GeoEvent Manager" in text_of(path) and "nothing to change" not in text_of(path)
     assert path.read_text(encoding="utf-8").count("data-replay=") == sum(
         bool(each.positions) for each in findings

@@ -16,7 +16,19 @@ def side(stepper, index=0):
 
 
 def why(stepper, index=0):
-    return side(stepper, index)["record"]["why"]
+    column = side(stepper, index)["strip"]["columns"][-1]
+    assert column["id"] == moment(stepper)["id"], "This moment does not concern the strip's track."
+    return column["why"]
+
+
+def faults(stepper, index=0):
+    return why(linted(stepper), index)["faults"]
+
+
+def finding(stepper, index=0):
+    """What Why says of the first fault here in the whole feed."""
+    name = faults(stepper, index)[0]["finding"]
+    return setup(stepper)["sides"][index]["findings"][name]
 
 
 def act(stepper, action, value=None):
@@ -25,8 +37,7 @@ def act(stepper, action, value=None):
 
 def linted(stepper):
     """With the findings that a browser's first paint would have asked for."""
-    stepper._linter.check(stepper._moments.sides)
-    stepper._found()
+    stepper._linter.check(stepper._replay.sides)
     return stepper
 
 
@@ -48,5 +59,11 @@ def features(stepper):
     return [each for layer in stepper.children[1].layers[-2:] for each in layer.data["features"]]
 
 
-def targets(stepper):
-    return {each["label"]: (each["count"], each["isFault"]) for each in setup(stepper)["targets"]}
+def targets(stepper, index=0):
+    both = [*setup(stepper)["targets"], *setup(stepper)["sides"][index]["targets"]]
+    return {each["label"]: (each["count"], each["isFault"]) for each in both}
+
+
+def drawn(stepper, symbol):
+    everything = side(stepper)["map"]["drawn"]
+    return [each for each in everything if each["symbol"] == symbol and not each.get("isOther")]

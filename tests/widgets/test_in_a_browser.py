@@ -1,6 +1,7 @@
 """The Stepper in JupyterLab, in Voila and as a saved page. An error in the browser's console fails too."""
 
 import base64
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -72,9 +73,9 @@ def fault_is_beside_its_label(page, at):
             "1 of 1 used",
             "last saw it here",
         ),
-        ("join_eviction", "EventJoiner", "room for 1 record a side", "evicted", "T1: evicted"),
-        ("stale_value", "FieldEnricher", "The table now has crew = Night", "the table has", "this event"),
-        ("orphan", "UpdateFeature", "does not list T2", "not in poll 4", "T2: last seen here"),
+        ("join_eviction", "EventJoiner", "Set cache_size=3", "evicted", "this"),
+        ("stale_value", None, "the layer has crew = Night", "the table has", "this event"),
+        ("orphan", "UpdateFeature", "T2 is not in poll 4", "not in poll 4", "T2: its row"),
     ],
 )
 def test_each_pitfall_names_its_cause_in_a_notebook_and_in_a_saved_page(
@@ -89,7 +90,7 @@ def test_each_pitfall_names_its_cause_in_a_notebook_and_in_a_saved_page(
     errors = errors_of(saved)
     saved.goto((tmp_path / "saved.html").as_uri())
     for each in (stepper, saved):
-        expect(each.locator(".ge-node.ge-cause b")).to_have_text(cause)
+        expect(each.locator(".ge-node.ge-cause b")).to_have_text([cause] if cause else [])
         expect(each.locator(".ge-why")).to_contain_text(words)
         expect(each.locator(".ge-strip")).to_contain_text(strip)
         expect(each.locator(".ge-labels")).to_contain_text(label)
@@ -118,7 +119,15 @@ def test_the_ships_on_a_laptop_with_the_fix_beside_them(page):
     fault_is_beside_its_label(page, 0)
     width, height, spills = stepper.evaluate(ROOMY)
     assert height <= 600 and spills == []
+    page.keyboard.press("ArrowLeft")  # The button that was clicked is gone, and the keys still work.
+    at_event(stepper, 2520)
+    stepper.locator(".ge-map").first.click(position={"x": 200, "y": 20})
+    page.keyboard.press("ArrowRight")
+    at_event(stepper, 2521)
+    left, right = (stepper.locator(f".ge-strip.ge-side-{at} .ge-time").all_inner_texts() for at in (0, 1))
+    assert left == right and stepper.locator(".ge-strip.ge-has-more").count() == 0
     stepper.locator(".ge-hide").click()
+    open_tab(stepper, "Why")
     expect(stepper.locator(".ge-strip")).to_have_count(1)
 
     before = painting(page)
@@ -162,7 +171,11 @@ long = functools.reduce(operator.or_, [ge.EveryNth(1, name=f"{n} " + "very long 
 ge.Stepper({f"{n} " + "title " * 30: long for n in range(4)}, ge.datasets.campus(), position=5)""",
     )
     expect(stepper.locator(".ge-map .leaflet-container")).to_have_count(4)
-    assert stepper.evaluate(ROOMY)[2] == []
+    _, height, spills = stepper.evaluate(ROOMY)
+    assert height <= 600 and spills == []
+    expect(stepper.locator(".ge-strip.ge-side-0")).to_have_class(re.compile("ge-has-more"))
+    stepper.locator(".ge-services button").nth(3).click()
+    expect(stepper.locator(".ge-panel:visible h4")).to_contain_text(["0 title", "3 title"])
 
 
 def test_settings_and_overviews(page):
@@ -177,12 +190,15 @@ def test_settings_and_overviews(page):
         page.keyboard.press("Enter")
         expect(stepper.locator(part)).to_contain_text(words)
     expect(interval).to_have_value("1s")
+    problem, strip = (stepper.locator(each).bounding_box() for each in (".ge-problem", ".ge-strip"))
+    assert problem["y"] + problem["height"] < strip["y"]
     stepper.get_by_label("Node", exact=True).select_option("GeoTagger")
     stepper.get_by_label("operator").select_option("enter")
     expect(stepper.get_by_label("first_event_triggers_enter")).to_be_visible()
 
     stepper = rerun(page, "stale_value(False)")
     expect(open_tab(stepper, "Overview")).to_contain_text("4 hits2 of them stale1 misses")
+    expect(stepper.locator(".ge-overview")).to_contain_text("Backlog now: 0 events, a wait of 0 s")
 
 
 def test_playing_stops_when_the_cell_is_run_again(page):
@@ -259,7 +275,26 @@ def test_a_notebook_reopened_with_no_widgets_shows_a_still_picture(page, lab):
         cell.metadata.pop("trusted", None)
     with lab.opened(saved) as reopened:
         expect(reopened.locator(".jp-RenderedImage img")).to_be_visible()
-        assert reopened.locator(".jp-RenderedImage img").bounding_box()["height"] > 400
+        assert reopened.locator(".jp-RenderedImage img").bounding_box()["height"] > 250
+
+
+def test_with_the_kernel_gone_the_widget_says_so(page):
+    stepper = rerun(page, "order(False)")
+    page.evaluate("() => jupyterapp.shell.currentWidget.sessionContext.session.kernel.restart()")
+    stepper.locator(".ge-step").click()
+    expect(stepper.locator(".ge-problem")).to_contain_text("Python has not answered")
+
+
+def test_a_saved_page_can_be_read_on_a_phone(lab, tmp_path):
+    pitfalls.order(False).save(tmp_path / "page.html")
+    page = lab.browser.new_page(viewport={"width": 375, "height": 667})
+    page.goto((tmp_path / "page.html").as_uri())
+    for _ in range(2):
+        box = page.locator(".ge-why h3").first.bounding_box()
+        assert box["x"] >= 0 and box["x"] + box["width"] <= 375 and box["y"] < 300
+        assert page.evaluate("() => document.documentElement.scrollWidth") <= 375
+        page.locator(".ge-fix, .ge-hide").first.click()
+    page.close()
 
 
 def test_a_saved_page_needs_no_network_and_keeps_text_as_text(lab, tmp_path):

@@ -10,10 +10,12 @@ import pytest
 import shapely
 
 import geoevent_nb as ge
+from geoevent_nb.views.still import Picture
+from geoevent_nb.widgets import frame
 from tests.analysis.samples import F, tagged, track
 from tests.builders import feed
 from tests.pitfalls import polls
-from tests.widgets.screens import act, features, linted, moment, setup, side, targets, why
+from tests.widgets.screens import act, faults, features, finding, linted, moment, setup, side, targets, why
 
 CAMPUS, GROUNDS = ge.repeat(ge.datasets.campus(), 2), ge.datasets.campus_fences()
 WRONG = ge.Filter(ge.spatial("exit", GROUNDS)) | ge.GeoTagger(GROUNDS, "exit", field="yard")
@@ -107,29 +109,104 @@ def test_changing_the_operator_refreshes_the_other_settings():
         assert knobs == {"operator", *expected}
 
 
+def test_a_setting_of_the_server_changes_on_every_node():
+    service = ge.Filter(ge.spatial("exit", GROUNDS)) | ge.GeoTagger(GROUNDS, "exit")
+    stepper = ge.Stepper(service, CAMPUS)
+    act(stepper, "turn", {"side": 0, "name": "max_tracks", "value": "7"})
+    assert [settings(stepper, node)["max_tracks"]["value"] for node in ("Filter", "GeoTagger")] == ["7", "7"]
+    assert repr(stepper.service).count("max_tracks=7") == 2
+
+
 def test_findings_and_comparisons_open_on_their_first_event():
     findings = ge.lint(WRONG, CAMPUS)
     assert ge.Stepper(findings).position == 6
     for result in (findings[0], ge.compare(WRONG, findings[0].fixed, CAMPUS)):
         stepper = ge.Stepper(result)
-        assert stepper.position == 6 and "yard is null, and should be Hippo" in why(stepper)["what"]
-        assert stepper.jump("example") and stepper.position == 14
+        assert stepper.position == 6 and "yard is null, and should be Hippo" in faults(stepper)[0]["what"]
+        act(stepper, "jump", {"target": setup(stepper)["leading"], "back": False})
+        assert stepper.position == 14
+    assert ge.Stepper(result.query("position > 6")).position == 14
     with pytest.raises(ge.GeoEventError, match="Give a feed"):
         ge.Stepper(ge.lint(WRONG)[0])
 
 
+def test_a_changed_service_has_its_own_findings():
+    throttled = ge.EventVolumeController("30s") | tagged("exit", GROUNDS)
+    stepper = ge.Stepper(ge.lint(throttled, CAMPUS)[0], node="EventVolumeController")
+    assert targets(stepper)["Starved enter exit"][0] > 0
+    act(stepper, "turn", {"side": 0, "name": "interval", "value": "1s"})
+    assert not any(is_fault for _, is_fault in targets(linted(stepper)).values())
+
+
 def test_lint_waits_for_the_first_paint_and_its_fix_opens_beside_the_service():
-    stepper = ge.Stepper(WRONG, CAMPUS, position=6)
-    assert side(stepper)["finding"] is None
-    finding = side(linted(stepper))["finding"]
-    assert "2 of 4 exits" in finding["count"] and finding["python"].startswith("ge.GeoTagger")
-    act(stepper, "fix", finding["id"])
-    assert (
-        why(stepper, 0)["fault"] and not why(stepper, 1)["fault"] and targets(stepper)["Difference"][0] == 2
+    stepper = ge.Stepper(WRONG, CAMPUS, position=6, node="Filter")
+    assert why(stepper)["faults"] == []
+    assert "2 of 4 exits" in finding(stepper)["count"] and finding(stepper)["python"].startswith(
+        "ge.GeoTagger"
     )
-    assert stepper.service is WRONG and len(stepper.run.output) == 1
+    act(stepper, "fix", faults(stepper)[0]["finding"])
+    assert faults(stepper, 0) and not faults(stepper, 1) and targets(stepper)["Difference"][0] == 2
+    assert stepper.service is WRONG and len(stepper.run.output) == 1 and side(stepper, 1)["node"] == "Filter"
+    act(stepper, "node", {"node": "GeoTagger", "tab": "settings"})
+    act(stepper, "turn", {"side": 1, "name": "operator", "value": "enter"})
+    assert "'enter'" in setup(stepper)["sides"][1]["python"] and stepper.service is WRONG
     act(stepper, "fix", None)
     assert len(moment(stepper)["sides"]) == 1 and "Difference" not in targets(stepper)
+
+
+def test_seek_takes_a_time():
+    stepper = ge.Stepper(ge.NoOperation(), feed(seconds=[0, 10, 10, 20]))
+    times = ["2024-05-01 08:00:15", pd.Timestamp("2024-05-01 10:00:20+02:00"), "2020-01-01", "2030-01-01"]
+    assert [stepper.seek(each) or stepper.position for each in times] == [3, 4, 0, 4]
+    with pytest.raises(ge.GeoEventError, match="time cannot be 'noon'"):
+        stepper.seek("noon")
+
+
+def test_following_goes_to_the_tracks_nearest_event_and_so_does_the_time_bar():
+    stepper = ge.Stepper(ge.NoOperation(), feed(id=list("abbbbabbbbb")), position=5)
+    stepper.follow("a")
+    assert stepper.position == 6 and why(stepper)["what"] == "a"
+    act(stepper, "seek", {"event": 2})
+    assert stepper.position == 1 and why(stepper)["what"] == "a"
+    stepper.seek(9)  # An exact position stands, and still nothing is about the other track.
+    act(stepper, "tab", "fields")
+    assert (stepper.position, side(stepper)["strip"]["key"], moment(stepper)["event"]) == (9, "a", None)
+
+
+def test_names_come_from_the_best_field_and_match_without_accents():
+    signs, ships = feed(id=[1, 2], CallSign=["WX1", "WX2"]), feed(id=[1, 2], VesselName=["José", "FDNY M6A"])
+    stepper = ge.Stepper(ge.NoOperation(), {"Signs": signs, "Ships": ships})
+    assert [stepper.follow(each) or moment(stepper)["followed"] for each in ("jose", "fdny m6a")] == [
+        "José (1)",
+        "FDNY M6A (2)",
+    ]
+
+
+def test_the_cache_tab_names_tracks_and_advises_a_call_that_works():
+    named = feed(id=range(30), ship_name=[f"Ship {n}" for n in range(30)])
+    stepper = ge.Stepper({"it's": ge.EveryNth(2), "b": ge.EveryNth(3)}, named, position=4)
+    act(stepper, "tab", "cache")
+    assert side(stepper)["cache"]["rows"][0] == {"values": ["Ship 3 (3)", "1"], "isOwn": True}
+    assert len(eval(setup(stepper)["sides"][0]["run"]).cache("EveryNth")) == 4
+
+
+def test_the_still_waits_for_the_findings_and_is_covered_where_css_cannot_hide_it(monkeypatch):
+    shown = []
+    monkeypatch.setattr(frame, "display", lambda bundle, **options: shown.append(bundle))
+    for method in ("display", "update"):
+        monkeypatch.setattr(frame.DisplayHandle, method, lambda _, bundle, **options: shown.append(bundle))
+    texts = []
+    monkeypatch.setattr(Picture, "text", lambda _, x, y, words, *rest, **options: texts.append(words))
+    stepper = ge.Stepper(WRONG, CAMPUS, position=6)
+    stepper._ipython_display_()
+    assert "In the whole feed: 2 of 4 exits" in " ".join(texts) and "Fix: " in " ".join(texts)
+    act(stepper, "cover still")
+    widget = "application/vnd.jupyter.widget-view+json"
+    assert [(widget in each, "image/png" in each) for each in shown] == [
+        (True, False),
+        (False, True),
+        (True, True),
+    ]
 
 
 def test_a_click_on_a_mark_shows_its_fields():
@@ -185,7 +262,7 @@ def test_tiny_feeds(rows, tmp_path):
     stepper = ge.Stepper(ge.Service({"exits": exits, "joined": ge.EventJoiner("A", "id", "B", "id")}), feeds)
     stepper.step()
     for node in ("EventVolumeController", "EventJoiner"):
-        act(stepper, "node", node)
+        act(stepper, "node", {"node": node, "tab": "cache"})
         for tab in ("cache", "fields", "settings", "overview"):
             act(stepper, "tab", tab)
             assert moment(stepper)["problem"] is None
@@ -206,7 +283,7 @@ def test_basemaps(monkeypatch, tmp_path):
         return [layer.url for layer in layers if isinstance(layer, ipyleaflet.TileLayer)]
 
     monkeypatch.delenv("GEOEVENT_NB_BASEMAP")
-    assert "openstreetmap" in urls()[0] and urls(basemap=None) == []
+    assert "World_Light_Gray" in urls()[0] and urls(basemap=None) == []
     assert urls(basemap="http://127.0.0.1/{z}/{x}/{y}.png") == ["http://127.0.0.1/{z}/{x}/{y}.png"]
     assert "World_Imagery" in urls(basemap="Esri.WorldImagery")[0]
     for bad in ("nowhere", "roads.shp", pd.DataFrame({"a": [1]})):

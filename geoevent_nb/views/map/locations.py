@@ -1,8 +1,9 @@
-"""TrackLocations: where a replay's input events are, and which of them a map shows at a position."""
+"""Where a replay's events are on the ground, and what their tracks are called."""
 
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -17,10 +18,12 @@ from ...geometry.degrees import WGS84, centres, middle_meridian, recentred
 from ...geometry.locations import Projection
 from ...model.batch import Batch
 from ...model.columns import to_python
+from ...model.errors import InputError, UnknownNameError, did_you_mean, listed
 from ...model.event import Event
 from ...model.fields import STRING
+from ...model.keys import key_of
 from ...runners.rows import Keys, Rows, previous_rows, track_field
-from ..words import Data, shown
+from ..words import Data
 from .symbols import outline
 
 MOST_MARKS = 400
@@ -73,26 +76,57 @@ class TrackLocations:
     @cached_property
     def names(self) -> dict[str, str]:
         """For each track id, what a field such as VesselName calls the track."""
-        names: dict[str, str] = {}
-        for batch in self.rows.batches:
-            own = track_field(batch.definition)
-            texts = [name for name, kind in batch.definition.fields.items() if kind == STRING and name != own]
-            codes = self.tracks.codes[batch.cause]
-            for field in (
-                name for pattern in _NAME_FIELDS for name in texts if re.search(pattern, name, re.I)
-            ):
-                rows = np.flatnonzero((codes >= 0) & ~np.asarray(pd.isna(batch[field])))
-                firsts, lasts = (
-                    each[np.unique(codes[each], return_index=True)[1]] for each in (rows, rows[::-1])
-                )
-                first, last = (to_python(batch.values(field, each)) for each in (firsts, lasts))
-                # A stop's name changes along a track, and an operator's is shared by many.
-                if sum(map(str.__eq__, first, last)) >= 0.9 * len(first) and 2 * len(set(first)) > len(first):
-                    names |= {
-                        self.tracks.names[code]: name for code, name in zip(codes[firsts], first, strict=True)
-                    }
-                    break
-        return names
+        return {track: name for _, names in reversed(self._naming) for track, name in names.items()}
+
+    @property
+    def name_fields(self) -> list[str]:
+        """The fields that `names` come from."""
+        names = self.names
+        return [
+            field for field, own in self._naming if any(names[track] is name for track, name in own.items())
+        ]
+
+    @cached_property
+    def _naming(self) -> list[tuple[str, dict[str, str]]]:
+        """Each field that names the tracks, the best first: a name before a call sign, and then the first feed's."""
+        return [
+            (field, names)
+            for pattern in _NAME_FIELDS
+            for batch in self.rows.batches
+            for field, kind in batch.definition.fields.items()
+            if kind == STRING and field != track_field(batch.definition) and re.search(pattern, field, re.I)
+            if (names := self._names_in(batch, field))
+        ]
+
+    def _names_in(self, batch: Batch, field: str) -> dict[str, str]:
+        codes = self.tracks.codes[batch.cause]
+        rows = np.flatnonzero((codes >= 0) & ~np.asarray(pd.isna(batch[field])))
+        firsts, lasts = (each[np.unique(codes[each], return_index=True)[1]] for each in (rows, rows[::-1]))
+        first, last = (to_python(batch.values(field, each)) for each in (firsts, lasts))
+        # A stop's name changes along a track, and an operator's is shared by many.
+        if sum(map(str.__eq__, first, last)) < 0.9 * len(first) or 2 * len(set(first)) <= len(first):
+            return {}
+        return {self.tracks.names[code]: name for code, name in zip(codes[firsts], first, strict=True)}
+
+    def track(self, wanted: Any) -> str:
+        """A track's id, from its id or its name, in any letter case and with or without accents."""
+        key, ids, names = str(key_of(wanted)), self.tracks.names, self.names
+        if key in ids:
+            return key
+        typed = _folded(key)
+        found = [
+            each for each in ids if typed in map(_folded, (each, names.get(each, each), self.label(each)))
+        ]
+        if len(found) > 1:
+            raise InputError(f"Several tracks are called {key!r}. Give the id of one: {listed(found, 5)}.")
+        if not found:
+            hint = did_you_mean(key, [*ids[:1000], *list(names.values())[:1000]])
+            raise UnknownNameError(f"There is no track {key!r}.{hint} Some are {listed(ids, 5)}.")
+        return found[0]
+
+    def events_of(self, track: str) -> np.ndarray:
+        """The numbers of a track's events, in any feed."""
+        return np.flatnonzero(self.tracks.codes == self.tracks.names.index(track))
 
     def label(self, track: str) -> str:
         name = self.names.get(track, "").strip()
@@ -133,15 +167,12 @@ class TrackLocations:
         shifts = np.repeat(recentred(middles, self.middle) - middles, shapely.get_num_coordinates(parts))
         return shapely.transform(parts, lambda xy: xy + np.column_stack([shifts, 0 * shifts])), owners
 
-    def fields(self, position: int, event: Event) -> Data:
-        return {
-            "position": position,
-            "feed": event.definition.name,
-            "track": self.tracks.name_of(position),
-            "fields": [[field, shown(value)] for field, value in event.items()],
-        }
-
 
 def geometry_of(event: Event) -> tuple[Any, CRS | None]:
     field = event.definition.tags.get("GEOMETRY")
     return (None, None) if field is None else (event[field], event.definition.fields[field].crs)
+
+
+def _folded(text: str) -> str:
+    letters = unicodedata.normalize("NFKD", text.strip().casefold())
+    return "".join(each for each in letters if not unicodedata.combining(each))

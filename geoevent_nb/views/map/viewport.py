@@ -63,7 +63,7 @@ class Viewport:
 
 def map_size(sides: int) -> tuple[int, int]:
     """As stepper.css lays a map out in a cell of 880 px, until a browser says."""
-    return 432, 284 if sides == 1 else 164
+    return 432, 284 if sides == 1 else 148
 
 
 def _flattened(places: np.ndarray) -> np.ndarray:

@@ -27,6 +27,7 @@ class Activity:
     """What a report adds to the picture."""
 
     states: Mapping[Vertex, str] = field(default_factory=dict)  # CSS classes.
+    captions: Mapping[str, str] = field(default_factory=dict)  # By node, in place of its own.
 
 
 def diagram_svg(graph: Graph, activity: Activity | None = None) -> Markup:
@@ -80,7 +81,8 @@ class Diagram:
         if vertex.role == "node":
             node = self._graph.nodes[vertex.name]
             is_placeholder = node.traits.is_placeholder
-            return vertex.name, node.caption() or ("placeholder" if is_placeholder else "")
+            caption = self._activity.captions.get(vertex.name, node.caption())
+            return vertex.name, caption or ("placeholder" if is_placeholder else "")
         return vertex.name or "feed", ""
 
     def _middle(self, vertex: Vertex) -> float:

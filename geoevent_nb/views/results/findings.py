@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from ...analysis.words import first_few
@@ -35,7 +36,7 @@ def findings_html(findings: Findings) -> Markup:
     return tag("div", cards or tag("p", verdict(findings)), omissions(findings), class_=_AS_WRITTEN)
 
 
-def card(finding: Finding, index: int | None, *details: object) -> Markup:
+def card(finding: Finding, index: int | None, *details: object, message: str | None = None) -> Markup:
     """`index` is its place in the list, which is not its place in a report."""
     heading = tag(
         "div",
@@ -46,7 +47,10 @@ def card(finding: Finding, index: int | None, *details: object) -> Markup:
         tag("span", f" · {finding.severity}", style=_QUIET),
     )
     return _box(
-        _COLOURS[finding.severity], heading, tag("div", finding.message, style="margin: 4px 0"), *details
+        _COLOURS[finding.severity],
+        heading,
+        tag("div", message or finding.message, style="margin: 4px 0"),
+        *details,
     )
 
 
@@ -66,11 +70,11 @@ def verdict(findings: Findings) -> str:
     return f"{found}, but not everything was checked." if findings.not_checked else f"{found}."
 
 
-def omissions(findings: Findings) -> Markup:
+def omissions(findings: Findings, worded: Callable[[str], str] = str) -> Markup:
     """What was not checked, and what was ignored."""
     reasons = [
         [
-            tag("div", reason, style="margin-top: 4px"),
+            tag("div", worded(reason), style="margin-top: 4px"),
             [
                 tag(
                     "div",

@@ -59,34 +59,33 @@ export class Controls {
   configure(setup) {
     this.setup = setup;
     offer(this.stride, setup.strides);
-    const targets = setup.targets.map((each) => ({
-      value: each.id,
-      label: `${each.isFault ? "◆ " : ""}${grouped(each.count)} × ${each.label}`,
-    }));
+    this.targets = targetsOf(setup);
+    const options = this.targets.map(({ id, label }) => ({ value: id, label }));
     // Until the user chooses, the most telling one leads, and findings come late.
-    offer(this.target, targets, this.target.value !== this.usualTarget);
-    this.usualTarget = targets[0]?.value;
+    offer(this.target, options, this.target.value !== this.usualTarget);
+    this.usualTarget = options[0]?.value;
     this.search.tracks = setup.tracks;
     this.timeBar.setAttribute("aria-valuemax", setup.total - 1);
     this.drawTicks();
   }
 
   show(moment) {
-    const hasMoved = moment.position !== this.position;
-    this.position = moment.position;
+    const [here, isAnswer] = [`${moment.id} ${moment.key}`, moment.answer !== this.answer];
+    const hasMoved = here !== this.here;
+    [this.here, this.answer] = [here, moment.answer];
     const number = moment.position - 1;
     refill(
       this.status,
-      moment.position
-        ? [element("b", null, `event ${grouped(number)}`), ` · ${dayOf(moment.time)} ${timeOfDay(moment.time)} UTC`]
+      moment.status
+        ? [element("b", null, moment.status), ` · ${dayOf(moment.time)} ${timeOfDay(moment.time)} UTC`]
         : "before the first event",
     );
     this.played.style.width = `${100 * this.share(number)}%`;
     this.timeBar.setAttribute("aria-valuenow", number);
     this.search.show(moment.followed);
     if (!this.isPlaying) return;
-    if (moment.problem || moment.position >= moment.end) this.pause();
-    else if (hasMoved) this.schedule();
+    if (hasMoved && !moment.problem) this.schedule();
+    else if (isAnswer && (moment.problem || moment.answers === "play")) this.pause();
   }
 
   step(n) {
@@ -116,8 +115,8 @@ export class Controls {
     const direction = { ArrowRight: 1, ArrowLeft: -1 }[key];
     if (direction && shiftKey) this.jump(direction);
     else if (direction) this.step(direction);
-    else if (key === "Home") this.act("seek", 0);
-    else if (key === "End") this.act("seek", this.setup.total);
+    else if (key === "Home") this.act("go", "start");
+    else if (key === "End") this.act("go", "end");
     else if (key === " " && !target.closest("button")) this.play.click();
     else return false;
     return true;
@@ -136,14 +135,15 @@ export class Controls {
   }
 
   share(number) {
-    return Math.max(number + 0.5, 0) / Math.max(this.setup.total, 1);
+    return Math.min(Math.max(number + 0.5, 0) / Math.max(this.setup.total, 1), 1);
   }
 
   drawTicks() {
-    const chosen = this.setup.targets.find((each) => each.id === this.target.value);
-    const faults = this.setup.targets.filter((each) => each.isFault && each !== chosen);
+    const chosen = this.targets.find((each) => each.id === this.target.value);
+    const faults = this.targets.filter((each) => each.isFault && each !== chosen);
     const shown = [chosen, ...faults].filter(Boolean).sort((a, b) => a.isFault - b.isFault);
-    this.stops = shown.flatMap((each) => each.ticks);
+    this.stops = shown.flatMap(({ id, ticks }) => ticks.map((event) => ({ event, target: id })));
+    this.target.title = chosen?.label ?? "";
     const paths = shown.map(({ ticks, isFault }) => {
       const places = new Set(ticks.map((number) => (1000 * this.share(number)).toFixed(0)));
       const d = [...places].map((x) => `M${x} ${isFault ? "0V10" : "3V7"}`).join("");
@@ -156,12 +156,34 @@ export class Controls {
     const { left, width } = this.timeBar.getBoundingClientRect();
     const { total } = this.setup;
     const wanted = ((clientX - left) / width) * total - 0.5;
-    const distance = (number) => Math.abs(number - wanted);
-    const nearest = this.stops.reduce((best, each) => (distance(each) < distance(best) ? each : best), Infinity);
-    const number = distance(nearest) <= (TICK_REACH * total) / width ? nearest : Math.round(wanted);
+    const distance = ({ event }) => Math.abs(event - wanted);
+    const near = this.stops.filter((each) => distance(each) <= (TICK_REACH * total) / width);
+    const [tick] = near.sort((a, b) => distance(a) - distance(b));
     this.pause();
-    this.act("seek", Math.min(Math.max(number + 1, 1), total));
+    if (total) this.act("seek", tick ?? { event: Math.min(Math.max(Math.round(wanted), 0), total - 1) });
   }
+}
+
+/** What there is to jump to on any side, the most telling first. Each side has its own count. */
+export function targetsOf({ targets, sides, leading }) {
+  const all = [...targets, ...sides.flatMap((side) => side.targets)];
+  const merged = [...new Set(all.map(({ id }) => id))].map((id) => {
+    const own = all.filter((each) => each.id === id);
+    const [{ label, place }, isShared] = [own[0], targets.includes(own[0])];
+    const counts = isShared ? own : sides.map((side) => side.targets.find((each) => each.id === id));
+    const isFault = own.some((each) => each.isFault);
+    const isAlike = all.some((each) => each.label === label && each.id !== id);
+    const words = `${counts.map((each) => grouped(each?.count ?? 0)).join(" | ")} × ${label}`;
+    return {
+      id,
+      isFault,
+      label: `${isFault ? "◆ " : ""}${words}${isAlike && place ? ` at ${place}` : ""}`,
+      rank: id === leading ? 0 : isShared ? 1 : isFault ? 2 : 3,
+      ticks: own.flatMap((each) => each.ticks),
+      moments: own.flatMap((each) => each.moments ?? []),
+    };
+  });
+  return merged.sort((a, b) => a.rank - b.rank);
 }
 
 class TrackSearch {
@@ -190,9 +212,9 @@ class TrackSearch {
   }
 
   suggest() {
-    const typed = this.input.value.trim().toLowerCase();
-    const isExact = ([id]) => id.toLowerCase() === typed;
-    const found = typed ? this.tracks.filter(([, label]) => label.toLowerCase().includes(typed)) : [];
+    const typed = folded(this.input.value);
+    const isExact = ([id]) => folded(id) === typed;
+    const found = typed ? this.tracks.filter(([, label]) => folded(label).includes(typed)) : [];
     this.matches = found.sort((a, b) => isExact(b) - isExact(a)).slice(0, MOST_SUGGESTIONS);
     this.isTyping = true;
     this.highlight(0);
@@ -230,6 +252,11 @@ class TrackSearch {
     this.highlight(0);
     this.show(this.followed);
   }
+}
+
+/** So that "jose" finds "José". */
+function folded(text) {
+  return text.trim().toLowerCase().normalize("NFKD").replace(/\p{M}/gu, "");
 }
 
 function offer(select, options, keepsChoice = true) {

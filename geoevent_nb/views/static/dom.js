@@ -49,6 +49,17 @@ export function swatch(symbol) {
   return element("svg.ge-swatch", { viewBox: `${-reach} ${-reach} ${2 * reach} ${2 * reach}` }, path);
 }
 
+/** Where a box scrolls, say so: a thin scroll bar is easy to miss, and some systems draw none. */
+export function signOverflow(box) {
+  const update = () => {
+    const isCut = box.scrollHeight - box.scrollTop - box.clientHeight > 6;
+    box.parentElement?.classList.toggle("ge-has-more", isCut);
+    box.parentElement?.classList.toggle("ge-has-earlier", box.scrollTop > 6);
+  };
+  box.onscroll = update;
+  update();
+}
+
 export const grouped = new Intl.NumberFormat("en-US").format;
 
 export const counted = (number, noun) => `${grouped(number)} ${noun}${number === 1 ? "" : "s"}`;
@@ -74,5 +85,5 @@ export function countBelow(sorted, value, valueAt = (each) => each) {
 }
 
 function present(children) {
-  return children.flat(3).filter((child) => child != null && child !== false && child !== "");
+  return children.flat(Infinity).filter((child) => child != null && child !== false && child !== "");
 }

@@ -3,6 +3,7 @@
 import { button, element, refill } from "./dom.js";
 import { drawLabels } from "./labels.js";
 import { table } from "./panel.js";
+import { coverStill } from "./still.js";
 
 export default {
   render({ model, el }) {
@@ -64,7 +65,10 @@ export default {
       ]);
       refill(outputs, tables);
     };
-    const resizing = new ResizeObserver(show);
+    const resizing = new ResizeObserver(() => {
+      if (el.isConnected) coverStill(el, model);
+      show();
+    });
     resizing.observe(labels);
     model.on("change:moment", show);
     show();

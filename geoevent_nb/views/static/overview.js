@@ -1,13 +1,13 @@
 // A node's overview tab: a throttle's lanes, or an enricher's rates.
 
-import { button, countBelow, element, grouped, timeOfDay } from "./dom.js";
+import { button, countBelow, counted, element, grouped, timeOfDay } from "./dom.js";
 
 const LANES = 8;
 const BACK = 2.5; // Intervals before now.
 
 export function overview(side, moment, act) {
   const data = side.overview;
-  return data.arrivals ? lanes(data, moment, side, act) : rates(data, moment, side.record?.tallies?.[side.node] ?? {});
+  return data.arrivals ? lanes(data, moment, side, act) : rates(data, moment, side.counts[`rates ${side.node}`] ?? []);
 }
 
 /** `arrivals` are `[position, track, time, opened, passed]`, in order. The strip's track always has a lane. */
@@ -80,17 +80,19 @@ function rates({ series, backlog, from, to }, moment, tallies) {
       element("path.ge-line.ge-current", { d: `M${now} 0V${height}` }),
     ),
   ];
+  const [waiting = 0, wait = 0] = tallies.slice(series.length);
+  const behind = `${counted(waiting, "event")}, a wait of ${grouped(Math.round(wait / 100) / 10)} s`;
   const longest = Math.max(1, ...(backlog ?? []));
-  const queue = backlog?.map((waiting, bin) => `${bin + 0.5},${longest - waiting}`).join(" ");
-  const keys = series.map(({ name, words }) =>
-    element("span.ge-key", null, element(`i.ge-${name}`), `${grouped(tallies[name] ?? 0)} ${words}`),
+  const queue = backlog?.map((events, bin) => `${bin + 0.5},${longest - events}`).join(" ");
+  const keys = series.map(({ name, words }, at) =>
+    element("span.ge-key", null, element(`i.ge-${name}`), `${grouped(tallies[at] ?? 0)} ${words}`),
   );
   return [
     element("div.ge-keys", null, keys, "so far"),
     chart(`Lookups, up to ${grouped(most)} a bar`, most, bars),
     backlog
       ? chart(
-          `The server's backlog, up to ${grouped(longest)} events`,
+          `Backlog now: ${behind}. At most ${grouped(longest)}`,
           longest,
           element("polyline.ge-line", { points: queue }),
         )

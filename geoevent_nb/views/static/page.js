@@ -1,8 +1,10 @@
 // A saved page: it answers the renderer's actions, as the kernel does in a notebook.
 
-import { countBelow, element } from "./dom.js";
+import { targetsOf } from "./controls.js";
+import { element } from "./dom.js";
 import { projection, viewAround } from "./labels.js";
 import { PageMap } from "./page_map.js";
+import { PageNavigator } from "./page_navigator.js";
 import { SavedReplay } from "./page_replay.js";
 import { StepperView } from "./stepper.js";
 
@@ -11,117 +13,105 @@ const CLICK_REACH = 14; // Pixels.
 
 class SavedStepper {
   constructor(root, data) {
-    Object.assign(this, { root, data, replay: new SavedReplay(data), undo: [], tab: "why", isCloseUp: true });
-    Object.assign(this, { position: data.position, followed: data.followed, showsFix: data.showsFix });
+    const replay = new SavedReplay(data);
+    Object.assign(this, { root, data, replay, navigator: new PageNavigator(replay, data.opening) });
+    Object.assign(this, { tab: "why", isCloseUp: true, showsFix: data.showsFix, answer: 0 });
     const parts = element("div");
     this.renderer = new StepperView(parts, (action, value) => this.act(action, value));
     const look = (view) => this.act("pan", view);
     this.maps = data.sides.map((_, index) => new PageMap(index, look, (pixel) => this.act("click", [index, pixel])));
     root.replaceChildren(parts, ...this.maps.map((map) => map.box));
-    root.addEventListener("keydown", (event) => parts.contains(event.target) || this.renderer.press(event));
+    this.renderer.listenIn(root);
     this.layOut();
     this.act("size");
   }
 
   layOut() {
     const { setup, fix } = this.data;
-    const hidesFix = fix != null && !this.showsFix;
-    this.sides = [...setup.sides.keys()].slice(0, hidesFix ? -1 : undefined);
-    this.root.classList.toggle("ge-several", this.sides.length > 1);
+    const count = this.replay.sides.length;
+    this.root.classList.toggle("ge-several", count > 1);
     this.root.classList.toggle("ge-no-map", !setup.hasMap);
-    for (const [index, { box }] of this.maps.entries()) box.hidden = !setup.hasMap || index >= this.sides.length;
-    const sides = this.sides.map((index) => ({ ...setup.sides[index], fixes: [fix] }));
-    this.renderer.configure({ ...setup, sides });
+    for (const [index, { box }] of this.maps.entries()) box.hidden = !setup.hasMap || index >= count;
+    const sides = setup.sides.slice(0, count).map((side, index) => ({ ...side, showsFixes: index === 0 && fix }));
+    const targets = setup.targets.filter(({ id }) => count > 1 || !id.startsWith("difference"));
+    this.setup = { ...setup, sides, targets };
+    this.renderer.configure(this.setup);
   }
 
   act(action, value) {
-    const before = this.position;
+    const { navigator } = this;
+    const before = navigator.moment;
     [this.problem, this.inspected] = [null, action === "pan" ? this.inspected : null];
     const actions = {
       click: () => this.click(...value),
-      fix: () => {
-        this.showsFix = value != null;
-        this.layOut();
-      },
+      fix: () => this.showFix(value != null),
       follow: () => this.follow(value),
-      jump: () => this.jump(value),
+      go: () => navigator.go(value),
+      jump: () => this.jump(value.target, value.back) || this.sayNoMore(value.back),
       look: () => Object.assign(this, { isCloseUp: value === "track" }),
-      node: () => Object.assign(this, { node: value, tab: this.tab === "settings" ? "settings" : "cache" }),
+      node: () => {
+        [navigator.node, this.tab] = [value.node, value.tab];
+      },
       pan: () => Object.assign(this, { view: value }),
-      play: () => this.step(1, value),
-      seek: () => Object.assign(this, { position: value && among(this.replay.stops(), value + 1, -1, true) }),
+      play: () => navigator.step(1, value),
+      seek: () => this.seek(value),
       size: () => null,
-      step: () => this.step(value.n, value.by),
+      step: () => navigator.step(value.n, value.by),
       tab: () => Object.assign(this, { tab: value }),
     };
     actions[action]();
-    const isWatching = action === "play" && this.followed == null;
+    const isWatching = action === "play" && navigator.track == null;
     if (isWatching && this.isCloseUp) [this.isCloseUp, this.view] = [false, null];
     if (["fix", "follow", "look", "size"].includes(action) || (this.isCloseUp && action === "jump")) this.view = null;
-    this.draw(this.position !== before);
+    this.draw(navigator.moment !== before, action);
   }
 
-  step(n, by) {
-    const { position, undo } = this;
-    const last = undo.at(-1);
-    if (last?.to !== position) undo.length = 0;
-    else if (last.n === -n && last.by === by) return Object.assign(this, { position: undo.pop().from });
-    this.position = this.stepped(n, by);
-    if (this.position !== position) undo.push({ n, by, from: position, to: this.position });
+  showFix(isShown) {
+    this.navigator.node ??= this.data.sides[0].node;
+    this.showsFix = isShown;
+    this.replay.showFix(isShown);
+    this.navigator.settle();
+    this.layOut();
   }
 
-  stepped(n, by) {
-    const { positions, times, pollEnds, setup } = this.data;
-    const stops = this.replay.stops(by ? null : this.followed);
-    if (!by) return among(this.followed == null ? [0, ...stops] : stops, this.position, n);
-    if (by === "poll")
-      return among([0, ...pollEnds.map((end) => among(stops, end + 1, -1, true)), stops.at(-1)], this.position, n);
-    const count = this.replay.count(this.position);
-    const { span } = setup.strides.find(({ value }) => value === by);
-    let next = countBelow(times, times[Math.max(count - 1, 0)] + n * span + 1);
-    if (n > 0 && next <= count && count < times.length) next = countBelow(times, times[count] + 1); // Over a silence.
-    return next && positions[next - 1] + 1;
+  seek({ event, target }) {
+    if (!(target && this.navigator.track == null && this.jump(target, false, event))) this.navigator.goNear(event);
   }
 
-  jump({ target, back }) {
-    const own = new Set(this.replay.stops(this.followed));
-    const ticks = this.data.setup.targets.find(({ id }) => id === target).ticks.map((each) => each + 1);
-    const position = among(
-      ticks.filter((each) => own.has(each)),
-      this.position,
-      back ? -1 : 1,
-    );
-    if (position === this.position) this.problem = `There is no ${back ? "earlier" : "later"} one.`;
-    this.position = position;
+  jump(target, back, start) {
+    return this.navigator.jump(targetsOf(this.setup).find(({ id }) => id === target).moments, back, start);
+  }
+
+  sayNoMore(back) {
+    const whose = this.navigator.track == null ? "" : " for this track";
+    this.problem = `There is no ${back ? "earlier" : "later"} one${whose}.`;
   }
 
   follow(track) {
-    if (track == null || this.replay.stops(track).length)
-      Object.assign(this, { followed: track, isCloseUp: true, undo: [] });
+    if (this.navigator.follow(track)) this.isCloseUp = true;
     else this.problem = `This page has no track “${track}”.`;
   }
 
   click(index, [x, y]) {
     const { pixel } = projection(this.view, ...this.maps[index].size);
-    const distance = ([place]) => Math.hypot(pixel(place)[0] - x, pixel(place)[1] - y);
-    const [nearest] = this.replay.marks(index, this.position).sort((a, b) => distance(a) - distance(b));
+    const distance = ({ place }) => Math.hypot(pixel(place)[0] - x, pixel(place)[1] - y);
+    const [nearest] = this.replay.marks(index, this.navigator.moment.at).sort((a, b) => distance(a) - distance(b));
     if (nearest && distance(nearest) <= CLICK_REACH)
-      [this.inspected, this.tab] = [this.data.events[nearest[2]], "fields"];
+      [this.inspected, this.tab] = [this.replay.events.get(nearest.event), "fields"];
   }
 
-  draw(hasMoved) {
-    const { setup } = this.data;
-    const moment = this.replay.at(this.position, this.sides, this);
+  draw(hasMoved, answers) {
+    const { setup, navigator } = this;
+    const moment = this.replay.at(navigator.moment, navigator.node, this.tab);
     if (setup.hasMap) this.frame(moment, hasMoved);
     const order = Object.keys(setup.symbols);
     moment.sides.forEach((side, index) => {
       if (!setup.hasMap) return;
-      const fences = this.replay.fences(index, this.position);
-      const marks = this.replay.marks(index, this.position);
+      const [fences, marks] = [this.replay.fences(index, moment.id), this.replay.marks(index, moment.id)];
       const others = order.map((symbol) => ({
         symbol,
         isOther: true,
-        marks: marks.filter((each) => each[1] === symbol).map(([place]) => place),
+        marks: marks.filter((each) => each.symbol === symbol).map(({ place }) => place),
       }));
       const drawn = [...others.filter((each) => each.marks.length), ...side.drawn];
       drawn.sort((a, b) => order.indexOf(a.symbol) - order.indexOf(b.symbol));
@@ -130,15 +120,9 @@ class SavedStepper {
       this.maps[index].draw(side.map, fences.parts, setup);
     });
     const { problem, inspected, isCloseUp } = this;
-    const followed = setup.tracks.find(([id]) => id === this.followed)?.[1] ?? this.followed;
-    this.renderer.show({
-      ...moment,
-      problem,
-      inspected,
-      isCloseUp,
-      followed,
-      fix: this.showsFix ? this.data.fix : null,
-    });
+    const followed = setup.tracks.find(([id]) => id === navigator.track)?.[1] ?? navigator.track;
+    const fix = this.showsFix ? this.data.fix : null;
+    this.renderer.show({ ...moment, problem, inspected, isCloseUp, followed, fix, answers, answer: ++this.answer });
   }
 
   /** Keep the view while the event stays in it. */
@@ -157,15 +141,9 @@ class SavedStepper {
     if (!this.isCloseUp || !places.length || !this.data.reach) return;
     const [x, y] = [0, 1].map((axis) => places.reduce((sum, place) => sum + place[axis], 0) / places.length);
     const [across, up] = [this.data.reach, (this.data.reach * height) / width / 2];
-    const close = viewAround([...places, [x - across, y - up], [x + across, y + up]], width, height, 0.7);
+    const close = viewAround([...places, [x - across, y - up], [x + across, y + up]], width, height - LEGEND_ROOM, 0.8);
     if (close.zoom > home.zoom + 0.75 || !holds(home, places)) this.view = close;
   }
-}
-
-/** The next of these sorted positions in a direction. If there is none it stays, or with `mustMove` takes the first. */
-function among(stops, position, direction, mustMove = false) {
-  const at = direction > 0 ? countBelow(stops, position + 1) : countBelow(stops, position) - 1;
-  return stops[at] ?? (mustMove ? (stops[0] ?? 0) : position);
 }
 
 async function unpacked(text) {

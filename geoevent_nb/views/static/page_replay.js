@@ -1,117 +1,90 @@
 // A saved replay: it picks each moment out of the records that Python worked out, and decides nothing about them.
-
-import { countBelow, counted } from "./dom.js";
+// A moment is `{at, key}`, where `at` numbers the page's occasions, and is -1 before the first.
 
 const COLUMNS = 12;
 const MOST_CACHE_ROWS = 25;
+export const NOBODY = -1;
+export const POLL_END = 2;
+export const EVENT = 3;
 
 export class SavedReplay {
   constructor(data) {
     this.data = data;
     unpack(data);
-    // For each side and key, its columns in order.
-    this.columns = data.sides.map(({ records }) => {
-      const byKey = {};
-      for (const record of records) {
-        for (const [key, column] of Object.entries(record.columns)) {
-          byKey[key] ??= [];
-          byKey[key].push(column);
-        }
-      }
-      return byKey;
-    });
+    this.occasions = data.occasions.map(([position, time, kind, status]) => ({ position, time, kind, status }));
+    this.events = new Map(data.events.map((event) => [event.position, event]));
+    this.showFix(data.showsFix);
   }
 
-  /** How many of the page's events are played at a position. */
-  count(position) {
-    return countBelow(this.data.positions, position);
+  /** The fix is the last side, and may have moments that the service lacks. */
+  showFix(isShown) {
+    const hides = this.data.fix != null && !isShown;
+    this.sides = [...this.data.sides.keys()].slice(0, hides ? -1 : undefined);
+    this.moments = this.data.moments
+      .map(([at, key, ...steps], number) => ({ at, key, number, steps: steps[hides ? 1 : 0] }))
+      .filter(({ steps }) => steps != null);
   }
 
-  /** The positions just after each event, or each of one track. */
-  stops(track) {
-    const { positions, events } = this.data;
-    return positions.filter((_, at) => track == null || events[at].track === track).map((each) => each + 1);
+  occasion(at) {
+    return this.occasions[at] ?? { position: 0, time: this.data.start, kind: 0, status: "" };
   }
 
-  at(position, sides, { followed, tab, node }) {
-    const [count, stops] = [this.count(position), this.stops(followed)];
-    const key = this.keyAt(count, sides, followed, stops);
-    return {
-      position,
-      end: stops.at(-1) ?? 0,
-      time: this.data.times[Math.max(count - 1, 0)] ?? 0,
-      tab,
-      event: this.data.events[count - 1],
-      sides: sides.map((index) => this.side(index, position, count, key, tab, node)),
-    };
+  /** The input event that a moment is, if it is one. */
+  event({ at, key }) {
+    const { kind, position } = this.occasion(at);
+    const event = kind === EVENT ? this.events.get(position - 1) : null;
+    return event?.key === key ? event : null;
   }
 
-  /** Each track's mark, as `[place, symbol, the number of its event among the page's]`. */
-  marks(index, position) {
+  /** As `SteppedReplay.at` in replay.py. */
+  at(moment, node, tab) {
+    const { at, key } = moment;
+    const { position, time, status } = this.occasion(at);
+    const history = this.moments.filter((each) => each.key === key && each.at <= at).slice(-COLUMNS);
+    const sides = this.sides.map((index) => this.side(index, moment, history, node, tab));
+    return { id: at, key, position, time, status, tab, event: tab === "fields" ? this.event(moment) : null, sides };
+  }
+
+  /** Each track's mark, as `{symbol, place, event}`. */
+  marks(index, at) {
     const marks = new Map();
-    this.data.sides[index].records.slice(0, this.count(position)).forEach((record, at) => {
-      for (const [track, place, symbol] of record.marks) {
-        const last = marks.get(track);
-        marks.set(track, [place, symbol, last && String(last[0]) === String(place) ? last[2] : at]);
-      }
-    });
-    return [...marks.values()].filter(([, symbol]) => symbol);
+    for (const record of this.data.sides[index].records.slice(0, at + 1)) {
+      for (const [track, event, symbol, place] of record.marks) marks.set(track, { symbol, place, event });
+    }
+    return [...marks.values()].filter(({ symbol }) => symbol);
   }
 
-  fences(index, position) {
-    return this.data.sides[index].fences.findLast((each) => each.position <= position);
+  fences(index, at) {
+    return this.data.sides[index].fences.findLast((each) => each.at <= at);
   }
 
-  keyAt(count, sides, followed, stops) {
-    const ownKey = ({ columns }) => Object.keys(columns).find((key) => columns[key].isOwn);
-    const recordsAt = (at) => sides.map((index) => this.data.sides[index].records[at]);
-    if (followed != null) {
-      const played = countBelow(stops, (this.data.positions[count - 1] ?? -1) + 2);
-      return ownKey(recordsAt(this.count(stops[Math.max(played - 1, 0)]) - 1)[0]);
+  side(index, { at, key }, history, chosen, tab) {
+    const { records, overviews, node: usual } = this.data.sides[index];
+    const { settings, rows } = this.data.setup.sides[index];
+    const node = Object.hasOwn(settings, chosen) ? chosen : usual;
+    const columns = history.map((each) => records[each.at].columns[key]);
+    const [name, label] = this.data.keys[key] ?? [null, ""];
+    const side = {
+      node,
+      counts: records[at]?.counts ?? {},
+      strip: key !== NOBODY || at >= 0 ? { key: name, label, columns } : null,
+      drawn: drawnFor(columns, history.at(-1)?.at === at, name != null),
+    };
+    if (tab === "overview") side.overview = overviews[node];
+    if (tab === "cache") {
+      const own = records[at]?.dealtWith[node]?.[key] ?? name;
+      const isStateful = rows.some((row) => row.id === `node ${node}` && row.bands.length);
+      const size = isStateful ? (side.counts[`node ${node}`]?.[2] ?? 0) : null;
+      side.cache = size ? { ...cacheAt(records.slice(0, at + 1), node, own), size } : { rows: [], size };
     }
-    if (!count) return undefined;
-    const records = recordsAt(count - 1);
-    const own = ownKey(records[0]);
-    const others = records.map(({ key }) => String(key)).filter((key) => key !== own && key in this.data.keys);
-    return others[0] ?? own ?? records.flatMap(({ columns }) => Object.keys(columns))[0];
-  }
-
-  side(index, position, count, key, tab, chosen) {
-    const { records, overviews, findings, node: usual } = this.data.sides[index];
-    const node = Object.hasOwn(this.data.setup.sides[index].settings, chosen) ? chosen : usual;
-    const side = { node, drawn: [], overview: overviews[node] };
-    const record = records[count - 1];
-    if (key !== undefined) {
-      const all = this.columns[index][key] ?? [];
-      const columns = all
-        .slice(
-          0,
-          countBelow(all, position, (each) => each.position),
-        )
-        .slice(-COLUMNS);
-      side.strip = { key: this.data.keys[key][0], label: this.data.keys[key][1], columns };
-      side.drawn = trail(columns);
-    }
-    if (record) {
-      const column = record.columns[key] ?? Object.values(record.columns).find((each) => each.isOwn);
-      side.record = { ...record, why: column?.why };
-      side.drawn.push(...(column?.drawn ?? []));
-      const fault = column?.why.fault;
-      side.finding =
-        findings.find((each) => fault?.kind && each.python && each.node === fault.node) ??
-        findings.find(({ positions }) => positions[countBelow(positions, record.position)] === record.position);
-    }
-    if (tab === "cache") side.cache = cacheAt(records.slice(0, count), node, side.strip?.key);
     return side;
   }
 }
 
-/** Undo what made the page small: see `_packed` in page.py. */
+/** Undo what made the page small: see `_packed` in saved.py. */
 function unpack(data) {
-  const byPosition = (a, b) => a.position - b.position;
-  data.events.sort(byPosition);
   for (const { records, counts } of data.sides) {
-    records.sort(byPosition);
+    records.sort((a, b) => a.at - b.at);
     const totals = Object.fromEntries(Object.entries(counts).map(([row, series]) => [row, series.map(() => 0)]));
     records.forEach((record, at) => {
       record.counts = {};
@@ -123,27 +96,45 @@ function unpack(data) {
   }
 }
 
-function trail(columns) {
-  const located = columns.filter((column) => column.place);
+/** As `_drawn` in replay.py. */
+function drawnFor(columns, isCurrent, isTrack) {
+  const located = columns.filter((column) => column.place && isTrack);
   const marked = columns.at(-1)?.isGone ? [] : located;
   const marks = (isHidden) => marked.filter((column) => column.isHidden === isHidden).map((column) => column.place);
+  const last = columns.at(-1)?.drawn ?? [];
+  const resting = last.filter(({ symbol }) => symbol === "current").map((each) => ({ ...each, label: "this track" }));
   return [
-    located.length > 1 && { symbol: "trail", lines: [located.map((column) => column.place)] },
+    located.length > 1 && { symbol: "trail", lines: cutAtSeam(located.map((column) => column.place)) },
     marks(false).length && { symbol: "seen", marks: marks(false) },
     marks(true).length && { symbol: "hidden", marks: marks(true) },
+    ...(isCurrent ? last : resting),
   ].filter(Boolean);
 }
 
+function cutAtSeam(places) {
+  const lines = [];
+  places.forEach((place, at) => {
+    if (at === 0 || Math.abs(place[0] - places[at - 1][0]) > 180) lines.push([]);
+    lines.at(-1).push(place);
+  });
+  return lines;
+}
+
+/** As `CacheTable.at` in caches.py. */
 function cacheAt(records, node, own) {
   const held = new Map();
-  for (const [name, key, words] of records.flatMap((record) => record.cache)) {
-    if (name !== node) continue;
-    held.delete(key);
-    if (words) held.set(key, words);
+  let [columns, isTooLarge] = [[], false];
+  for (const change of records.flatMap((record) => record.cache).filter((each) => each.node === node)) {
+    isTooLarge = Boolean(change.isTooLarge);
+    columns = change.columns ?? columns;
+    if (change.rows) held.set(change.key, change.rows);
   }
-  const latest = [...held].reverse().sort((a, b) => (b[0] === own) - (a[0] === own));
-  const rows = latest.slice(0, MOST_CACHE_ROWS).map((values) => ({ values, state: values[0] === own && "changed" }));
-  const note =
-    rows.length < held.size ? `The latest ${rows.length} of ${counted(held.size, "key")}` : counted(held.size, "key");
-  return { columns: ["key", "what it remembers"], rows, note: `${note} among this page's events` };
+  const order = (a, b) => (a < b ? -1 : Number(a > b));
+  const rows = [...(isTooLarge ? [] : held)]
+    .flatMap(([key, rows]) => rows.map(([time, values]) => ({ key, time, values, isOwn: key === own })))
+    .sort(
+      (a, b) =>
+        b.isOwn - a.isOwn || b.time - a.time || order(a.key, b.key) || order(a.values.join("\0"), b.values.join("\0")),
+    );
+  return { columns, rows: rows.slice(0, MOST_CACHE_ROWS).map(({ values, isOwn }) => ({ values, isOwn })) };
 }

@@ -1,26 +1,37 @@
 // The tabs beside the map: why, the cache, the fields, the settings and a node's overview.
 
-import { button, element, grouped, refill } from "./dom.js";
+import { button, counted, element, grouped, refill } from "./dom.js";
 import { overview } from "./overview.js";
+import { copyButton, currentColumn, why } from "./why.js";
 
 export function drawPanel(parent, side, setup, moment, act) {
-  const size = side.record?.counts[`node ${side.node}`]?.[2] ?? 0;
+  const size = side.counts[`node ${side.node}`]?.[2] ?? 0;
   const tabs = { why: "Why", cache: `Cache (${grouped(size)})`, fields: "Fields", settings: "Settings" };
-  if (setup.overviews.includes(side.node)) tabs.overview = "Overview";
+  if (setup.overviews.length) tabs.overview = "Overview";
   const open = moment.tab in tabs ? moment.tab : "why";
+  const needsNode = (tab) => tab === "overview" && !setup.overviews.includes(side.node);
+  const choose = (tab) => (needsNode(tab) ? act("node", { node: setup.overviews[0], tab }) : act("tab", tab));
   const buttons = Object.entries(tabs).map(([tab, words]) =>
-    button("", { role: "tab", "data-id": tab, "aria-selected": String(tab === open) }, () => act("tab", tab), words),
+    button("", { role: "tab", "data-id": tab, "aria-selected": String(tab === open) }, () => choose(tab), words),
   );
   const isFix = moment.fix && setup.index === 1;
   const hide =
     isFix && button(".ge-hide", { "data-id": "hide", "aria-label": "Hide the fix" }, () => act("fix", null), "×");
   const title = setup.title || (moment.fix && "As it is");
+  const nodes = setup.rows.filter((row) => row.role === "node").map((row) => row.name);
+  const copy = () => copyButton(setup.python, isFix ? "Copy the fix" : "Copy as Python");
   const bodies = {
-    why: () => why(side, setup, moment, act),
-    cache: () => [nodeChoice(side, setup, act), cache(side.cache)],
+    why: () => [isFix && element("div.ge-corner", null, copy()), why(side, setup, moment, act)],
+    cache: () => [nodeChoice(nodes, side, open, act), cache(side, setup, moment)],
     fields: () => fields(side, moment, act),
-    settings: () => [nodeChoice(side, setup, act), settings(side, setup, act)],
-    overview: () => overview(side, moment, act),
+    settings: () => [
+      element("div.ge-buttons", null, nodeChoice(nodes, side, open, act), copy()),
+      settings(side, setup, act),
+    ],
+    overview: () => [
+      nodeChoice([...new Set([...setup.overviews, side.node])], side, open, act),
+      side.overview ? overview(side, moment, act) : element("p.ge-soft", null, "This node has no overview."),
+    ],
   };
   refill(
     parent,
@@ -30,9 +41,9 @@ export function drawPanel(parent, side, setup, moment, act) {
 }
 
 export function table({ columns, rows }) {
-  const body = rows.map(({ values, state }) =>
+  const body = rows.map(({ values, isOwn }) =>
     element(
-      `tr.${state ? `ge-${state}` : ""}`,
+      isOwn ? "tr.ge-changed" : "tr",
       null,
       values.map((value) => element("td", { title: value }, value)),
     ),
@@ -51,93 +62,42 @@ export function table({ columns, rows }) {
   return element("table", null, head, element("tbody", null, body));
 }
 
-function why({ record, finding }, setup, moment, act) {
-  if (!record) return element("p.ge-soft", null, "No event has been played. Press Step, or click the time bar.");
-  if (!record.why) return element("p.ge-soft", null, "This event does not touch the track here.");
-  const { title, what, cause, fault, mark, steps } = record.why;
-  const section = (heading, words) => words && element("p", null, element("b.ge-soft", null, heading), words);
-  const said = steps.map(([node, words]) => element("li", null, element("b", null, node), " ", words));
-  return [
-    element(`h3.ge-mark.ge-${mark}`, null, element("i"), element("span", null, title)),
-    element("p.ge-what", null, what),
-    section("Cause", cause && withNames(cause, setup.rows)),
-    !fault && element("ol", null, said),
-    finding && [
-      section(fault || finding.python ? "In the whole feed" : "Worth knowing", finding.count),
-      section(finding.python ? "Fix" : "Advice", finding.advice),
-      finding.python && fixButtons(finding, setup, moment, act),
-    ],
-    fault &&
-      !finding && [
-        section("In the whole feed", setup.frequencies[`${fault.kind} ${fault.node}`]),
-        section("Fix", fault.advice),
-      ],
-    fault &&
-      said.length > 0 &&
-      element(
-        "details",
-        null,
-        element("summary", { "data-id": "steps" }, "What each node did"),
-        element("ol", null, said),
-      ),
-  ];
-}
-
-/** Nodes' names stand out, since an export's can be whole phrases. */
-function withNames(text, rows) {
-  const names = rows.filter((row) => row.role === "node").map((row) => row.name);
-  const patterns = names.sort((a, b) => b.length - a.length).map((name) => name.replace(/[$()*+.?[\\\]^{|}]/g, "\\$&"));
-  const parts = text.split(new RegExp(`(?<!\\w)(${patterns.join("|")})(?!\\w)`));
-  return parts.map((part, at) => (at % 2 ? element("strong", null, part) : part));
-}
-
-function fixButtons({ id, python }, { fixes }, moment, act) {
-  const isShown = moment.fix === id;
-  const words = isShown ? "Hide the fix" : "Show the fix beside this";
-  const copy = button(
-    ".ge-copy",
-    { title: python, "data-id": "copy" },
-    async () => {
-      try {
-        await navigator.clipboard.writeText(python);
-        copy.textContent = "Copied";
-      } catch {
-        copy.replaceWith(element("code", null, python)); // Browsers keep the clipboard from plain HTTP pages.
-      }
-    },
-    moment.sides.length > 1 ? "Copy the fix" : "Copy as Python",
-  );
-  const show = button(".ge-fix.ge-primary", { "data-id": "fix" }, () => act("fix", isShown ? null : id), words);
-  return element("div.ge-buttons", null, fixes.includes(id) && show, copy);
-}
-
-function nodeChoice(side, setup, act) {
-  const options = setup.rows
-    .filter((row) => row.role === "node")
-    .map(({ name }) => element("option", { value: name, selected: name === side.node }, name));
-  const onchange = (event) => act("node", event.target.value);
+function nodeChoice(names, side, tab, act) {
+  const options = names.map((name) => element("option", { value: name, selected: name === side.node }, name));
+  const onchange = (event) => act("node", { node: event.target.value, tab });
   return element("select.ge-node-choice", { "aria-label": "Node", "data-id": "node", onchange }, options);
 }
 
-function cache(data) {
-  return [element("span.ge-soft", null, data.note), data.rows.length > 0 && table(data)];
+function cache({ cache: { columns, rows, size }, node }, setup, moment) {
+  const soft = (words) => element("span.ge-soft", null, words);
+  if (!size) return soft(size == null ? "This node remembers nothing." : "The cache is empty.");
+  const rest = setup.run ? ` ${setup.run}.cache(${JSON.stringify(node)}) has them all.` : "";
+  const note = rows.length < size ? `${grouped(rows.length)} of ${counted(size, "row")}.${rest}` : counted(size, "row");
+  const today = new Date(moment.time).toISOString().slice(0, 11).replace("T", " ");
+  const short = (value) => (value.startsWith(today) ? value.slice(today.length) : value);
+  const listed = rows.map((row) => ({ ...row, values: row.values.map(short) }));
+  return [soft(note), rows.length > 0 && table({ columns, rows: listed })];
 }
 
-function fields({ record }, moment, act) {
+function fields(side, moment, act) {
   const event = moment.inspected ?? moment.event;
-  if (!event) return element("p.ge-soft", null, "No event has been played.");
-  const isCurrent = event.position === record?.position;
+  const added = moment.inspected ? [] : (currentColumn(side, moment)?.added ?? []);
   const rows = [
-    ...(isCurrent ? record.added : []).map((values) => ({ values, state: "changed" })),
-    ...event.fields.map((values) => ({ values })),
+    ...added.map((values) => ({ values, isOwn: true })),
+    ...(event?.fields ?? []).map((values) => ({ values })),
   ];
+  if (!event) {
+    const words = moment.status ? "This moment has no event of this track." : "No event has been played.";
+    return [element("p.ge-soft", null, words), table({ rows })];
+  }
+  const go = () => act("seek", { event: event.position });
   return [
     element(
       "div.ge-buttons",
       null,
       element("b", null, `Event ${grouped(event.position)} of ${event.feed}`),
       event.track != null && button("", { "data-id": "follow" }, () => act("follow", event.track), "Follow track"),
-      !isCurrent && button("", { "data-id": "go" }, () => act("seek", event.position + 1), "Go to it"),
+      moment.inspected && moment.followed == null && button("", { "data-id": "go" }, go, "Go to it"),
     ),
     table({ rows }),
   ];

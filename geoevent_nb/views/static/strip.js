@@ -1,6 +1,7 @@
 // The strip: a row for each node, a column for each recent event of one key, and bands for what nodes remember.
 
 import { button, counted, element, grouped, refill, timeOfDay } from "./dom.js";
+import { faultsOf } from "./why.js";
 
 const MOST_ROWS = 5;
 const NARROWEST = 58;
@@ -10,30 +11,46 @@ const BOLD_LETTER = 7.2;
 const MOST_LETTERS = 24;
 const SHORT_BAND = 18; // Letters that a band one column long may ask room for.
 
-export function drawStrip(parent, width, side, setup, act) {
-  const { strip, record } = side;
+/** The strips of services side by side have the same columns, at the same widths. */
+export function drawStrips(shown, width, moment, act) {
+  const { strip } = shown[0].side;
   if (!strip?.columns.length) {
     const words = strip ? `${strip.label} has sent nothing yet.` : "Each node's part will show here.";
-    return refill(parent, element("p.ge-soft", null, words));
+    for (const { parts } of shown) refill(parts.strip, element("p.ge-soft", null, words));
+    return;
   }
-  const rows = rowsOf(setup.rows, strip.columns);
   const labelWidth = width < 600 ? 128 : 204;
-  const [columns, widths] = fitted(strip.columns, rows, width - labelWidth - 12);
+  const strips = shown.map(({ side: { strip }, setup }) => ({
+    all: strip.columns,
+    rows: rowsOf(setup.rows, strip.columns),
+  }));
+  const widths = fitted(strips, width - labelWidth - 12);
+  shown.forEach(({ parts, side, setup }, at) => {
+    const grid = { columns: strips[at].all.slice(-widths.length), rows: strips[at].rows, widths, width, labelWidth };
+    drawStrip(parts.strip, grid, side, setup, moment, act);
+  });
+}
+
+function drawStrip(parent, { columns, rows, widths, width, labelWidth }, side, setup, moment, act) {
   const sum = (shares) => shares.reduce((a, b) => a + b);
   const roomOf = ({ start, length }) => ((width - labelWidth) * sum(widths.slice(start, start + length))) / sum(widths);
-  const isCurrent = (column) => column.position === record?.position;
-  const fault = columns.some(isCurrent) ? record.why?.fault : null;
+  const isCurrent = (column) => column.id === moment.id;
+  const faults = faultsOf(side, moment);
+  const isCause = (row) => faults.some(({ culprits }) => culprits.includes(row.id));
+  const isMisled = (row) => faults.some((fault) => fault.isMisled && row.id === `node ${fault.node}`);
+  const leastHeight = moment.sides.length > 1 ? 22 : 34;
 
   const parts = [];
   const heights = ["16px"];
   const lines = new Map(); // Each row's line of the grid.
   for (const row of rows) {
-    const bands = bandsOf(row, columns, fault?.misled === row.id);
+    const bands = bandsOf(row, columns, isMisled(row));
     const line = heights.length + 1;
     lines.set(row.id, line);
-    heights.push(`minmax(${bands.length ? 19 : 34}px, ${bands.length ? 28 : 42}px)`, ...bands.map(() => "17px"), "4px");
+    heights.push(bands.length ? "minmax(19px, 28px)" : `minmax(${leastHeight}px, 42px)`, ...bands.map(() => "17px"), "4px");
     const isFed = row.above.includes(rows[rows.indexOf(row) - 1]?.id);
-    parts.push(placed(nodeBox(row, side, fault, isFed, setup, act), line, 1, bands.length + 1));
+    const look = { isCause: isCause(row), isFed, isFlat: !bands.length, tab: moment.tab };
+    parts.push(placed(nodeBox(row, side, look, setup, act), line, 1, bands.length + 1));
     parts.push(placed(element("div.ge-rule"), line + bands.length + 1, 2, 1, columns.length));
     columns.forEach((column, at) => {
       const cell = column.cells[row.id];
@@ -51,9 +68,9 @@ export function drawStrip(parent, width, side, setup, act) {
   const behind = columns.flatMap((column, at) => {
     const marked = rows.filter((row) => column.cells[row.id]?.mark).map((row) => lines.get(row.id));
     const kind = isCurrent(column) ? ".ge-current" : "";
-    const title = `Go to event ${grouped(column.position)}`;
-    const go = () => act("seek", column.position + 1);
-    const time = button(`.ge-time${kind}`, { title, "data-id": column.position }, go, timeOfDay(column.time));
+    const title = column.isOwn ? `Go to event ${grouped(column.position - 1)}` : "Go to this moment";
+    const go = () => act("go", column.id);
+    const time = button(`.ge-time${kind}`, { title, "data-id": column.id }, go, timeOfDay(column.time));
     return [
       kind && placed(element("div.ge-now"), 1, at + 2, heights.length),
       marked.length > 1 && placed(element(`div.ge-path${kind}`), marked[0], at + 2, marked.at(-1) - marked[0] + 1),
@@ -65,7 +82,7 @@ export function drawStrip(parent, width, side, setup, act) {
   // The grid itself stays, and so does how far it is scrolled.
   if (!parent.querySelector(".ge-grid")) refill(parent, element("div.ge-heading"), element("div.ge-grid"));
   parent.lastChild.style.cssText = style;
-  refill(parent.firstChild, heading(strip, columns));
+  refill(parent.firstChild, heading(side.strip, columns));
   refill(parent.lastChild, behind, parts);
   const cause = rows.length > MOST_ROWS && parent.querySelector(".ge-cause");
   if (cause) parent.lastChild.scrollTop = cause.offsetTop - parent.lastChild.clientHeight / 3;
@@ -81,33 +98,38 @@ function rowsOf(rows, columns) {
 function heading({ label }, columns) {
   const total = columns.at(-1).count;
   const own = columns.filter((column) => column.isOwn).length;
-  const share = own < total ? `Its last ${own} of ${counted(total, "event")}` : `Its ${counted(total, "event")}`;
+  if (!total) return element("b", null, `${label}, node by node`);
+  const share = own && own < total ? `Its last ${own} of ${counted(total, "event")}` : `Its ${counted(total, "event")}`;
   const note = element(
     "span.ge-soft",
     null,
     `${share} so far.`,
-    element("span.ge-extra", null, " Counts are up to this event."),
+    element("span.ge-extra", null, " Counts are up to this moment."),
   );
-  return [element("b", null, `${label}, node by node`), note];
+  return [element("b", null, label, element("span.ge-extra", null, ", node by node")), note];
 }
 
-/** The latest columns that fit, each as wide as its words. */
-function fitted(all, rows, room) {
+/** The widths of the latest columns that fit, each as wide as its words in any strip. */
+function fitted(strips, room) {
   for (let start = 0; ; start++) {
-    const columns = all.slice(start);
-    const spans = rows.flatMap((row) => bandsOf(row, columns).flat());
-    const widths = columns.map((column, at) => {
-      const most = at === columns.length - 1 ? MOST_LETTERS : SHORT_BAND;
-      const alone = spans.filter((span) => span.start === at && span.length === 1);
-      const letters = Math.max(
-        ...rows.map((row) => wordsAt(columns, at, row).length),
-        ...alone.map((span) => Math.min(span.texts.at(-1).length, most) - 2),
-      );
-      const least = at === columns.length - 1 ? 104 : Math.max(NARROWEST, LETTER * timeOfDay(column.time).length + 6);
-      return Math.max(least, 28 + LETTER * Math.min(letters, MOST_LETTERS));
-    });
-    if (columns.length <= 2 || widths.reduce((a, b) => a + b) <= room) return [columns, widths];
+    const wishes = strips.map(({ all, rows }) => widthsOf(all.slice(start), rows));
+    const widths = wishes[0].map((_, at) => Math.max(...wishes.map((each) => each[at])));
+    if (widths.length <= 2 || widths.reduce((a, b) => a + b) <= room) return widths;
   }
+}
+
+function widthsOf(columns, rows) {
+  const spans = rows.flatMap((row) => bandsOf(row, columns).flat());
+  return columns.map((column, at) => {
+    const most = at === columns.length - 1 ? MOST_LETTERS : SHORT_BAND;
+    const alone = spans.filter((span) => span.start === at && span.length === 1);
+    const letters = Math.max(
+      ...rows.map((row) => wordsAt(columns, at, row).length),
+      ...alone.map((span) => Math.min(span.texts.at(-1).length, most) - 2),
+    );
+    const least = at === columns.length - 1 ? 104 : Math.max(NARROWEST, LETTER * timeOfDay(column.time).length + 6);
+    return Math.max(least, 28 + LETTER * Math.min(letters, MOST_LETTERS));
+  });
 }
 
 /** Words that repeat along a row are said once. */
@@ -177,30 +199,31 @@ function mark(cell, words, row, column) {
   return element(`div.ge-mark.ge-${cell.mark}`, { title }, element("i"), element("span", null, words));
 }
 
-function nodeBox(row, side, fault, isFed, setup, act) {
-  const [received = 0, sent = 0] = side.record?.counts[row.id] ?? [];
+function nodeBox(row, side, { isCause, isFed, isFlat, tab }, setup, act) {
+  const [received = 0, sent = 0] = side.counts[row.id] ?? [];
   const above = setup.rows.filter((each) => row.above.includes(each.id) && each.role === "node");
   const arrivals = above.length ? `${grouped(received)} in, ` : ""; // Else it is the event's number over again.
-  const counts = { node: `${arrivals}${grouped(sent)} out`, output: counted(received, "event") }[row.role];
+  const counts = { node: `${grouped(sent)} out`, output: counted(received, "event") }[row.role];
   const names = setup.rows.filter((each) => row.above.includes(each.id)).map((each) => each.name);
   const source = names.length > 1 || (!isFed && names.length) ? `after ${names.join(", ")}` : "";
   const details = [source, row.caption].filter(Boolean).map((each) => (counts ? ` · ${each}` : each));
-  const isCause = fault?.cause === row.id;
   const lines = [
     element("b", null, element("span", null, row.name)),
     element(
       "small",
       null,
       isCause && element("em", null, "the cause"),
+      row.role === "node" && element("span.ge-arrivals", null, arrivals),
       element("span", null, counts),
       element(counts ? "span.ge-extra" : "span", null, details),
     ),
   ];
-  const kinds = `.ge-node${isCause ? ".ge-cause" : ""}${isFed ? ".ge-fed" : ""}`;
+  const kinds = `.ge-node${isCause ? ".ge-cause" : ""}${isFed ? ".ge-fed" : ""}${isFlat ? ".ge-flat" : ""}`;
   const title = [row.name, source, row.caption].filter(Boolean).join("\n");
   if (row.role !== "node") return element(`div${kinds}`, { title }, lines);
   const attributes = { title, "data-id": row.id, "aria-pressed": String(row.name === side.node) };
-  return button(kinds, attributes, () => act("node", row.name), lines);
+  const hasTab = tab === "settings" || (tab === "overview" && setup.overviews.includes(row.name));
+  return button(kinds, attributes, () => act("node", { node: row.name, tab: hasTab ? tab : "cache" }), lines);
 }
 
 function placed(part, row, column, rows = 1, columns = 1) {

@@ -5,19 +5,23 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import lru_cache
 
+from ...analysis.finding import HarmedEvent
+from ...geofences.enter_exit import Location
+from ...geofences.query import place_in_words
 from ...model.event import Event
 from ...processors.field_enricher.processor import HIT, STALE
 from ...service.trace import Trace, Visit
 from ...service.traits import Memory
 from ..map.fences import ServiceFences
 from ..map.locations import TrackLocations, geometry_of
+from ..privacy import Disclosure
 from ..words import Data, milliseconds, shown
-from . import faults
-from .faults import Fault
+from .happenings import status_field
 from .key_traces import KeyTrace
 from .keys import is_joiner
-from .layout import Layout
+from .layout import StripLayout
 
+_HARMS = {"stays": "row stays", "changed": "wrong"}
 # The strip has little room.
 _SHORTER = {
     "cache hit": "hit",
@@ -37,30 +41,27 @@ _SHORTER = {
 
 
 class Cells:
-    def __init__(self, locations: TrackLocations, layout: Layout, fences: ServiceFences) -> None:
-        self._locations, self._layout, self._fences = locations, layout, fences
+    def __init__(
+        self, locations: TrackLocations, layout: StripLayout, fences: ServiceFences, disclosure: Disclosure
+    ) -> None:
+        self._locations, self._layout, self._fences, self._disclosure = locations, layout, fences, disclosure
         self._tone = lru_cache(1024)(self._tone_of)
 
-    def of_feed(self, trace: Trace, share: KeyTrace, memories: dict[str, list[Memory]]) -> Data:
-        locations, position = self._locations, trace.position
-        if not share.is_own:
-            return {"mark": "note", "words": f"not in poll {share.missed.number}"} if share.missed else {}
+    def of_event(self, trace: Trace, memories: dict[str, list[Memory]]) -> Data:
+        """The feed's own cell, whose band says which fences the event is really in."""
+        locations, position, event = self._locations, trace.position, trace.event
         cell: Data = {"mark": "event"}
-        if "GEOMETRY" not in trace.event.definition.tags:
+        if "GEOMETRY" not in event.definition.tags:
             return cell
         if not locations.is_located[position]:
             return {"mark": "note", "words": "at (0, 0)" if locations.at_zero[position] else "no geometry"}
         for name, queries in list(self._layout.queries.items())[:1]:
             # A node that has just seen this very geometry has looked it up already.
-            own = [
-                each.words for each in memories.get(name, ()) if each.geometry is geometry_of(trace.event)[0]
-            ]
-            is_known = own and not self._layout.nodes[name].traits.replaces
-            words = (
-                own[0]
-                if is_known
-                else faults.fences_in_words(queries, trace.event, int(locations.rows.clock[position]))
-            )
+            own = [each.words for each in memories.get(name, ()) if each.geometry is event.geometry]
+            if own and not self._layout.nodes[name].traits.replaces:
+                words = own[0]
+            else:
+                words = place_in_words(queries, Location(*geometry_of(event), event.clock), event.clock)
             cell["bands"] = [{"words": words, "tone": self._tone(words)}]
         return cell
 
@@ -78,35 +79,29 @@ class Cells:
         if partner is not None:
             words.append("joined")
             cell["partner"] = milliseconds(partner.received_time.value)
-        elif sent and not words:
+        elif sent and not words and status_field(node) is None:
             words.append(self._sent_word(name, visits[-1]))
-        is_dropped = any(each.kind == "dropped" for each in outcomes)
+        if (field := status_field(node)) is not None:
+            words += [event[field] for visit in visits for event in visit.sent]
+        kinds = {each.kind for each in outcomes}
         is_held = is_joiner(node) and any(visit.event is not None for visit in visits)
-        is_null = any(each.kind == "null" for each in outcomes)
-        kind = (
-            "note"
-            if is_null
-            else "sent"
-            if sent
-            else "dropped"
-            if is_dropped
-            else "held"
-            if is_held
-            else "note"
-        )
-        return cell | {"mark": kind, "words": ", ".join(dict.fromkeys(words)) or "sent nothing"}
+        marks = {"note": "null" in kinds, "sent": sent, "dropped": "dropped" in kinds, "held": is_held}
+        return cell | {
+            "mark": next((mark for mark, applies in marks.items() if applies), "note"),
+            "words": self._disclosure.text(", ".join(dict.fromkeys(words))) or "sent nothing",
+        }
 
     def bands(self, name: str, memories: list[Memory]) -> list[Data]:
         drawn = []
         for band in self._layout.nodes[name].traits.bands:
             own = [memory for memory in memories if memory.band == band]
-            data: Data = {"words": "; ".join(memory.words for memory in own)}
+            data: Data = {"words": self._disclosure.text("; ".join(memory.words for memory in own))}
             if own and name in self._layout.queries:
                 data["tone"] = self._tone(own[0].words)
             if own and own[0].until is not None and name not in self._layout.queries:
                 data["until"] = milliseconds(own[0].until)
             if own and own[0].actual is not None:
-                data["actual"] = own[0].actual
+                data["actual"] = self._disclosure.text(own[0].actual)
             drawn.append(data)
         return drawn
 
@@ -124,21 +119,26 @@ class Cells:
         return self._fences.tones[max(named, key=len)] if named and words.startswith("inside") else None
 
 
-def show_fault(fault: Fault, cells: dict[str, Data], share: KeyTrace, given: Event) -> None:
-    cell = cells.setdefault(f"node {fault.node}", {})
-    words = "join lost" if fault.title == faults.JOIN_LOST else cell.get("words") or "row stays"
-    cell |= {"mark": "fault", "words": words}
-    for name in share.outputs if fault.kind != "eviction" else ():
-        cells[f"output {name}"]["mark"] = "fault"
-        nulls = [field for field, value in changed_fields(given, share.outputs[name][0]) if value is None]
-        if nulls and fault.is_misled:
-            cells[f"output {name}"]["words"] = f"{nulls[-1]} = null"
+def show_harm(harmed: HarmedEvent, cells: dict[str, Data], part: KeyTrace, disclosure: Disclosure) -> None:
+    """Put the diamond on the node where a fault shows, and on the output that it reaches or fails to."""
+    cell = cells.setdefault(f"node {harmed.node}", {})
+    cell |= {"mark": "fault", "words": cell.get("words") or _HARMS.get(harmed.kind, harmed.kind)}
+    for name in part.outputs if harmed.output is None else [harmed.output]:
+        cell = cells.setdefault(f"output {name}", {})
+        event = part.outputs.get(name, [{}])[0]
+        wrong = [field for field in harmed.fields if field in event and disclosure.holds(field)]
+        words = [f"{field} = {disclosure.value(event[field], 40)}" for field in wrong[:1]]
+        if harmed.output is None and not words:
+            continue
+        earlier = [cell["words"]] if cell.get("mark") == "fault" else []
+        words = words or [_HARMS.get(harmed.kind, harmed.kind)]
+        cell |= {"mark": "fault", "words": ", ".join(dict.fromkeys([*earlier, *words]))}
 
 
-def output_words(given: Event | None, events: Sequence[Event]) -> str:
+def output_words(given: Event | None, events: Sequence[Event], disclosure: Disclosure) -> str:
     changes = [] if given is None or len(events) > 1 else changed_fields(given, events[0])
-    if len(changes) == 1:
-        return f"{changes[0][0]} = {shown(changes[0][1], 40)}"
+    if len(changes) == 1 and disclosure.holds(changes[0][0]):
+        return f"{changes[0][0]} = {disclosure.value(changes[0][1], 40)}"
     return "sent" if len(events) == 1 else f"sent {len(events):,}"
 
 

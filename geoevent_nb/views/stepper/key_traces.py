@@ -10,55 +10,55 @@ from ...model.event import Event
 from ...model.keys import key_of
 from ...runners.rows import track_field
 from ...service.trace import Trace, Visit
-from .keys import MissedPoll, StripKeys
-from .layout import Layout
+from .keys import NOBODY
+from .layout import StripLayout
 
 
 @dataclass
 class KeyTrace:
     """The part of a trace that is about one key."""
 
-    is_own: bool = False
+    is_own: bool = False  # The occasion is an event of this key.
     visits: list[Visit] = field(default_factory=list)
     outputs: dict[str, list[Event]] = field(default_factory=dict)
-    missed: MissedPoll | None = None
-    has_just_left: bool = False
 
 
-def split_by_key(trace: Trace, keys: StripKeys, layout: Layout) -> dict[int, KeyTrace]:
-    own = int(keys.codes[trace.position])
-    shares: dict[int, KeyTrace] = defaultdict(KeyTrace, {own: KeyTrace(is_own=True)})
-    owners: dict[int, int | None] = {id(trace.event): own}  # By the identity of each event on its way.
+def split_by_key(trace: Trace, own: int | None, layout: StripLayout) -> dict[int, KeyTrace]:
+    """`own` is the key of the trace's event, and None for a timer or a poll's end."""
+    parts: dict[int, KeyTrace] = defaultdict(KeyTrace, {} if own is None else {own: KeyTrace(is_own=True)})
+    owners = {id(trace.event): NOBODY if own is None else own}  # By the identity of each event on its way.
     for visit in trace.visits:
-        owner = None if visit.event is None else owners.get(id(visit.event))
-        occasion = visit.occasion if visit.event is None else "eviction"
-        parts: dict[int | None, Visit] = defaultdict(partial(Visit, visit.node, None, occasion))
-        if visit.event is not None:
-            parts[owner].event = visit.event
-        for remark in visit.remarks:
-            is_aside = visit.event is None or (
-                remark.outcome is not None and remark.outcome.kind == "evicted"
-            )
-            key = layout.key_named(visit.node, remark.facts.get("key")) if is_aside else owner
-            parts[owner if key is None else key].remarks.append(remark)
-            if is_aside and visit.event is not None and key not in (None, owner):
-                parts[owner].remarks.append(remark._replace(outcome=None, facts={}))
-        for event in visit.sent:
-            key = owners[id(event)] = (
-                layout.key_named(visit.node, _track_of(event)) if visit.event is None else owner
-            )
-            parts[key].sent = [*parts[key].sent, event]
-        for key, part in parts.items():
-            if key is not None and visit.node in layout.nodes:
-                shares[key].visits.append(part)
+        for key, part in _split_visit(visit, owners, layout).items():
+            if visit.node in layout.nodes:
+                parts[key].visits.append(part)
     for name, events in trace.outputs.items():
         for event in events:
-            if (key := owners.get(id(event))) is not None:
-                shares[key].outputs.setdefault(name, []).append(event)
-    for key, poll, is_new in keys.missing(trace.position) if keys.are_polled else ():
-        shares[key].missed = poll
-        shares[key].has_just_left |= is_new
-    return shares
+            parts[owners[id(event)]].outputs.setdefault(name, []).append(event)
+    return parts
+
+
+def _split_visit(visit: Visit, owners: dict[int, int], layout: StripLayout) -> dict[int, Visit]:
+    def key_named(text: str | None, otherwise: int) -> int:
+        key = layout.key_named(visit.node, text)
+        return otherwise if key is None else key
+
+    is_prompted = visit.event is not None
+    owner = owners[id(visit.event)] if is_prompted else NOBODY
+    parts: dict[int, Visit] = defaultdict(
+        partial(Visit, visit.node, None, "eviction" if is_prompted else visit.occasion)
+    )
+    if is_prompted:
+        parts[owner].event = visit.event
+    for remark in visit.remarks:
+        is_aside = not is_prompted or (remark.outcome is not None and remark.outcome.kind == "evicted")
+        key = key_named(remark.facts.get("key"), owner) if is_aside else owner
+        parts[key].remarks.append(remark)
+        if is_prompted and key != owner:
+            parts[owner].remarks.append(remark._replace(outcome=None, facts={"other key": key}))
+    for event in visit.sent:
+        key = owners[id(event)] = owner if is_prompted else key_named(_track_of(event), NOBODY)
+        parts[key].sent = [*parts[key].sent, event]
+    return parts
 
 
 def _track_of(event: Event) -> str | None:

@@ -1,23 +1,25 @@
-"""Layout: a service as the strip's rows, and how to ask each node about a key."""
+"""StripLayout: a service as the strip's rows, and how to ask each node about a key."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import cache
 
-from ...model.errors import counted
+from ...model.errors import GeoEventError, counted
 from ...model.event import Event
 from ...model.keys import key_of
 from ...runners.rows import track_field
 from ...runners.stepping.playback import Playback
 from ...service.engine import Engine
 from ...service.graph import Link
+from ...service.node import Node
 from ...service.traits import Memory
+from ..privacy import Disclosure
 from ..words import Data
 from .keys import StripKeys, field_of, is_joiner
 
 
-class Layout:
+class StripLayout:
     """A row's id is its role and its name, as in "node Filter"."""
 
     def __init__(self, playback: Playback, keys: StripKeys) -> None:
@@ -43,8 +45,9 @@ class Layout:
             for name, node in self.nodes.items()
         }
 
-    @property
-    def rows(self) -> list[Data]:
+    def rows(self, disclosure: Disclosure) -> list[Data]:
+        """The feeds, the nodes and the outputs, from top to bottom."""
+
         def row(
             role: str,
             name: str,
@@ -75,7 +78,8 @@ class Layout:
         for name, node in self.nodes.items():
             prefixes = list(node.traits.bands) if is_joiner(node) else ["remembers:"] * len(node.traits.bands)
             nothing = "nothing by track" if node.traits.opaque else "nothing"  # It may hold other state.
-            rows.append(row("node", name, graph.upstream[name], node.caption(), prefixes, nothing))
+            caption = disclosure.caption(node)
+            rows.append(row("node", name, graph.upstream[name], caption, prefixes, nothing))
         for name, links in graph.outputs.items():
             output = row("output", name, links, "", [])
             feeders = [at for at, each in enumerate(rows) if each["id"] in output["above"]]
@@ -108,12 +112,12 @@ class Layout:
         node, text = engine.graph.nodes[name], self._keys.names[key]
         if event is not None:
             text = self.key_in(name, event)
-            return None if text is None else list(node.remembers(event.definition.name, text))
+            return None if text is None else _remembered(node, event.definition.name, text)
         if text is None or not self._keyed[name]:
             return None
         own = self.reaching[self._keys.feed_of(key)][name] & self._keyed[name]
         return next(
-            filter(None, (list(node.remembers(each, text)) for each in sorted(own or self._keyed[name]))), []
+            filter(None, (_remembered(node, each, text) for each in sorted(own or self._keyed[name]))), []
         )
 
     def _on_the_way(self, feed: str) -> list[str]:
@@ -137,3 +141,16 @@ class Layout:
                 wanted = () if link.node is None else self._graph.nodes[link.node].traits.expects
                 rows += [f"feed {feed}" for feed in wanted or self._keys.feeds]
         return rows
+
+
+def _remembered(node: Node, definition: str, key: str) -> list[Memory]:
+    try:
+        return list(node.remembers(definition, key))
+    except GeoEventError:
+        raise
+    except Exception as error:
+        if node.processor is node:
+            raise
+        return [
+            Memory(f"its @remembers method raised {error!r}. It should return None for a key that it lacks")
+        ]

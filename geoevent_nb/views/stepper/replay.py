@@ -1,40 +1,55 @@
-"""SteppedReplay: services on one feed, and all that the Stepper shows of them at any position, as plain data."""
+"""SteppedReplay: services on one feed, and all that the Stepper shows of them at any moment, as plain data."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from ...model.errors import InputError, UnknownNameError, did_you_mean, listed
+from ...analysis.compare import differences
+from ...model.clock import nanoseconds
+from ...model.errors import InputError
+from ...model.event import Event
 from ...model.keys import key_of
+from ...runners.stepping.occasions import POLL_END, START, TIMER, Occasion
 from ...runners.stepping.playback import Playback
 from ...runners.timeline import Timeline
 from ..map.locations import TrackLocations
-from ..map.symbols import SYMBOLS, TONES
+from ..map.symbols import SYMBOLS, TONES, line, mark
 from ..map.viewport import Viewport
+from ..privacy import Disclosure
 from ..words import Data, milliseconds
-from .keys import StripKeys
-from .marks import KINDS, ORPHAN_ROW
-from .service_view import ServiceView
+from .keys import NOBODY, StripKeys
+from .moments import Moment, MomentIndex, MomentList, Subject
+from .records import occasion_id
+from .service_view import Record, ServiceView
+from .targets import Target, described, targets_of
 
-MOST_SIDES = 4
-USUAL_TARGETS = ("output", *KINDS.values())
-_MOST_TICKS, _MOST_SUGGESTED = 1000, 20_000
+MOST_SERVICES = 4
+COLUMNS = 12
+_BLOCKS_LOOKED_BACK = 16  # For the strip's columns of timers and evictions.
+_MOST_SUGGESTED = 20_000
 _STRIDES = {"1 s": 1, "10 s": 10, "1 min": 60, "10 min": 600, "1 h": 3600, "1 d": 86_400}
 _LEGEND_ROOM = 44  # Pixels, above and below.
 _MOVES_IN_VIEW = 4  # A close-up has room for at least this many usual moves each way.
 
 
 class SteppedReplay:
-    def __init__(self, services: Mapping[Any, Any], feeds: Sequence[Any] | Timeline) -> None:
+    def __init__(
+        self,
+        services: Mapping[Any, Any],
+        feeds: Sequence[Any] | Timeline,
+        disclosure: Disclosure | None = None,
+    ) -> None:
         """`services` are by title, and may be Playbacks already. `feeds` is what `replay` takes."""
-        if not 0 < len(services) <= MOST_SIDES:
+        if not 0 < len(services) <= MOST_SERVICES:
             raise InputError(
-                f"A Stepper shows from 1 to {MOST_SIDES} services side by side, not {len(services)}."
+                f"A Stepper shows from 1 to {MOST_SERVICES} services side by side, not {len(services)}."
             )
         playbacks: list[Playback] = []
         for service in services.values():
@@ -43,122 +58,125 @@ class SteppedReplay:
                 service if isinstance(service, Playback) else Playback(service, shared, studied=True)
             )
         self.timeline = timeline = playbacks[0].timeline
-        self.locations = TrackLocations(
-            timeline.feeds, [each for stream in playbacks[0].outputs.values() for each in stream.batches]
-        )
+        self.disclosure = disclosure or Disclosure()
+        sent = [each for stream in playbacks[0].outputs.values() for each in stream.batches]
+        self.locations = TrackLocations(timeline.feeds, sent)
         self.keys = StripKeys(self.locations, timeline, [each.graph for each in playbacks])
-        self.sides = [
-            ServiceView(str(title), each, self.locations, self.keys)
-            for title, each in zip(services, playbacks, strict=True)
-        ]
-        self.bookmarks: dict[str, np.ndarray] = {}  # More positions to jump to, such as "difference".
+        self.bookmarks: dict[str, MomentList] = {}  # More to jump to, such as "difference".
+        self.show([self.view_of(str(title), each) for title, each in zip(services, playbacks, strict=True)])
 
     def __len__(self) -> int:
         return len(self.timeline)
 
-    def side_for(self, title: str, service: Any) -> ServiceView:
-        return ServiceView(title, Playback(service, self.timeline, studied=True), self.locations, self.keys)
+    def view_of(self, title: str, service: Any) -> ServiceView:
+        """Another service on the same feed, for `show`."""
+        playback = (
+            service if isinstance(service, Playback) else Playback(service, self.timeline, studied=True)
+        )
+        return ServiceView(title, playback, self.locations, self.keys, self.disclosure)
 
-    def choose(self, node: str) -> None:
-        """Show this node's cache and settings, on each side that has it."""
-        if not any(node in side.playback.graph.nodes for side in self.sides):
-            self.sides[0].playback.graph.node(node)
-        for side in self.sides:
-            side.node = node if node in side.playback.graph.nodes else side.node
+    def show(self, sides: Sequence[ServiceView]) -> None:
+        """Put these services side by side, in place of those that are."""
+        self.sides = list(sides)
+        self.bookmarks.pop("difference", None)
+        self.bookmarks |= self.differences(sides)
+        self.refresh()
 
-    def track(self, wanted: Any) -> str:
-        """A track's id, from its id or its name."""
-        key, ids, names = str(key_of(wanted)), self.locations.tracks.names, self.locations.names
-        if key in ids:
-            return key
-        typed = key.strip().casefold()
-        found = [
-            each
-            for each in ids
-            if typed
-            in (text.strip().casefold() for text in (each, names.get(each, each), self.locations.label(each)))
-        ]
-        if len(found) > 1:
-            raise InputError(f"Several tracks are called {key!r}. Give the id of one: {listed(found, 5)}.")
-        if not found:
-            hint = did_you_mean(key, [*ids[:1000], *list(names.values())[:1000]])
-            raise UnknownNameError(f"There is no track {key!r}.{hint} Some are {listed(ids, 5)}.")
-        return found[0]
+    def refresh(self) -> None:
+        """Call this once a side has new findings, which may bring moments of their own."""
+        self.index = MomentIndex(self.timeline, self.keys, self.sides)
 
-    def positions_of(self, track: str) -> np.ndarray:
-        return np.flatnonzero(self.locations.tracks.codes == self.locations.tracks.names.index(track))
+    def bookmark(self, name: str, rows: pd.DataFrame) -> None:
+        """Make the rows of a comparison something to jump to."""
+        self.bookmarks[name] = _located(rows, self.sides)
 
-    def key_at(self, position: int, followed: np.ndarray | None = None) -> int | None:
-        """The key that the strip shows: the followed track's, or the one that the current event has news of."""
-        if followed is not None:
-            return int(self.keys.codes[followed[max(int(followed.searchsorted(position)) - 1, 0)]])
-        if not position:
-            return None
-        own = int(self.keys.codes[position - 1])
-        keys = (side.history.record(position - 1)["key"] for side in self.sides)
-        return next((key for key in keys if key != own), own)
+    @staticmethod
+    def differences(sides: Sequence[ServiceView]) -> dict[str, MomentList]:
+        """The bookmark of the rows on which the other sides differ from the first, if there are others."""
+        found = [differences(sides[0].playback, other.playback, strict=False) for other in sides[1:]]
+        return {"difference": _located(pd.concat(found), sides)} if found else {}
 
-    def at(self, position: int, followed: np.ndarray | None = None, tab: str = "why") -> Data:
-        """All but the maps, which depend on the view."""
-        key, clock = self.key_at(position, followed), self.sides[0].clock(position)
+    def record(self, side: ServiceView, occasion: Occasion) -> Record:
+        return side.record(occasion, tuple(self.index.keys_at(occasion)))
+
+    def at(self, moment: Moment, node: str | None = None, tab: str = "why") -> Data:
+        """All but the maps, which depend on the view. The moment's key need have no part in its occasion."""
+        occasion, key = moment
+        subject = Subject(self.keys.events(key), {key})
+        earlier = self.index.walk(
+            Moment(occasion, key + 1), subject, back=True, most_blocks=_BLOCKS_LOOKED_BACK
+        )
+        history = [each.occasion for each in islice(earlier, COLUMNS)][::-1]
+        is_own = occasion.is_event and self.keys.codes[occasion.played] == key
         return {
-            "position": position,
-            "end": len(self) if followed is None else int(followed[-1]) + 1,
-            "time": milliseconds(clock),
+            "id": occasion_id(occasion),
+            "key": key,
+            "position": occasion.position,
+            "time": milliseconds(self.sides[0].clock(occasion)),
+            "status": self.status(occasion),
             "tab": tab,
-            "event": self.fields(position - 1) if position and tab == "fields" else None,
-            "sides": [side.at(position, key, tab) for side in self.sides],
+            "event": self.fields(occasion.played) if is_own and tab == "fields" else None,
+            "sides": [self._side_at(side, moment, history, side.node(node), tab) for side in self.sides],
         }
 
-    def fields(self, position: int) -> Data:
-        return self.locations.fields(position, self.locations.rows.event(position))
+    def status(self, occasion: Occasion) -> str:
+        """What kind of moment it is, in a word or three."""
+        if occasion.kind == POLL_END:
+            return f"end of poll {self.keys.polls[occasion][0].number:,}"
+        return (
+            "" if occasion == START else "timer" if occasion.kind == TIMER else f"event {occasion.played:,}"
+        )
 
-    def setup(self, most_ticks: int | None = _MOST_TICKS) -> Data:
-        """What stays the same from one moment to the next."""
-        ids = self.locations.tracks.names[:_MOST_SUGGESTED]
+    def fields(self, number: int, event: Event | None = None) -> Data:
+        """An input event, for the Fields tab."""
+        event, disclosure = self.locations.rows.event(number) if event is None else event, self.disclosure
         return {
-            "total": len(self),
+            "position": number,
+            "feed": event.definition.name,
+            "track": self.locations.tracks.name_of(number),
+            "fields": [
+                [field, disclosure.value(value)] for field, value in event.items() if disclosure.holds(field)
+            ],
+        }
+
+    def setup(self) -> Data:
+        """What stays the same from one moment to the next."""
+        ids, total = self.locations.tracks.names[:_MOST_SUGGESTED], len(self)
+        sides = [
+            side.setup()
+            | {
+                "targets": [
+                    described(target, [*target.counted(side), *target.found(side)], total, is_fault)
+                    for target, is_fault in targets_of(side).items()
+                ]
+            }
+            for side in self.sides
+        ]
+        return {
+            "total": total,
             "hasMap": len(self.corners) > 0,
             "tracks": [[each, self.locations.label(each)] for each in ids],
             "symbols": {name: symbol._asdict() for name, symbol in SYMBOLS.items()},
             "tones": TONES,
             "strides": self._strides(),
-            "targets": self._targets(most_ticks),
-            "sides": [side.setup() for side in self.sides],
+            "targets": [
+                described(Target(name, None), [each], total) for name, each in self.bookmarks.items()
+            ],
+            "sides": sides,
         }
 
-    def positions(self, kind: str, node: str | None = None) -> np.ndarray:
-        """Where something of this kind happened on any side: at one node or output, or at any."""
-        found = [self.bookmarks[kind]] if kind in self.bookmarks else []
-        for side in self.sides:
-            found += [
-                each
-                for key, each in side.outcomes.positions.items()
-                if key[0] == kind and node in (None, key[1])
-            ]
-            found += [
-                np.asarray(each.positions)
-                for each in side.findings
-                if each.code == kind and node in (None, each.node)
-            ]
-        mask = np.zeros(len(self), bool)
-        for each in found:
-            mask[each] = True
-        return np.flatnonzero(mask)
-
     @property
-    def kinds(self) -> list[str]:
-        counted = (kind for side in self.sides for kind, _ in side.outcomes.positions)
-        found = (each.code for side in self.sides for each in side.findings)
-        return list(dict.fromkeys([*USUAL_TARGETS, "difference", *self.bookmarks, *counted, *found]))
+    def has_only_events(self) -> bool:
+        """Whether every step is to an input event."""
+        return not any(side.moments.acts_unprompted for side in self.sides)
 
     @cached_property
     def corners(self) -> np.ndarray:
-        """What the whole-feed view holds: the locations, and the fences too if they are not much larger."""
-        locations = self.locations.extent
-        both = np.vstack([locations, *(side.fences.at(side.clock(0)).corners for side in self.sides)])
-        is_near = len(locations) and np.ptp(both, axis=0).max() <= 1.5 * np.ptp(locations, axis=0).max()
-        corners = both if is_near or len(self) < 100 or not len(locations) else locations
+        """What the whole-feed view holds: the tracks, and the fences too if they are not much larger."""
+        tracks = self.locations.extent
+        both = np.vstack([tracks, *(side.fences_at(START).corners for side in self.sides)])
+        is_near = len(tracks) and np.ptp(both, axis=0).max() <= 1.5 * np.ptp(tracks, axis=0).max()
+        corners = both if is_near or len(self) < 100 or not len(tracks) else tracks
         return np.array([corners.min(axis=0), corners.max(axis=0)]) if len(corners) else corners
 
     @property
@@ -169,17 +187,36 @@ class SteppedReplay:
     def home(self, width: int, height: int) -> Viewport:
         return replace(Viewport.around(self.corners, width, height - _LEGEND_ROOM, 0.92), height=height)
 
-    def close_up(self, moment: Data, width: int, height: int) -> Viewport:
+    def close_up(self, shown: Data, width: int, height: int) -> Viewport:
         """Of the strip's track. It is the whole feed where that is hardly wider."""
         home = self.home(width, height)
         places = np.array(
-            [place for side in moment["sides"] for each in side["drawn"] for place in _places(each)]
+            [place for side in shown["sides"] for each in side["drawn"] for place in _places(each)]
         )
         if not len(places) or not self.reach:
             return home
         least = places.mean(axis=0) + np.outer([-1, 1], [self.reach, self.reach * height / width / 2])
-        view = Viewport.around(np.vstack([places, least]), width, height, 0.7)
+        view = replace(
+            Viewport.around(np.vstack([places, least]), width, height - _LEGEND_ROOM, 0.8), height=height
+        )
         return view if view.zoom > home.zoom + 0.75 or not home.holds(places).all() else home
+
+    def _side_at(
+        self, side: ServiceView, moment: Moment, history: list[Occasion], node: str, tab: str
+    ) -> Data:
+        """page_replay.js picks the same out of a saved page's records."""
+        occasion, key = moment
+        columns = [self.record(side, each).columns[key] for each in history]
+        record = None if occasion == START else self.record(side, occasion)
+        name = self.keys.names[key]
+        has_strip = key != NOBODY or record is not None
+        return {
+            "node": node,
+            "counts": record.counts if record else {},
+            "strip": {"key": name, "label": self.keys.label(key), "columns": columns} if has_strip else None,
+            "drawn": _drawn(columns, history[-1:] == [occasion], name is not None),
+            **side.tab(tab, node, moment, record),
+        }
 
     def _strides(self) -> list[Data]:
         clock = self.timeline.clock
@@ -189,50 +226,28 @@ class SteppedReplay:
             for name, span in _STRIDES.items()
             if span <= seconds
         ]
-        polls = [{"value": "poll", "label": "1 poll"}] * self.keys.are_polled
-        return [{"value": "", "label": "1 event"}, *polls, *times]
+        steps = [{"value": "", "label": "1 moment"}, {"value": "event", "label": "1 event"}]
+        steps = [{"value": "", "label": "1 event"}] if self.has_only_events else steps
+        return [*steps, *[{"value": "poll", "label": "1 poll"}] * self.keys.are_polled, *times]
 
-    def _is_repeat(self, kind: str, positions: np.ndarray) -> bool:
-        """Whether the examples that the Stepper opened on are just a finding's, or all the differences."""
-        others = [np.asarray(each.positions) for side in self.sides for each in side.findings]
-        return kind == "example" and any(
-            np.array_equal(positions, each) for each in (*others, self.positions("difference"))
-        )
 
-    def _targets(self, most_ticks: int | None) -> list[Data]:
-        """What is worth a jump, the most telling first."""
-        faults = [key for side in self.sides for key in sorted(side.outcomes.faults)]
-        findings = [each for side in self.sides for each in side.findings]
-        faults = [*((each.code, each.node) for each in findings if each.is_fault), *faults]
-        counted = [key for side in self.sides for key in side.outcomes.positions if key[0] != "event sent"]
-        keys = [
-            *((kind, None) for kind, each in self.bookmarks.items() if not self._is_repeat(kind, each)),
-            *faults,
-            ("output", None),
-            *(
-                key
-                for key in counted
-                if key[0] != "output" or any(len(side.playback.outputs) > 1 for side in self.sides)
-            ),
-            *((each.code, each.node) for each in findings),
-        ]
-        targets = []
-        for kind, node in dict.fromkeys(keys):
-            positions = self.positions(kind, node)
-            if len(positions) or kind in (*self.bookmarks, "output"):
-                spots = positions if most_ticks is None else positions * most_ticks // max(len(self), 1)
-                is_shared = node is not None and sum(key[0] == kind for key in dict.fromkeys(keys)) > 1
-                words = "Poll that leaves rows" if kind == ORPHAN_ROW else kind.replace("-", " ").capitalize()
-                targets.append(
-                    {
-                        "id": f"{kind}\n{node or ''}",
-                        "label": f"{words} at {node}" if is_shared else words,
-                        "count": len(positions),
-                        "isFault": (kind, node) in faults,
-                        "ticks": positions[np.unique(spots, return_index=True)[1]].tolist(),
-                    }
-                )
-        return targets
+def _located(rows: pd.DataFrame, sides: Sequence[ServiceView]) -> MomentList:
+    moments = max((side.moments for side in sides), key=lambda each: each.acts_unprompted)
+    tracks = [None if pd.isna(each) else key_of(each) for each in rows["track_id"]]
+    return moments.locate(rows["position"].to_numpy(np.int64), nanoseconds(rows["received_time"]), tracks)
+
+
+def _drawn(columns: list[Data], is_current: bool, is_track: bool) -> list[Data]:
+    """The trail of the strip's events, and then what the last column adds. Events with no track make no trail."""
+    located = [column for column in columns if column["place"] and is_track]
+    drawn = [line("trail", [column["place"] for column in located])] if len(located) > 1 else []
+    for symbol, is_hidden in () if columns and columns[-1]["isGone"] else (("seen", False), ("hidden", True)):
+        if places := [column["place"] for column in located if column["isHidden"] == is_hidden]:
+            drawn.append({"symbol": symbol, "marks": places})
+    if is_current:
+        return [*drawn, *columns[-1]["drawn"]]
+    last = [each for column in columns[-1:] for each in column["drawn"] if each["symbol"] == "current"]
+    return [*drawn, *(mark("current", each["marks"][0], "this track") for each in last)]
 
 
 def _places(drawn: Data) -> list[list[float]]:

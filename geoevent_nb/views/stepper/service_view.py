@@ -1,160 +1,218 @@
-"""ServiceView: one service in a Stepper."""
+"""ServiceView: all that the Stepper shows of one service, which is one side of a comparison."""
 
 from __future__ import annotations
 
-from bisect import bisect_left
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
+from typing import NamedTuple
 
-import numpy as np
-
-from ...model.errors import counted
-from ...processors.field_enricher.processor import STALE
+from ...analysis.finding import Finding
+from ...analysis.lint import judge
+from ...model.event import Event
+from ...runners.run import Run
+from ...runners.stepping.cursor import Cursor
+from ...runners.stepping.occasions import START, Occasion
 from ...runners.stepping.playback import Playback
-from ..map.fences import ServiceFences
+from ...service.engine import Engine
+from ..map.fences import DrawnFences, ServiceFences
 from ..map.locations import MOST_MARKS, TrackLocations
-from ..map.symbols import SYMBOLS, line
+from ..map.symbols import SYMBOLS
 from ..map.viewport import Viewport
-from ..words import Data, times
+from ..privacy import Disclosure
+from ..words import Data
 from . import tabs
-from .findings import ShownFinding
+from .caches import CacheTable
+from .findings import PlacedFindings
+from .happenings import OUTPUT, Happenings, Kind, kinds_in
+from .key_traces import KeyTrace, split_by_key
 from .keys import StripKeys
-from .layout import Layout
-from .marks import ORPHAN_ROW, EventOutcomes
-from .records import Recorder
-from .strip_history import Cursor, StripHistory
+from .layout import StripLayout
+from .marks import Mark, TrackMarks
+from .moments import NO_STEP, Moment, ServiceMoments
+from .records import ColumnWriter, Scene
 
-_FREQUENCIES = {
-    STALE.reason: "An event gets a stale value",
-    "eviction": "A record is evicted",
-    ORPHAN_ROW: "A track goes missing",
-}
+_RECORDS_KEPT = 8000
+
+
+class Record(NamedTuple):
+    """What the service did on one occasion."""
+
+    columns: dict[int, Data]  # By key.
+    kinds: dict[int, list[Kind]]  # What happened to each key.
+    counts: Data
+    dealt_with: dict[
+        str, dict[int, str]
+    ]  # For each node and key, the text by which the node's cache knows it.
 
 
 class ServiceView:
-    def __init__(self, title: str, playback: Playback, locations: TrackLocations, keys: StripKeys) -> None:
-        self.title, self.playback, self._locations, self._keys = title, playback, locations, keys
-        self.layout = layout = Layout(playback, keys)
-        self.outcomes = EventOutcomes(playback, keys, layout)
+    def __init__(
+        self,
+        title: str,
+        playback: Playback,
+        locations: TrackLocations,
+        keys: StripKeys,
+        disclosure: Disclosure,
+    ) -> None:
+        self.title, self.playback, self.disclosure = title, playback, disclosure
+        self._locations, self._keys = locations, keys
+        self.layout = layout = StripLayout(playback, keys)
+        self.happenings = Happenings(playback)
+        self.moments = ServiceMoments(playback, keys, layout)
+        self.findings = PlacedFindings([], self.moments)
+        self.is_judged = False
+        self.marks = TrackMarks(playback, locations, keys, layout, self.happenings)
         self.fences = ServiceFences(playback.graph, locations)
-        self.recorder = Recorder(playback, locations, keys, layout, self.outcomes, self.fences)
-        self.history = StripHistory(playback, keys, layout, self.recorder)
-        self.findings: list[ShownFinding] = []
-        self._cursor = Cursor(playback)
         self.overviews = {name: kind for name in layout.nodes if (kind := tabs.overview_kind(playback, name))}
         self.overview = cache(lambda name: self.overviews[name](playback, name, locations))
-        self.node = (layout.stateful or list(layout.nodes) or list(playback.graph.nodes))[-1]
+        self.cache = cache(lambda name: CacheTable(playback, name, layout, locations, disclosure))
+        self.usual_node = (layout.stateful or list(layout.nodes) or list(playback.graph.nodes))[-1]
+        self.record = lru_cache(_RECORDS_KEPT)(self._record)
+        self._writer = ColumnWriter(locations, keys, layout, self.marks, self.fences, disclosure)
+        # One goes back over the strip's history, while the other stays at the current moment.
+        self._history, self._now = Cursor(playback), Cursor(playback)
 
-    def found(self, findings: Sequence[ShownFinding]) -> None:
-        self.findings = sorted(
-            (each for each in findings if len(each.positions)),
-            key=lambda each: (not each.is_fault, each.python is None),
-        )
-        self.outcomes.blame(np.asarray(each.positions) for each in self.findings if each.is_fault)
+    def show_findings(self, findings: Sequence[Finding]) -> None:
+        self.findings = PlacedFindings(findings, self.moments)
+        self.marks.show_faults(self.findings)
+        self.record.cache_clear()
+
+    def judge(self) -> list[Finding]:
+        """What lint finds, with the fixes tried. It is slow, and changes nothing here, so another thread may ask."""
+        timeline = self.playback.timeline
+        with timeline.layer_answers.shared():
+            findings = judge(self.playback.service, timeline)
+            for each in findings:
+                each.message  # noqa: B018  It tries the fix.
+        return findings
+
+    def moments_in(self, block: int) -> dict[Moment, int]:
+        own = self.moments.in_block(block)
+        return own | {
+            moment: max(steps, own.get(moment, NO_STEP))
+            for moment, steps in self.findings.in_block(block).items()
+        }
+
+    def node(self, chosen: str | None) -> str:
+        """The node that the tabs are about: the chosen one, if this service has it."""
+        return chosen if chosen in self.playback.graph.nodes and chosen is not None else self.usual_node
 
     def setup(self) -> Data:
         """What stays the same from one moment to the next."""
-        frequencies = {
-            f"{kind} {node}": f"{_FREQUENCIES[kind]} {times(len(self.outcomes.positions[kind, node]))}."
-            for kind, node in sorted(self.outcomes.faults)
+        disclosure = self.disclosure
+        findings = {
+            placed.name: {
+                "count": disclosure.text(f"{finding.label}."),
+                "cause": disclosure.text(finding.cause),
+                "advice": disclosure.text(finding.advice),
+                "python": None if finding.fixed is None else disclosure.python(finding.fixed),
+            }
+            for placed in self.findings.all
+            for finding in [placed.finding]
         }
-        if self.outcomes.table is not None:
-            left = counted(self.outcomes.stranded_at_the_end(), "such row")
-            frequencies[f"{ORPHAN_ROW} {self.outcomes.table.name}"] += f" The table ends with {left}."
         return {
             "title": self.title,
-            "rows": self.layout.rows,
-            "settings": {name: tabs.settings(node) for name, node in self.playback.graph.nodes.items()},
+            "rows": self.layout.rows(disclosure),
+            "settings": {
+                name: tabs.settings(node, disclosure) for name, node in self.playback.graph.nodes.items()
+            },
             "overviews": list(self.overviews),
-            "frequencies": frequencies,
+            "findings": findings,
+            "python": disclosure.python(self.playback.service),
         }
 
-    def at(self, position: int, key: int | None, tab: str) -> Data:
-        """The panel and the strip once this many events are played, with the strip on this key."""
-        data: Data = {"node": self.node, "record": None, "strip": None, "finding": None, "drawn": []}
-        name, now = None if key is None else self._keys.names[key], self.clock(position)
-        if key is not None:
-            columns = self.history.columns(key, position)
-            data["strip"] = {
-                "key": name,
-                "label": self._keys.label(key),
-                "columns": columns,
-            }
-            data["drawn"] = _trail(columns)
-        if position:
-            record = self.history.record(position - 1)
-            column = record["columns"].get(key) or record["columns"][int(self._keys.codes[position - 1])]
-            data["record"] = {part: record[part] for part in ("position", "counts", "tallies", "added")} | {
-                "why": column["why"]
-            }
-            data["drawn"] += column["drawn"]
-            # A finding about evictions lists the joins that they cost, and its fix is theirs too.
-            fault = column["why"]["fault"]
-            same = [
-                each
-                for each in self.findings
-                if fault and fault["kind"] and each.python and each.node == fault["node"]
-            ]
-            here = [each for each in self.findings if _holds(each.positions, position - 1)]
-            data["finding"] = next((each.data for each in [*same, *here]), None)
-        if tab == "cache":
-            node = self._cursor.at(position).graph.nodes[self.node]
-            data["cache"] = tabs.cache_table(self.node, node, self._key_at_node(position, key), now)
-        elif tab == "overview" and self.node in self.overviews:
-            data["overview"] = self.overview(self.node).at(position, now, name)
-        return data
+    def tab(self, tab: str, node: str, moment: Moment, record: Record | None) -> Data:
+        """What the Cache or the Overview tab needs, which is too slow to work out unless it is open."""
+        occasion, name = moment.occasion, self._keys.names[moment.key]
+        if tab == "cache" and record is None:
+            return {"cache": {"rows": [], "size": 0 if node in self.layout.stateful else None}}
+        if tab == "cache" and record is not None:
+            own = record.dealt_with.get(node, {}).get(moment.key, name)
+            return {"cache": self.cache(node).at(self._now.after(occasion).graph.nodes[node], own)}
+        if tab == "overview" and node in self.overviews:
+            return {"overview": self.overview(node).at(occasion.position, self.clock(occasion), name)}
+        return {}
 
-    def marks(self, position: int, view: Viewport | None = None) -> tuple[dict[int, str], str]:
-        """The symbol of each track near the view, by its latest located event, and a note of what was left out."""
-        latest, note = self._locations.latest(position)
-        if view is not None:
+    def track_marks(self, occasion: Occasion, view: Viewport | None = None) -> tuple[dict[int, Mark], str]:
+        """The mark of each track near the view, by its latest located event, and a note of what was left out."""
+        latest, note = self._locations.latest(occasion.position)
+        if view is not None and self.marks.table is None:  # A row may be far from its track.
             latest = latest[view.holds(self._locations.places[latest], margin=-view.height // 2)]
         if len(latest) > MOST_MARKS:
-            latest, note = (
-                latest[-MOST_MARKS:],
-                f"Only the {MOST_MARKS} latest of {len(latest):,} tracks are marked.",
-            )
-        engine = self._cursor.at(position) if self.outcomes.needs_state else None
-        symbols = {each: self.outcomes.symbol(each, position, engine) for each in latest.tolist()}
-        return {each: symbol for each, symbol in symbols.items() if symbol is not None}, note
+            note = f"Only the {MOST_MARKS} latest of {len(latest):,} tracks are marked."
+        engine = self._now.after(occasion) if self.marks.needs_state else None
+        marks = {each: self.marks.mark(each, occasion, engine) for each in latest[-MOST_MARKS:].tolist()}
+        return {each: mark for each, mark in marks.items() if mark is not None}, note
 
-    def map(self, position: int, drawn: list[Data], view: Viewport) -> Data:
-        symbols, note = self.marks(position, view)
-        by_symbol: dict[str, list[int]] = {}
-        for latest, symbol in symbols.items():
-            by_symbol.setdefault(symbol, []).append(latest)
-        others = [
-            {"symbol": symbol, "marks": self._locations.places[own].tolist(), "isOther": True}
-            for symbol, own in by_symbol.items()
-        ]
+    def map(self, occasion: Occasion, drawn: list[Data], view: Viewport) -> Data:
+        marks, note = self.track_marks(occasion, view)
+        places: dict[str, list[list[float]]] = {}
+        for symbol, place in marks.values():
+            places.setdefault(symbol, []).append(place)
+        others = [{"symbol": symbol, "marks": own, "isOther": True} for symbol, own in places.items()]
         everything = sorted([*others, *drawn], key=lambda each: list(SYMBOLS).index(each["symbol"]))
-        note = f"{note} {self.fences.at(self.clock(position)).note}".strip()
-        return {"view": view.data, "drawn": everything, "note": note}
+        return {
+            "view": view.data,
+            "drawn": everything,
+            "note": f"{note} {self.fences_at(occasion).note}".strip(),
+        }
 
-    def clock(self, position: int) -> int:
+    def fences_at(self, occasion: Occasion) -> DrawnFences:
+        """The fences as they are on this occasion."""
+        return self.fences.at(self.clock(occasion))
+
+    def clock(self, occasion: Occasion) -> int:
+        """Before the first event, that event's."""
         clock = self.playback.timeline.clock
-        return int(clock[max(position - 1, 0)]) if len(clock) else 0
+        return occasion.clock if occasion != START else int(clock[0]) if len(clock) else 0
 
-    def _key_at_node(self, position: int, key: int | None) -> str | None:
-        """The text by which the chosen node knows the strip's key, or the current event."""
-        node = self.playback.graph.nodes[self.node]
-        if self.layout.is_keyed(self.node) or not position or not node.traits.stateful:
-            return None if key is None else self._keys.names[key]
-        events = [
-            visit.event for visit in self.playback.trace(position - 1).visits if visit.node == self.node
-        ]
-        return next((self.layout.key_in(self.node, event) for event in events if event is not None), None)
+    def run(self, occasion: Occasion) -> Run:
+        """The replay up to an occasion. That of an event also has the end of the poll that the event completes."""
+        if occasion.is_event or occasion == START:
+            return Run(self.playback, occasion.position)
+        sizes = {name: self._sent_by(name, occasion) for name in self.playback.outputs}
+        return Run(self.playback, occasion.position, (self._now.after(occasion).fork(), sizes))
 
+    def traced(
+        self, cursor: Cursor, occasion: Occasion, keys: Sequence[int], event: Event | None = None
+    ) -> tuple[Record, Engine]:
+        """An occasion's record, with a column for each of these keys, and the service just after it."""
+        trace, engine = cursor.trace(occasion, event)
+        own = int(self._keys.codes[occasion.played]) if occasion.is_event else None
+        parts = split_by_key(trace, own, self.layout)
+        columns = {}
+        for key in keys:
+            moment = Moment(occasion, key)
+            scene = Scene(moment, trace, parts.get(key, KeyTrace()), engine, self.findings.at(moment))
+            columns[key] = self._writer.column(scene)
+        reached = not occasion.is_event or any(trace.outputs.values())
+        kinds = {key: list(kinds_in(part, self.layout.nodes, reached)) for key, part in parts.items()}
+        return Record(columns, kinds, self._counts(engine, occasion), self._dealt_with(parts)), engine
 
-def _trail(columns: list[Data]) -> list[Data]:
-    located = [column for column in columns if column["place"]]
-    drawn = [line("trail", [column["place"] for column in located])] if len(located) > 1 else []
-    for symbol, is_hidden in () if columns and columns[-1]["isGone"] else (("seen", False), ("hidden", True)):
-        if places := [column["place"] for column in located if column["isHidden"] == is_hidden]:
-            drawn.append({"symbol": symbol, "marks": places})
-    return drawn
+    def _record(self, occasion: Occasion, keys: tuple[int, ...]) -> Record:
+        return self.traced(self._history, occasion, keys)[0]
 
+    def _dealt_with(self, parts: dict[int, KeyTrace]) -> dict[str, dict[int, str]]:
+        dealt_with: dict[str, dict[int, str]] = {}
+        for key, visit in ((key, visit) for key, part in parts.items() for visit in part.visits):
+            texts = [self.layout.key_in(visit.node, visit.event)] if visit.event is not None else []
+            texts += [*(remark.facts.get("key") for remark in visit.remarks), self._keys.names[key]]
+            if visit.node in self.layout.stateful:
+                dealt_with.setdefault(visit.node, {})[key] = next(filter(None, texts), "")
+        return dealt_with
 
-def _holds(positions: Sequence[int], position: int) -> bool:
-    at = bisect_left(positions, position)
-    return at < len(positions) and positions[at] == position
+    def _counts(self, engine: Engine, occasion: Occasion) -> Data:
+        """For each node, its events in and out and the size of its cache. For each output, its events."""
+        counts: Data = {}
+        for name in self.layout.nodes:
+            node = engine.graph.nodes[name]
+            counts[f"node {name}"] = [node.counts["received"], node.counts["sent"], node.size()]
+            if self.overviews.get(name) is tabs.Rates:
+                counts[f"rates {name}"] = [node.counts.get(each, 0) for each in tabs.RATES.values()]
+                counts[f"rates {name}"] += self.overview(name).queue(occasion)
+        for name in self.playback.outputs:
+            counts[f"output {name}"] = [self._sent_by(name, occasion)]
+        return counts
+
+    def _sent_by(self, output: str, occasion: Occasion) -> int:
+        return self.happenings.occasions[Kind(OUTPUT, output)].count_through(occasion)

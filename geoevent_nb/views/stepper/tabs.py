@@ -1,4 +1,4 @@
-"""The data of a node's tabs: its cache, its settings and its overview."""
+"""The data of a node's tabs: its settings and its overview."""
 
 from __future__ import annotations
 
@@ -11,68 +11,36 @@ from typing import Any, Literal, get_args, get_origin
 import numpy as np
 import pandas as pd
 
-from ...model.clock import duration, show_duration, show_moment
-from ...model.columns import column_of, to_python
+from ...model.clock import SECOND, duration, nanoseconds, show_duration
 from ...model.errors import counted
-from ...model.keys import key_of
+from ...processors.field_enricher.processor import HIT, MISS, STALE
 from ...runners.backlog import backlog
 from ...runners.rows import Rows, track_field
 from ...runners.run import Run
+from ...runners.stepping.occasions import Occasion
 from ...runners.stepping.playback import Playback
 from ...service.node import Node
 from ...service.settings import settings_of
 from ..map.locations import TrackLocations
+from ..privacy import WITHHELD, Disclosure
 from ..words import Data, milliseconds, shown
-from .records import RATES
 
-_MOST_ROWS, _LARGEST_CACHE = 25, 20_000
+RATES = {"hit": HIT, "stale": STALE, "miss": MISS}
 _BINS, _LANES, _LOOK_BACK = 60, 8, 2000
 
 
-def cache_table(name: str, node: Node, key: str | None, now: int) -> Data:
-    """The rows of this key come first, and then the latest."""
-    size, everything = node.size(), f"stepper.run.cache({name!r}) has them all."
-    if not node.traits.stateful or not size or size > _LARGEST_CACHE:
-        empty = "The cache is empty." if node.traits.stateful else "This node remembers nothing."
-        return {"rows": [], "note": f"{size:,} rows are too many to list. {everything}" if size else empty}
-    cache = node.cache_frame()
-    if "definition" in cache and cache["definition"].nunique() == 1:
-        cache = cache.drop(columns="definition")
-    columns = [column_of(series) for _, series in cache.items()]
-    is_own = np.zeros(len(cache), bool)
-    for column in columns if key is not None else ():
-        if (is_own := np.array([key_of(value) == key for value in to_python(column)], bool)).any():
-            break
-    times = [series for _, series in cache.items() if series.dtype.kind == "M"]
-    age = -pd.Series(times[0]).rank(method="first").fillna(0).to_numpy() if times else -np.arange(len(cache))
-    order = np.lexsort([age, ~is_own])[:_MOST_ROWS]
-    today = show_moment(now)[: len("2024-05-01 ")]
-    rows = [
-        {
-            "values": [shown(value).removeprefix(today) for value in values],
-            "state": "changed" if own else None,
-        }
-        for own, *values in zip(
-            is_own[order], *(to_python(column.take(order)) for column in columns), strict=True
-        )
-    ]
-    note = (
-        f"{len(rows)} of {len(cache):,} rows. {everything}"
-        if len(rows) < len(cache)
-        else counted(len(rows), "row")
-    )
-    return {"columns": list(map(str, cache.columns)), "rows": rows, "note": note}
-
-
-def settings(node: Node) -> list[Data]:
+def settings(node: Node, disclosure: Disclosure) -> list[Data]:
     """Those that can be changed in the Stepper come first."""
     knobs = node.traits.knobs
     rows = [
         {"name": name, "value": _spelled(value), "isKnob": True, "choices": _choices(node, name, value)}
         if name in knobs
-        else {"name": name, "value": _described(value), "isKnob": False}
+        else {"name": name, "value": _described(value, disclosure), "isKnob": False}
         for name, value in settings_of(node).items()
     ]
+    withheld = disclosure.withheld_settings(node)
+    for row in rows:
+        row["value"] = WITHHELD if row["name"] in withheld else row["value"]
     return sorted(rows, key=lambda row: not row["isKnob"])
 
 
@@ -136,7 +104,7 @@ class Rates:
 
         def bins(positions: np.ndarray) -> np.ndarray:
             share = (clock[positions] - clock[0]) / max(clock[-1] - clock[0], 1)
-            return np.asarray(np.minimum((share * _BINS).astype(int), _BINS - 1))
+            return np.asarray(np.minimum((share * _BINS).astype(np.int64), _BINS - 1))
 
         counts = {
             rate: np.bincount(bins(playback.journal.positions(name, each)), minlength=_BINS)
@@ -151,10 +119,23 @@ class Rates:
                 {"name": rate, "words": words[rate], "counts": each.tolist()} for rate, each in counts.items()
             ],
         }
+        self._queue: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None
         if playback.graph.nodes[name].traits.latency:
-            queue, longest = backlog(Run(playback), name), np.zeros(_BINS, int)
+            queue, longest = backlog(Run(playback), name), np.zeros(_BINS, np.int64)
             np.maximum.at(longest, bins(queue["position"].to_numpy()), queue["backlog"].to_numpy())
             self._data["backlog"] = longest.tolist()
+            arrivals = nanoseconds(queue["received_time"])
+            leaves = arrivals + (queue["delay"].to_numpy() * SECOND).round().astype(np.int64)
+            self._queue = queue["position"].to_numpy(), queue["delay"].to_numpy(), leaves
+
+    def queue(self, occasion: Occasion) -> list[int]:
+        """The events that the server would not have finished by now, and the milliseconds that the latest must wait."""
+        if self._queue is None:
+            return []
+        positions, waits, leaves = self._queue
+        arrived = int(positions.searchsorted(occasion.position))
+        waiting = max(arrived - int(leaves.searchsorted(occasion.clock, "right")), 0)
+        return [waiting, round(1000 * waits[arrived - 1]) if arrived else 0]
 
     def whole(self, tracks: Collection[str | None] | None) -> Data:
         return self._data
@@ -176,11 +157,13 @@ def _spelled(value: Any) -> str:
     return str(value)
 
 
-def _described(value: Any) -> str:
+def _described(value: Any, disclosure: Disclosure) -> str:
     if isinstance(value, pd.DataFrame):
         return f"a table of {counted(len(value), 'row')}"
     # An address may hold a token.
-    return shown(value.partition("?")[0] if isinstance(value, str) and "://" in value else repr(value))
+    return shown(
+        value.partition("?")[0] if isinstance(value, str) and "://" in value else disclosure.text(repr(value))
+    )
 
 
 def _choices(node: Node, name: str, value: Any) -> list[str] | None:
