@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from xml.etree.ElementTree import Element
 
 from ..expressions.reads import DEFINITION_NAME
@@ -93,6 +93,7 @@ class ServerInput(BuiltIn):
         self, inputs: tuple[InputSettings, ...], place: int, export: ServiceExport, *, name: str | None = None
     ) -> None:
         self._inputs, self.own, self.export = inputs, inputs[place], export
+        self.traits = replace(self.traits, takes=(self.own.definition,) if self.own.definition else ())
 
     def name_after(self, name: str) -> str | None:
         return (self.own.definition or name) if taker(self._inputs, name) is self.own else None

@@ -9,9 +9,43 @@ from ..model.clock import CLOCK
 from ..model.errors import InputError
 from .binding import Program
 from .calculator import Expression
-from .tree import Call, Literal, walk
+from .tree import Call, Literal, Name, walk
 
 DEFINITION_NAME = "$DEFINITION_NAME"  # Read and written as if it were a field.
+_ON_NUMBERS = {
+    "-",
+    "*",
+    "/",
+    "%",
+    "^",
+    "<",
+    "<=",
+    ">",
+    ">=",
+    "between",
+    "neg",
+    "abs",
+    "ceil",
+    "floor",
+    "round",
+}
+_ON_NUMBERS |= {
+    "trunc",
+    "sign",
+    "sqrt",
+    "exp",
+    "ln",
+    "log",
+    "pow",
+    "sin",
+    "cos",
+    "tan",
+    "asin",
+    "acos",
+    "atan",
+    "atan2",
+}
+_ON_EITHER = {"+", "=", "<>", "in"}  # They are on numbers only if a number stands beside the field.
 
 
 def names_read(program: Program[Any]) -> tuple[str, ...]:
@@ -23,6 +57,33 @@ def names_read(program: Program[Any]) -> tuple[str, ...]:
                 names.append(DEFINITION_NAME)
             case Call("tagged", (Literal(tag),)):
                 names.append(str(tag))
+    return tuple(dict.fromkeys(names))
+
+
+def numbers_read(program: Program[Any]) -> tuple[str, ...]:
+    """The fields that it computes with, or compares as numbers."""
+    names: list[str] = []
+    for part in walk(program.tree):
+        if isinstance(part, Call):
+            written = {type(each.value) for each in part.arguments if isinstance(each, Literal)}
+            has_number = part.function in _ON_NUMBERS or (
+                part.function in _ON_EITHER and written & {int, float}
+            )
+            if has_number and str not in written:
+                names += [each.text for each in part.arguments if isinstance(each, Name)]
+    return tuple(dict.fromkeys(names))
+
+
+def numbers_in(*sources: object) -> tuple[str, ...]:
+    """The same for settings that may each be a field or an expression."""
+    names: list[str] = []
+    for source in sources:
+        with suppress(InputError):
+            names += (
+                numbers_read(Expression(source))
+                if isinstance(source, str) and not source.isidentifier()
+                else ()
+            )
     return tuple(dict.fromkeys(names))
 
 

@@ -18,10 +18,12 @@ from ..model.clock import NEVER, show_moment
 from ..model.definition import Definition
 from ..model.errors import InputError
 from ..schema.frames import to_frame
+from ..schema.numeric_text import mark_numeric_text
 from .recorded.columns import restored_column, restored_definition
+from .recorded.growth import combined, widened
 from .recorded.problems import Problem, problem_table
 from .recorded.recorder import VERSION, header_of
-from .sources.widening import combined, widened
+from .recorded.spellings import as_sent
 
 _ROWS_AT_ONCE = 20_000  # Held as Python values before they are packed into arrays.
 
@@ -97,6 +99,7 @@ class Recording:
     def __init__(self, lines: Iterable[bytes], label: str) -> None:
         self._label = label
         self.contents = Contents()
+        self._version, self._spellings = VERSION, dict[str, dict[int, str]]()  # By field, then by position.
         self._problems: list[Problem] = []
         self._length, self._complete = 0, False
         tables: list[_DefinitionRows] = []
@@ -111,17 +114,20 @@ class Recording:
                     f"Line {number} of {label} is damaged ({error}). Cut the file before that line to read the rest."
                 ) from None
         try:
-            self.contents.batches = _grown([table.batch() for table in tables])
+            self.contents.batches = _grown([table.batch() for table in tables], self._version)
         except (ValueError, LookupError, TypeError) as error:
             raise InputError(f"{label} is damaged: a value does not fit its field ({error}).") from None
 
     @property
     def feeds(self) -> dict[str, pd.DataFrame]:
-        """The events, as an ordinary feed for each name."""
+        """The events as they were sent, as an ordinary feed for each name. A field has one type, as in a file."""
         named: dict[str, list[Batch]] = {}
         for batch in self.contents.batches:
             named.setdefault(batch.definition.name, []).append(batch)
-        return {name: to_frame(combined(batches)) for name, batches in named.items()}
+        return {
+            name: mark_numeric_text(to_frame(as_sent(combined(batches), self._spellings)))
+            for name, batches in named.items()
+        }
 
     @property
     def problems(self) -> pd.DataFrame:
@@ -151,7 +157,7 @@ class Recording:
 
     def _take(self, line: Mapping[str, Any], tables: list[_DefinitionRows]) -> None:
         self.contents.names += line.get("feeds", ())
-        self._complete = "stopped" in line
+        self._version, self._complete = line.get("version", self._version), "stopped" in line
         self._problems += [Problem(*problem) for problem in line.get("problems", ())]
         before = self._length
         for batch in line.get("batches", ()):
@@ -160,6 +166,10 @@ class Recording:
                 tables.append(_DefinitionRows(restored_definition(definition)))
             tables[definition if isinstance(definition, int) else -1].add(batch, before)
             self._length += len(batch["clock"])
+        for name, turns, texts in line.get("spellings", ()):
+            self._spellings.setdefault(name, {}).update(
+                zip((before + turn for turn in turns), texts, strict=True)
+            )
         if "failed" in line:
             self.contents.failures += [(position, line["failed"]) for position in range(before, self._length)]
         if "until" in line:
@@ -203,13 +213,16 @@ class _DefinitionRows:
         self._loose = [[] for _ in self._loose]
 
 
-def _grown(batches: list[Batch]) -> list[Batch]:
-    """A feed whose definitions followed one another has the last one's fields throughout, as a file would."""
+def _grown(batches: list[Batch], version: int) -> list[Batch]:
+    """A feed whose definitions followed one another has the last one's fields throughout, as a file would.
+
+    Each event keeps the types that the live run saw, but in version 1 a field that became text is so from the start.
+    """
     named: dict[str, list[Batch]] = {}
     for batch in batches:
         named.setdefault(batch.definition.name, []).append(batch)
     grown = []
     for own in named.values():
         is_succession = all(one.cause[-1] < other.cause[0] for one, other in pairwise(own))
-        grown += by_definition(widened(own)) if is_succession else own
+        grown += by_definition(widened(own, keep_types=version > 1)) if is_succession else own
     return grown

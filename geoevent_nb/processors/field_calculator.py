@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..expressions.calculator import Expression
-from ..expressions.reads import names_read
+from ..expressions.reads import names_read, numbers_read
 from ..expressions.values import Value
 from ..model.definition import Definition
 from ..model.event import Event
@@ -58,6 +58,7 @@ class FieldCalculator(Calculated):
     ) -> None:
         self._expression = Expression(expression)
         self._write_to(field, type, tag, definition, names_read(self._expression))
+        self.traits = replace(self.traits, computes=numbers_read(self._expression))
         if self._expression.uses_clock:
             self.traits = replace(self.traits, needs_clock=True, from_clock=(field,))
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..expressions.calculator import value_of
-from ..expressions.reads import names_in, reads_clock
+from ..expressions.reads import names_in, numbers_in, reads_clock
 from ..expressions.terms import KINDS
 from ..expressions.values import Value, result_type
 from ..model.batch import Batch
@@ -106,6 +106,7 @@ class FieldMapper(BuiltIn):
         changed = [target for target, source in sources.items() if source != target]
         self.traits = Traits(
             reads=names_in(*sources.values(), *self._tags.values()),
+            computes=numbers_in(*sources.values()),
             writes=(*changed, *self._types, *self._tags),
             removes=(*sorted(self._untagged), *([] if self._mapping is None else [ANY])),
             managed=False,

@@ -10,6 +10,7 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
+from ..io.recorded.growth import unmixed
 from ..model.batch import Batch, combine, concatenate
 from ..model.errors import InputError, UnknownNameError, did_you_mean, listed
 from ..schema.frames import definition_of
@@ -258,6 +259,7 @@ class Run(Mapping[str, pd.DataFrame]):
             if (part := self._so_far(output, call, wanted))
         ]
         batch = gathered(output, calls, lambda calls: concatenate([combine(call) for call in calls]))
+        batch = unmixed(batch) if batch is not None and self._playback.timeline.mixes_types else batch
         self._frames[key] = self._playback.end.frame(output, batch)
         self._sources[key] = np.empty(0, np.int64) if batch is None else batch.cause
 

@@ -42,6 +42,7 @@ class Traits:
     reads: tuple[str, ...] = (ANY,)
     writes: tuple[str, ...] = (ANY,)
     removes: tuple[str, ...] = ()
+    computes: tuple[str, ...] = ()  # Those of `reads` that it needs as numbers, besides its conditions' own.
     managed: bool | None = None  # Whether the definition that it makes is managed. None if it makes none.
     # Output fields that may differ between two runs with no harm done. `Graph.clock_fields` follows them downstream.
     from_clock: tuple[str, ...] = ()  # Made from the moment at which events arrive.
@@ -64,6 +65,7 @@ class Traits:
     needs_clock: bool = False
     needs_tags: tuple[str, ...] = ()
     expects: tuple[str, ...] = ()  # Definition names that some feed must bring to it.
+    takes: tuple[str, ...] = ()  # For an input that may be left without a feed: the name that it is for.
     timed: bool = False  # It acts when the clock moves: see `Node.next_due`.
     polled: bool = False  # It acts when a poll ends: see `Node.poll_ended`.
 

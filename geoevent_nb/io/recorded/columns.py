@@ -15,7 +15,7 @@ import shapely
 from ...model.columns import Column, from_python, objects, to_python
 from ...model.definition import Definition
 from ...model.errors import InputError
-from ...model.fields import GEOMETRY, TEXT, FieldType
+from ...model.fields import GEOMETRY, TEXT, FieldType, NumericText
 
 
 def _each(convert: Callable[[Any], Any], make: Callable[[Any], Any] = list) -> Callable[[Any], Any]:
@@ -84,13 +84,17 @@ def plain_definition(definition: Definition) -> dict[str, Any]:
         ],
         "tags": definition.lost_tags | definition.tags,
         "managed": definition.managed,
+        "numeric_text": [name for name, kind in definition.fields.items() if isinstance(kind, NumericText)],
         "recognised": dict(definition.recognised),
     }
 
 
 def restored_definition(plain: Mapping[str, Any]) -> Definition:
     fields = {
-        name: FieldType(kind, _restored_dtype(dtype), crs) for name, kind, dtype, crs in plain["fields"]
+        name: (NumericText if name in plain.get("numeric_text", ()) else FieldType)(
+            kind, _restored_dtype(dtype), crs
+        )
+        for name, kind, dtype, crs in plain["fields"]
     }
     return Definition.trusted(plain["name"], fields, plain["tags"], plain["managed"], plain["recognised"])
 

@@ -23,6 +23,7 @@ from ...model.definition import Definition
 from ...model.errors import InputError
 from ..files.replacing import local_path, replacing_file
 from .columns import plain_column, plain_definition
+from .spellings import Spelled, plain_spellings
 
 FORMAT = "geoevent_nb recording"
 VERSION = 2
@@ -37,6 +38,7 @@ class LiveStep(NamedTuple):
     polled: str | None = None
     # Told of each part of the step once it is handled (True) or given up (False), for a source that waits to know.
     settle: Callable[[Sequence[Batch], bool], None] | None = None
+    spelled: Sequence[Spelled] = ()  # Of these batches, or of a step that they were cut from.
 
     @property
     def size(self) -> int:
@@ -102,6 +104,8 @@ class Recorder:
         if batches:
             causes = np.sort(np.concatenate([batch.cause for batch in batches]))
             line["batches"] = [self._plain(batch, np.searchsorted(causes, batch.cause)) for batch in batches]
+            if spellings := plain_spellings(step.spelled, causes):
+                line["spellings"] = spellings
         return line
 
     def write_step(self, step: LiveStep, line: Mapping[str, Any]) -> None:

@@ -13,6 +13,7 @@ import pandas as pd
 from ...model.batch import Batch
 from ...model.errors import InputError
 from .decoder import Decoder
+from .records import Gone
 
 _LIKE_A_KEY = re.compile(r"(?=.*\d).{6,}|[A-Z_-]{3,}|.{16,}")  # Of the parts of a path.
 _TABLES = (pd.DataFrame, Batch)
@@ -36,7 +37,10 @@ class Delivery(NamedTuple):
     @property
     def size(self) -> int:
         """For the queue's limit. A table counts its rows."""
-        return sum(len(record) if isinstance(record, _TABLES) else 1 for record in self.records)
+        return sum(
+            len(record) if isinstance(record, _TABLES) else type(record) is not Gone
+            for record in self.records
+        )
 
 
 class Source:

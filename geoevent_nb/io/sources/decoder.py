@@ -3,37 +3,49 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ...model.batch import Batch
 from ...model.clock import CLOCK
 from ...model.definition import Definition
 from ...model.errors import InputError, listening, warn
+from ...model.esri_geometry import geometry_from_esri
 from ...model.event import Event
-from ...model.labels import PLAIN_NAME, is_labelled
+from ...model.labels import is_labelled
 from ...model.options import text
 from ...schema.frames import definition_of, to_batch
-from ...schema.names import is_usual
+from ...schema.inference import reading_like
 from ...schema.origin import Origin
-from ..formats.layout import is_datum
-from ..polls import stamped_options
+from ...schema.reading import AmbiguousReading, FeedOptions
+from ..files.tables import reporting
+from ..formats.records import flatten
+from ..polls import Polls, stamped_options
 from ..reading import feed_request
+from ..recorded.growth import widened
 from ..recorded.problems import in_words
 from ..writers.simulator import simulator_fields
-from .inference import EXAMPLES, Inference, foreign, sent_fields
-from .lines import Dialect, Row, Unreadable, expectation
-from .receivers import GpsReceivers
-from .records import RecordReader, check_alone, layout, notation, table_of, text_of
-from .widening import widened
+from .raw_tables import RECORD, RawTable, of_objects, of_whole
+from .records import Document, Gone, Line, RecordReader, Unreadable, text_of
+from .senders import Senders
+from .stream import NEITHER, Stream
+from .text_senders import Declared, Dialect, has_number
 
-_SAMPLE = 8  # Records that are tried alone before a whole batch is given up.
-_WRAPPERS = {"attributes", "features", "geometry", "properties"}
+_TRIED_ALONE = 8  # Rows, before many that fail alike are given up together.
+_NUMBERS = re.compile(r"\d+")
+
+
+class RecordFault(NamedTuple):
+    place: int
+    kind: str  # "malformed", or "not a number" for a record that is kept with a null.
+    why: str
+    text: str
 
 
 @dataclass
@@ -42,64 +54,108 @@ class Decoded:
 
     records: Sequence[Any]
     batches: list[Batch] = field(default_factory=list)
-    malformed: dict[int, str] = field(default_factory=dict)
+    # For each batch: what was sent for its fields that are not text.
+    spellings: list[Mapping[str, pa.Array]] = field(default_factory=list)
+    faults: list[RecordFault] = field(default_factory=list)
+
+    def refuse(self, place: int, why: str, text: str | None = None) -> None:
+        self.faults.append(
+            RecordFault(place, "malformed", why, text_of(self.records[place]) if text is None else text)
+        )
+
+    def without(self, raw: RawTable, strays: Mapping[int, str]) -> RawTable:
+        """List these rows as malformed, and give the table without them, and without the fields that only they had."""
+        self.note(raw, strays)
+        rest = raw.take(np.setdiff1d(np.arange(len(raw)), list(strays)))
+        theirs = [
+            name
+            for name, column in rest.columns.items()
+            if isinstance(column, np.ndarray) and pd.isna(column).all()
+        ]
+        return replace(
+            rest, columns={name: column for name, column in rest.columns.items() if name not in theirs}
+        )
+
+    def note(self, raw: RawTable, rows: Mapping[int, str], kind: str = "malformed") -> None:
+        """List these rows of a table, each with its reason. A record of many rows is listed once."""
+        if raw.texts is None:
+            reasons = {int(raw.places[row]): why for row, why in rows.items()}
+            self.faults += [
+                RecordFault(place, kind, why, text_of(self.records[place])) for place, why in reasons.items()
+            ]
+        else:
+            self.faults += [
+                RecordFault(int(raw.places[row]), kind, why, raw.texts[row]) for row, why in rows.items()
+            ]
 
 
 class Decoder:
-    _reads_polls = False
+    reads_polls = False
 
     def __init__(self, taker: str, name: str | None, options: Mapping[str, Any]) -> None:
-        options, is_guessed = dict(options), "separator" not in options
-        like, separator = _definition_like(options.pop("like", None)), options.pop("separator", ",")
-        if not isinstance(separator, str) or len(separator) != 1:
+        options = dict(options)
+        like, separator = _definition_like(options.pop("like", None)), options.pop("separator", None)
+        if separator is not None and (not isinstance(separator, str) or len(separator) != 1):
             raise InputError(f"separator must be one character, not {separator!r}.")
         reading = {
             each: options.pop(each) for each in ("columns", "encoding", "layer", "decimal") if each in options
         }
         meanings = stamped_options(options, taker)
-        request = feed_request(meanings, None, **reading)
-        tagged = [like.tags[tag] for tag in ("TRACK_ID", "GEOMETRY") if like and tag in like.tags]
-        self._request = replace(
-            request, feed=False, poll=self._reads_polls, text_columns=[*request.text_columns, *tagged]
-        )
         self.name = text(name, "name") if name is not None else None if like is None else like.name
-        simulated = tuple(simulator_fields(like.fields, like.tags)) if like and not request.columns else ()
-        header = request.columns or (sent_fields(like) if like else None)
-        self._dialect = Dialect(
-            separator,
-            is_guessed,
-            self.name,
-            tuple(header) if header else None,
-            bool(request.columns),
-            simulated,
+        request = feed_request(meanings, self.name, **reading)
+        tagged = [like.tags[tag] for tag in ("TRACK_ID", "GEOMETRY") if like and tag in like.tags]
+        request = replace(request, text_columns=[*request.text_columns, *tagged])
+        self._senders = Senders(Dialect(request, separator, like and _declared(like, meanings)))
+        self._request = replace(request, feed=False, poll=self.reads_polls, name=None)
+        self._stream = Stream(self._request, meanings, self.name, like, like)
+        self._seen = 0
+        self.ambiguity: AmbiguousReading | None = (
+            None  # Once the sample has had two readings, nothing more is read.
         )
-        self._inference = self._blank = Inference(self._request, meanings, self.name, like)
-        self._is_declared = like is not None
-        self._example: Row | None = None  # It shows whether lines start with a definition's name.
-        self._last_name: str | None = None
-        self._seen, self._receivers = 0, GpsReceivers()
 
     @property
     def feed_name(self) -> str:
-        known = self._inference.definition
-        return self.name or (known.name if known else PLAIN_NAME)
+        return self._stream.feed_name
+
+    @property
+    def needs_sample(self) -> bool:
+        """Whether the next records will settle the reading, so that it is worth waiting for more of them."""
+        return self._stream.definition is None and self.ambiguity is None
+
+    def serve(self, fallback_name: str, computed: Collection[str]) -> None:
+        """Take a run's name for a feed that has none, and the fields that its service needs as numbers."""
+        self._stream, self.ambiguity = (
+            replace(self._stream, fallback_name=fallback_name, computed=computed),
+            None,
+        )
 
     def reader(self, host: str = "") -> RecordReader:
-        return RecordReader(self._dialect, self._request, self._receivers, host)
+        return RecordReader(self._request.encoding, host)
 
     def records(self, records: Sequence[Any]) -> Decoded:
         """The caller sets the batches' clocks."""
         decoded, groups = Decoded(records), dict[Hashable, list[int]]()
         for place, record in enumerate(records):
-            groups.setdefault(Unreadable if type(record) is Unreadable else layout(record), []).append(place)
-        decoded.malformed = {place: records[place].why for place in groups.pop(Unreadable, ())}
-        labelled = [places for places in groups.values() if has_definition(records[places[0]])]
-        plain = [places for places in groups.values() if not has_definition(records[places[0]])]
+            groups.setdefault(_layout(record), []).append(place)
+        for place in groups.pop(Unreadable, ()):
+            decoded.refuse(place, records[place].why)
+        lines = [(place, records[place]) for place in groups.pop(Line, ())]
+        gone = {records[place].sender: place for place in groups.pop(Gone, ())}
+        labelled = [
+            groups.pop(key) for key, places in list(groups.items()) if has_definition(records[places[0]])
+        ]
         with distinct_warnings():
-            if self._inference.examples < EXAMPLES and plain:
-                self._learn(decoded, plain)
-            for places in plain:
-                self._read(decoded, self._screened(decoded, places))
+            tables, reports = self._senders.parse(lines, gone, decoded.refuse)
+            if reports:
+                tables.append(
+                    of_objects(
+                        [report for _, report in reports], [place for place, _ in reports], self._request
+                    )
+                )
+            tables += [table for places in groups.values() for table in self._tables(decoded, places)]
+            # The sample is the largest table, and not a greeting that came with it.
+            for raw in sorted(tables, key=len, reverse=True) if self.needs_sample else tables:
+                self._read(decoded, raw)
         decoded.batches = widened(decoded.batches) if len(decoded.batches) > 1 else decoded.batches
         for places in labelled:
             self._take_labelled(decoded, places)
@@ -111,146 +167,132 @@ class Decoder:
         try:
             if isinstance(first, Event):
                 events = [decoded.records[place] for place in places]
-                decoded.batches.append(
-                    self._named(Batch.from_events(events, first.definition, np.array(places)))
-                )
+                batch = self._named(Batch.from_events(events, first.definition, np.array(places, np.int64)))
             elif isinstance(first, Batch):
-                decoded.batches.append(
-                    replace(first, cause=np.full(len(first), places[0]), path=(first.cause,))
-                )
+                batch = replace(first, cause=np.full(len(first), places[0], np.int64), path=(first.cause,))
             else:
-                batch = self._named(to_batch(first.copy()))
-                decoded.batches.append(replace(batch, cause=np.full(len(batch), places[0])))
+                batch = replace(
+                    self._named(to_batch(first.copy())), cause=np.full(len(first), places[0], np.int64)
+                )
         except Exception as error:
-            decoded.malformed |= dict.fromkeys(places, in_words(error))
+            for place in places:
+                decoded.refuse(place, in_words(error))
+        else:
+            decoded.batches.append(batch)
+            decoded.spellings.append({})
 
     def _named(self, batch: Batch) -> Batch:
         return replace(batch, definition=batch.definition.replaced(name=self.name)) if self.name else batch
 
-    def _learn(self, decoded: Decoded, groups: list[list[int]]) -> None:
-        """Take the first records one at a time, so that what they settle does not depend on what came with them."""
-        places = sorted(place for group in groups for place in group)
-        errors = {}
-        for place in dict.fromkeys([*places[:_SAMPLE], *_spread(places)]):
-            if self._inference.examples < EXAMPLES and (why := self._learn_from(decoded, [place])):
-                errors[place] = why
-        if not self._inference.examples and self._learn_from(decoded, max(groups, key=len)):
-            # Each would fail alike, as when the times need time_format=.
-            decoded.malformed |= dict.fromkeys(places, next(iter(errors.values()))) | errors
-        # A row of units is no record. One with a bad time or position is, and has a null there.
-        decoded.malformed |= {
-            place: why
-            for place, why in errors.items()
-            if not re.search(r"\d", text_of(decoded.records[place]))
-        }
-
-    def _learn_from(self, decoded: Decoded, places: list[int]) -> str | None:
-        """Why the records cannot be read, if they cannot."""
-        first, inference, example = decoded.records[places[0]], self._inference, self._example
-        if isinstance(first, Row) and first.definition not in (None, self.name, self._last_name):
-            self._last_name = first.definition
-            if not any(map(is_datum, first.cells)):  # A greeting, unless the next line starts alike.
-                return expectation(first.header, None)
-        if isinstance(first, Row) and example is not None and first.definition != example.definition:
-            is_cut_off = first.cells[0].strip() == example.definition
-            if (
-                inference.examples > 1
-                or is_cut_off
-                or (example.definition is None and any(map(is_datum, example.cells)))
-            ):
-                return expectation(first.header, example.definition)
-            inference = self._blank  # The one line before it was a stray.
+    def _tables(self, decoded: Decoded, places: list[int]) -> list[RawTable]:
+        """Records of one layout as a table. Any that spoils it is left out."""
+        records = [decoded.records[place] for place in places]
+        first = records[0].body if isinstance(records[0], Document) else records[0]
         try:
-            self._inference = self._decode(decoded, places, inference, lenient=False)[0]
+            if isinstance(first, Mapping) and "features" not in first:
+                return [of_objects(records, places, self._request)]
+            return [of_whole(first, places[0], self._request)]
         except Exception as error:
-            return in_words(error)
-        self._example = first if isinstance(first, Row) else example
-        return None
+            if len(places) == 1:
+                decoded.refuse(places[0], in_words(error))
+                return []
+        sound = [place for place in places if self._is_sound(decoded, place)]
+        parts = (
+            [sound] if len(sound) < len(places) else [places[: len(places) // 2], places[len(places) // 2 :]]
+        )
+        return [table for part in parts if part for table in self._tables(decoded, part)]
 
-    def _screened(self, decoded: Decoded, places: list[int]) -> list[int]:
-        """Without the records that plainly belong to something else."""
-        first, known, example = decoded.records[places[0]], self._inference.definition, self._example
-        if isinstance(first, Row) and first.definition != (example and example.definition):
-            why = expectation(first.header, example and example.definition)
-            decoded.malformed = dict.fromkeys(places, why) | decoded.malformed
-        elif isinstance(first, Mapping) and known is not None and known.tags:
-            names = {part.casefold() for name in known.fields for part in (name, name.partition(".")[0])}
-            names |= _WRAPPERS
-            strangers = (place for place in places if self._is_foreign(decoded.records[place], names))
-            decoded.malformed |= dict.fromkeys(strangers, foreign(known))
-        return [place for place in places if place not in decoded.malformed]
-
-    def _is_foreign(self, record: Mapping[Any, Any], names: set[str]) -> bool:
-        if not names.isdisjoint(record):
+    def _is_sound(self, decoded: Decoded, place: int) -> bool:
+        """Look for what in one object would fail its whole table, at far less cost than making that table."""
+        record = decoded.records[place]
+        try:
+            with reporting(RECORD, self._request):
+                flatten(record, RECORD)
+                if "attributes" in record and record.keys() <= {"attributes", "geometry"}:
+                    geometry_from_esri(record.get("geometry"))
+        except Exception as error:
+            decoded.refuse(place, in_words(error))
             return False
-        keys = [str(key).casefold() for key in record]
-        return names.isdisjoint(keys) and (self._is_declared or not any(map(is_usual, keys)))
+        return True
 
-    def _read(self, decoded: Decoded, places: list[int]) -> None:
-        if not places or not (why := self._try(decoded, places)):
-            return
-        for place in places:
-            try:
-                check_alone(decoded.records[place], self._request)
-            except Exception as error:
-                decoded.malformed[place] = in_words(error)
-        rest = [place for place in places if place not in decoded.malformed]
-        if rest and (still := why if len(rest) == len(places) else self._try(decoded, rest)):
-            self._isolate(decoded, rest, still)
+    def _read(self, decoded: Decoded, raw: RawTable) -> None:
+        raw = self._stream.aligned(raw)
+        if strays := self._stream.strays(raw):
+            raw = decoded.without(raw, strays)
+        if len(raw) and (why := self._try(decoded, raw, is_whole=True)):
+            self._isolate(decoded, raw, why)
 
-    def _isolate(self, decoded: Decoded, places: list[int], why: str) -> None:
-        """Split what cannot be read until the records at fault stand alone. It is slow, and so the last resort."""
-        # Faults are mostly in times or geometries that are written in another way than the rest.
-        parsed, alike = self._inference.parsed_fields(), dict[str, list[int]]()
-        for place in places:
-            alike.setdefault(notation(decoded.records[place], parsed), []).append(place)
-        if len(alike) > 1:
-            parts = list(alike.values())
-        elif len(places) == 1 or self._all_fail(decoded, places):
-            decoded.malformed |= dict.fromkeys(places, why)
-            return
-        else:
-            parts = [places[: len(places) // 2], places[len(places) // 2 :]]
-        for part in parts:
+    def _isolate(self, decoded: Decoded, raw: RawTable, why: str) -> None:
+        """Split what cannot be read until the rows at fault stand alone. It is slow, and so the last resort."""
+        rows = np.arange(len(raw))
+        is_one_record = len(raw) == 1 or (raw.texts is None and raw.places[0] == raw.places[-1])
+        if self.ambiguity or is_one_record:
+            parts = []
+        elif len(parts := self._by_notation(raw)) == 1:
+            parts = [] if self._all_fail(decoded, raw) else np.array_split(rows, 2)
+        if not parts:
+            decoded.note(raw, dict.fromkeys(rows.tolist(), why))
+        for part in map(raw.take, parts):
             if its_fault := self._try(decoded, part):
                 self._isolate(decoded, part, its_fault)
 
-    def _all_fail(self, decoded: Decoded, places: list[int]) -> bool:
-        """Whether there are many, and each of a sample fails alone."""
-        return len(places) > 2 * _SAMPLE and all(
-            self._try(Decoded(decoded.records), [place]) for place in _spread(places)
+    def _by_notation(self, raw: RawTable) -> list[np.ndarray]:
+        """RecordFaults are mostly in times or geometries that are written in another way than the rest."""
+        stream, alike = self._stream, dict[str, list[int]]()
+        dates = (
+            [name for name, kind in stream.definition.fields.items() if kind == "Date"]
+            if stream.definition
+            else []
         )
+        columns = [
+            raw.columns[name].tolist() for name in {*stream.parsed_fields(), *dates} if name in raw.columns
+        ]
+        for row in range(len(raw)):
+            alike.setdefault(_NUMBERS.sub("0", repr([column[row] for column in columns])), []).append(row)
+        return [np.array(rows, np.int64) for rows in alike.values()]
 
-    def _try(self, decoded: Decoded, places: list[int]) -> str | None:
-        """Add the records' batch, or say why there is none."""
-        is_frame = isinstance(decoded.records[places[0]], pd.DataFrame)
+    def _all_fail(self, decoded: Decoded, raw: RawTable) -> bool:
+        """Whether there are many, and each of a sample fails alone."""
+        stream, spread = self._stream, np.linspace(0, len(raw) - 1, _TRIED_ALONE, dtype=np.int64)
         try:
-            inference, batch = self._decode(decoded, places, self._inference, lenient=True)
-        except Exception as error:
-            return in_words(error)
-        self._inference, faults = inference, dict(inference.misfits)
-        tags = batch.definition.tags
-        if not is_frame and {"TIME_START", "GEOMETRY"} <= tags.keys():
-            is_stray = pd.isna(batch[tags["TIME_START"]]) & pd.isna(batch[tags["GEOMETRY"]])
-            faults |= dict.fromkeys(
-                np.flatnonzero(is_stray).tolist(), "It has neither a time nor a position."
+            return len(raw) > 2 * _TRIED_ALONE and all(
+                self._try(Decoded(decoded.records), raw.take(np.array([row]))) for row in spread
             )
-        decoded.malformed |= {int(batch.cause[row]): why for row, why in faults.items()}
-        decoded.batches.append(batch.take(~np.isin(np.arange(len(batch)), list(faults))))
-        return None
+        finally:
+            self._stream = stream
 
-    def _decode(
-        self, decoded: Decoded, places: list[int], inference: Inference, *, lenient: bool
-    ) -> tuple[Inference, Batch]:
-        inference, request = inference.begin()
-        records, causes = [decoded.records[place] for place in places], np.array(places)
-        origin = Origin([], "record", self._seen + 1 + causes, lenient=lenient)
-        with distinct_warnings():
-            table = replace(table_of(records, request, origin), separator=self._dialect.separator)
-            if len(table.rows) != len(records):  # A frame or a collection is one record of many rows.
-                causes = np.repeat(causes, len(table.rows))
-                origin = replace(origin, numbers=self._seen + 1 + causes)
-            return inference, replace(inference.batch(table, origin), cause=causes)
+    def _try(self, decoded: Decoded, raw: RawTable, *, is_whole: bool = False) -> str | None:
+        """Add the table's batch, or say why there is none."""
+        if self.ambiguity:
+            return str(self.ambiguity)
+        origin = Origin([], "record", self._seen + 1 + raw.places)
+        try:
+            with distinct_warnings() as said:
+                stream, batch, misfits, spellings = self._stream.cast(raw, origin)
+                refused = {} if raw.table.format == "DataFrame" else _unplaced(batch)
+                if is_spoiled := self.needs_sample and 0 < len(refused) < len(raw):
+                    said.clear()
+        except Exception as error:
+            if isinstance(error, AmbiguousReading) and is_whole and self._stream.is_unsettled:
+                self.ambiguity = error
+            return in_words(error)
+        if is_spoiled:  # What is no event must not settle the feed's fields and types.
+            self._read(decoded, decoded.without(raw, refused))
+            return None
+        self._stream = stream
+        refused |= misfits if stream.like else {}
+        decoded.note(raw, refused)
+        decoded.note(
+            raw,
+            {row: f"{why} It is null." for row, why in misfits.items() if row not in refused},
+            "not a number",
+        )
+        if refused:
+            kept = np.setdiff1d(np.arange(len(batch)), list(refused))
+            batch, spellings = batch.take(kept), {name: cells.take(kept) for name, cells in spellings.items()}
+        decoded.batches.append(batch)
+        decoded.spellings.append(spellings)
+        return None
 
 
 @contextmanager
@@ -263,8 +305,38 @@ def distinct_warnings() -> Iterator[list[str]]:
         warn(words)
 
 
-def _spread(places: list[int]) -> list[int]:
-    return places[:: -max(1, len(places) // _SAMPLE)][::-1]
+def _unplaced(batch: Batch) -> dict[int, str]:
+    """The rows that are no events. A feed with only one of a time and a position goes by its track id too."""
+    tags = batch.definition.tags
+    fields = [tags[tag] for tag in ("TIME_START", "GEOMETRY", "TRACK_ID") if tag in tags][:2]
+    if len(fields) < 2:
+        return {}
+    why = (
+        NEITHER
+        if {"TIME_START", "GEOMETRY"} <= tags.keys()
+        else f"It has neither {fields[0]!r} nor {fields[1]!r}."
+    )
+    return dict.fromkeys(np.flatnonzero(pd.isna(batch[fields[0]]) & pd.isna(batch[fields[1]])).tolist(), why)
+
+
+def _layout(record: Any) -> Hashable:
+    """Records of one layout can be read together."""
+    if type(record) in (Line, Unreadable, Gone):
+        return type(record)
+    if isinstance(record, Event):
+        return record.definition
+    if isinstance(record, dict | Mapping) and "features" not in record:
+        return record.get("type") == "Feature", "attributes" in record
+    return object()  # It is a table in itself.
+
+
+def rows_for_sample(record: Any) -> int:
+    """How many rows a record brings to the sample. A header brings none, and nor does what has a definition."""
+    if isinstance(record, Line):
+        return bool(has_number(record.text))
+    if has_definition(record) or isinstance(record, Unreadable | Gone):
+        return 0
+    return len(record) if isinstance(record, pd.DataFrame) else 1
 
 
 def has_definition(record: Any) -> bool:
@@ -276,7 +348,15 @@ def has_definition(record: Any) -> bool:
 def _definition_like(like: Any) -> Definition | None:
     if like is None or isinstance(like, Definition):
         return like
-    frame = like if isinstance(like, pd.DataFrame) else getattr(like, "feed", like)
+    frame = like.feed if isinstance(like, Polls) else like
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"like must be a feed, Polls or a Definition, not a {type(like).__name__}.")
     return definition_of(frame)
+
+
+def _declared(like: Definition, options: FeedOptions) -> Declared:
+    is_made = like.recognised.get("time", "").count(" + ") > 1  # From the parts of a date.
+    fields = tuple(name for name in like.fields if not (is_made and name == like.tags["TIME_START"]))
+    rest = tuple(name for name in fields if name != like.tags.get("GEOMETRY"))
+    usual = rest if len(reading_like(like, rest, options).position) == 2 else fields
+    return Declared(usual, fields, tuple(simulator_fields(like.fields, like.tags)))

@@ -1,220 +1,162 @@
-"""The types of a feed that comes a batch at a time. They are what `read_feed` would find in all its rows so far."""
+"""A later table's columns in the types that its feed has so far.
+
+The files' rules type each column. Here is only what a stream adds: what to do when that type is not the field's.
+"""
 
 from __future__ import annotations
 
-import copy
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...model.columns import column_of, objects, to_python
+from ...model.clock import NEVER, timestamps
+from ...model.columns import column_of, to_python
+from ...model.errors import listening, warn
 from ...model.event import plain
 from ...model.fields import BOOLEAN, DATE, STRING, TEXT, UNKNOWN, FieldType, type_of_column
-from ...schema.cells import as_text, flags, in_one_piece, only
+from ...schema.cells import NUMBER, as_text, flags, matches, only, without_empties
 from ...schema.origin import Origin, quoted
+from ...schema.times import TimeReader
 from ..files.schema import decimal_sign
+from ..formats.grid import unguarded
 from ..formats.records import column_of_values
-from ..formats.table import Request, Table
+from ..formats.table import Request
 from ..formats.text_types import TextColumn
-from .widening import SCALARS, is_blank, needs_text, spelled
+from ..recorded.growth import SCALARS, is_blank, needs_text, spelled
+from .raw_tables import RawColumn, RawTable
 
-_TEXT_ADVICE = " A calculator's + joins text. To refuse such records instead, give the source like=."
+_JSON_SCALARS = {str, int, float, bool, type(None)}
+_TRUTHS = {"true": True, "false": False}
 
 
-class FieldTypes:
-    """`declared` types come from like=. A value that does not fit one is a misfit, except in an id."""
+class TypedTable:
+    """`kinds` has the fields' types so far. A `fixed` field keeps its type, and is null where a value does not fit."""
 
-    def __init__(self, request: Request, declared: Mapping[str, FieldType]) -> None:
-        self._request = request
-        self._separator: str | None = None
-        self._declared = {name: kind for name, kind in declared.items() if kind in SCALARS - {DATE}}
-        self._kinds: dict[str, FieldType] = dict.fromkeys(declared, UNKNOWN) | self._declared
-        self._texts: dict[str, TextColumn] = {}
-        self._untyped: dict[
-            str, bool
-        ] = {}  # The columns of JSON values, and whether numbers are quoted there.
-        self.misfits: dict[int, str] = {}  # By row of the last table.
-        self.newly_filled: set[str] = set()  # The fields that had their first value in it.
-        self.widened: dict[str, str] = {}  # Those that it made text, each with a warning.
-        self._filled: set[str] = set()
-
-    def copy(self) -> FieldTypes:
-        """For the next table, so that one that fails changes nothing."""
-        other = copy.copy(self)
-        other._kinds, other._filled = dict(self._kinds), set(self._filled)
-        other._texts = {name: copy.copy(column) for name, column in self._texts.items()}
-        for column in other._texts.values():
-            column.kinds = set(column.kinds)
-        other._untyped, other.misfits, other.newly_filled, other.widened = {}, {}, set(), {}
-        return other
-
-    @property
-    def request(self) -> Request:
-        """With it, a reader of JSON or XML leaves the typing to `frame`."""
-        return replace(self._request, column_reader=self._leave_untyped)
-
-    def frame(self, table: Table, origin: Origin) -> pd.DataFrame:
-        """The table with its types, and with each name in the letter case that it first had."""
-        given, self._separator = self._columns(table), table.separator
-        texts = {name: column for name, column in given.items() if isinstance(column, pa.Array)}
-        for name, text in texts.items():
-            self._text_column(name).see(text)
-        columns = {name: self._column(name, column, origin) for name, column in given.items()}
-        frame = pd.DataFrame(columns, index=pd.RangeIndex(len(table.rows)), copy=False)
-        frame.attrs = dict(getattr(table.rows, "attrs", {}))
-        active = getattr(table.rows, "active_geometry_name", None)
-        return gpd.GeoDataFrame(frame, geometry=active, copy=False) if active in columns else frame
-
-    def _leave_untyped(self, name: str, values: list[Any], all_text: bool) -> pd.Series:
-        self._untyped[name] = all_text
-        return pd.Series(objects(values), dtype=object)
-
-    def _columns(self, table: Table) -> dict[str, Any]:
-        """Each is Arrow text, a list of JSON values, or a Series that has its type."""
-        if isinstance(table.rows, pa.Table):
-            own = {name: in_one_piece(table.rows[name]) for name in table.rows.column_names}
-        else:
-            rows = pd.DataFrame(table.rows, copy=False).reset_index(drop=True)
-            own = {
-                name: column.tolist() if name in self._untyped and column.dtype == object else column
-                for name, column in rows.items()
-            }
-        earlier = {str(name).casefold(): name for name in self._kinds}
-        for name in [name for name in own if name not in self._kinds]:
-            known = earlier.get(str(name).casefold())
-            if known is not None and (known not in own or _never_both(own[known], own[name])):
-                column = own.pop(name)
-                if known in own:
-                    column = [
-                        one if other is None else other for one, other in zip(own[known], column, strict=True)
-                    ]
-                own[known] = column
-        is_quoted = any(self._untyped.values())
-        return {
-            name: _as_json_text(column)
-            if is_quoted and isinstance(column, list) and _are_scalars(column)
-            else column
-            for name, column in own.items()
+    def __init__(
+        self,
+        raw: RawTable,
+        kinds: Mapping[str, FieldType],
+        fixed: Collection[str],
+        request: Request,
+        origin: Origin,
+    ) -> None:
+        self._kinds, self._fixed, self._request, self._origin = kinds, fixed, request, origin
+        self._is_verbatim = raw.table.format == "GeoEvent Simulator"  # No spreadsheet has guarded its text.
+        self.misfits: dict[int, str] = {}  # By row: why one of its values is null.
+        self.spellings: dict[str, pa.Array] = {}  # The text of the columns that are no longer text.
+        given = {
+            name: self._parsable(name, column, raw.quotes_numbers) for name, column in raw.columns.items()
         }
+        self._texts = {name: TextColumn(name, request, keep=True) for name in given}
+        seen = [
+            name
+            for name, column in given.items()
+            if isinstance(column, pa.Array) and kinds.get(name) != STRING
+        ]
+        for name in seen:
+            self._texts[name].see(given[name])
+        self.decimal = decimal_sign([self._texts[name] for name in seen], request, raw.table.separator)
+        self.columns = {name: self._column(name, column) for name, column in given.items()}
 
-    def _column(self, name: str, given: Any, origin: Origin) -> pd.Series:
-        known = self._kinds.setdefault(name, UNKNOWN)
-        column = self._typed(name, given, known, origin)
-        if column.isna().all():
-            return column
-        kind = type_of_column(column_of(column))
-        if known != STRING and kind == STRING and not self._is_label(name) and is_blank(column):
-            return column if known == UNKNOWN else pd.Series(np.full(len(column), None), dtype=object)
-        if name not in self._filled:
-            self._filled.add(name)
-            self.newly_filled.add(name)
-        if not needs_text([known, kind]):
-            self._kinds[name] = kind if known == UNKNOWN else known
-            return column
-        text = _as_it_came(given)
-        if known != STRING and name in self._declared and not self._is_label(name):
-            return self._as_declared(name, text)
-        if known != STRING:
-            self._kinds[name] = STRING
-            self.widened[name] = self._why_text(name, known, text)
-        return text
+    def _parsable(self, name: str, given: RawColumn, quotes_numbers: bool) -> RawColumn:
+        """Values as cells of text, where text among them may stand for numbers: `"5"` is one, and `""` is null."""
+        is_typed = self._kinds.get(name) in SCALARS - {STRING}
+        if isinstance(given, pa.Array) or given.dtype.kind != "O" or not (quotes_numbers or is_typed):
+            return given
+        values = given if isinstance(given, np.ndarray) else to_python(column_of(given))
+        types = set(map(type, values))
+        return _spelled(given).fill_null("") if str in types and types <= _JSON_SCALARS else given
 
-    def _typed(self, name: str, given: Any, known: FieldType, origin: Origin) -> pd.Series:
+    def _column(self, name: str, given: RawColumn) -> pd.Series:
+        known = self._kinds.get(name, UNKNOWN)
+        if known == STRING and isinstance(given, pa.Array):
+            return _as_it_came(given, verbatim=self._is_verbatim)
+        column = self._as_in_a_file(name, given, is_new=known == UNKNOWN)
+        kind = UNKNOWN if column.isna().all() else type_of_column(column_of(column))
+        if known == STRING and kind in SCALARS:
+            return _as_it_came(given)
+        if needs_text([known, kind]):
+            return self._reconciled(name, given, column, known)
+        if isinstance(given, pa.Array) and kind != STRING:
+            self.spellings[name] = given
+        return column
+
+    def _as_in_a_file(self, name: str, given: RawColumn, *, is_new: bool) -> pd.Series:
         if isinstance(given, pd.Series):
-            if known not in SCALARS - {STRING} or given.dtype.kind != "O":
-                return given
-            given = to_python(column_of(given))
-        if isinstance(given, list):
-            if not _are_scalars(given) or known == UNKNOWN:
-                return _series(column_of_values(name, given, self._request, origin, False))
-            if known == STRING:
-                return _as_it_came(given)
-            if str not in set(map(type, given)):
-                return _series(column_of_values(name, given, self._request, origin, False))
-            given = _as_json_text(given)  # Among numbers, "5" is one, and "" is null.
-            self._text_column(name).see(given)
-        text_column, decimal = (
-            self._text_column(name),
-            decimal_sign(self._texts.values(), self._request, self._separator),
+            return given
+        if isinstance(given, np.ndarray):
+            request = replace(self._request, decimal=self.decimal)
+            return _series(column_of_values(name, given.tolist(), request, self._origin, False))
+        if is_new:
+            self._texts[name].report(given, self.decimal, self._origin)
+        return _series(self._texts[name].convert(given, self.decimal))
+
+    def _reconciled(self, name: str, given: RawColumn, column: pd.Series, known: FieldType) -> pd.Series:
+        """For values that are not of the field's type. Even a fixed id becomes text, or tracks would merge."""
+        text = _as_it_came(given)
+        is_label = self._texts[name].is_label and known != DATE
+        if is_label or not (name in self._fixed or is_blank(text)):
+            words = text[text.notna() & pd.to_numeric(text.astype(object), errors="coerce").isna()]
+            value = quoted((words if len(words) and known != DATE else text.dropna()).iloc[0])
+            warn(f"{name!r} was a {known} field, and is text from now on, to hold values such as {value}.")
+            return text
+        self.spellings[name], cells = _spelled(given), as_text(text)
+        values = self._dates(name, column) if known == DATE else _parsed(cells, known, self.decimal)
+        for row in np.flatnonzero(flags(cells.is_valid()) & values.isna().to_numpy()).tolist():
+            self.misfits.setdefault(row, f"{name} is a {known} field, and cannot hold {quoted(text[row])}.")
+        return values
+
+    def _dates(self, name: str, column: pd.Series) -> pd.Series:
+        if is_blank(column):
+            return pd.Series(timestamps(np.full(len(column), NEVER, np.int64)))
+        with listening(lambda _: None):  # Each value that is no date is reported as a misfit.
+            return pd.Series(
+                timestamps(TimeReader(replace(self._origin, lenient=True)).read(column, name, None)[0])
+            )
+
+
+def _parsed(cells: pa.Array, kind: FieldType, decimal: str | None) -> pd.Series:
+    """Each cell that is a number, or true or false. The others are null."""
+    if kind == BOOLEAN:
+        return _series(
+            pd.array([_TRUTHS.get(cell) for cell in pc.ascii_lower(cells).to_pylist()], dtype="boolean")
         )
-        if (
-            known == UNKNOWN or text_column.kind(decimal) != "text"
-        ):  # Else a warning says that it has widened.
-            text_column.report(given, decimal, origin)
-        column = _series(text_column.convert(given, decimal))
-        if name in self._declared and not text_column.is_label:
-            del self._texts[name]  # A misfit says nothing of later rows.
-        return column
-
-    def _text_column(self, name: str) -> TextColumn:
-        if name not in self._texts:
-            self._texts[name] = TextColumn(name, self._request)
-        if self._kinds.get(name) == STRING and self._texts[name].kind(None) != "either":
-            self._texts[name].kinds = set()
-        return self._texts[name]
-
-    def _is_label(self, name: str) -> bool:
-        return TextColumn(str(name), self._request).is_label
-
-    def _as_declared(self, name: str, text: pd.Series) -> pd.Series:
-        kind, cells = self._declared[name], as_text(text)
-        values = pd.Series(cells.to_pylist(), dtype=object)
-        if kind == BOOLEAN:
-            column = values.str.lower().map({"true": True, "false": False}).astype("boolean")
-        else:
-            column = pd.to_numeric(values, errors="coerce", dtype_backend="numpy_nullable")
-            column = column if column.dtype.kind in "iu" else column.astype(float)
-        for row in np.flatnonzero(flags(cells.is_valid()) & column.isna().to_numpy()).tolist():
-            self.misfits.setdefault(row, f"{name} is a {kind} field, and cannot hold {values[row]!r}.")
-        return column
-
-    def _why_text(self, name: str, known: FieldType, text: pd.Series) -> str:
-        words = text[text.notna() & pd.to_numeric(text.astype(object), errors="coerce").isna()]
-        value = (words if len(words) and known != DATE else text.dropna()).iloc[0]
-        advice = "" if self._is_label(name) else _TEXT_ADVICE
-        return f"{name!r} was a {known} field, and is text from now on, to hold values such as {quoted(value)}.{advice}"
+    cells = pc.replace_substring(cells, ",", ".") if decimal == "," else cells
+    numbers = only(cells, matches(cells, NUMBER))
+    numbers = pc.replace_substring_regex(pc.replace_substring(numbers, "−", "-"), r"^\+", "")
+    if matches(numbers, r"-?\d{1,18}").sum() == len(numbers) - numbers.null_count:
+        return _series(pd.Int64Dtype().__from_arrow__(numbers.cast(pa.int64())))
+    return pd.Series(np.array(numbers.cast(pa.float64())))
 
 
 def _series(column: Any) -> pd.Series:
     return pd.Series(column, dtype=column.dtype, copy=False)
 
 
-def _never_both(one: Any, other: Any) -> bool:
-    are_lists = isinstance(one, list) and isinstance(other, list)
-    return are_lists and all(a is None or b is None for a, b in zip(one, other, strict=True))
-
-
-def _are_scalars(values: Iterable[Any]) -> bool:
-    return set(map(type, values)) <= {str, int, float, bool, type(None)}
-
-
-def _json_spellings(values: list[Any]) -> list[str | None]:
-    """`repr` spells a number as JSON does, and several times faster."""
-    return [
+def _spelled(given: RawColumn) -> pa.Array:
+    """The values as they were written. `repr` spells a number as JSON does, and several times faster."""
+    if isinstance(given, pa.Array):
+        return given
+    if isinstance(given, pd.Series):
+        return pa.array([spelled(value) for value in to_python(column_of(given))], pa.string())
+    texts = [
         value
         if type(value) is str
         else repr(value)
         if type(value) in (int, float) and value == value
         else spelled(plain(value))
-        for value in values
+        for value in given
     ]
+    return pa.array(texts, pa.string())
 
 
-def _as_json_text(values: list[Any]) -> pa.Array:
-    return pa.array(_json_spellings(values), pa.string()).fill_null("")
-
-
-def _as_it_came(given: Any) -> pd.Series:
+def _as_it_came(given: RawColumn, *, verbatim: bool = False) -> pd.Series:
+    text = _spelled(given)
     if isinstance(given, pa.Array):
-        text = only(given, np.asarray(pc.binary_length(given)) > 0)
-    elif isinstance(given, list):
-        text = pa.array(_json_spellings(given), pa.string())
-    else:
-        text = pa.array([spelled(value) for value in to_python(column_of(given))], pa.string())
+        text = without_empties(text if verbatim else unguarded(text))
     return pd.Series(pd.array(text, dtype=TEXT))

@@ -16,8 +16,7 @@ from ...model.errors import InputError
 from ...model.options import text, whole_number
 from .base import LONGEST_MESSAGE, QUIET, WAKE_EVERY, Delivery, Source
 from .decoder import Decoder
-from .lines import Unreadable
-from .records import RecordReader
+from .records import RecordReader, Unreadable
 
 _MOST_CONNECTIONS = 64
 _BYTES_AT_ONCE = 1 << 14
@@ -25,7 +24,7 @@ _MOST_IN_TRANSIT = 32 << 20  # Bytes. A connection's buffers hold about 10 MB.
 _SHOWS_ITS_END = re.compile(
     rb"(?s)([{[].*[]}]|[^$!]*[$!].*\*[0-9A-Fa-f]{2})"
 )  # JSON, or a sentence with its checksum.
-_Senders: TypeAlias = "dict[Any, _Sender]"
+_Connections: TypeAlias = "dict[Any, _Connection]"
 
 
 class TCP(Source):
@@ -47,7 +46,7 @@ class TCP(Source):
         `read_feed`'s options, except `received` and `every`, since the time of arrival is the clock. Also
         `separator` (Attribute Separator: the header's, or else a comma), and `like`: a feed or a `Definition` that
         gives the name, the fields, their types and the tags.
-        Lines of CSV need a header, `columns` or `like`.
+        Lines of CSV should have a header, `columns` or `like`.
 
     Examples
     --------
@@ -95,7 +94,7 @@ class TCP(Source):
 
     def deliveries(self, stopping: threading.Event) -> Iterator[Delivery]:
         assert self._listener is not None
-        senders: _Senders = {}
+        senders: _Connections = {}
         with selectors.DefaultSelector() as selector:
             selector.register(self._listener, selectors.EVENT_READ)
             try:
@@ -110,7 +109,7 @@ class TCP(Source):
                     connection.close()
 
     def _serve(
-        self, selector: selectors.BaseSelector, senders: _Senders, timeout: float
+        self, selector: selectors.BaseSelector, senders: _Connections, timeout: float
     ) -> Generator[Delivery, None, bool]:
         """Deliver from each socket that is ready, and say whether any was."""
         ready = [key.fileobj for key, _ in selector.select(timeout)]
@@ -126,24 +125,24 @@ class TCP(Source):
             yield Delivery(records, state="connected" if senders else "listening")
         return bool(ready)
 
-    def _catch_up(self, selector: selectors.BaseSelector, senders: _Senders) -> Iterator[Delivery]:
+    def _catch_up(self, selector: selectors.BaseSelector, senders: _Connections) -> Iterator[Delivery]:
         """Before a newcomer, who may be one of them calling again, take what the others have already sent."""
         for sender in senders.values():
             yield from sender.deliveries(*sender.read_ahead(_MOST_IN_TRANSIT // 2))
         _forget_gone(selector, senders)
 
-    def _accept(self, selector: selectors.BaseSelector, senders: _Senders) -> list[Unreadable]:
+    def _accept(self, selector: selectors.BaseSelector, senders: _Connections) -> list[Unreadable]:
         assert self._listener is not None
         connection, address = self._listener.accept()
         if len(senders) >= _MOST_CONNECTIONS:
             connection.close()
             return [Unreadable(f"Refused a connection: {_MOST_CONNECTIONS} are open.", "")]
         connection.setblocking(False)
-        senders[connection] = _Sender(connection, self.decoder.reader(address[0]))
+        senders[connection] = _Connection(connection, self.decoder.reader(address[0]))
         selector.register(connection, selectors.EVENT_READ)
         return []
 
-    def _in_transit(self, selector: selectors.BaseSelector, senders: _Senders) -> Iterator[Delivery]:
+    def _in_transit(self, selector: selectors.BaseSelector, senders: _Connections) -> Iterator[Delivery]:
         """What the buffers hold at a stop. Bytes are quick to read, which shows the senders that have closed."""
         with suppress(BlockingIOError):
             while len(senders) < _MOST_CONNECTIONS:
@@ -158,13 +157,13 @@ class TCP(Source):
         _forget_gone(selector, senders)
 
 
-def _forget_gone(selector: selectors.BaseSelector, senders: _Senders) -> None:
+def _forget_gone(selector: selectors.BaseSelector, senders: _Connections) -> None:
     for connection in [connection for connection, sender in senders.items() if sender.has_gone]:
         selector.unregister(connection)
         senders.pop(connection).connection.close()
 
 
-class _Sender:
+class _Connection:
     def __init__(self, connection: socket.socket, reader: RecordReader) -> None:
         self.connection, self._reader = connection, reader
         self._unfinished = bytearray()  # The last line so far.

@@ -11,6 +11,7 @@ import numpy as np
 
 from ...io.recorded.problems import Problem
 from ...model.batch import Batch, by_definition
+from ...model.definition import Definition
 
 MOST_ROWS = MOST_PROBLEMS = 1000
 _MOST_EVENTS, _LONGEST_TEXT, _MOST_PIECES = 3000, 2000, 32
@@ -42,6 +43,7 @@ class Activity:
         self.events = Latest(_MOST_EVENTS)
         self.outputs = {name: Latest(MOST_ROWS) for name in outputs}
         self.sent: deque[int] = deque(maxlen=_MOST_EVENTS)  # Those of `events` that reached an output.
+        self.definitions: set[Definition] = set()  # All that the events have had.
         self.problem_counts: Counter[str] = Counter()
         self._problems: deque[Problem] = deque(maxlen=MOST_PROBLEMS)
         self._unsaved: list[Problem] = []
@@ -77,5 +79,6 @@ class Activity:
                 self.sent.extend((self.events.total + causes.searchsorted(own)).tolist())
                 latest = self.outputs[name]
                 latest.add([replace(batch, cause=latest.total + np.arange(len(batch)), path=())])
+        self.definitions.update(batch.definition for batch in events)
         start = self.events.total
         self.events.add([replace(batch, cause=start + causes.searchsorted(batch.cause)) for batch in events])

@@ -38,7 +38,9 @@ class Inbox:
             return held > 0 and held + max(size, 1) > self.limit and not stopping.is_set()
 
         with self._changed:
-            if is_full():
+            if is_full() and (
+                size or not self._drops
+            ):  # With no records, it only says that a sender has gone.
                 if self._drops:
                     self.dropped += size
                     return False

@@ -62,7 +62,8 @@ class Receiver:
             and (left := self._deadline + QUIET - time.monotonic()) > 0
         ):
             thread.join(left)
-        if thread is not None and self._is_cut_off:
+        may_be_reading = self.state == "connected" and not (self.source.ends or self.source.polls)
+        if thread is not None and (self._is_cut_off or may_be_reading):
             thread.join(_CLOSING)
         is_between_messages = self._thread is not None and self._heard_at > self._deadline - _GRACE_PERIOD / 2
         return not (self._is_cut_off or is_between_messages)
@@ -88,7 +89,7 @@ class Receiver:
                     self.is_finished = True
                 elif delivery.sender_has_closed:
                     self._deadline = time.monotonic() + _GRACE_PERIOD
-                elif self._stopping.is_set() and delivery.records and not delivery.is_poll:
+                elif self._stopping.is_set() and delivery.size and not delivery.is_poll:
                     self._heard_at, self._allowance = time.monotonic(), self._allowance - delivery.size
                     if self._heard_at > self._deadline or self._allowance < 0:
                         self._is_cut_off = True
@@ -96,7 +97,7 @@ class Receiver:
 
     def _queue(self, delivery: Delivery) -> None:
         self.state = delivery.state
-        if delivery.records:  # A server that accepts and then hangs up is still failing.
+        if delivery.size:  # A server that accepts and then hangs up is still failing.
             self._wait = FIRST_WAIT
         is_news = delivery.records or delivery.polled or delivery.clock is not None
         if is_news and not self._inbox.put(self._number, delivery, self._stopping):

@@ -16,15 +16,16 @@ import pandas as pd
 
 from ...io.arcgis.layer import Layer, waits_in_place
 from ...io.polls import Polls
+from ...io.recorded.growth import combined, mixes_types, unmixed
 from ...io.recorded.problems import Problem, in_words, problem_table
 from ...io.recorded.recorder import LiveStep, Recorder
 from ...io.recording import Recording
 from ...io.sources.base import Source
 from ...io.sources.messages import Messages
 from ...io.sources.polling import PollLayer
-from ...io.sources.widening import combined
 from ...model.clock import SECOND, Duration, duration
 from ...model.errors import InputError, UnknownNameError, did_you_mean, listed, listener
+from ...model.labels import PLAIN_NAME
 from ...model.options import flag, one_of, whole_number
 from ...model.rehearsal import Rehearsal
 from ...service.chain import graph_of
@@ -32,9 +33,11 @@ from ...service.engine import gathered
 from ...service.summary import summarise
 from .activity import Activity
 from .inbox import Inbox
+from .needs import ServiceNeeds
 from .play import Play
 from .receiver import Receiver
 from .reruns import CallSite, Identity
+from .sampling import SampleWait
 from .snapshot import Snapshot
 from .steps import StepMaker
 from .worker import Worker
@@ -59,6 +62,8 @@ class LiveRunner:
     ) -> None:
         graph = graph_of(service)
         self._sources = _sources(sources)
+        needs = ServiceNeeds(graph.fresh())
+        _introduce(self._sources, needs)
         names = [source.names() for source in self._sources]
         known = [name for own in names for name in own or ()]
         if None not in names:
@@ -77,7 +82,8 @@ class LiveRunner:
             None if edits else Rehearsal(on_withheld=self._note_spared if edit_layers is None else None)
         )
         self._worker = self._rehearsed(Worker, graph, self._activity, recorder, on_output, self._report)
-        self._maker = StepMaker(self._sources, self._report)
+        self._maker, self._sample = StepMaker(self._sources, needs, self._report), SampleWait(self._sources)
+        self._error: InputError | None = None  # That which stopped the run for good.
         self._receivers = [
             Receiver(number, source, self._inbox, self._report) for number, source in enumerate(self._sources)
         ]
@@ -107,6 +113,7 @@ class LiveRunner:
         """
         if self._thread is threading.current_thread():
             return self
+        self._raise_error()
         with _switching:
             if self.running and not self._stopping.is_set():
                 return self
@@ -115,7 +122,7 @@ class LiveRunner:
                 recorder.check()
             for earlier, its_identity in list(_running.items()):
                 if earlier is self or self._identity().replaces(its_identity):
-                    earlier.stop()
+                    earlier.halt()
             self._join()
             self._open(recorder)
             self._stopping.clear()
@@ -133,7 +140,13 @@ class LiveRunner:
 
         A source that is still sending after 2 seconds is cut off, and the queue then gets about 3 seconds more.
         `counts` has "cut off" and what is still "queued", and the recording is not `complete`.
+        If the first records had two readings, it raises the error that names both.
         """
+        self.halt()
+        self._raise_error()
+
+    def halt(self) -> None:
+        """`stop`, for those who have no use for this run's error."""
         for receiver in self._receivers:
             receiver.ask_to_stop()
         self._stopping.set()
@@ -141,6 +154,8 @@ class LiveRunner:
 
     def wait(self, timeout: Duration | None = None) -> bool:
         """Block until the sources have run out and all is handled, or the run stops.
+
+        If the first records have two readings, that stops the run, and this raises the error that names both.
 
         Parameters
         ----------
@@ -159,6 +174,8 @@ class LiveRunner:
             if deadline is not None and time.monotonic() >= deadline:
                 return False
             time.sleep(0.01)
+        if self._error is not None:
+            self.stop()
         return True
 
     @property
@@ -169,7 +186,7 @@ class LiveRunner:
             "received": sum(self._maker.received),
             "sent": sum(latest.total for latest in self._activity.outputs.values()),
             "polls": sum(self._maker.polls),
-            "queued": inbox.records if self.running else self._unhandled(),
+            "queued": inbox.records + self._sample.records if self.running else self._unhandled(),
             "waits": inbox.waits,
             "malformed": 0,
             **problems,
@@ -216,7 +233,9 @@ class LiveRunner:
                 f"Choose one of the outputs {listed(outputs)}.{did_you_mean(output, outputs)}"
             )
         with self._worker.lock:
-            return self._worker.engine.frame(output, gathered(output, outputs[output].batches, combined))
+            batch = gathered(output, outputs[output].batches, combined)
+            is_mixed = mixes_types(self._activity.definitions)
+            return self._worker.engine.frame(output, unmixed(batch) if batch and is_mixed else batch)
 
     def summary(self) -> pd.DataFrame:
         """Each node's counts, as `Run.summary` gives them.
@@ -263,8 +282,10 @@ class LiveRunner:
     def __enter__(self) -> Self:
         return self.start()
 
-    def __exit__(self, *error: object) -> None:
-        self.stop()
+    def __exit__(self, kind: object, *_: object) -> None:
+        self.halt()
+        if kind is None:
+            self._raise_error()
 
     def __repr__(self) -> str:
         counts = ", ".join(
@@ -274,6 +295,10 @@ class LiveRunner:
 
     def _refresh(self) -> None:
         """Called in the run's thread, after each batch and once it has stopped."""
+
+    def _raise_error(self) -> None:
+        if self._error is not None:
+            raise self._error
 
     def _rehearsed(self, work: Callable[..., Any], *arguments: Any) -> Any:
         """Do the work, in such a way that it edits no real layer if this run must not."""
@@ -337,7 +362,11 @@ class LiveRunner:
             self._report(repr(source), "cut off", f"It was still sending at the stop. The rest {rest}.")
         deadline = time.monotonic() + (_OVERTIME if cut_off else math.inf)
         try:
-            while len(self._inbox) and not self._worker.pending and time.monotonic() < deadline:
+            while (
+                (len(self._inbox) or len(self._sample))
+                and not self._worker.pending
+                and time.monotonic() < deadline
+            ):
                 self._handle_arrivals()
         finally:
             if left := self._unhandled():
@@ -347,14 +376,20 @@ class LiveRunner:
             self._worker.close(is_complete=not (cut_off or left))
 
     def _unhandled(self) -> int:
-        return self._inbox.records + sum(step.size for step in list(self._worker.pending))
+        return (
+            self._inbox.records + self._sample.records + sum(step.size for step in list(self._worker.pending))
+        )
 
     def _handle_arrivals(self) -> None:
         worker, began = self._worker, time.monotonic()
-        arrivals, now = self._inbox.take(self._batch_size)
+        # Before the take, so that a source that has ended has nothing more in the queue than this batch's size.
+        ended = [self._stopping.is_set() or receiver.is_finished for receiver in self._receivers]
+        taken, now = self._inbox.take(self._batch_size)
+        arrivals = self._sample.release(taken, now, ended)
         worker.pending.extend(self._maker.steps(arrivals))
-        if not self._maker.keeps_time:
+        if not (self._maker.keeps_time or len(self._sample)):
             worker.pending.append(LiveStep((), now))
+        self._stop_if_ambiguous()
         worker.work(self._stopping)
         worker.save_problems()
         self._inbox.is_busy = False
@@ -364,9 +399,18 @@ class LiveRunner:
             least, _, most = _BATCH_SIZES
             self._batch_size = max(least, min(int(size / max(seconds, 0.01)), most))
 
+    def _stop_if_ambiguous(self) -> None:
+        for source in self._sources:
+            if self._error is None and source.decoder.ambiguity is not None:
+                self._error = InputError(f"{source!r}: {source.scrubbed(str(source.decoder.ambiguity))}")
+                self._report(repr(source), "stopped", str(self._error))
+                self._stopping.set()
+
     def _is_done(self) -> bool:
         has_run_out = all(receiver.is_finished for receiver in self._receivers)
-        return has_run_out and not (len(self._inbox) or self._inbox.is_busy or self._worker.pending)
+        return has_run_out and not (
+            len(self._inbox) or self._inbox.is_busy or len(self._sample) or self._worker.pending
+        )
 
     def _report(self, where: str, kind: str, message: str, record: str | None = None) -> None:
         self._activity.report(Problem(self._inbox.now(), where, kind, message, record))
@@ -406,6 +450,16 @@ def _sources(given: tuple[Any, ...]) -> list[Source]:
     return sources
 
 
+def _introduce(sources: list[Source], needs: ServiceNeeds) -> None:
+    """Tell each source what the service needs. The only one with no name gets the name that an input waits for."""
+    unnamed = [source for source in sources if source.decoder.name is None and not source.keeps_time]
+    taken = [name for source in sources if source not in unnamed for name in source.names() or ()]
+    for source in sources:
+        source.decoder.serve(
+            needs.fallback_name(taken) if unnamed == [source] else PLAIN_NAME, needs.computed_fields()
+        )
+
+
 def _check_callback(on_output: Any) -> None:
     try:
         if on_output is not None:
@@ -421,4 +475,4 @@ def _check_callback(on_output: Any) -> None:
 @atexit.register
 def _stop_all() -> None:
     for live in list(_running):
-        live.stop()
+        live.halt()

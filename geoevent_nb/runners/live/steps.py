@@ -11,19 +11,21 @@ import numpy as np
 
 from ...io.recorded.problems import in_words
 from ...io.recorded.recorder import LiveStep
+from ...io.recorded.spellings import Spelled
 from ...io.sources.base import Source
+from ...io.sources.decoder import Decoded
 from ...io.sources.poll_decoder import PollDecoder
-from ...io.sources.records import text_of
 from ...model.batch import Batch, by_definition
 from ...model.errors import listening
 from .inbox import Arrival
+from .needs import ServiceNeeds
 
 Report: TypeAlias = Callable[..., None]  # Where, kind, message, and the record if there is one.
 
 
 class StepMaker:
-    def __init__(self, sources: Sequence[Source], report: Report) -> None:
-        self._sources, self._report = sources, report
+    def __init__(self, sources: Sequence[Source], needs: ServiceNeeds, report: Report) -> None:
+        self._sources, self._needs, self._report = sources, needs, report
         self.keeps_time = len(sources) == 1 and sources[0].keeps_time
         self.received = [0] * len(sources)
         self.polls = [0] * len(sources)
@@ -38,7 +40,8 @@ class StepMaker:
             if is_alone:
                 yield from filter(None, map(self._poll, run))
             else:
-                yield LiveStep(self._events(run), self._time(run[-1]))
+                batches, spelled = self._events(run)
+                yield LiveStep(batches, self._time(run[-1]), spelled=spelled)
 
     def _time(self, arrival: Arrival) -> int:
         return (
@@ -47,12 +50,12 @@ class StepMaker:
 
     def _poll(self, arrival: Arrival) -> LiveStep | None:
         source, delivery, now = self._sources[arrival.source], arrival.delivery, self._time(arrival)
-        batches, settle = [], None
+        batches, settle, spelled = [], None, []
         if delivery.is_poll:
             assert isinstance(source.decoder, PollDecoder)
             (answer,) = delivery.records
             try:
-                batch = self._decoded(source, source.decoder.poll, answer)
+                decoded = self._decoded(source, source.decoder.poll, answer)
             except Exception as error:
                 body = answer.body[:2000].decode(errors="replace") if isinstance(answer.body, bytes) else None
                 self._report(
@@ -64,56 +67,61 @@ class StepMaker:
                 if delivery.on_settled is not None:
                     delivery.on_settled([])
                 return None
-            if batch is not None:
+            for batch, cells in zip(decoded.batches, decoded.spellings, strict=True):
                 causes = self._position + np.arange(len(batch), dtype=np.int64)
                 batches = [replace(batch, clock=np.full(len(batch), now, np.int64), cause=causes)]
+                spelled = [Spelled(batches[0], cells)]
                 settle = delivery.on_settled and _Receipt(causes, delivery.on_settled)
                 self._position += len(batch)
                 self.received[arrival.source] += len(batch)
         self.polls[arrival.source] += 1
-        return LiveStep(batches, now, delivery.polled or source.decoder.feed_name, settle)
+        return LiveStep(batches, now, delivery.polled or source.decoder.feed_name, settle, spelled)
 
-    def _events(self, arrivals: Sequence[Arrival]) -> list[Batch]:
+    def _events(self, arrivals: Sequence[Arrival]) -> tuple[list[Batch], list[Spelled]]:
         """Each source's records are read together, and then numbered in their order of arrival."""
         sizes = [len(arrival.delivery.records) for arrival in arrivals]
         stamps = np.repeat([arrival.clock for arrival in arrivals], sizes)
         turns = np.repeat(np.arange(len(arrivals)), sizes)
         owners = np.array([arrival.source for arrival in arrivals])[turns]
-        batches, places, within = [], [], []
+        batches, spellings, places, within = [], [], [], []
         for number, source in enumerate(self._sources):
             records = [
                 each for arrival in arrivals if arrival.source == number for each in arrival.delivery.records
             ]
             own = np.flatnonzero(owners == number)
-            for batch in self._read(source, records) if records else ():
+            decoded = self._decoded(source, source.decoder.records, records) if records else Decoded(records)
+            for batch, cells in zip(decoded.batches, decoded.spellings, strict=True):
                 batches.append(batch)
+                spellings.append(cells)
                 places.append(own[batch.cause])
                 # The feeds of one Play come together, and keep the order that they had among themselves.
                 within.append(np.broadcast_to(batch.path[0], len(batch)) if batch.path else places[-1])
                 self.received[number] += len(batch)
         if not batches:
-            return []
+            return [], []
         order = np.lexsort([np.concatenate(within), turns[np.concatenate(places)]])
         causes = np.empty_like(order)
         causes[order] = self._position + np.arange(len(order))
         self._position += len(order)
         pieces = np.split(causes, np.cumsum([len(batch) for batch in batches])[:-1])
-        return by_definition(
-            [
-                replace(batch, clock=batch.clock if self.keeps_time else stamps[own], cause=cause, path=())
-                for batch, own, cause in zip(batches, places, pieces, strict=True)
-            ]
+        numbered = [
+            replace(batch, clock=batch.clock if self.keeps_time else stamps[own], cause=cause, path=())
+            for batch, own, cause in zip(batches, places, pieces, strict=True)
+        ]
+        return by_definition([batch for batch in numbered if len(batch)]), list(
+            map(Spelled, numbered, spellings)
         )
 
-    def _read(self, source: Source, records: list[Any]) -> list[Batch]:
-        decoded, where = self._decoded(source, source.decoder.records, records), repr(source)
-        for place, why in sorted(decoded.malformed.items()):
-            self._report(where, "malformed", source.scrubbed(why), source.scrubbed(text_of(records[place])))
-        return [batch for batch in decoded.batches if len(batch)]
-
-    def _decoded(self, source: Source, decode: Callable[[Any], Any], given: Any) -> Any:
-        with listening(lambda words: self._report(repr(source), "warning", source.scrubbed(words))):
-            return decode(given)
+    def _decoded(self, source: Source, decode: Callable[[Any], Decoded], given: Any) -> Decoded:
+        """Decode, list what was amiss, and add the fields that the service misses."""
+        where = repr(source)
+        with listening(lambda words: self._report(where, "warning", source.scrubbed(words))):
+            decoded = decode(given)
+            if not source.keeps_time:  # What is played has had all its fields from the start.
+                decoded.batches = list(map(self._needs.completed, decoded.batches))
+        for fault in sorted(decoded.faults, key=lambda fault: fault.place):
+            self._report(where, fault.kind, source.scrubbed(fault.why), source.scrubbed(fault.text))
+        return decoded
 
 
 class _Receipt:
@@ -142,4 +150,5 @@ def halves(step: LiveStep) -> tuple[LiveStep, LiveStep]:
         if cut < len(batch)
     ]
     middle = max(int(batch.clock[-1]) for batch in early)
-    return LiveStep(early, middle, None, step.settle), LiveStep(late, step.until, None, step.settle)
+    whole = step._replace(polled=None)
+    return whole._replace(batches=early, until=middle), whole._replace(batches=late)

@@ -80,16 +80,20 @@ def sent(source, data):
         sender.sendall(data)
 
 
-def in_batches(service, batches, record=None, **options):
-    """A run that has finished, in which each list of messages was a batch of its own."""
+def in_batches(service, batches, record=None, sample_wait=0, on_output=None, **options):
+    """A run that has finished, in which each list of messages was a batch of its own.
+
+    With no `sample_wait`, they are as if seconds apart.
+    """
 
     def messages():
         for batch in batches:
             until(lambda: not len(live._inbox) and not live._inbox.is_busy)
             yield "\n".join(batch) if isinstance(batch[0], str) else batch
 
-    live = ge.Live(service, ge.sources.Messages(messages(), **options), record=record)
-    with mock.patch("geoevent_nb.runners.live.runner._BATCH_EVERY", 0.002), live:
+    live = ge.Live(service, ge.sources.Messages(messages(), **options), record=record, on_output=on_output)
+    quick = mock.patch("geoevent_nb.runners.live.runner._BATCH_EVERY", 0.002)
+    with quick, mock.patch("geoevent_nb.runners.live.sampling.SAMPLE_WAIT", sample_wait * 10**9), live:
         assert live.wait(30)
     return live
 

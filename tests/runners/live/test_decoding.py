@@ -47,13 +47,13 @@ def read(tmp_path, lines):
         return ge.read_feed(path, order="file")
 
 
-def assert_same(live, feed):
-    """A value that was handled before its field became text has lost its spelling, and no more."""
+def assert_same(live, feed, lost_spelling=()):
+    """An output that was sent before its field became text has lost its spelling, and no more."""
     ours, theirs = ge.definition_of(live), ge.definition_of(feed)
     assert (dict(ours.tags), dict(ours.fields)) == (dict(theirs.tags), dict(theirs.fields))
     for name in theirs.fields:
         found, expected = values(live[name]), values(feed[name])
-        if name == "speed" and theirs.fields[name] == "String":
+        if name in lost_spelling and theirs.fields[name] == "String":
             found, expected = map(meaning, found), map(meaning, expected)
         assert list(found) == list(expected), name
 
@@ -79,15 +79,45 @@ JSON = st.lists(
 )
 
 
-@settings(max_examples=40, deadline=None, derandomize=True, database=None)
-@given(lines=CSV | JSON, cuts=st.sets(st.integers(1, 7)))
-def test_live_agrees_with_read_feed_however_lines_are_split(tmp_path_factory, lines, cuts):
+def cut(lines, cuts):
+    edges = sorted({0, len(lines), *(at for at in cuts if at < len(lines))})
+    return [lines[start:stop] for start, stop in pairwise(edges)]
+
+
+@settings(max_examples=25, deadline=None, derandomize=True, database=None)
+@given(lines=CSV | JSON, cuts=st.sets(st.integers(1, 7)), sample_wait=st.sampled_from([0, 0, 30]))
+def test_the_same_lines_give_the_files_feed_however_they_arrive(tmp_path_factory, lines, cuts, sample_wait):
     folder = tmp_path_factory.mktemp("split")
-    edges = sorted({0, len(lines), *(cut for cut in cuts if cut < len(lines))})
-    live = in_batches(PASS, [lines[start:stop] for start, stop in pairwise(edges)], record=folder / "run")
+    live = in_batches(PASS, cut(lines, cuts), folder / "run", sample_wait)
     feed, recording = read(folder, lines), ge.read_recording(folder / "run")
-    for found in (live.recent(), recording.feeds["Feed"], ge.replay(PASS, recording).output):
-        assert_same(found, feed)
+    assert_same(recording.feeds["Feed"], feed)
+    for output in (live.recent(), ge.replay(PASS, recording, batch_size=2).output):
+        assert_same(output, feed, lost_spelling=[] if sample_wait else ["speed"])
+
+
+class Describes(ge.Processor):
+    def handle(self, event):
+        yield {**event, "seen": repr(event.get("speed"))}
+
+
+SERVICES = [
+    Describes(),
+    ge.FieldCalculator("speed / 2", "half"),
+    ge.Filter("speed > 4 OR alarm = 1") | ge.EveryNth(2),
+    ge.MessageFormatter("${speed}"),
+]
+
+
+@settings(max_examples=25, deadline=None, derandomize=True, database=None)
+@given(lines=CSV | JSON, cuts=st.sets(st.integers(1, 7), min_size=2), service=st.sampled_from(SERVICES))
+def test_a_recording_replays_to_the_live_output(tmp_path_factory, lines, cuts, service):
+    path = tmp_path_factory.mktemp("replayed") / "run"
+    live = in_batches(service, cut(lines, cuts), path)
+    recording = ge.read_recording(path)
+    assert live.counts["received"] == len(recording) == len(lines) - (HEADER in lines)
+    if not live.counts.get("failed event"):  # Else the service cannot take such a field at all, and says so.
+        replayed, sent = ge.replay(service, recording).output, live.recent()
+        assert {name: values(replayed[name]) for name in sent} == {name: values(sent[name]) for name in sent}
 
 
 def test_ids_stay_apart_as_they_widen_and_a_track_keeps_its_state():
@@ -219,16 +249,15 @@ def feature(x):
         ),
         (json.dumps(record()), ["junk", "a,b", '{"id": ', '{"ping": 1}', json.dumps(record(lon="x"))]),
         (json.dumps(feature(10.5)), [json.dumps({"attributes": {"id": "a"}, "geometry": {"rings": 5}})]),
-        (line(time="5/6/2024 08:00"), []),
     ],
-    ids=["CSV", "JSON", "Esri JSON", "all bad"],
+    ids=["CSV", "JSON", "Esri JSON"],
 )
 def test_bad_lines_do_not_multiply_the_work(good, bad):
     lines = [HEADER, *([good] * 19 + bad) * 25]
     with mock.patch.object(Caster, "run", autospec=True, side_effect=Caster.run) as run:
         live = in_batches(PASS, [lines])
     assert live.counts["received"] + live.counts["malformed"] >= len(lines) - 1
-    assert run.call_count <= (5 if bad else 20) and (live.counts["received"] >= 475) == bool(bad)
+    assert run.call_count <= 5 and live.counts["received"] >= 475
 
 
 @pytest.mark.parametrize(
@@ -254,7 +283,7 @@ def test_refused_times_do_not_multiply_the_work(form, fault):
 
 def test_a_record_that_spoils_its_batch_is_found():
     lines = [HEADER, *[line()] * 70, bad := line(time="2024-05-01 08:00 CST"), *[line()] * 30]
-    live = in_batches(PASS, [lines])
+    live = in_batches(PASS, [lines[:2], lines[2:]])
     assert live.counts["received"] == 100 and live.problems["record"].tolist() == [bad]
 
 

@@ -1,16 +1,16 @@
-"""A live feed gains fields and its types widen as records come. This brings earlier rows up to date."""
+"""A live feed gains fields and its types widen as records come. This lets one frame hold its rows."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import pandas as pd
 
 from ...model.batch import Batch, combine
-from ...model.columns import Column, column_of, nulls, to_python
+from ...model.columns import Column, column_of, from_python, nulls, to_python
 from ...model.definition import Definition
-from ...model.fields import OBJECT, STRING, TEXT, UNKNOWN, FieldType, common_type
+from ...model.fields import OBJECT, STRING, TEXT, UNKNOWN, FieldType, common_type, type_of_value
 from ...model.keys import key_of
 from ...schema.cells import as_text
 from ..files.schema import as_type
@@ -41,10 +41,11 @@ def combined(batches: Sequence[Batch]) -> Batch:
     return combine(widened(sorted(batches, key=lambda batch: batch.cause[-1])) if is_one_feed else batches)
 
 
-def widened(batches: Sequence[Batch]) -> list[Batch]:
+def widened(batches: Sequence[Batch], *, keep_types: bool = False) -> list[Batch]:
     """Batches of one name, the latest last, with the fields and tags that let one frame hold them all.
 
-    Where they differ only as Long does from Double, they are left as they are.
+    Where they differ only as Long does from Double, they are left as they are. With `keep_types`, each only gains
+    the fields that it lacks, as nulls.
     """
     last = batches[-1].definition
     names = dict.fromkeys(name for batch in (batches[-1], *batches) for name in batch.definition.fields)
@@ -54,11 +55,39 @@ def widened(batches: Sequence[Batch]) -> list[Batch]:
     tags = {tag: field for batch in batches for tag, field in batch.definition.tags.items()}
     wide = []
     for batch in batches:
-        fields = {name: retyped.get(name) or batch.definition.fields[name] for name in names}
+        own = batch.definition.fields
+        changed = {name: UNKNOWN for name in retyped if name not in own} if keep_types else retyped
+        fields = {name: changed.get(name) or own[name] for name in names}
         definition = Definition.trusted(last.name, fields, tags, last.managed, last.recognised)
-        columns = {name: converted(batch, name, kind) for name, kind in retyped.items()}
+        columns = {name: converted(batch, name, kind) for name, kind in changed.items()}
         wide.append(batch.derive(definition, columns))
     return wide
+
+
+def mixes_types(definitions: Collection[Definition]) -> bool:
+    """Whether a field of some feed has been numbers and text by turns."""
+    kinds: dict[tuple[str, str], list[FieldType]] = {}
+    for definition in definitions:
+        for name, kind in definition.fields.items():
+            kinds.setdefault((definition.name, name), []).append(kind)
+    return any(map(needs_text, kinds.values()))
+
+
+def unmixed(batch: Batch) -> Batch:
+    """An output with one type for each field that was numbers at first and text later, as `combined` gives."""
+    fields, columns = dict(batch.definition.fields), {}
+    for name in [name for name, kind in fields.items() if kind.dtype == object]:
+        values = to_python(batch[name])
+        kinds = {type_of_value(value) for value in {type(value): value for value in values}.values()}
+        if needs_text(list(kinds)):
+            words, others = [value for value in values if isinstance(value, str)], kinds - {STRING}
+            if needs_text(list(others)) or not is_blank(pd.array(words, dtype=TEXT)):
+                fields[name], values = STRING, list(map(spelled, values))
+            else:
+                fields[name] = common_type([*others, UNKNOWN])
+                values = [None if isinstance(value, str) else value for value in values]
+            columns[name] = from_python(values, fields[name])
+    return batch.derive(batch.definition.replaced(fields=fields), columns) if columns else batch
 
 
 def _new_type(name: str, batches: Sequence[Batch]) -> FieldType | None:
@@ -76,6 +105,8 @@ def converted(batch: Batch, name: str, kind: FieldType) -> Column:
     own = batch.definition.fields.get(name)
     if own is None or (own == STRING and kind in SCALARS - {STRING} and is_blank(batch[name])):
         return nulls(kind, len(batch))
+    if own == kind and own.storage == kind.storage:
+        return batch[name]
     if kind == STRING and own != STRING:
         return pd.array([spelled(value) for value in to_python(batch[name])], dtype=TEXT)
     return column_of(as_type(pd.Series(batch[name], dtype=batch[name].dtype), kind, len(batch)))

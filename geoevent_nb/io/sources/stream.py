@@ -1,0 +1,308 @@
+"""Stream: a source's feed so far. Its first table is inferred as a file would be, and later ones are cast to that."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...model.batch import Batch
+from ...model.clock import CLOCK, timestamps
+from ...model.definition import Definition
+from ...model.errors import InputError, listed, warn
+from ...model.fields import (
+    DATE,
+    GEOMETRY,
+    OBJECT,
+    REAL,
+    STRING,
+    UNKNOWN,
+    WHOLE,
+    FieldType,
+    NumericText,
+    common_type,
+    type_holding,
+)
+from ...model.labels import PLAIN_NAME
+from ...schema.casting import cast
+from ...schema.cells import flags
+from ...schema.frames import definition_of, to_batch
+from ...schema.inference import infer, reading_like
+from ...schema.names import is_identifier, is_usual
+from ...schema.numeric_text import mark_numeric_text
+from ...schema.origin import Origin, quoted
+from ...schema.reading import AmbiguousReading, FeedOptions, Reading
+from ...schema.time_text import DAY_FIRST, MONTH_FIRST
+from ..formats.table import Request
+from ..reading import with_hints
+from ..recorded.growth import SCALARS, converted, is_blank, needs_text
+from .field_types import TypedTable
+from .raw_tables import RawColumn, RawTable
+
+NEITHER = "It has neither a time nor a position."
+_GREETINGS = 3  # Any of the first so many rows may be a greeting, whose reading must not outlast it.
+
+
+class Cast(NamedTuple):
+    stream: Stream  # As it is after this table.
+    batch: Batch  # Its causes are the rows' places. The caller sets the clock.
+    misfits: dict[int, str]  # By row: why one of its values is null.
+    spellings: Mapping[str, pa.Array]  # What was sent for the fields that are not text.
+
+
+@dataclass(frozen=True)
+class Stream:
+    """It never changes, so a table that fails leaves no trace."""
+
+    request: Request
+    options: FeedOptions
+    name: str | None
+    like: Definition | None
+    definition: Definition | None
+    computed: Collection[str] = ()  # The fields that the service needs as numbers.
+    fallback_name: str = PLAIN_NAME
+    reading: Reading | None = None
+    untyped: frozenset[str] = frozenset()  # Fields with nothing yet but nulls, or words such as NA.
+    rows: int = 0
+
+    @property
+    def feed_name(self) -> str:
+        return self.name or (self.definition.name if self.definition else self.fallback_name)
+
+    @property
+    def is_unsettled(self) -> bool:
+        """Whether the next table is the sample: nothing has come yet, or only what has no track, time or position."""
+        return self.like is None and not (self.definition and self.definition.tags)
+
+    def aligned(self, raw: RawTable) -> RawTable:
+        """The table with each field in the letter case that it first had."""
+        fields = self.definition.fields if self.definition else {}
+        known, columns = {name.casefold(): name for name in fields}, dict[str, RawColumn]()
+        for name, column in raw.columns.items():
+            first = name if name in fields else known.setdefault(name.casefold(), name)
+            if first in columns and _never_both(columns[first], column):
+                columns[first] = np.where(pd.isna(column), columns[first], column)
+            elif name != CLOCK:
+                columns[name if first in columns else first] = column
+        return replace(raw, columns=columns)
+
+    def strays(self, raw: RawTable) -> dict[int, str]:
+        """The rows that plainly are no events of this feed, such as a heartbeat. They must not change its fields."""
+        known, reading = self.definition, self.reading
+        if known is None or not known.tags:
+            return _greeting(raw)
+        if not (self.like or self.rows >= _GREETINGS) and any(
+            is_usual(name) for name in raw.columns if name not in known.fields
+        ):
+            return {}
+        if reading and reading.time and reading.position and raw.table.format != "DataFrame":
+            names = [name for name in (*reading.time, *reading.position) if name in raw.columns]
+            why, needed = NEITHER, [_has_digits(raw.columns[name]) for name in names]
+        elif raw.texts is None:
+            why = f"It has none of the fields of {known.name!r}: {listed(known.fields, 5)}."
+            needed = [np.asarray(pd.notna(raw.columns[name])) for name in known.fields if name in raw.columns]
+        else:
+            return {}
+        return dict.fromkeys(
+            np.flatnonzero(~np.any([np.zeros(len(raw), bool), *needed], axis=0)).tolist(), why
+        )
+
+    def parsed_fields(self) -> list[str]:
+        """Those that are sent as text or numbers, and that the cast reads as times or geometries."""
+        reading = self.reading
+        if reading is None:
+            tags = self.like.tags if self.like else {}
+            return [tags[tag] for tag in ("TIME_START", "TIME_END", "GEOMETRY") if tag in tags]
+        ends = [reading.tags["TIME_END"]] if "TIME_END" in reading.tags else []
+        time = (
+            reading.time[-1:] if len(reading.time) < 3 else ()
+        )  # Of a date and a time of day, it replaces the last.
+        return [*time, *(reading.position if len(reading.position) == 1 else ()), *ends]
+
+    def cast(self, raw: RawTable, origin: Origin) -> Cast:
+        """An aligned table as a batch of the feed, whose definition grows to hold it."""
+        typed = self._typed(raw, origin)
+        frame = pd.DataFrame(typed.columns, index=pd.RangeIndex(len(raw)), copy=False)
+        if (active := getattr(raw.table.rows, "active_geometry_name", None)) in typed.columns:
+            frame = gpd.GeoDataFrame(frame, geometry=active, copy=False)
+        fields = self.definition.fields if self.definition else {}
+        untyped = [name for name in frame.columns if name not in fields or name in self.untyped]
+        filled = {name for name in untyped if not _is_untyped(name, frame[name], raw.columns[name])}
+        reading = self._reading(frame, raw, origin, has_news=bool(filled))
+        frame[CLOCK] = timestamps(np.zeros(len(raw), np.int64))
+        name = self.name or raw.table.name or self.feed_name
+        feed = cast(frame, reading, name, replace(origin, lenient=True))
+        if self.like is None and reading is not self.reading and _is_mostly_unread(feed):
+            cast(frame, reading, name, origin)  # Refuse it in a file's words, if the reading is at fault.
+        own = to_batch(mark_numeric_text(feed) if filled else feed)
+        batch = self._fitted(replace(own, cause=raw.places), filled)
+        after = replace(
+            self,
+            request=replace(self.request, decimal=typed.decimal),
+            definition=batch.definition,
+            reading=_with_date_order(reading, frame, batch.definition),
+            untyped=self.untyped.union(untyped) - filled,
+            rows=self.rows + len(raw),
+        )
+        parsed = after.parsed_fields()
+        sent = {
+            name: text
+            for name, text in typed.spellings.items()
+            if name not in parsed and name in batch.definition.fields
+        }
+        return Cast(after, batch, typed.misfits, sent)
+
+    def _typed(self, raw: RawTable, origin: Origin) -> TypedTable:
+        known, free = (
+            self.definition.fields if self.definition else {},
+            {*self.parsed_fields(), *self.untyped},
+        )
+        kinds = {name: kind for name, kind in known.items() if name not in free}
+        track = self.definition.tags.get("TRACK_ID") if self.definition else None
+        numbers = [name for name in self.computed if kinds.get(name) in (*WHOLE, *REAL)]
+        fixed = [name for name in (self.like.fields if self.like else numbers) if name != track]
+        return TypedTable(raw, kinds, fixed, self.request, origin)
+
+    def _reading(self, frame: pd.DataFrame, raw: RawTable, origin: Origin, *, has_news: bool) -> Reading:
+        """The one that is known, unless this is the sample, or new fields may fill a role that is still open."""
+        known = self.reading
+        if self.like is not None:
+            like = reading_like(self.like, [*frame.columns, CLOCK], self.options)
+            return replace(like, time_format=known.time_format) if known else like
+        if known is None:
+            return self._inferred(frame, raw, self.options, origin)
+        roles = {
+            "track_id": (known.track_id,) if known.track_id else (),
+            "time": known.time,
+            "position": known.position,
+        }
+        settled = {
+            role: names
+            for role, names in roles.items()
+            if names and (self.rows >= _GREETINGS or not frame.columns.intersection(list(names)).empty)
+        }
+        if not has_news or len(settled) == len(roles):
+            return known
+        lacking = {name: None for names in settled.values() for name in names if name not in frame.columns}
+        try:
+            found = self._inferred(frame.assign(**lacking), raw, _with_roles(self.options, settled), origin)
+        except AmbiguousReading as error:
+            if not any(roles.values()):
+                raise
+            warn(f"New fields leave the feed's tags as they were. {error}")
+            return known
+        kept = {role: getattr(known, role) for role in roles if not getattr(found, role)}
+        found = replace(found, **kept, time_format=found.time_format or known.time_format)
+        return known if all(getattr(found, role) == getattr(known, role) for role in roles) else found
+
+    def _inferred(self, frame: pd.DataFrame, raw: RawTable, options: FeedOptions, origin: Origin) -> Reading:
+        """As for a file, except that the time of arrival is the clock."""
+        table, hinted = raw.table, with_hints(options, raw.table)
+        own = [option for option in table.hints if getattr(options, option) != getattr(hinted, option)]
+        reading = infer(frame, replace(hinted, received=False), origin, polled=self.request.poll, hinted=own)
+        return replace(reading, received=CLOCK)
+
+    def _fitted(self, batch: Batch, filled: Collection[str]) -> Batch:
+        """The batch with the fields that it lacks, each in a type that holds the earlier values too."""
+        known, own = self.definition, batch.definition
+        if known is None:
+            return batch
+        if self.like and (extra := [name for name in own.fields if name not in known.fields]):
+            warn(f"Left out {listed(extra)}, which {known.name!r} lacks. To keep them, leave like= out.")
+        fields = {
+            name: own.fields[name] if name in filled and not self.like else self._type_for(name, batch)
+            for name in (known.fields if self.like else {**known.fields, **own.fields})
+        }
+        tags, found = {**known.tags, **own.tags}, {**own.recognised, **known.recognised}
+        found |= {} if tags == known.tags else own.recognised
+        definition = Definition.trusted(own.name, fields, tags, known.managed, found)
+        columns = {name: converted(batch, name, kind) for name, kind in fields.items()}
+        return Batch.of(known if definition == known else definition, columns, batch.clock, batch.cause)
+
+    def _type_for(self, name: str, batch: Batch) -> FieldType:
+        assert self.definition is not None
+        kind, given = self.definition.fields.get(name), batch.definition.fields.get(name)
+        if kind is None or given is None:
+            return (kind or given or UNKNOWN).nullable()
+        nulls = np.asarray(pd.isna(batch[name]))
+        if nulls.all():
+            return kind.nullable()
+        if kind == GEOMETRY and given in SCALARS:
+            raise InputError(f"{name} is a {kind} field, and cannot hold {quoted(batch[name][~nulls][0])}.")
+        if kind == OBJECT or (kind == given and kind.storage == given.storage):
+            return kind
+        if kind == GEOMETRY:
+            return kind if kind.crs else given
+        if needs_text([kind, given]):
+            is_number = (
+                kind in (*WHOLE, *REAL)
+                and not is_identifier(name)
+                and name not in self.definition.tags.values()
+            )
+            return given if given == DATE else NumericText(STRING, STRING.dtype) if is_number else STRING
+        if self.like and _holds(kind, given, batch[name]):
+            return kind.nullable() if nulls.any() else kind
+        return common_type([kind, given, *[UNKNOWN] * bool(nulls.any())])
+
+
+def _greeting(raw: RawTable) -> dict[int, str]:
+    """A first object that has no field in common with the several after it."""
+    filled = [pd.notna(column) for column in raw.columns.values() if isinstance(column, np.ndarray)]
+    is_alone = len(raw) > 2 and filled and not any(each[0] and each[1:].any() for each in filled)
+    return {0: "It has none of the fields of the records after it."} if is_alone else {}
+
+
+def _is_mostly_unread(feed: pd.DataFrame) -> bool:
+    tags = definition_of(feed).tags
+    return any(
+        2 * feed[tags[tag]].isna().sum() > len(feed) for tag in ("TIME_START", "GEOMETRY") if tag in tags
+    )
+
+
+def _holds(kind: FieldType, given: FieldType, column: Any) -> bool:
+    """Whether a declared type, such as Short, can stay."""
+    if kind in WHOLE and given in WHOLE:
+        return all(type_holding(kind, int(value)) is kind for value in (column.min(), column.max()))
+    return kind in REAL and given in (*WHOLE, *REAL)
+
+
+def _is_untyped(name: str, column: pd.Series, given: RawColumn) -> bool:
+    """Whether the values say nothing of the field's type. Among numbers, a cell such as NA will be a null."""
+    is_text = isinstance(given, pa.Array) and column.dtype == STRING.dtype and not is_identifier(name)
+    return is_blank(column) if is_text else bool(column.isna().all())
+
+
+def _has_digits(column: RawColumn) -> np.ndarray:
+    if isinstance(column, pa.Array):
+        return flags(pc.match_substring_regex(column, r"\d"))
+    return np.asarray(pd.notna(column))
+
+
+def _never_both(one: RawColumn, other: RawColumn) -> bool:
+    are_json = isinstance(one, np.ndarray) and isinstance(other, np.ndarray)
+    return are_json and bool((pd.isna(one) | pd.isna(other)).all())
+
+
+def _with_roles(options: FeedOptions, roles: Mapping[str, tuple[str, ...]]) -> FeedOptions:
+    said: dict[str, Any] = {"track_id": roles["track_id"][0]} if "track_id" in roles else {}
+    said |= {"time": list(roles["time"])} if "time" in roles else {}
+    if position := roles.get("position"):
+        said |= dict(zip("xy", position, strict=True)) if len(position) == 2 else {"geometry": position[0]}
+    return replace(options, **said)
+
+
+def _with_date_order(reading: Reading, frame: pd.DataFrame, definition: Definition) -> Reading:
+    """Keep whether the day or the month comes first, once a date has shown it. 5/5/2024 shows neither."""
+    if reading.time_format or not reading.time or reading.time[0] not in frame.columns:
+        return reading
+    if definition.recognised.get("time_format") not in (DAY_FIRST, MONTH_FIRST):
+        return reading
+    parts = frame[reading.time[0]].dropna().astype(str).str.extract(r"(\d\d?)[-/.](\d\d?)[-/.]").dropna()
+    first, second = (parts[at].astype(np.int64).max() for at in (0, 1))
+    return replace(reading, time_format=DAY_FIRST if first > 12 else MONTH_FIRST if second > 12 else None)
