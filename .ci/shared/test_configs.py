@@ -172,7 +172,8 @@ def test_each_services_sheet_rebuilds_it(path, tmp_path):
     config = ge.read_config(path, geofences=fences, pass_through=True, stand_ins=stand_ins)
     words = re.findall(r'value="(\w+)"', text)
     definitions = config.definitions.values() or [ge.Definition(word, {"value": "String"}) for word in words]
-    for number, service in enumerate(config.services.values()):
+    services = list(config.services.values())
+    for number, service in enumerate(services):
         played = 0
         for definition in definitions:
             try:
@@ -180,8 +181,9 @@ def test_each_services_sheet_rebuilds_it(path, tmp_path):
             except ge.GeoEventError:  # The service is for other events.
                 continue
             if any(sent(service, [feed])[0].values()):
-                assert_rebuilt(service, feed, folder=tmp_path / f"{number} {played}", runs_outputs=False)
+                for since in (None, services[number - 1]):
+                    assert_rebuilt(service, feed, since=since, folder=tmp_path, runs_outputs=False)
                 played += 1
-            if played == 3:
+            if played == 2:
                 break
         assert played, service.name

@@ -16,6 +16,7 @@ from geoevent_nb.config.processors import forms
 from geoevent_nb.config.resources import Resources
 from geoevent_nb.runners.timeline import Timeline
 from geoevent_nb.service.chain import graph_of
+from geoevent_nb.service.graph import Graph
 
 SHARED = ("Server settings", "Geofences", "Lookup table", "GeoEvent Definition")
 QUOTED = r"'(?:[^']|'')*'"
@@ -252,11 +253,18 @@ def shown(value):
     )
 
 
+def old_sheet(service, definitions):
+    """What the server has now may be a service that cannot take these feeds."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Graph, "check_feeds", lambda *given: None)
+        return ge.build_sheet(service, *definitions)
+
+
 def assert_rebuilt(service, *feeds, folder, since=None, runs_outputs=True):
     """Carry out the sheet, or the old service's and then the changes. It gives the last sheet."""
     server, definitions = Server(runs_outputs), Timeline(feeds).definitions
     if since is not None:
-        server.carry_out(ge.build_sheet(since, *definitions), folder / "old")
+        server.carry_out(old_sheet(since, definitions), folder / "old")
     sheet = ge.build_sheet(service, *definitions, since=since)
     server.carry_out(sheet, folder / "new")
     nodes = graph_of(service).nodes
@@ -298,16 +306,21 @@ def _noting_steppers(start, note):
 
 
 def assert_all_rebuilt(played, folder):
-    """Each service on the start of its feeds. One that cannot be joined on the server must say so."""
+    """Each service on the start of its feeds: from nothing, and as changes to the one before it."""
+    earlier = None
     for number, (service, feeds) in enumerate({repr(each[0]): each for each in played}.values()):
-        feeds = [each.head(600) if isinstance(each, pd.DataFrame) else each for each in feeds]
+        feeds = [each.head(300) if isinstance(each, pd.DataFrame) else each for each in feeds]
         try:
-            ge.replay(service, *feeds)
+            sheet = ge.build_sheet(service, *feeds)
         except ge.GeoEventError:  # An example of an error.
             continue
-        if not any("cannot join" in warning for warning in ge.build_sheet(service, *feeds).warnings):
-            is_export = export_of(graph_of(service)) is not None
-            has_outputs = any(node.form and node.form.is_output for node in graph_of(service).nodes.values())
-            assert_rebuilt(
-                service, *feeds, folder=folder / str(number), runs_outputs=has_outputs or not is_export
-            )
+        if any("cannot join" in warning for warning in sheet.warnings):
+            continue
+        graph = graph_of(service)
+        has_outputs = any(node.form and node.form.is_output for node in graph.nodes.values())
+        options = {"folder": folder / str(number), "runs_outputs": has_outputs or export_of(graph) is None}
+        assert_rebuilt(service, *feeds, **options)
+        if not sheet.approximate:
+            if earlier is not None and (export_of(graph_of(earlier)) is None or export_of(graph) is not None):
+                assert_rebuilt(service, *feeds, since=earlier, **options)
+            earlier = service
