@@ -42,7 +42,7 @@ def harm_below(trial: Trial, right: Trial, name: str) -> Harm:
 
     Where the node's own alerts are the same in both trials there is none, whatever other nodes make of the change.
     """
-    node, graph = trial.graph.nodes[name], trial.playback.graph
+    node, graph = trial.graph.nodes[name], trial.played_graph
     alerts = [alert_rows(each, name, node) for each in (trial, right)]
     wrong = Differences(name, *alerts, ignoring=_fields_but(alerts, _alert_field(node)))
     if not wrong:
@@ -100,7 +100,7 @@ def alert_rows(trial: Trial, name: str, node: Node) -> Rows:
 
 def passing(trial: Trial, name: str, condition: Condition) -> np.ndarray:
     """The positions of the events that reach a node and meet a condition."""
-    draft = Draft(trial.playback.graph)
+    draft = Draft(trial.played_graph)
     draft.outputs = {OUTPUT: [Link(draft.add(Filter(condition), draft.upstream[name]))]}
     return trial.of(draft.finished()).output(OUTPUT).positions
 
@@ -128,7 +128,7 @@ def without_progress(harm: Harm, node: Node) -> Harm:
 
 
 def _harmless_fields(trial: Trial, links: Collection[Link]) -> set[str]:
-    graph = trial.playback.graph
+    graph = trial.played_graph
     return {*graph.clock_fields(list(links)), *graph.setting_fields(list(links))}
 
 

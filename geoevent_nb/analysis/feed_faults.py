@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import Literal, NamedTuple, TypeAlias, get_args
+from functools import partial
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -40,18 +41,15 @@ class Disowning(NamedTuple):
     values: list[object]  # Those that say so.
 
 
-def faulty_positions(trial: Trial) -> dict[FeedFault, np.ndarray]:
-    """The positions of the feeds' faulty reports, by fault."""
-
-    def work() -> dict[FeedFault, np.ndarray]:
-        found = [
-            (fault, batch.cause[rows])
-            for batch in tracked_feeds(trial)
-            for fault, rows in _faulty_rows(batch, trial.reports(batch))
-        ]
-        return {fault: united(rows for kind, rows in found if kind == fault) for fault in get_args(FeedFault)}
-
-    return trial.once("faulty positions", work)
+def faulty_positions(trial: Trial, *faults: FeedFault) -> np.ndarray:
+    """The positions of the feeds' reports that have any of these faults."""
+    found = []
+    for batch in tracked_feeds(trial):
+        rows = _wrong_in_itself(trial.reports(batch))
+        if not rows.keys() >= set(faults):
+            rows |= trial.once(("misplaced", batch), partial(_misplaced, trial.reports(batch)))
+        found += [batch.cause[rows[fault]] for fault in faults if fault in rows]
+    return united(found)
 
 
 def tracked_feeds(trial: Trial) -> list[Batch]:
@@ -81,26 +79,33 @@ def _last_word(field: str) -> str:
     return field.rpartition(".")[2].casefold().replace(" ", "_")
 
 
-def _faulty_rows(batch: Batch, reports: TrackReports) -> Iterator[tuple[FeedFault, np.ndarray]]:
-    reasons: dict[str, FeedFault] = {
-        REPEAT: "repeated",
-        WRONG_CLOCK: "wrong clock",
-        AT_ZERO: "at zero",
-        NO_LOCATION: "nowhere",
+def _wrong_in_itself(reports: TrackReports) -> dict[FeedFault, np.ndarray]:
+    """The rows that are no true report, or came out of turn."""
+    none = np.empty(0, np.intp)
+    return {
+        "repeated": reports.passed_over[REPEAT],
+        "wrong clock": reports.passed_over[WRONG_CLOCK],
+        "at zero": reports.passed_over.get(AT_ZERO, none),
+        "nowhere": reports.passed_over.get(NO_LOCATION, none),
+        "late": reports.rows[reports.is_late],
     }
-    yield from ((reasons[reason], rows) for reason, rows in reports.passed_over.items() if reason in reasons)
-    yield "late", reports.rows[reports.is_late]
+
+
+def _misplaced(reports: TrackReports) -> dict[FeedFault, np.ndarray]:
+    """The rows whose location is not their track's."""
+    batch = reports.batch
     if "GEOMETRY" not in batch.definition.tags or len(reports) < 2:
-        return
+        return {}
     is_disowned = np.zeros(len(batch), bool)
     for each in disownings(batch):
         is_disowned |= each.is_disowned
-    yield "disowned", np.flatnonzero(is_disowned)
     jumps = _Jumps(reports)
-    is_shared = jumps.shared_tracks()[reports.track]
-    yield "shared id", reports.rows[is_shared]
-    wild = jumps.wild()
-    yield "wild", reports.rows[wild[~is_shared[wild] & ~is_disowned[reports.rows[wild]]]]
+    is_shared, wild = jumps.shared_tracks()[reports.track], jumps.wild()
+    return {
+        "disowned": np.flatnonzero(is_disowned),
+        "shared id": reports.rows[is_shared],
+        "wild": reports.rows[wild[~is_shared[wild] & ~is_disowned[reports.rows[wild]]]],
+    }
 
 
 class _Jumps:

@@ -93,7 +93,7 @@ class FixFinder:
         if not is_to_fix:
             return fields_of(before) != fields_of(after) or bool(differences(trial, fixed, output))
         # One output of several that passes every event on is an archive, and must keep even the bad reports.
-        graph = trial.playback.graph
+        graph = trial.played_graph
         if fault.excused is None or len(graph.outputs) == 1:
             return False
         is_archive = not any(graph.nodes[each].traits.hides for each in feeding(graph, output))
@@ -102,7 +102,7 @@ class FixFinder:
     def _outputs_to_fix(self) -> list[str]:
         if self._fault.truth is not None:
             return self._fault.harm.harmed_outputs
-        return outputs_fed(self._trial.playback.graph, self._name) if self._fault.is_better else []
+        return outputs_fed(self._trial.played_graph, self._name) if self._fault.is_better else []
 
     def _distance(self, trial: Trial, output: str) -> int:
         truth, excused = self._fault.truth, self._fault.excused

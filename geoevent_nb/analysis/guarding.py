@@ -19,7 +19,7 @@ def harm_of_reports(trial: Trial, cleaned: Trial, watchers: Sequence[str], bad: 
     A row that only passes such a report on is no harm. An output that has those is an archive: it is left out,
     unless nothing else is harmed.
     """
-    graph, is_bad = trial.playback.graph, trial.mask(bad)
+    graph, is_bad = trial.played_graph, trial.mask(bad)
     if len(watchers) == 1 and follows_tracks(graph.nodes[watchers[0]]):
         harm = harm_below(trial, cleaned, watchers[0])
     else:
@@ -42,7 +42,7 @@ def last_among(trial: Trial, positions: np.ndarray, position: int) -> int | None
 
 
 def _harm_below_any(trial: Trial, cleaned: Trial, watchers: Sequence[str]) -> Harm:
-    graph = trial.playback.graph
+    graph = trial.played_graph
     harm = harm_between(
         trial, cleaned, dict.fromkeys(each for name in watchers for each in outputs_fed(graph, name))
     )

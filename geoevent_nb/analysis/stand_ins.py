@@ -36,8 +36,25 @@ class _InPlaceOf(BuiltIn):
         self._node, self.output_name = node.copy(), node.output_name
         self.traits = replace(node.traits, queries=(), conditions=(), stateful=False)
 
+    def name_after(self, name: str) -> str | None:
+        return self._node.name_after(name)
+
+    def output_definitions(self, definitions: Sequence[Definition], *, guess: bool) -> list[Definition]:
+        return self._node.output_definitions(definitions, guess=guess)
+
     def prepare(self, definition: Definition) -> Definition:
         return self._node.output_definitions([definition], guess=False)[0]
+
+
+class Repeated(_InPlaceOf):
+    """A node that gets just what it got in an earlier trial, and so sends what it sent then."""
+
+    def __init__(self, node: Node, sent: Sequence[Batch], *, name: str | None = None) -> None:
+        self._stand_for(node)
+        self._batches, self.traits = sent, replace(self.traits, timed=False)
+
+    def handle_stream(self, batches: Sequence[Batch], until: int) -> list[Batch]:
+        return list(self._batches)
 
 
 class Informed(_InPlaceOf):

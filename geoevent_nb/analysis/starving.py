@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,7 @@ from ..service.traits import Episodes
 from .dependence import overlap
 from .edits import Add, Draft, Edit, Place, Remove
 from .experiments import alert_noun, alert_rows, harm_below
-from .feed_faults import faulty_positions, is_about_quality
+from .feed_faults import FeedFault, faulty_positions, is_about_quality
 from .harm import Harm
 from .positions import united
 from .reordering import thinning_last
@@ -72,7 +73,7 @@ class Starving:
 
     def __init__(self, trial: Trial, name: str) -> None:
         self._trial, self._name, self._node = trial, name, trial.graph.nodes[name]
-        self._graph = trial.playback.graph
+        self._graph = trial.played_graph
         self._arrived = trial.mask(_caused(trial.received(name)))
         hidden = {other: self._hidden_by(other) for other in self._graph.ancestors(name)}
         self.hidden = {other: positions for other, positions in hidden.items() if len(positions)}
@@ -148,10 +149,8 @@ class Starving:
 
     @cached_property
     def _is_unsound(self) -> np.ndarray:
-        faults = faulty_positions(self._trial)
-        return self._trial.mask(
-            united(positions for fault, positions in faults.items() if fault != "shared id")
-        )
+        faults = (each for each in get_args(FeedFault) if each != "shared id")
+        return self._trial.mask(faulty_positions(self._trial, *faults))
 
     # The experiments.
 

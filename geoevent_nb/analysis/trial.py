@@ -17,13 +17,16 @@ from ..runners.stepping.playback import Playback
 from ..runners.timeline import Timeline
 from ..service.chain import Chain
 from ..service.graph import Graph, Link
+from ..service.node import Node
 from ..service.settings import with_settings
 from ..service.traits import Outcome
 from .differences import rows_of
 from .edits import Edit, edited
+from .stand_ins import Repeated
 from .tracks import TrackReports
 
 Value = TypeVar("Value")
+MOST_EVENTS_FOR_ALL_CHECKS = 200_000
 
 
 class Unchecked(Exception):
@@ -45,15 +48,24 @@ class Trial:
         self.stop: GeoEventError | None = None  # What a placeholder said when an event reached it.
         self.failure = ""  # The error that ended the replay.
         self._playback: Playback | None = None
+        self.played_graph = graph  # Without what a placeholder kept from being played.
+        self._like: Trial | None = None
+        self._repeated: dict[str, Node] = {}
         self._known: dict[Hashable, Any] = {}
 
-    def play(self) -> Trial:
-        """Replay the feeds. A placeholder that stops them is left out with all below it, and counts as an output."""
-        graph = _named_by_key(self.graph)
+    def play(self, like: Trial | None = None) -> Trial:
+        """Replay the feeds. A placeholder that stops them is left out with all below it, and counts as an output.
+
+        The nodes that come before any change from the trial `like` are not run again.
+        """
+        self._like, self._repeated = like, {} if like is None else like.repeatable_in(self.graph)
+        graph: Graph | None = _named_by_key(self.graph)
         while self._playback is None and graph is not None:
             try:
                 size = max(len(self.timeline), 1)
-                self._playback = Playback(Chain(graph.fresh()), self.timeline, batch_size=size, studied=True)
+                quick = Graph({**graph.nodes, **self._repeated}, graph.upstream, graph.outputs)
+                self._playback = Playback(Chain(quick.fresh()), self.timeline, batch_size=size, studied=True)
+                self.played_graph = graph
             except GeoEventError as error:
                 if (name := _placeholder_blamed(graph, error)) is None:
                     raise
@@ -65,7 +77,8 @@ class Trial:
     def of(self, graph: Graph, timeline: Timeline | None = None) -> Trial:
         """Another service on the same feeds, or on others."""
         try:
-            trial = Trial(graph, self.timeline if timeline is None else timeline).play()
+            trial = Trial(graph, self.timeline if timeline is None else timeline)
+            trial.play(self if timeline is None else None)
         except Exception as error:  # Events may now reach a user's code that fails on them.
             raise Unplayable(f"An experiment on it could not be replayed ({error}).") from error
         if not trial.is_played:
@@ -85,6 +98,25 @@ class Trial:
             return self.of(edited(self.graph, edits))
         except GeoEventError as error:
             raise Unplayable(f"An experiment on it could not be made ({error}).") from error
+
+    def repeatable_in(self, graph: Graph) -> dict[str, Node]:
+        """Stand-ins for the nodes of another graph that would do just what they did here."""
+        has_merges = any(len(links) > 1 for links in (*graph.upstream.values(), *graph.outputs.values()))
+        if not self.is_played or has_merges or self.timeline.poll_ends:
+            return {}
+        same: dict[str, Node] = {}
+        for name, node in graph.nodes.items():
+            (link,) = links = graph.upstream[name]
+            is_same = (
+                self.played(name) and node is self.graph.nodes[name] and links == self.graph.upstream[name]
+            )
+            if (
+                is_same
+                and (link.node is None or link.node in same)
+                and not len(self.journal.sent[name].timers)
+            ):
+                same[name] = Repeated(node, self.journal.sent[name].batches, name=name)
+        return same
 
     def once(self, key: Hashable, work: Callable[[], Value]) -> Value:
         """The result of some work that several rules, or several nodes, would each ask for."""
@@ -119,10 +151,10 @@ class Trial:
     @property
     def outputs(self) -> dict[str, tuple[Link, ...]]:
         """The outputs that were played."""
-        return self.playback.graph.outputs
+        return self.played_graph.outputs
 
     def played(self, name: str) -> bool:
-        return self.is_played and name in self.playback.graph.nodes
+        return self.is_played and name in self.played_graph.nodes
 
     def reached(self, name: str) -> bool:
         return self.played(name) and len(self.journal.received[name]) > 0
@@ -141,9 +173,16 @@ class Trial:
     def output(self, name: str) -> Rows:
         return self.once(("output", name), lambda: rows_of(self.playback, self.playback.outputs.get(name)))
 
-    def counted(self, name: str, *outcomes: Outcome) -> np.ndarray:
-        """The positions at which a node counted any of these."""
-        return np.concatenate([self.journal.positions(name, outcome) for outcome in outcomes])
+    def outcomes(self, name: str) -> dict[Outcome, np.ndarray]:
+        """For each thing that a node counted, the positions at which it did."""
+        return (
+            self._like.outcomes(name)
+            if self._like and name in self._repeated
+            else self.journal.outcomes(name)
+        )
+
+    def counted(self, name: str, outcome: Outcome) -> np.ndarray:
+        return self.outcomes(name).get(outcome, np.empty(0, np.int64))
 
     def mask(self, positions: np.ndarray) -> np.ndarray:
         """For each position of the feed, whether it is one of these."""
@@ -176,6 +215,13 @@ class Trial:
         """Call it before measuring anything at a node."""
         if not self.reached(name):
             raise Unchecked(self._why_unreached(name))
+
+    def require_budget(self) -> None:
+        """Call it before a general check that costs many times the replay of a node that remembers nothing."""
+        if len(self.timeline) > MOST_EVENTS_FOR_ALL_CHECKS:
+            raise Unchecked(
+                f"It is skipped on a feed of over {MOST_EVENTS_FOR_ALL_CHECKS:,} events. Give lint a part of this one."
+            )
 
     def _why_unreached(self, name: str) -> str:
         if not self.has_feed:

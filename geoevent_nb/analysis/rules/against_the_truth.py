@@ -42,7 +42,7 @@ def alert_thinned(trial: Trial, name: str, node: Node) -> Fault | None:
 
 
 def _thinned(trial: Trial, name: str, source: str) -> Fault | None:
-    graph, origin = trial.playback.graph, trial.graph.nodes[source]
+    graph, origin = trial.played_graph, trial.graph.nodes[source]
     alerts, received = alert_rows(trial, source, origin), trial.received(name)
     dropped = Differences(name, received, trial.sent(name), ignoring=fields_of(received)).missing
     is_an_alert = trial.mask(alerts.positions)[received.positions]
@@ -74,10 +74,10 @@ def alert_repeated(trial: Trial, name: str, node: Node) -> Fault | None:
     if not follows_tracks(node) or not trial.reached(name):
         return None
     parts = []
-    for output in outputs_fed(trial.playback.graph, name):
+    for output in outputs_fed(trial.played_graph, name):
         meetings = [
             trial.outputs[output],
-            *(graph.upstream[each] for each in feeding(trial.playback.graph, output)),
+            *(graph.upstream[each] for each in feeding(trial.played_graph, output)),
         ]
         below = {name, *descendants(graph, name)}
         if any(sum(link.node in below for link in links) > 1 for links in meetings):
@@ -142,11 +142,10 @@ def crossing_missed(trial: Trial, name: str, node: Node) -> Fault | None:
     if not inside and not moving:
         return None
     trial.require_events(name)
-    return (
-        _under_a_moving_fence(trial, name, node, moving)
-        or _from_fence_to_fence(trial, name, node)
-        or (None if node.traits.enters_and_exits else skips(trial, name, inside))
-    )
+    if node.traits.enters_and_exits:
+        return _under_a_moving_fence(trial, name, node, moving)
+    trial.require_budget()
+    return _from_fence_to_fence(trial, name, node) or skips(trial, name, inside)
 
 
 def _under_a_moving_fence(trial: Trial, name: str, node: Node, queries: list[SpatialQuery]) -> Fault | None:
@@ -208,7 +207,7 @@ def idle_in_silence(trial: Trial, name: str, node: Node) -> Fault | None:
     idle = trial.mask(sent.positions[_is_beginning(trial, name, node)])
     after_silence = np.flatnonzero(idle[received.positions] & (rhythm.waited >= limit))
     is_doubtful = trial.mask(received.positions[after_silence[~rhythm.is_ordinary(after_silence)]])
-    outputs = {each: trial.output(each) for each in outputs_fed(trial.playback.graph, name)}
+    outputs = {each: trial.output(each) for each in outputs_fed(trial.played_graph, name)}
     parts = [
         Part(each, "false", rows, np.flatnonzero(is_doubtful[rows.positions]))
         for each, rows in outputs.items()

@@ -68,7 +68,7 @@ def check(trial: Trial, name: str, node: Node) -> Fault | None:
         truth = trial.after(edit)
     except Unplayable as error:
         return Fault(cause, Harm(), f"{advice} {error}", example)
-    harm = harm_between(trial, truth, outputs_fed(trial.playback.graph, name))
+    harm = harm_between(trial, truth, outputs_fed(trial.played_graph, name))
     return Fault(cause, harm, advice, example, candidates=[[edit]], truth=truth)
 
 

@@ -22,18 +22,37 @@ from ..fault import Candidate, Fault
 from ..feed_faults import FeedFault, disownings, faulty_positions, tracked_feeds
 from ..guarding import harm_of_reports, last_among
 from ..harm import Harm
+from ..narrowing import Narrowed
 from ..positions import united
 from ..reordering import sql_name
 from ..trial import Trial
-from ..wiring import is_table, is_thinner, outputs_fed
+from ..wiring import detects, is_table, is_thinner, outputs_fed
 from ..words import agreeing, time_of_day
+
+
+def _remembers(node: Node) -> bool:
+    """Whether what it says of an event can depend on the track's earlier ones."""
+    traits = node.traits
+    only_drops = traits.hides and not traits.writes and not traits.conditions
+    if only_drops or is_thinner(node) or is_table(node) or traits.polled or traits.is_placeholder:
+        return False
+    return (traits.stateful and traits.key is None) or traits.replaces or traits.opaque
+
+
+def _asks_where(node: Node) -> bool:
+    traits = node.traits
+    return bool(traits.queries) or (_remembers(node) and (traits.opaque or "GEOMETRY" in traits.needs_tags))
+
+
+def _follows_one_device(node: Node) -> bool:
+    return _remembers(node) and (_asks_where(node) or detects(node) == "incident")
 
 
 class _Kind(NamedTuple):
     faults: tuple[FeedFault, ...]
     what: str  # What such reports do. `[is|are]` agrees with their number.
     decide: str
-    is_about_place: bool = False  # It misleads a spatial test that remembers nothing, too.
+    misleads: Callable[[Node], bool] = _remembers
 
 
 _KINDS = {
@@ -46,18 +65,22 @@ _KINDS = {
         ("repeated",), "only [repeats|repeat] an earlier one", "Have the source send each report once."
     ),
     "disowned-reports": _Kind(
-        ("disowned",), "[is|are] marked by the device as not valid", "Filter those reports out first.", True
+        ("disowned",),
+        "[is|are] marked by the device as not valid",
+        "Filter those reports out first.",
+        _asks_where,
     ),
     "wild-reports": _Kind(
         ("wild", "at zero"),
         "[lies|lie] far from the track's reports before and after",
         "Filter on the device's accuracy if it sends one, or ask for two reports in a row before an alert.",
-        True,
+        _asks_where,
     ),
     "shared-track-id": _Kind(
         ("shared id",),
         "[has|have] a track id that keeps jumping between places, as one that several devices share does",
         "Find those devices, and give each its own id.",
+        _follows_one_device,
     ),
     "wrong-clock": _Kind(
         ("wrong clock",),
@@ -69,18 +92,19 @@ _KINDS = {
 
 def _check(code: str, trial: Trial, name: str, node: Node) -> Fault | None:
     """The feed has one finding of each kind, at the first node that it misleads."""
-    watchers = _watchers(trial.graph, _KINDS[code])
-    if name not in watchers:
+    kind = _KINDS[code]
+    if not kind.misleads(node):
         return None
-    if not trial.is_played:
-        trial.require_events(name)
-    harm, truth = _harm(trial, code) if trial.reached(name) else (Harm(), trial)
+    trial.require_events(name)
+    if not any(map(_remembers, trial.graph.nodes.values())):
+        trial.require_budget()
+    watchers, harm = _watchers(trial, code), _harm(trial, code)
     misled = (
-        each for each in watchers if set(outputs_fed(trial.playback.graph, each)) & set(harm.harmed_outputs)
+        each for each in watchers if set(outputs_fed(trial.played_graph, each)) & set(harm.harmed_outputs)
     )
-    if not harm or name != next(filter(trial.reached, misled), None):
+    if name != next(misled, None):
         return None
-    kind, bad = _KINDS[code], _bad(trial)[code]
+    bad, every_bad, guard = _bad(trial)[code], united(_bad(trial).values()), _guard(trial, code)
 
     def explain(position: int) -> str:
         blamed = None if node.traits.timed else last_among(trial, bad, position)
@@ -92,9 +116,9 @@ def _check(code: str, trial: Trial, name: str, node: Node) -> Fault | None:
         harm,
         kind.decide,
         explain=explain,
-        candidates=_guards(trial, code, [each for each in watchers if trial.reached(each)]),
-        truth=truth,
-        excused=united(_bad(trial).values()),
+        candidates=() if guard is None else _guards(trial.graph, guard, watchers),
+        truth=None if guard is None else _cleaned(trial, every_bad),
+        excused=every_bad,
         culprits=[],
     )
 
@@ -104,70 +128,64 @@ CHECKS: dict[str, Callable[[Trial, str, Node], Fault | None]] = {
 }
 
 
-def _watchers(graph: Graph, kind: _Kind) -> list[str]:
-    """The nodes whose results a bad report can change, beyond passing it on."""
-
-    def is_misled(node: Node) -> bool:
-        traits = node.traits
-        is_guard = traits.hides and not traits.writes and not traits.conditions
-        remembers = (traits.stateful and traits.key is None) or traits.replaces or traits.opaque
-        if remembers and not (is_guard or is_thinner(node) or is_table(node) or traits.polled):
-            return not traits.is_placeholder
-        return kind.is_about_place and bool(traits.queries)
-
-    return [name for name, node in graph.nodes.items() if is_misled(node)]
+def _watchers(trial: Trial, *codes: str) -> list[str]:
+    """The nodes whose results such reports can change, beyond passing them on."""
+    nodes = trial.graph.nodes.items()
+    return [
+        name
+        for name, node in nodes
+        if trial.reached(name) and any(_KINDS[each].misleads(node) for each in codes)
+    ]
 
 
 def _bad(trial: Trial) -> dict[str, np.ndarray]:
-    """The positions of each kind of bad report that the feed has."""
+    """The positions of each kind of bad report that the feed has, and that could mislead some node."""
 
     def work() -> dict[str, np.ndarray]:
-        faults = faulty_positions(trial)
         # What (0, 0) does to an enter or exit is the pitfall null-geometry.
-        others = (trial.graph.nodes[each] for each in _watchers(trial.graph, _KINDS["wild-reports"]))
-        if all(each.traits.enters_and_exits for each in others):
-            faults = faults | {"at zero": faults["at zero"][:0]}
-        found = {code: united(faults[each] for each in kind.faults) for code, kind in _KINDS.items()}
-        return {code: bad for code, bad in found.items() if len(bad) and _watchers(trial.graph, _KINDS[code])}
+        is_named = all(
+            trial.graph.nodes[each].traits.enters_and_exits for each in _watchers(trial, "wild-reports")
+        )
+        found = {
+            code: faulty_positions(
+                trial, *(each for each in kind.faults if not (is_named and each == "at zero"))
+            )
+            for code, kind in _KINDS.items()
+            if _watchers(trial, code)
+        }
+        return {code: bad for code, bad in found.items() if len(bad)}
 
     return trial.once("bad reports", work)
 
 
-def _harm(trial: Trial, code: str) -> tuple[Harm, Trial]:
-    """What one kind costs, and the trial with no bad report at all."""
+def _harm(trial: Trial, code: str) -> Harm:
+    """What one kind of bad report costs."""
     bad = _bad(trial)
-    if code not in bad:
-        return Harm(), trial
-    whole, cleaned = _without(trial, *bad)
-    if not whole or len(bad) == 1:
-        return whole, cleaned
+    if code not in bad or not (whole := _harm_of(trial, *bad)):
+        return Harm()
     # Two kinds can each do the same harm alone. It then goes to the commoner.
-    if not any(_without(trial, each)[0] for each in bad) and code == max(
-        bad, key=lambda each: len(bad[each])
-    ):
-        return whole, cleaned
-    return _without(trial, code)[0], cleaned
+    is_commonest = code == max(bad, key=lambda each: len(bad[each]))
+    return whole if is_commonest and not any(_harm_of(trial, each) for each in bad) else _harm_of(trial, code)
 
 
-def _without(trial: Trial, *codes: str) -> tuple[Harm, Trial]:
-    def work() -> tuple[Harm, Trial]:
-        bad = united(_bad(trial)[code] for code in codes)
-        cleaned = trial.of(trial.graph, trial.timeline.without(bad))
-        watchers = {
-            each for code in codes for each in _watchers(trial.graph, _KINDS[code]) if trial.reached(each)
-        }
-        return harm_of_reports(
-            trial, cleaned, [each for each in trial.graph.nodes if each in watchers], bad
-        ), cleaned
+def _harm_of(trial: Trial, *codes: str) -> Harm:
+    def work() -> Harm:
+        tracks = trial.once("tracks with bad reports", lambda: Narrowed(trial, united(_bad(trial).values())))
+        bad = tracks.local(united(_bad(trial)[code] for code in codes))
+        watchers = [each for each in _watchers(trial, *codes) if tracks.trial.reached(each)]
+        if not watchers:
+            return Harm()
+        return tracks.in_whole(harm_of_reports(tracks.trial, _cleaned(tracks.trial, bad), watchers, bad))
 
-    return trial.once(("without", *codes), work)
+    return trial.once(("harm of", *codes), work)
 
 
-def _guards(trial: Trial, code: str, watchers: list[str]) -> Iterator[Candidate]:
+def _cleaned(trial: Trial, bad: np.ndarray) -> Trial:
+    return trial.once(("without", bad.tobytes()), lambda: trial.of(trial.graph, trial.timeline.without(bad)))
+
+
+def _guards(graph: Graph, guard: Node, watchers: list[str]) -> Iterator[Candidate]:
     """A node that drops such reports: first of all, and else just above the first nodes that they mislead."""
-    graph = trial.graph
-    if (guard := _guard(trial, code)) is None:
-        return
     above = {each for name in watchers for each in (name, *graph.ancestors(name))}
     steps = [each for each in graph.nodes if each in above and not graph.nodes[each].traits.is_input]
     tops = (
@@ -181,7 +199,7 @@ def _guards(trial: Trial, code: str, watchers: list[str]) -> Iterator[Candidate]
 def _guard(trial: Trial, code: str) -> Node | None:
     if code in ("late-reports", "repeated-reports"):
         return UpdateOnly()
-    if code == "wild-reports" and len(faulty_positions(trial)["at zero"]):
+    if code == "wild-reports" and len(faulty_positions(trial, "at zero")):
         return Filter("GEOMETRY.x IS NULL OR GEOMETRY.x <> 0 OR GEOMETRY.y <> 0")
     found = ((batch, each) for batch in tracked_feeds(trial) for each in disownings(batch))
     batch, disowning = next(found, (None, None))

@@ -58,7 +58,7 @@ def _fault(trial: Trial, name: str, query: SpatialQuery, thin: list[str]) -> Fau
     )
     if not query.operator.cached or not len(crossings):
         truth = trial.after(*narrowest)
-        harm = harm_between(trial, truth, outputs_fed(trial.playback.graph, name))
+        harm = harm_between(trial, truth, outputs_fed(trial.played_graph, name))
         if harm or not len(crossings):
             return replace(fault, harm=harm, truth=truth)
 

@@ -31,8 +31,9 @@ def check(trial: Trial, name: str, node: Node) -> Fault | None:
 
     def candidates() -> Iterator[Candidate]:
         longest = int(Rhythm(rows).waited.max(initial=gap))
-        for span in (2 * longest, longest):
-            yield [Change(name, forget_after=setting_above(span - 1 if span > longest else span))]
+        for span in (2 * longest - 1, longest):
+            if span < trial.timeline.end - rows.clock[gone].min():  # Else no track has been gone so long.
+                yield [Change(name, forget_after=setting_above(span))]
 
     def is_smaller(fixed: Trial) -> bool:
         before, after = (each.playback.end.graph.nodes[name].size() for each in (trial, fixed))
@@ -40,7 +41,7 @@ def check(trial: Trial, name: str, node: Node) -> Fault | None:
             str(node.settings["mode"]).casefold() == "continuous"
         )  # Forgetting is meant to end its records.
         return after < before and (
-            is_continuous or not harm_between(trial, fixed, outputs_fed(trial.playback.graph, name))
+            is_continuous or not harm_between(trial, fixed, outputs_fed(trial.played_graph, name))
         )
 
     return Fault(

@@ -17,12 +17,12 @@ from ..words import time_of_day
 
 def check(trial: Trial, name: str, node: Node) -> Fault | None:
     sides = sides_of(trial, name, node)
-    if sides is None or not any(outcome.kind == "evicted" for outcome in trial.journal.outcomes(name)):
+    if sides is None or not any(outcome.kind == "evicted" for outcome in trial.outcomes(name)):
         return None
     keys = max(int(np.count_nonzero(counts)) for counts in sides.counts)
     room = Change(name, cache_size=keys)
     truth = trial.after(room)
-    harm = harm_between(trial, truth, outputs_fed(trial.playback.graph, name))
+    harm = harm_between(trial, truth, outputs_fed(trial.played_graph, name))
     if not harm:
         return None
     outputs = harm.harmed_outputs

@@ -31,7 +31,7 @@ def check(trial: Trial, name: str, node: Node) -> Fault | None:
     positions, joins = sides.positions[overwrites & (sides.side == fast)], len(trial.sent(name))
     if not joins or len(positions) < OVERWRITES_A_JOIN * joins:
         return None
-    outputs = outputs_fed(trial.playback.graph, name)
+    outputs = outputs_fed(trial.played_graph, name)
     return Fault(
         f"That is {len(positions) / joins:.1f} for each of {counted(joins, 'join')}, because "
         f"{sides.names[1 - fast]!r} reports less often.",

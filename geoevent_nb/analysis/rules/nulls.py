@@ -102,7 +102,7 @@ def _null_key(trial: Trial, name: str, maker: str, field: str, positions: np.nda
             truth = trial.after(*edits)
         except Unplayable:
             continue
-        harm = harm_between(trial, truth, outputs_fed(trial.playback.graph, name))
+        harm = harm_between(trial, truth, outputs_fed(trial.played_graph, name))
         is_keyless = trial.mask(positions)
         harm = harm.only(lambda part: part.kind in ("lost", "false") or is_keyless[part.positions])  # noqa: B023
         return Fault(cause, harm, advice, candidates=[edits], truth=truth, culprits=[maker]) if harm else None
@@ -149,7 +149,7 @@ def in_output(trial: Trial, name: str, node: Node) -> Fault | None:
     made = {field: positions for field in node.traits.writes if len(positions := _made(trial, name, field))}
     if not made:
         return None
-    positions, graph = united(made.values()), trial.playback.graph
+    positions, graph = united(made.values()), trial.played_graph
     kept = [
         output
         for output in outputs_fed(graph, name)
@@ -160,7 +160,7 @@ def in_output(trial: Trial, name: str, node: Node) -> Fault | None:
         positions[trial.mask(at)[positions]]
         for other in graph.nodes
         if name in graph.ancestors(other)
-        for outcome, at in trial.journal.outcomes(other).items()
+        for outcome, at in trial.outcomes(other).items()
         if outcome.reason == "condition unknown"
     ]
     harm = harm.only(lambda part: part.output in kept) or Harm.at(
@@ -183,7 +183,7 @@ def _converts(node: Node) -> bool:
 
 def _made(trial: Trial, name: str, field: str) -> np.ndarray:
     """The positions at which a node counted a null, and sent one in this field although it had values to go by."""
-    nulls = [at for outcome, at in trial.journal.outcomes(name).items() if outcome.kind == "null"]
+    nulls = [at for outcome, at in trial.outcomes(name).items() if outcome.kind == "null"]
     if not nulls:
         return np.empty(0, np.int64)
     node, is_made = trial.graph.nodes[name], trial.mask(united(nulls))
@@ -204,7 +204,7 @@ def _taggers(trial: Trial, name: str, field: str) -> list[str]:
 def _sent_on(trial: Trial, name: str, positions: np.ndarray, terms: Terms) -> Harm:
     """The rows of a node's outputs that these positions caused, as blank ones."""
     is_among = trial.mask(positions)
-    outputs = {each: trial.output(each) for each in outputs_fed(trial.playback.graph, name)}
+    outputs = {each: trial.output(each) for each in outputs_fed(trial.played_graph, name)}
     parts = [
         Part(each, "blank", rows, np.flatnonzero(is_among[rows.positions])) for each, rows in outputs.items()
     ]

@@ -20,6 +20,7 @@ from ..edits import Add, Change, Place, reworded
 from ..experiments import harm_below, harm_between
 from ..fault import Candidate, Fault
 from ..harm import Harm
+from ..narrowing import Narrowed
 from ..rhythm import Rhythm
 from ..trial import Trial
 from ..wiring import detects, is_lookup, outputs_fed
@@ -67,7 +68,7 @@ def _outside_any(trial: Trial, name: str, node: Node, leaf: Condition) -> Fault:
     truth = trial.after(edit) if trial.reached(name) else None
     return Fault(
         f"{leaf.describe()} is never false, since no place is in all of those fences.",
-        harm_between(trial, truth, outputs_fed(trial.playback.graph, name)) if truth else Harm(),
+        harm_between(trial, truth, outputs_fed(trial.played_graph, name)) if truth else Harm(),
         'Use match="all".',
         candidates=[[edit]],
         caveat='in Python, match="all"',
@@ -103,9 +104,9 @@ def lookup_no_match(trial: Trial, name: str, node: Node) -> Fault | None:
         return None
     trial.require_events(name)
     missed, rows = trial.counted(name, NO_MATCH), trial.received(name)
-    keyless = sum(
-        len(at) for outcome, at in trial.journal.outcomes(name).items() if outcome.kind == "null"
-    ) - len(missed)
+    keyless = sum(len(at) for outcome, at in trial.outcomes(name).items() if outcome.kind == "null") - len(
+        missed
+    )
     if not len(missed) or len(missed) + keyless < len(rows):
         return None
     key = str(node.traits.key)
@@ -141,21 +142,22 @@ def alarm_on_rhythm(trial: Trial, name: str, node: Node) -> Fault | None:
         return None
     usual = int(rhythm.usual(waits).max())
     longer = Change(name, gap=setting_above(max(2 * usual, int(rhythm.waited[waits].max()))))
-    truth, tracks = trial.after(longer), {received.tracks.names[each] for each in np.unique(codes[waits])}
-    harm = harm_below(trial, truth, name).only(
+    tracks = {received.tracks.names[each] for each in np.unique(codes[waits])}
+    is_most = 2 * len(tracks) > len(received.tracks.names)
+    slow = Narrowed(trial, received.positions[waits])
+    harm = slow.in_whole(harm_below(slow.trial, slow.trial.after(longer), name)).only(
         lambda part: (
             part.kind == "false" and pd.Series(part.rows.track_ids(part.numbers)).isin(tracks).to_numpy()
         )
     )
     if not harm:
         return None
-    is_most = 2 * len(tracks) > len(received.tracks.names)
     return Fault(
         f"{name!r} takes {show_duration(gap)} for a gap, and {len(tracks):,} of {len(received.tracks.names):,} tracks "
         f"ordinarily wait longer, up to {roughly(usual)}.",
         harm,
         "Give the slow tracks a detector of their own, with a longer gap.",
         candidates=[[longer]] if is_most else [],
-        truth=truth,
+        truth=trial.after(longer) if is_most else None,
         severity=None if is_most else "in the feed",
     )

@@ -89,7 +89,7 @@ def _compared(trial: Trial, name: str, tag: _Tag) -> Fault | None:
             cause, Harm.at(trial.feed, tag.positions, "event", "[equals|equal] no name"), advice, tag.example
         )
     truth = trial.after(edit)
-    harm = harm_between(trial, truth, outputs_fed(trial.playback.graph, name))
+    harm = harm_between(trial, truth, outputs_fed(trial.played_graph, name))
     return Fault(cause, harm, advice, tag.example, candidates=[[edit]], truth=truth) if harm else None
 
 
