@@ -37,7 +37,7 @@ def harm_between(
     return Harm.of((differences(trial, right, name, ignoring) for name in names), trial.feed)
 
 
-def harm_below(trial: Trial, right: Trial, name: str) -> Harm:
+def harm_below(trial: Trial, right: Trial, name: str, outputs: Iterable[str] | None = None) -> Harm:
     """The part of that harm which is a node's doing, in the words for what the node reports.
 
     Where the node's own alerts are the same in both trials there is none, whatever other nodes make of the change.
@@ -50,7 +50,9 @@ def harm_below(trial: Trial, right: Trial, name: str) -> Harm:
     others = {
         tag_field(each) for other, each in graph.nodes.items() if other != name and follows_tracks(each)
     }
-    harm = harm_between(trial, right, outputs_fed(graph, name), {*filter(None, others)} - {tag_field(node)})
+    harm = harm_between(
+        trial, right, outputs or outputs_fed(graph, name), {*filter(None, others)} - {tag_field(node)}
+    )
     is_wrong_here = trial.mask(wrong.positions)
     at_the_alerts = harm.only(lambda part: is_wrong_here[part.positions])
     if node.traits.replaces:

@@ -30,7 +30,7 @@ _METRES_A_DEGREE = 111_320
 _TIMES_FARTHER = 5
 _LEAST_METRES, _LEAST_SPEED = 100, 5  # And in metres a second.
 _BEYOND_ANY_VEHICLE = 400  # Metres a second.
-_FEWEST_SWAPS, _LEAST_SHARE_OF_SWAPS = 6, 0.2
+_FEWEST_SWAPS, _REPORTS_A_SWAP = 5, 5
 
 
 class Disowning(NamedTuple):
@@ -136,12 +136,17 @@ class _Jumps:
         """For each track, whether it keeps jumping back to where it was, as two devices with one id do."""
         reports = self._reports
         at = np.flatnonzero(self._is_jump[2:-1] & ~self._is_first[1:-2]) + 2
-        at = at[self._metres[at] > _BEYOND_ANY_VEHICLE / 10 * self._seconds[at]]
         swaps = at[self._metres[at] > _TIMES_FARTHER * self._apart(at - 2, at)]
-        counts, sizes = (
-            np.bincount(each, minlength=len(reports.names)) for each in (reports.track[swaps], reports.track)
+        first, last = swaps[: 1 - _FEWEST_SWAPS], swaps[_FEWEST_SWAPS - 1 :]
+        # Wild reports scatter, where a second device stays near where it was.
+        origins = [swaps[turn : len(first) + turn] - 1 for turn in range(_FEWEST_SWAPS)]
+        is_run = (reports.track[first] == reports.track[last]) & (
+            last - first <= _FEWEST_SWAPS * _REPORTS_A_SWAP
         )
-        return counts >= np.maximum(_FEWEST_SWAPS, _LEAST_SHARE_OF_SWAPS * sizes)
+        for before, after in zip(origins, origins[2:], strict=False):
+            nearest = np.minimum(self._apart(before, after), self._apart(before + 1, after))
+            is_run &= 2 * nearest < self._metres[after + 1]
+        return np.bincount(reports.track[first[is_run]], minlength=len(reports.names)) > 0
 
     def _usual_steps(self, at: np.ndarray) -> np.ndarray:
         """The median step of each of these reports' tracks."""

@@ -24,9 +24,10 @@ from .positions import united
 from .rules import RULES
 from .trial import Trial
 from .uncut import UncutFrame
-from .words import named, with_asides
+from .words import with_asides
 
 EVERY_CODE = "*"
+_OUTPUTS_TOLD_APART = 3
 
 
 class HarmedEvent(NamedTuple):
@@ -93,8 +94,11 @@ class Finding:
     def label(self) -> str:
         """The harmed rows, counted, with no full stop. It is empty if there are none."""
         outputs = self.harm.harmed_outputs
-        is_one_of_several = outputs and len(self._trial.graph.outputs) > 1
-        return f"In {named(outputs)}, {self.harm.label()}" if is_one_of_several else self.harm.label()
+        if not outputs or len(self._trial.graph.outputs) == 1:
+            return self.harm.label()
+        if len(outputs) > _OUTPUTS_TOLD_APART:
+            return f"In {len(outputs)} outputs, {self.harm.label()}"
+        return "In " + "; in ".join(f"{each!r}, {self.harm.in_output(each).label()}" for each in outputs)
 
     @cached_property
     def fix(self) -> Fix | None:

@@ -13,7 +13,9 @@ from .edits import Edit, Fix, Separate, edited
 from .experiments import differences, fields_of
 from .fault import Fault
 from .trial import Trial, Unchecked, Unplayable
-from .wiring import feeding, outputs_fed
+from .wiring import feeding, is_table, outputs_fed
+
+_NEAR_ENOUGH = 0.05  # A fix that leaves no more than this share of the harm ends the search.
 
 
 class _Result(NamedTuple):
@@ -49,7 +51,7 @@ class FixFinder:
             ):
                 continue
             best = result.distance, Fix(edits, result.trial.graph, True)
-            if result.distance == 0:
+            if result.distance <= _NEAR_ENOUGH * sum(self._before.values()):
                 break
         return best and best[1]
 
@@ -96,7 +98,8 @@ class FixFinder:
         graph = trial.played_graph
         if fault.excused is None or len(graph.outputs) == 1:
             return False
-        is_archive = not any(graph.nodes[each].traits.hides for each in feeding(graph, output))
+        nodes = [graph.nodes[each] for each in feeding(graph, output)]
+        is_archive = not any(node.traits.hides or is_table(node) for node in nodes)
         return is_archive and len(after) < len(before)
 
     def _outputs_to_fix(self) -> list[str]:

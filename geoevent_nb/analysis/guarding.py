@@ -5,33 +5,41 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
-from .experiments import alert_rows, harm_below, harm_between, in_terms_of, without_progress
-from .harm import Harm, Part
+from .experiments import alert_rows, harm_below, harm_between, without_progress
+from .harm import Harm, Part, Terms
 from .positions import united
+from .tracks import own_time
 from .trial import Trial
-from .wiring import follows_tracks, outputs_fed
+from .wiring import feeding, follows_tracks, is_table
+
+_STORED = Terms("update", {"false": "[stores|store] a bad report"})
 
 
-def harm_of_reports(trial: Trial, cleaned: Trial, watchers: Sequence[str], bad: np.ndarray) -> Harm:
-    """What the outputs of some nodes get wrong because of the reports at the `bad` positions.
+def harm_of_reports(
+    trial: Trial, cleaned: Trial, watchers: Sequence[str], bad: np.ndarray, *, are_old: bool = False
+) -> Harm:
+    """What the outputs of some nodes get wrong because of the reports at the `bad` positions, which may be old ones.
 
     A row that only passes such a report on is no harm. An output that has those is an archive: it is left out,
     unless nothing else is harmed.
     """
     graph, is_bad = trial.played_graph, trial.mask(bad)
-    if len(watchers) == 1 and follows_tracks(graph.nodes[watchers[0]]):
-        harm = harm_below(trial, cleaned, watchers[0])
-    else:
-        harm = _harm_below_any(trial, cleaned, watchers)
-    is_passed_on = is_bad & ~trial.mask(united(_alerts(trial, name) for name in watchers))
-
-    def is_harm(part: Part) -> np.ndarray | bool:
-        return part.kind != "false" or ~is_passed_on[part.positions] | np.isin(part.numbers, part.rows.timers)
-
-    harm = harm.only(is_harm)
-    archives = {each for each in harm.harmed_outputs if _has_any(trial, each, is_passed_on)}
-    return harm.only(lambda part: part.output not in archives) or harm
+    harms: dict[bool, list[Harm]] = {False: [], True: []}
+    for output in graph.outputs:
+        above = [name for name in feeding(graph, output) if name in watchers]
+        if speakers := [name for name in above if follows_tracks(graph.nodes[name])] or above[-1:]:
+            is_passed_on = is_bad & ~trial.mask(united(_alerts(trial, name, are_old) for name in speakers))
+            if harm := _harm_in(trial, cleaned, output, speakers, is_passed_on):
+                rows = trial.output(output)
+                harms[bool(is_passed_on[np.delete(rows.positions, rows.timers)].any())].append(harm)
+    found = harms[False] or harms[True]
+    if len(found) == 1:
+        return found[0]
+    nouns = {each.terms.noun for each in found}
+    terms = Terms(nouns.pop(), found[0].terms.phrases) if len(nouns) == 1 else None
+    return Harm((part for each in found for part in each.parts), terms, trial.feed)
 
 
 def last_among(trial: Trial, positions: np.ndarray, position: int) -> int | None:
@@ -41,30 +49,30 @@ def last_among(trial: Trial, positions: np.ndarray, position: int) -> int | None
     return int(own[-1]) if len(own) else None
 
 
-def _harm_below_any(trial: Trial, cleaned: Trial, watchers: Sequence[str]) -> Harm:
-    graph = trial.played_graph
-    harm = harm_between(
-        trial, cleaned, dict.fromkeys(each for name in watchers for each in outputs_fed(graph, name))
-    )
-    for name in watchers:
-        harm = without_progress(harm, graph.nodes[name])
-    last = watchers[-1]
-    is_all_below_it = set(harm.harmed_outputs) <= set(outputs_fed(graph, last))
-    if harm and is_all_below_it and len(watchers) == 1:
-        return in_terms_of(graph.nodes[last], harm, cleaned, alert_rows(cleaned, last, graph.nodes[last]))
-    return harm
+def _harm_in(
+    trial: Trial, cleaned: Trial, output: str, speakers: list[str], is_passed_on: np.ndarray
+) -> Harm:
+    nodes = [trial.graph.nodes[name] for name in speakers]
+    if len(nodes) == 1 and follows_tracks(nodes[0]):
+        harm = harm_below(trial, cleaned, speakers[0], [output])
+    else:
+        harm = harm_between(trial, cleaned, [output]).called(_STORED if is_table(nodes[-1]) else None)
+        for node in nodes:
+            harm = without_progress(harm, node)
+
+    def is_harm(part: Part) -> np.ndarray | bool:
+        return part.kind != "false" or ~is_passed_on[part.positions] | np.isin(part.numbers, part.rows.timers)
+
+    return harm.only(is_harm)
 
 
-def _alerts(trial: Trial, name: str) -> np.ndarray:
+def _alerts(trial: Trial, name: str, are_old: bool) -> np.ndarray:
     """Where a node said that something happened. One that sends a row for most events only passes them on."""
-    node = trial.graph.nodes[name]
+    node, received = trial.graph.nodes[name], trial.received(name)
+    if is_table(node):  # An old report does no harm there until it takes the place of a newer one.
+        times = pd.Series(received.gather(own_time))
+        is_older = times < times.groupby(received.keys(node.traits.key_field).codes).cummax()
+        return received.positions[is_older.to_numpy() | (not are_old)]
     positions = alert_rows(trial, name, node).positions
-    is_selective = (
-        node.traits.queries or node.traits.replaces or 2 * len(positions) <= len(trial.received(name))
-    )
+    is_selective = node.traits.queries or node.traits.replaces or 2 * len(positions) <= len(trial.timeline)
     return positions if is_selective else positions[:0]
-
-
-def _has_any(trial: Trial, output: str, is_among: np.ndarray) -> bool:
-    rows = trial.output(output)
-    return bool(is_among[np.delete(rows.positions, rows.timers)].any())

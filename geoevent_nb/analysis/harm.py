@@ -112,6 +112,9 @@ class Harm:
             (part._replace(numbers=part.numbers[mask]) for part, mask in masks), self.terms, self._feed
         )
 
+    def in_output(self, output: str) -> Harm:
+        return self.only(lambda part: part.output == output)
+
     def called(self, terms: Terms | None = None, *, false: Kind = "false") -> Harm:
         """The same rows in other terms. `false` is the kind of those that should not be there."""
         parts = (part._replace(kind=false) if part.kind == "false" else part for part in self.parts)

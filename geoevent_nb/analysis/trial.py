@@ -216,9 +216,13 @@ class Trial:
         if not self.reached(name):
             raise Unchecked(self._why_unreached(name))
 
+    @property
+    def is_within_budget(self) -> bool:
+        return len(self.timeline) <= MOST_EVENTS_FOR_ALL_CHECKS
+
     def require_budget(self) -> None:
         """Call it before a general check that costs many times the replay of a node that remembers nothing."""
-        if len(self.timeline) > MOST_EVENTS_FOR_ALL_CHECKS:
+        if not self.is_within_budget:
             raise Unchecked(
                 f"It is skipped on a feed of over {MOST_EVENTS_FOR_ALL_CHECKS:,} events. Give lint a part of this one."
             )

@@ -154,9 +154,9 @@ def test_judging_tries_no_fix_until_one_is_asked_for():
             Counting.seen += 1
             yield event
 
-    [finding] = judge(Counting() | ge.GeoTagger(F) | ge.Filter("speed > 1"), (track(IN, IN, speed=[1, 2]),))
-    assert (finding.label, Counting.seen) == ("1 of 2 events is worked on and then dropped", 2)
-    assert finding.fixed is not None and Counting.seen > 2
+    [finding] = judge(ge.GeoTagger(F) | ge.Filter("speed > 1") | Counting(), (track(IN, IN, speed=[1, 2]),))
+    assert (finding.label, Counting.seen) == ("1 of 2 events is worked on and then dropped", 1)
+    assert finding.fixed is not None and Counting.seen > 1
 
 
 def test_one_event_is_told_with_its_own_cause():

@@ -339,3 +339,65 @@ def test_a_gap_that_is_shorter_than_the_usual_wait():
     assert (
         codes(ge.TrackGapDetector(120, check_every=60), feed(seconds=[0, 60, 120, 900, 960], speed=1)) == []
     )
+
+
+# Tables, and nodes that remember nothing.
+
+
+@pytest.mark.parametrize(
+    ("code", "minutes", "position"),
+    [("late-reports", [0, 2, 1, 3], 2), ("repeated-reports", [0, 1, 0, 3], 2)],
+)
+def test_an_old_report_takes_the_place_of_a_stored_one(code, minutes, position):
+    finding = fixed_finding(code, ge.UpdateFeature(), timed(IN, OUT, IN, OUT, minutes=minutes))
+    assert (finding.label, finding.positions) == ("1 update stores a bad report", [position])
+    assert codes(ge.UpdateFeature(), timed(IN, IN, OUT, minutes=[0, 0, 2])) == []
+
+
+def test_a_null_geometry_erases_a_stored_location():
+    finding = fixed_finding("null-in-output", ge.UpdateFeature(), minutely(None, IN, None, None))
+    assert finding.positions == [2]
+
+
+def test_a_repeat_sends_a_filters_alert_twice():
+    reports = timed(IN, IN, OUT, OUT, OUT, minutes=[0, 0, 2, 3, 4])
+    assert fixed_finding("repeated-reports", ge.Filter("GEOMETRY.x > 10"), reports).positions == [1]
+    assert codes(ge.NoOperation(), reports) == []
+
+
+def test_a_late_report_that_a_node_passes_over_is_still_missed():
+    [finding] = ge.lint(ge.MotionCalculator(), timed(10.0, 10.02, 10.01, 10.03, minutes=[0, 2, 1, 3]))
+    assert (finding.code, finding.fixed) == ("late-reports", None) and 2 in finding.positions
+
+
+@pytest.mark.parametrize("hider", [ge.EveryNth(2), ge.EventVolumeController("7min")])
+def test_a_throttle_makes_false_orphans(hider):
+    polls = ge.Polls(dict.fromkeys(["2024-05-01T08:00Z", "2024-05-01T08:05Z", "2024-05-01T08:10Z"], BOTH))
+    assert (
+        fixed_finding("starved-detector", hider | ge.OrphanDetector(), polls).label == "2 orphans are false"
+    )
+
+
+# Long feeds.
+
+
+def test_an_experiment_on_a_few_tracks_counts_what_one_on_all_does(monkeypatch):
+    count = 60
+    places = [IN if at in (25, 45) else OUT for at in range(count)]
+    reports = track(*places, id=list("abcde") * 12, seconds=range(0, 10 * count, 10))
+    service = ge.Service({"enters": tagged("enter"), "stays": ge.IncidentDetector(INSIDE, expiry=15)})
+
+    def rows():
+        [finding] = found("wild-reports", service, reports)
+        return [values(each) for each in (finding.harm.positions, finding.harm.tracks, finding.harm.clock)]
+
+    whole = rows()
+    monkeypatch.setattr("geoevent_nb.analysis.narrowing._FEWEST_EVENTS", 0)
+    assert rows() == whole and set(whole[0]) == {25, 27, 45, 47}
+
+
+def test_a_check_that_is_skipped_for_its_cost_is_listed_and_fails_no_build(monkeypatch):
+    monkeypatch.setattr("geoevent_nb.analysis.trial.MOST_EVENTS_FOR_ALL_CHECKS", 1)
+    findings = ge.lint(ge.GeoTagger(F), minutely(9.5, 11.5))
+    [skipped] = findings.not_checked
+    assert findings == [] and skipped.code == "crossing-missed" and not skipped.fails_a_strict_build

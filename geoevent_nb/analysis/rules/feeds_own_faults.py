@@ -1,6 +1,6 @@
 """The feed's own faults: which outputs rest on a bad report, or are hidden by one?
 
-One replay has a feed without any. Only if its outputs differ is there a replay without each kind.
+The feed is replayed without each kind that it has. If it has many kinds, one replay without any comes first.
 """
 
 from __future__ import annotations
@@ -12,21 +12,22 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...model.errors import counted
+from ...model.errors import counted, listed
 from ...processors.filter import Filter
 from ...processors.update_only import UpdateOnly
 from ...service.graph import Graph
 from ...service.node import Node
+from ..dependence import overlap
 from ..edits import Add, Place
 from ..fault import Candidate, Fault
 from ..feed_faults import FeedFault, disownings, faulty_positions, tracked_feeds
 from ..guarding import harm_of_reports, last_among
-from ..harm import Harm
+from ..harm import Harm, Part, Terms
 from ..narrowing import Narrowed
 from ..positions import united
 from ..reordering import sql_name
 from ..trial import Trial
-from ..wiring import detects, is_table, is_thinner, outputs_fed
+from ..wiring import is_joiner, is_table, is_thinner, outputs_fed
 from ..words import agreeing, time_of_day
 
 
@@ -34,9 +35,13 @@ def _remembers(node: Node) -> bool:
     """Whether what it says of an event can depend on the track's earlier ones."""
     traits = node.traits
     only_drops = traits.hides and not traits.writes and not traits.conditions
-    if only_drops or is_thinner(node) or is_table(node) or traits.polled or traits.is_placeholder:
+    if only_drops or is_thinner(node) or is_joiner(node) or traits.polled or traits.is_placeholder:
         return False
-    return (traits.stateful and traits.key is None) or traits.replaces or traits.opaque
+    return traits.opaque or (traits.stateful and traits.key is None)
+
+
+def _keeps_order(node: Node) -> bool:
+    return _remembers(node) or is_table(node)
 
 
 def _asks_where(node: Node) -> bool:
@@ -44,46 +49,46 @@ def _asks_where(node: Node) -> bool:
     return bool(traits.queries) or (_remembers(node) and (traits.opaque or "GEOMETRY" in traits.needs_tags))
 
 
-def _follows_one_device(node: Node) -> bool:
-    return _remembers(node) and (_asks_where(node) or detects(node) == "incident")
+def _uses_places(node: Node) -> bool:
+    return _asks_where(node) or is_table(node)
 
 
 class _Kind(NamedTuple):
     faults: tuple[FeedFault, ...]
+    misleads: Callable[[Node], bool]
     what: str  # What such reports do. `[is|are]` agrees with their number.
     decide: str
-    misleads: Callable[[Node], bool] = _remembers
 
 
+_LATE, _REPEATED = _OLD = ("late-reports", "repeated-reports")
 _KINDS = {
-    "late-reports": _Kind(
+    _LATE: _Kind(
         ("late",),
+        _keeps_order,
         "[arrives|arrive] after a newer one of the same track",
         "Put the reports in order at their source.",
     ),
-    "repeated-reports": _Kind(
-        ("repeated",), "only [repeats|repeat] an earlier one", "Have the source send each report once."
+    _REPEATED: _Kind(
+        ("repeated",),
+        lambda node: _keeps_order(node) or bool(node.traits.conditions),
+        "only [repeats|repeat] an earlier one",
+        "Have the source send each report once.",
     ),
     "disowned-reports": _Kind(
         ("disowned",),
+        _uses_places,
         "[is|are] marked by the device as not valid",
         "Filter those reports out first.",
-        _asks_where,
     ),
     "wild-reports": _Kind(
         ("wild", "at zero"),
+        _uses_places,
         "[lies|lie] far from the track's reports before and after",
         "Filter on the device's accuracy if it sends one, or ask for two reports in a row before an alert.",
-        _asks_where,
-    ),
-    "shared-track-id": _Kind(
-        ("shared id",),
-        "[has|have] a track id that keeps jumping between places, as one that several devices share does",
-        "Find those devices, and give each its own id.",
-        _follows_one_device,
     ),
     "wrong-clock": _Kind(
         ("wrong clock",),
+        _keeps_order,
         "[is|are] dated years from the rest",
         "Set the device's clock, or filter on the time.",
     ),
@@ -96,15 +101,19 @@ def _check(code: str, trial: Trial, name: str, node: Node) -> Fault | None:
     if not kind.misleads(node):
         return None
     trial.require_events(name)
-    if not any(map(_remembers, trial.graph.nodes.values())):
+    if not _is_always_checked(trial, code):
         trial.require_budget()
-    watchers, harm = _watchers(trial, code), _harm(trial, code)
-    misled = (
-        each for each in watchers if set(outputs_fed(trial.played_graph, each)) & set(harm.harmed_outputs)
-    )
-    if name != next(misled, None):
+    harm = dropped = _harm(trial, code)
+    if not harm and code == _LATE:
+        harm = trial.once("out of order", partial(_harm_of_the_order, trial))
+    outputs, graph = set(harm.harmed_outputs), trial.played_graph
+    watchers = [each for each in _watchers(trial, code) if outputs.intersection(outputs_fed(graph, each))]
+    if not watchers or name != next(
+        (each for each in watchers if _remembers(graph.nodes[each])), watchers[0]
+    ):
         return None
-    bad, every_bad, guard = _bad(trial)[code], united(_bad(trial).values()), _guard(trial, code)
+    bad, guard = _bad(trial)[code], _guard(trial, code) if dropped else None
+    guarded = united(_bad(trial).get(each, bad) for each in (_OLD if code in _OLD else [code]))
 
     def explain(position: int) -> str:
         blamed = None if node.traits.timed else last_among(trial, bad, position)
@@ -117,15 +126,59 @@ def _check(code: str, trial: Trial, name: str, node: Node) -> Fault | None:
         kind.decide,
         explain=explain,
         candidates=() if guard is None else _guards(trial.graph, guard, watchers),
-        truth=None if guard is None else _cleaned(trial, every_bad),
-        excused=every_bad,
+        truth=None if guard is None else _cleaned(trial, guarded),
+        excused=guarded,
+        culprits=[],
+    )
+
+
+def shared_track_id(trial: Trial, name: str, node: Node) -> Fault | None:
+    """No experiment can tell which device said what, so all that is sent of such a track is in doubt."""
+    keyed = [each for each, other in trial.graph.nodes.items() if _goes_by_track(trial, each, other)]
+    if name not in keyed:
+        return None
+    trial.require_events(name)
+    if not any(_remembers(each) and _asks_where(each) for each in trial.graph.nodes.values()):
+        trial.require_budget()
+    shared = faulty_positions(trial, "shared id")
+    is_shared = trial.mask(shared)
+    misled = [
+        each for each in keyed if trial.reached(each) and is_shared[trial.received(each).positions].any()
+    ]
+    if misled[:1] != [name]:
+        return None
+    ids, parts = set(trial.feed.track_ids(shared)), []
+    for output in dict.fromkeys(each for other in misled for each in outputs_fed(trial.played_graph, other)):
+        rows = trial.output(output)
+        is_own = is_shared[rows.positions]
+        is_own[rows.timers] = [track in ids for track in rows.track_ids(rows.timers)]
+        parts.append(Part(output, "noted", rows, np.flatnonzero(is_own)))
+    return Fault(
+        f"{counted(len(ids), 'track')} of the feed {agreeing('[keeps|keep]', len(ids))} jumping between two places, as "
+        "when devices share an id.",
+        Harm(parts, Terms(phrases={"noted": "[mixes|mix] up two devices"}), trial.feed)
+        or Harm.at(trial.feed, shared, "report", "[has|have] a shared id"),
+        "Find those devices, and give each its own id.",
+        listed(sorted(ids), 3),
         culprits=[],
     )
 
 
 CHECKS: dict[str, Callable[[Trial, str, Node], Fault | None]] = {
-    code: partial(_check, code) for code in _KINDS
+    **{code: partial(_check, code) for code in _KINDS},
+    "shared-track-id": shared_track_id,
 }
+
+
+def _goes_by_track(trial: Trial, name: str, node: Node) -> bool:
+    key = node.traits.key
+    definitions = trial.definitions(*trial.graph.upstream[name])
+    return _remembers(node) or (isinstance(key, str) and overlap([key], ["TRACK_ID"], definitions))
+
+
+def _is_always_checked(trial: Trial, code: str) -> bool:
+    """Whether a node that remembers can be misled so. For others, finding the reports costs more than their replay."""
+    return any(_remembers(node) and _KINDS[code].misleads(node) for node in trial.graph.nodes.values())
 
 
 def _watchers(trial: Trial, *codes: str) -> list[str]:
@@ -151,7 +204,7 @@ def _bad(trial: Trial) -> dict[str, np.ndarray]:
                 trial, *(each for each in kind.faults if not (is_named and each == "at zero"))
             )
             for code, kind in _KINDS.items()
-            if _watchers(trial, code)
+            if _watchers(trial, code) and (trial.is_within_budget or _is_always_checked(trial, code))
         }
         return {code: bad for code, bad in found.items() if len(bad)}
 
@@ -161,11 +214,7 @@ def _bad(trial: Trial) -> dict[str, np.ndarray]:
 def _harm(trial: Trial, code: str) -> Harm:
     """What one kind of bad report costs."""
     bad = _bad(trial)
-    if code not in bad or not (whole := _harm_of(trial, *bad)):
-        return Harm()
-    # Two kinds can each do the same harm alone. It then goes to the commoner.
-    is_commonest = code == max(bad, key=lambda each: len(bad[each]))
-    return whole if is_commonest and not any(_harm_of(trial, each) for each in bad) else _harm_of(trial, code)
+    return _harm_of(trial, code) if code in bad and (len(bad) < 3 or _harm_of(trial, *bad)) else Harm()
 
 
 def _harm_of(trial: Trial, *codes: str) -> Harm:
@@ -173,15 +222,37 @@ def _harm_of(trial: Trial, *codes: str) -> Harm:
         tracks = trial.once("tracks with bad reports", lambda: Narrowed(trial, united(_bad(trial).values())))
         bad = tracks.local(united(_bad(trial)[code] for code in codes))
         watchers = [each for each in _watchers(trial, *codes) if tracks.trial.reached(each)]
-        if not watchers:
-            return Harm()
-        return tracks.in_whole(harm_of_reports(tracks.trial, _cleaned(tracks.trial, bad), watchers, bad))
+        cleaned, are_old = _cleaned(tracks.trial, bad), set(codes) <= set(_OLD)
+        return tracks.in_whole(harm_of_reports(tracks.trial, cleaned, watchers, bad, are_old=are_old))
 
     return trial.once(("harm of", *codes), work)
 
 
 def _cleaned(trial: Trial, bad: np.ndarray) -> Trial:
     return trial.once(("without", bad.tobytes()), lambda: trial.of(trial.graph, trial.timeline.without(bad)))
+
+
+def _harm_of_the_order(trial: Trial) -> Harm:
+    """What late reports cost a node that passes over them: its outputs beside those of a day when they came in turn."""
+    if (late := _bad(trial).get(_LATE)) is None or trial.timeline.poll_ends:
+        return Harm()
+    is_late = trial.mask(late)
+    reached = [
+        name
+        for name in _watchers(trial, _LATE)
+        if not is_table(trial.graph.nodes[name]) and is_late[trial.received(name).positions].any()
+    ]
+    if not reached:
+        return Harm()
+    # A late report takes the turn of the first newer one of its track, and goes just before it.
+    turn, rank = np.arange(len(trial.timeline)), np.zeros(len(trial.timeline), np.intp)
+    for reports in map(trial.reports, tracked_feeds(trial)):
+        arrival = reports.track.astype(np.int64) * len(turn) + reports.positions
+        turn[reports.positions] = np.minimum.accumulate(arrival[::-1])[::-1] % len(turn)
+        rank[reports.positions] = np.arange(len(reports))
+    order = np.lexsort([rank, turn])
+    in_turn = trial.of(trial.graph, trial.timeline.rearranged(order, trial.timeline.clock[turn[order]]))
+    return harm_of_reports(trial, in_turn, reached, late[:0])
 
 
 def _guards(graph: Graph, guard: Node, watchers: list[str]) -> Iterator[Candidate]:
@@ -197,7 +268,7 @@ def _guards(graph: Graph, guard: Node, watchers: list[str]) -> Iterator[Candidat
 
 
 def _guard(trial: Trial, code: str) -> Node | None:
-    if code in ("late-reports", "repeated-reports"):
+    if code in _OLD:
         return UpdateOnly()
     if code == "wild-reports" and len(faulty_positions(trial, "at zero")):
         return Filter("GEOMETRY.x IS NULL OR GEOMETRY.x <> 0 OR GEOMETRY.y <> 0")

@@ -11,17 +11,18 @@ from ...expressions.conditions import Condition, sql_of, where
 from ...expressions.operands import locate
 from ...model.batch import Batch
 from ...model.errors import counted, listed
+from ...processors.filter import Filter
 from ...processors.message_formatter import LEFT_BLANK
-from ...runners.rows import Rows
+from ...runners.rows import Rows, previous_rows
 from ...service.node import Node
 from ..dependence import origins
-from ..edits import Change, as_setting
+from ..edits import Add, Change, Place, as_setting
 from ..experiments import harm_below, harm_between, is_alert
 from ..fault import Candidate, Fault
 from ..harm import Harm, Part, Terms
 from ..positions import united
 from ..trial import Trial, Unplayable
-from ..wiring import detects, is_mapper, outputs_fed, tag_field
+from ..wiring import detects, is_mapper, is_table, outputs_fed, tag_field
 
 
 def in_condition(trial: Trial, name: str, node: Node) -> Fault | None:
@@ -144,8 +145,10 @@ def in_message(trial: Trial, name: str, node: Node) -> Fault | None:
 
 def in_output(trial: Trial, name: str, node: Node) -> Fault | None:
     """A value that a node could not convert or work out is stored or sent as null, or makes a filter drop its event."""
-    if not _converts(node) or not trial.reached(name):
+    if not trial.reached(name) or not (_converts(node) or is_table(node)):
         return None
+    if is_table(node):
+        return _erased_locations(trial, name, node)
     made = {field: positions for field in node.traits.writes if len(positions := _made(trial, name, field))}
     if not made:
         return None
@@ -173,6 +176,29 @@ def in_output(trial: Trial, name: str, node: Node) -> Fault | None:
         harm,
         "Check the field's type, and the values that do not fit it.",
         severity="wrong results" if len(positions) == len(trial.received(name)) else None,
+    )
+
+
+def _erased_locations(trial: Trial, name: str, node: Node) -> Fault | None:
+    """An event's nulls overwrite what a table has stored."""
+    rows = trial.received(name)
+    is_null = rows.gather(lambda batch: _is_null(batch, batch.definition.tags.get("GEOMETRY"))).astype(bool)
+    is_null[rows.timers] = False
+    if not is_null.any():
+        return None
+    previous = previous_rows(rows.keys(node.traits.key_field))
+    erasing = rows.positions[is_null & (previous >= 0) & ~is_null[previous]]
+    if not len(erasing):
+        return None
+    guard = Add(Filter("GEOMETRY IS NOT NULL"), Place("above", name))
+    return Fault(
+        f"{name!r} writes an event's nulls over the stored values, so the feature leaves the map.",
+        Harm.at(trial.feed, erasing, "event", "with no geometry [erases|erase] a stored location"),
+        "Keep the events with no geometry from this node.",
+        candidates=[[guard]],
+        caveat="their other values are then not stored either",
+        is_better=lambda fixed: fixed.reached(name),
+        culprits=[],
     )
 
 

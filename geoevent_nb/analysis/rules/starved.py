@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from ...service.node import Node
+from ..edits import Remove
+from ..experiments import harm_between
 from ..fault import Fault
-from ..harm import Harm
+from ..harm import Harm, Terms
 from ..reordering import reorderings
 from ..starving import Starving, likely_hiders
 from ..trial import Trial
+from ..wiring import outputs_fed
 from ..words import agreeing, named
 
 
@@ -20,7 +25,42 @@ def enter_or_exit(trial: Trial, name: str, node: Node) -> Fault | None:
 
 
 def detector(trial: Trial, name: str, node: Node) -> Fault | None:
+    if node.traits.polled:
+        return _false_orphans(trial, name)
     return _measured(trial, name) if node.traits.episodes and not node.traits.enters_and_exits else None
+
+
+def _false_orphans(trial: Trial, name: str) -> Fault | None:
+    """A filter says which tracks count. A node that drops an event for those before it makes a track seem gone."""
+    above = {each: trial.graph.nodes[each].traits for each in trial.graph.ancestors(name)}
+    hiders = [each for each, traits in above.items() if traits.hides and traits.stateful]
+    hiders = [each for each in hiders if not (above[each].conditions or above[each].replaces)]
+    if not hiders:
+        return None
+    trial.require_events(name)
+    hiders = [
+        each
+        for each in hiders
+        if not above[each].opaque and len(trial.sent(each)) < len(trial.received(each))
+    ]
+    if not hiders or not len(trial.sent(name).timers):
+        return None
+    removals = [Remove(each) for each in hiders]
+    truth = trial.after(*removals)
+    harm = harm_between(trial, truth, outputs_fed(trial.played_graph, name)).only(
+        lambda part: part.kind != "lost" and np.isin(part.numbers, part.rows.timers)
+    )
+    if not harm:
+        return None
+    return Fault(
+        f"{named(hiders)} {agreeing('[drops|drop]', len(hiders))} events that a poll listed, so {name!r} takes their "
+        "tracks for gone.",
+        Harm((part._replace(kind="false", unequal=()) for part in harm.parts), Terms("orphan"), trial.feed),
+        f"Let {name!r} see every event of a poll.",
+        candidates=[removals],
+        truth=truth,
+        culprits=hiders,
+    )
 
 
 def is_starved(trial: Trial, name: str) -> bool:
