@@ -38,7 +38,7 @@ def planned(branch):
 def test_what_an_inserted_node_does(branch, step, above, outcome):
     plan, questions = planned(branch)
     plan.insert_above(above, step)
-    assert Truth(questions, SCENE, plan.service(), [step]).outcome == outcome
+    assert Truth(questions, SCENE, plan, [step]).outcome == outcome
 
 
 def test_a_late_alert_is_nearer_the_truth_than_a_lost_and_a_false_one():

@@ -26,6 +26,16 @@ def located(reports):
     return [report for report in reports if report.x is not None]
 
 
+def in_time(reports):
+    """The track and the time of each report that is newer than all of its track's that came before."""
+    latest, found = {}, set()
+    for report in reports:
+        if report.time > latest.get(report.track, -math.inf):
+            latest[report.track] = report.time
+            found.add(report[:2])
+    return found
+
+
 def crossings(scene, reports, direction):
     """A track that is first seen inside enters, as on the server."""
     was = defaultdict(list)

@@ -8,6 +8,8 @@ mean to narrow the question, so the output is then also right if
 - it is about states, such as where a van is, and all that it sends is true;
 - it keeps a layer, and is the right answer for the rows that the filter passes.
 
+A service with an UpdateOnly asks only about the reports that come in time, so it may leave out the late ones.
+
 All else that differs from the right answer is harm. An edit that leaves an output empty for one of those reasons may be
 either, and is not scored.
 """
@@ -15,7 +17,7 @@ either, and is not scored.
 from collections import Counter
 
 import geoevent_nb as ge
-from tests.analysis.measure.answers import Fact, distance
+from tests.analysis.measure.answers import Fact, distance, in_time
 
 HARMFUL, OTHER_QUESTION, NO_EFFECT, UNDECIDED = "harmful", "different question", "no effect", "undecided"
 _NEAR = 10  # Typical intervals. Within these, a false fact is a true one at the wrong time.
@@ -24,9 +26,10 @@ _NEAR = 10  # Typical intervals. Within these, a false fact is a true one at the
 class Truth:
     """The answers that each output of a changed service may give. Making one replays that service."""
 
-    def __init__(self, questions, scene, service, placed=()):
-        self._questions, self._scene = questions, scene
-        self._sent = self._facts(self.replay(service))
+    def __init__(self, questions, scene, plan, placed=()):
+        self._questions, self._scene, self._plan = questions, scene, plan
+        service = plan.service()
+        self._sent = self._facts(service, self.replay(service))
         self._answers = {output: list(self._acceptable(output, placed)) for output in questions}
         self.before = self._distances(self._sent)
 
@@ -44,12 +47,12 @@ class Truth:
     def replay(self, service):
         return ge.replay(service, self._scene.feeds)
 
-    def distances(self, run):
+    def distances(self, service, run):
         """How far each output of a run is from the nearest answer that it may give."""
-        return self._distances(self._facts(run))
+        return self._distances(self._facts(service, run))
 
-    def _facts(self, run):
-        return {output: question.facts(run, output) for output, question in self._questions.items()}
+    def _facts(self, service, run):
+        return {output: question.facts(service, run, output) for output, question in self._questions.items()}
 
     def _distances(self, sent):
         return {
@@ -72,6 +75,13 @@ class Truth:
         whole = answer(scene.true)
         right = list(question.then(whole))
         yield right
+        if (
+            not scene.polls
+            and not scene.aliases
+            and any(self._plan.steps[name].kind is ge.UpdateOnly for name in self._plan.above(output))
+        ):
+            on_time = in_time(scene.reports)
+            yield list(question.then(answer([each for each in scene.true if each[:2] in on_time])))
         if placed and question.is_state:
             true = Counter(fact[:3] for fact in right) & Counter(fact[:3] for fact in self._sent[output])
             yield [Fact(*each) for each in true.elements()]

@@ -24,16 +24,16 @@ class Question:
     is_state: bool = False  # Each row stands alone, so any share of the right rows is a fair sample.
     mistimed: float = 0.5
     then: Callable = list  # The thinning that it ends with.
-    left_over: Callable = lambda run: []  # The tracks for which its layer ends with a wrong row.
+    left_over: Callable = lambda service, run: []  # A track for each wrong row in its layer.
 
-    def facts(self, run, output):
+    def facts(self, service, run, output):
         frame = run[output]
+        stored = [Fact(track, "left over", 0) for track in self.left_over(service, run)]
         if frame.empty:
-            return [Fact(track, "left over", 0) for track in self.left_over(run)]
+            return stored
         seconds = (frame[self.time] - pd.Timestamp(0, tz="UTC")).dt.total_seconds().round(3)
         rows = frame.astype(object).where(frame.notna(), None).to_dict("records")
         facts = (Fact(row[self.track], self.what(row), time) for row, time in zip(rows, seconds, strict=True))
-        stored = (Fact(track, "left over", 0) for track in self.left_over(run))
         return [*(fact for fact in facts if fact.what is not None), *stored]
 
 
@@ -240,7 +240,7 @@ def zone_limits(scene, random):
 
 
 def last_locations(scene, random):
-    def left_over(run):
+    def left_over(service, run):
         table = run.cache("UpdateFeature")
         return table["track"][table["geometry"].isna()].tolist() if len(table) else []
 
@@ -341,11 +341,15 @@ def _orphans(scene, random):
     for _ in range(random.integers(2)):
         trunk = _padded(plan, trunk, random)
     layer = Step(ge.UpdateFeature, {"delete_where": "to_delete = 1"}, guards=("delete_where",))
-    still_there = {report.track for report in scene.true if report.arrives == scene.polls[-1]}
 
-    def left_over(run):
-        table = run.cache("UpdateFeature")
-        return sorted(set(table["track"]) - still_there) if len(table) else []
+    def left_over(service, run):
+        """Each track that has a row after a poll that lacks it."""
+        service.reset()
+        for at, poll in scene.feeds["Feed"].items():
+            service.process_batch(poll)
+            service.end_poll(at)
+            table = service.node("UpdateFeature").cache
+            yield from sorted(set(table["track"]) - set(poll["track"])) if len(table) else ()
 
     question = Question(
         answers.comings_and_goings,

@@ -72,9 +72,9 @@ def _changed(sound, change, random):
         if (edit := CHANGES[change](sound.plan, sound.scene, random)) is None:
             return None
         try:
-            run = ge.replay(edit.plan.service(), sound.scene.feeds)
+            run = ge.replay(service := edit.plan.service(), sound.scene.feeds)
             for output, question in sound.questions.items():
-                question.facts(run, output)
+                question.facts(service, run, output)
         except (ge.GeoEventError, KeyError):
             continue
         return sound.scene, edit
@@ -85,7 +85,7 @@ def _judged(seed, family, questions, change, scene, edit, known):
     """A trial, and how many events each of its findings has."""
     with notebook(zones=scene.fences) as variables:
         service = edit.plan.service()
-        truth = Truth(questions, scene, service, edit.placed)
+        truth = Truth(questions, scene, edit.plan, edit.placed)
         findings = ge.lint(service, scene.feeds)
         fixes = [(each.code, each) for each in findings if each.fixed is not None]
         if fixes:
@@ -119,7 +119,7 @@ def _tried(fixes, truth, plan, variables):
         words = finding.fix.words
         if (key := (words, repr(finding.fixed))) not in verdicts:
             run = truth.replay(finding.fixed)
-            verdicts[key] = truth.distances(run), _misleads(words, plan, variables, truth, run)
+            verdicts[key] = truth.distances(finding.fixed, run), _misleads(words, plan, variables, truth, run)
         after, how = verdicts[key]
         if any(after[output] > distance for output, distance in truth.before.items()):
             worse.append(f"{code}: {words} It leaves {after}")
