@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -105,7 +105,7 @@ class Decoder:
         request = feed_request(meanings, self.name, **reading)
         tagged = [like.tags[tag] for tag in ("TRACK_ID", "GEOMETRY") if like and tag in like.tags]
         request = replace(request, text_columns=[*request.text_columns, *tagged])
-        self._senders = Senders(Dialect(request, separator, like and _declared(like, meanings)))
+        self._senders = Senders(Dialect(request, separator, _declared(like, meanings) if like else None))
         self._request = replace(request, feed=False, poll=self.reads_polls, name=None)
         self._stream = Stream(self._request, meanings, self.name, like, like)
         self._seen = 0
@@ -134,7 +134,7 @@ class Decoder:
 
     def records(self, records: Sequence[Any]) -> Decoded:
         """The caller sets the batches' clocks."""
-        decoded, groups = Decoded(records), dict[Hashable, list[int]]()
+        decoded, groups = Decoded(records), dict[object, list[int]]()
         for place, record in enumerate(records):
             groups.setdefault(_layout(record), []).append(place)
         for place in groups.pop(Unreadable, ()):
@@ -319,7 +319,7 @@ def _unplaced(batch: Batch) -> dict[int, str]:
     return dict.fromkeys(np.flatnonzero(pd.isna(batch[fields[0]]) & pd.isna(batch[fields[1]])).tolist(), why)
 
 
-def _layout(record: Any) -> Hashable:
+def _layout(record: Any) -> object:
     """Records of one layout can be read together."""
     if type(record) in (Line, Unreadable, Gone):
         return type(record)

@@ -74,7 +74,8 @@ class TypedTable:
 
     def _column(self, name: str, given: RawColumn) -> pd.Series:
         known = self._kinds.get(name, UNKNOWN)
-        if known == STRING and isinstance(given, pa.Array):
+        is_json = isinstance(given, np.ndarray) and known == STRING and set(map(type, given)) <= _JSON_SCALARS
+        if known == STRING and (is_json or isinstance(given, pa.Array)):
             return _as_it_came(given, verbatim=self._is_verbatim)
         column = self._as_in_a_file(name, given, is_new=known == UNKNOWN)
         kind = UNKNOWN if column.isna().all() else type_of_column(column_of(column))

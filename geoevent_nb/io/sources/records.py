@@ -99,7 +99,7 @@ class RecordReader:
         text = text.removeprefix("\ufeff").strip("\r\n ")
         if text.startswith("<") and ("</" in text or "/>" in text):
             return [Document(text.encode(self._encoding, "xmlcharrefreplace"))]
-        text = text if "\n" in text else text.replace("\r", "\n")
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
         first, _, rest = text.partition("\n")
         if rest and text[0] in "{[" and not first.rstrip().endswith(("}", "}]")) and not is_sentence(first):
             return self._of_json(text)  # One document over several lines.

@@ -10,6 +10,7 @@ from itertools import pairwise, takewhile
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+import pyarrow as pa
 
 from ...model.columns import objects
 from ...model.errors import InputError
@@ -17,7 +18,7 @@ from ...schema.names import axis, shape_rank, time_rank
 from ...schema.shapes import notation
 from ..files.tables import reporting
 from ..formats.delimited import DelimitedLines
-from ..formats.layout import is_time, usual_names
+from ..formats.layout import is_datum, is_time, usual_names
 from ..formats.table import Request, Table
 from .raw_tables import RawTable, of_text
 
@@ -67,8 +68,12 @@ class Dialect:
         cells = next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True), [])
         return [cell.strip() for cell in cells]
 
+    def is_data(self, line: str) -> bool:
+        """Whether it has a number or a time for a value. A header's names may have digits too."""
+        return bool(has_number(line)) and any(map(is_datum, self.cells(line))) and not self.is_header(line)
+
     def is_header(self, line: str, names: Sequence[str] = ()) -> bool:
-        """Whether a line with no number in it is surely a header, and not a row of text."""
+        """Whether a line is surely a header, and not a row of text."""
         cells = list(filter(None, self.cells(line)))
         known = {name.casefold() for name in names or self.names()}
         return _names_time_or_place(cells) or 2 * len(known.intersection(map(str.casefold, cells))) > len(
@@ -106,9 +111,9 @@ class TextSender:
 
     def read(self, places: list[int], lines: list[str], refuse: Refuse) -> Iterator[RawTable]:
         """A table for each run of lines under one header."""
-        starts = [at for at, line in enumerate(lines) if not has_number(line) and self._is_new_header(line)]
+        starts = {at for at, line in enumerate(lines) if not has_number(line) and self._is_new_header(line)}
         for start, stop in pairwise(sorted({0, *starts, len(lines)})):
-            if start in starts:
+            if start in starts and (self._reader is None or lines[start] != self._header_line):
                 waiting, self._waiting, self._reader = self._waiting, [], None
                 for line in waiting:
                     refuse(places[start], _STRAY, line)
@@ -120,7 +125,7 @@ class TextSender:
         lines, self._waiting = self._waiting, []
         for line in lines:
             cells = tuple(filter(None, self._dialect.cells(line)))
-            if has_number(line):
+            if self._dialect.is_data(line):
                 refuse(place, _NO_HEADER, line)
             elif len(cells) > 1 and usual_names(cells):
                 self._dialect.sent.setdefault(cells, None)
@@ -133,7 +138,7 @@ class TextSender:
 
     def _table(self, places: list[int], lines: list[str], refuse: Refuse) -> RawTable | None:
         if self._reader is not None:
-            table = self._split(self._reader, lines)
+            table = self._split_later(self._reader, lines)
             if len(table.rows) or self._header_line or self._rows >= _ROWS_THAT_CONFIRM:
                 return self._accounted(table, places, lines, refuse)
         places, lines, self._waiting = places[:1] * len(self._waiting) + places, self._waiting + lines, []
@@ -149,7 +154,7 @@ class TextSender:
         return self._accounted(table, places, lines, refuse)
 
     def _shows_layout(self, lines: list[str]) -> bool:
-        if len(lines) > _MOST_BEFORE_DATA or any(map(has_number, lines)):
+        if len(lines) > _MOST_BEFORE_DATA or any(map(self._dialect.is_data, lines)):
             return len(lines) > 1 or bool(self._dialect.names())  # One alone may be half a line.
         rows, expected = [self._dialect.cells(line) for line in lines], self._dialect.names()
         if _names_time_or_place(expected) or any(map(_names_time_or_place, rows)):
@@ -159,7 +164,10 @@ class TextSender:
 
     def _lay_out(self, lines: list[str]) -> Table:
         """Take the layout that a file of these lines has. If a stray spoils that, take the first good line's."""
-        dialect, words = self._dialect, list(takewhile(lambda line: not has_number(line), lines))
+        dialect, words = (
+            self._dialect,
+            list(takewhile(lambda line: not self._dialect.is_data(line), lines[:_MOST_BEFORE_DATA])),
+        )
         has_header = any(map(dialect.is_header, words)) or (
             not dialect.names() and any(len(dialect.cells(line)) > 1 for line in words)
         )
@@ -177,7 +185,7 @@ class TextSender:
         if has_header:
             reader = DelimitedLines(dialect.request, _SOURCE, dialect.separator)
         else:
-            reader = dialect.without_header(next(filter(has_number, head), head[0]))
+            reader = dialect.without_header(next(filter(dialect.is_data, head), head[0]))
         table, grid = self._split(reader, head), reader.grid
         # From here on, a line of another Simulator definition is left out, and is no error.
         grid.request = replace(grid.request, name=grid.layout.definition)
@@ -186,11 +194,37 @@ class TextSender:
             dialect.sent[tuple(grid.layout.names)] = reader.separator
         self._reader, self._rows = reader, 0
         self._header_line = head[grid.layout.start - 1] if is_named else None
-        return table if head is lines else self._split(reader, lines)
+        return table if head is lines else self._split_later(reader, lines)
 
     def _split(self, reader: DelimitedLines, lines: list[str]) -> Table:
         with reporting(_SOURCE, self._dialect.request):
             return reader.read(lines)
+
+    def _split_later(self, reader: DelimitedLines, lines: list[str]) -> Table:
+        """Lines of the usual width go by themselves, since one odd line puts all those beside it on a slow path."""
+        separator = reader.separator or ","
+        widths = np.array([line.count(separator) for line in lines], np.int64)
+        is_usual = widths == np.bincount(widths).argmax()
+        parts = [rows for rows in (np.flatnonzero(is_usual), np.flatnonzero(~is_usual)) if len(rows)]
+        pieces = [piece for rows in parts for piece in self._pieces(reader, lines, rows)]
+        table = pieces[0][0] if pieces else self._split(reader, [""])
+        numbers = np.concatenate([np.empty(0, np.int64), *(rows + 1 for _, rows in pieces)])
+        order = np.argsort(numbers)
+        cells = (
+            pa.concat_tables([each.rows for each, _ in pieces]).take(order) if len(pieces) > 1 else table.rows
+        )
+        return replace(table, rows=cells, origin=replace(table.origin, numbers=numbers[order]))
+
+    def _pieces(
+        self, reader: DelimitedLines, lines: list[str], rows: np.ndarray
+    ) -> list[tuple[Table, np.ndarray]]:
+        """Tables of these lines, each with the lines that it has. One that the reader refuses is in none."""
+        try:
+            table = self._split(reader, [lines[at] for at in rows.tolist()])
+        except InputError:
+            halves = np.array_split(rows, 2) if len(rows) > 1 else []
+            return [piece for half in halves for piece in self._pieces(reader, lines, half)]
+        return [(table, rows[np.asarray(table.origin.numbers) - 1])]
 
     def _accounted(self, table: Table, places: list[int], lines: list[str], refuse: Refuse) -> RawTable:
         """The table, once every line that is not in it has been refused, or is the header."""

@@ -121,7 +121,7 @@ class Worker:
     def _record_failure(self, step: LiveStep, line: dict[str, Any] | None, error: Exception) -> None:
         self._has_gaps |= line is None
         if line:
-            failed = {part: line[part] for part in ("batches", "spellings") if part in line}
+            failed: dict[str, Any] = {part: line[part] for part in ("batches", "spellings") if part in line}
             failed["failed"] = error.node if isinstance(error, LayerError) else None
             self._write(lambda recorder: recorder.write_step(step, failed | self._answers()))
 

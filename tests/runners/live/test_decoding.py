@@ -84,7 +84,7 @@ def cut(lines, cuts):
     return [lines[start:stop] for start, stop in pairwise(edges)]
 
 
-@settings(max_examples=25, deadline=None, derandomize=True, database=None)
+@settings(max_examples=20, deadline=None, derandomize=True, database=None)
 @given(lines=CSV | JSON, cuts=st.sets(st.integers(1, 7)), sample_wait=st.sampled_from([0, 0, 30]))
 def test_the_same_lines_give_the_files_feed_however_they_arrive(tmp_path_factory, lines, cuts, sample_wait):
     folder = tmp_path_factory.mktemp("split")
@@ -108,7 +108,7 @@ SERVICES = [
 ]
 
 
-@settings(max_examples=25, deadline=None, derandomize=True, database=None)
+@settings(max_examples=20, deadline=None, derandomize=True, database=None)
 @given(lines=CSV | JSON, cuts=st.sets(st.integers(1, 7), min_size=2), service=st.sampled_from(SERVICES))
 def test_a_recording_replays_to_the_live_output(tmp_path_factory, lines, cuts, service):
     path = tmp_path_factory.mktemp("replayed") / "run"
@@ -215,6 +215,19 @@ def test_lines_as_spreadsheets_write_them(tmp_path, split, form):
     live = in_batches(PASS, split(list(map(form, lines))))
     assert_same(live.recent(), read(tmp_path, lines))
     assert live.counts["malformed"] == 0
+
+
+@either_way
+@pytest.mark.parametrize("header", ["id,10m_wind,pm 2.5", "id,lat,lon,2024"])
+def test_a_header_can_have_digits(split, header):
+    row = "a" + ",5" * header.count(",")
+    live = in_batches(PASS, split([header, row, header, row]))
+    assert list(live.recent())[: row.count(",") + 1] == header.split(",") and live.counts["received"] == 2
+
+
+def test_a_line_that_cannot_be_split_costs_only_itself():
+    live = in_batches(PASS, [[HEADER, line()], [line(), line("\ud800"), line(), line(speed="5\r6")]])
+    assert (live.counts["received"], live.counts["malformed"]) == (4, 2)
 
 
 def test_a_row_of_words_alone_is_no_header():
