@@ -91,6 +91,22 @@ def against_pandas(path, rows, clock):
         }
 
 
+def cost_of_checking(path, rows, clock):
+    """Against the same read with every column named, which leaves nothing to hold against the data."""
+    for case, make, track in (("6 columns", trucks, "truck"), ("AIS, 17 columns", ships, "MMSI")):
+        make(rows).to_csv(path, index=False, **PLAIN)
+        named = best_of(
+            5, partial(ge.read_feed, path, track_id=track, time="time", x="lon", y="lat"), clock=clock
+        )[0]
+        inferred = best_of(5, partial(ge.read_feed, path), clock=clock)[0]
+        yield {
+            "File": case,
+            "Inferred": milliseconds(inferred),
+            "Named": milliseconds(named),
+            "Time against named": at_most(inferred / named, 1.1),
+        }
+
+
 def as_xml(frame, path):
     frame.to_xml(path, index=False, root_name="fleet", row_name="report", parser="etree", pretty_print=False)
 
@@ -207,6 +223,7 @@ def main(rows=1_000_000, clock=time.perf_counter):
         print_table(
             f"Reading a CSV file of {rows:,} rows", list(against_pandas(folder / "a.csv", rows, clock))
         )
+        print_table("Checking the reading", list(cost_of_checking(folder / "a.csv", rows, clock)))
         print_table("Reading ten times the rows", list(growth(folder, rows, clock)))
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 
 from ..geometry.degrees import centres
 from ..geometry.earth import GEOD
+from ..io.recording import Recording
 from ..model.batch import Batch
 from ..model.clock import CLOCK, NEVER, SECOND, nanoseconds, timestamp, timestamps
 from ..model.columns import objects
@@ -51,7 +52,7 @@ class Profile:
     """
 
     def __init__(self, feed: Any, match: Any = None) -> None:
-        self._timeline = Timeline([feed])
+        self._timeline, self._is_recorded = Timeline([feed]), isinstance(feed, Recording)
         batches = self._timeline.feeds
         if len(batches) != 1 or not len(batches[0]):
             raise InputError("profile takes one feed that has events. Give a second one as match=.")
@@ -65,7 +66,7 @@ class Profile:
     @cached_property
     def reading(self) -> pd.DataFrame:
         """How the feed was read: each choice, and the option of `read_feed` or `as_feed` that changes it."""
-        return choices(self._batch.definition)
+        return choices(self._batch.definition, is_recorded=self._is_recorded)
 
     @cached_property
     def summary(self) -> pd.Series:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import pandas as pd
 
+from ..model.clock import CLOCK
 from ..model.definition import Definition
 
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 
 
-def choices(definition: Definition) -> pd.DataFrame:
+def choices(definition: Definition, *, is_recorded: bool = False) -> pd.DataFrame:
+    """In a recording the clock is when each event arrived, whatever it was in the feed that was played."""
     found, tags = definition.recognised, definition.tags
     separator, time = found.get("separator"), found.get("time") if "TIME_START" in tags else None
     between = f", with {_SEPARATORS.get(separator, repr(separator))} between values" if separator else ""
@@ -34,6 +36,8 @@ def choices(definition: Definition) -> pd.DataFrame:
         "coordinate system": (found.get("crs"), "crs="),
         "order": (moved or (clock and "as the rows came"), "order="),
     }
+    if is_recorded:
+        rows |= {"clock": (f"{CLOCK}, when each event arrived", ""), "order": ("as the events came", "")}
     made = {choice: row for choice, row in rows.items() if row[0]}
     table = pd.DataFrame(list(made.values()), list(made), ["read as", "option"], dtype=object)
     reasons = [found.get(f"{choice.replace(' ', '_')}_reason", "") for choice in made]

@@ -57,7 +57,6 @@ class InputFile:
         self._path, self._settings, self._definitions = Path(path).expanduser(), settings, definitions
         self._options = {option: value for option, value in options.items() if option not in _READING}
         self._reading = {option: options.get(option, default) for option, default in _READING.items()}
-        request_for(**self._reading)  # It checks them.
         name = wanted or settings.definition
         self._tables = self._read(name)
         if wanted is not None and wanted not in self._tables:
@@ -66,7 +65,7 @@ class InputFile:
 
     def _read(self, name: str | None) -> dict[str, pd.DataFrame]:
         """A table for each definition. There is none where the export has no definition to go by."""
-        text = TextFile(self._path, self._settings, self._reading["encoding"])
+        text = TextFile(self._path, self._settings, request_for(**self._reading))
         leader = text.first[0][0] if text.first else ""
         if leader in self._definitions and (name in (None, leader) or self._settings.names_definition):
             return text.tables(self._definitions, None)

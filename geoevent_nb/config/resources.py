@@ -103,7 +103,10 @@ def server_fences(given: Any, categories: Collection[str]) -> Geofences | None:
     """The user's fences as one set, with the server's limit on tracks unless they have set one."""
     if given is None:
         return None
-    if isinstance(given, Mapping):
+    is_geojson = isinstance(given, Mapping) and not given.keys().isdisjoint(
+        {"features", "geometry", "coordinates"}
+    )
+    if isinstance(given, Mapping) and not (is_geojson and "type" in given):
         parts = [_filed_under(category, _fences(each, ())) for category, each in given.items()]
     else:
         parts = [

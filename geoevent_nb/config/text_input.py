@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-import csv
-import itertools
+import io
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import pandas as pd
 
+from ..io.files.tables import reporting
+from ..io.formats.delimited import split_cells
+from ..io.formats.table import Request, Source
 from ..model.definition import Definition
 from ..model.errors import InputError, listed, warn
 from ..model.fields import GEOMETRY, TEXT
+from ..schema.cells import without_empties
 from .inputs import InputSettings
 
 _SUFFIXES = ("", ".csv", ".tsv", ".txt", ".dat", ".log")
@@ -22,34 +25,32 @@ _LINES_TO_LOOK_AT = 20
 class TextFile:
     """`first` is its first rows, and is empty if it is not a text file."""
 
-    def __init__(self, path: Path, settings: InputSettings, encoding: str) -> None:
-        self._path, self._settings = path, settings
-        self._encoding = "utf-8-sig" if encoding.lower().replace("-", "") == "utf8" else encoding
-        self._line_end = settings.line_end.strip("\r\n") or None
-        self.first = self._first_rows() if path.suffix.lower() in _SUFFIXES else []
+    def __init__(self, path: Path, settings: InputSettings, request: Request) -> None:
+        self._path, self._settings, self._request = path, settings, request
+        head = next(self._blocks(), pd.DataFrame()) if path.suffix.lower() in _SUFFIXES else pd.DataFrame()
+        self.first: list[list[str]] = head.head(_LINES_TO_LOOK_AT).fillna("").to_numpy().tolist()
 
-    def _first_rows(self) -> list[list[str]]:
-        if len(self._settings.separator) > 1 or len(self._line_end or "") > 1:
+    def _blocks(self) -> Iterator[pd.DataFrame]:
+        """The cells of the rows that have any, by their lines' numbers from 0."""
+        separator, line_end = self._settings.separator, self._settings.line_end.strip("\r\n")
+        if len(separator) > 1:
             raise InputError(
                 f"{self._settings.label} has a separator of several characters, which is not supported."
             )
-        try:
-            with self._path.open(encoding=self._encoding, newline="") as file:
-                start = file.read(2**20)
-            lines = filter(str.strip, start.split(self._line_end) if self._line_end else start.splitlines())
-            rows = csv.reader(lines, delimiter=self._settings.separator, skipinitialspace=True)
-            filled = (cells for row in rows if any(cells := [cell.strip() for cell in row]))
-            return list(itertools.islice(filled, _LINES_TO_LOOK_AT))
-        except OSError as error:
-            raise InputError(f"Cannot open {self._path}: {error.strerror}.") from None
-        except (UnicodeError, LookupError, csv.Error) as error:
-            raise self._unreadable(error) from None
-
-    def _unreadable(self, error: Exception) -> InputError:
-        hint = " Give its encoding, such as cp1252 or utf-16." if isinstance(error, UnicodeError) else ""
-        return InputError(
-            f"{self._path.name} cannot be read as {self._settings.label} reads it: {error}".strip() + hint
-        )
+        if not self._path.is_file():
+            raise InputError(f"Cannot open {self._path}: there is no such file.")
+        with (
+            reporting(self._path.name, self._request),
+            Source(self._path, self._request.encoding).open_text() as file,
+        ):
+            stream = (
+                io.StringIO(re.sub(rf"\n?{re.escape(line_end)}\n?", "\n", file.read())) if line_end else file
+            )
+            for lines, columns in split_cells(stream, separator, self._path.name):
+                cells = {
+                    at: pd.array(without_empties(column), dtype=TEXT) for at, column in enumerate(columns)
+                }
+                yield pd.DataFrame(cells, index=lines - 1).dropna(how="all")
 
     def has_header(self, definition: Definition) -> bool:
         """Whether an early line names the definition's fields, whatever separates them. JSON lines do too."""
@@ -62,8 +63,9 @@ class TextFile:
 
     def tables(self, definitions: Mapping[str, Definition], name: str | None) -> dict[str, pd.DataFrame]:
         """Values in the order of each definition's fields. With no `name`, each line starts with its own."""
-        widths = [len(each.fields) + 2 for each in definitions.values() if name in (None, each.name)]
-        cells = self._cells(max(*widths, *map(len, self.first)))
+        cells = pd.concat(self._blocks())
+        width = max(len(each.fields) + 1 for each in definitions.values())
+        cells = cells.reindex(columns=range(max(width, cells.shape[1]))).astype(TEXT)
         groups = (
             cells.drop(columns=0).groupby(cells[0].fillna(""), sort=False)
             if name is None
@@ -76,31 +78,11 @@ class TextFile:
                     f"Row {rows.index[0] + 1} of {self._path.name} starts with {found!r}, which is no definition."
                 )
             fields = list(definitions[found].fields)
-            counts = [len(row) - (name is None) for row in self.first if name is not None or row[0] == found]
-            self._check_width(rows, counts, definitions[found])
+            self._check_width(rows, definitions[found], len(self.first[0]) - (name is None))
             tables[found] = rows.iloc[:, : len(fields)].set_axis(fields, axis="columns")
         return tables
 
-    def _cells(self, width: int) -> pd.DataFrame:
-        separator = self._settings.separator
-        try:
-            cells = pd.read_csv(
-                self._path,
-                sep=separator,
-                lineterminator=self._line_end,
-                names=range(width),
-                dtype=TEXT,
-                encoding=self._encoding,
-                keep_default_na=False,
-                skip_blank_lines=False,
-                skipinitialspace=separator != " ",
-            )
-        except (pd.errors.ParserError, UnicodeError) as error:
-            raise self._unreadable(error) from None
-        cells = cells.apply(lambda column: column.str.strip())
-        return cells.mask(cells == "").dropna(how="all")
-
-    def _check_width(self, rows: pd.DataFrame, counts: list[int], definition: Definition) -> None:
+    def _check_width(self, rows: pd.DataFrame, definition: Definition, count: int) -> None:
         """A value too many or too few would put the others in the wrong fields."""
         fields = definition.fields
         what = f"{self._path.name}, split at {self._settings.separator!r},"
@@ -109,9 +91,9 @@ class TextFile:
         if extra.any():
             raise InputError(f"{what} has too many values in row {extra.idxmax() + 1}. {expected}")
         needed = len(fields) - (list(fields.values())[-1:] == [GEOMETRY])  # It may be built from the others.
-        if counts and max(counts) < needed:
-            if rows.iloc[:, 1:].isna().all(axis=None) or max(counts) < needed / 2:
+        if count < needed:
+            if rows.iloc[:, 1:].isna().all(axis=None) or count < needed / 2:
                 raise InputError(
                     f"{what} has too few values in each row. {expected} Use the input's separator."
                 )
-            warn(f"{what} has {max(counts)} values in each row, so the last fields are null. {expected}")
+            warn(f"{what} has {count} values in each row, so the last fields are null. {expected}")

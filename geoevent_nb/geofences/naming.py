@@ -82,4 +82,10 @@ def numbered(names: pa.Array) -> pa.Array:
 
 
 def _text(value: Any) -> str:
+    """A name in several languages, as `[{"text": "Park", "language": "en"}]` is, goes by the first."""
+    if isinstance(value, list | np.ndarray):
+        return _text(value[0]) if len(value) else ""
+    if isinstance(value, dict):
+        keys = [key for key in ("text", "value", "name", "primary", "en") if key in value] or list(value)
+        return _text(value[keys[0]] or "") if keys else ""
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()

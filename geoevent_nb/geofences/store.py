@@ -86,8 +86,9 @@ class Geofences:
 
     Parameters
     ----------
-    frame : GeoDataFrame or Geofences
-        The fences. Other Geofences can be given to use them with different settings.
+    frame : GeoDataFrame, dict, shape or Geofences
+        The fences. A dict is GeoJSON, and a shapely shape is in WGS 84. Other Geofences can be given to use them
+        with different settings.
     name_field : str, optional
         The column of names. By default it is the one called `name`, else the one like `zone_name`, else
         the one text column. With none of those, the fences are numbered from 1.

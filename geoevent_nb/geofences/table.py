@@ -59,13 +59,49 @@ class FenceTable(NamedTuple):
         return gpd.GeoDataFrame(frame)
 
 
-def fence_rows(frame: gpd.GeoDataFrame | gpd.GeoSeries, columns: Columns) -> FenceTable:
+def fence_frame(given: Any) -> Any:
+    """GeoJSON as a dict, a shape or a list of those as a GeoDataFrame in WGS 84. Anything else is itself."""
+    if isinstance(given, gpd.GeoSeries):
+        return gpd.GeoDataFrame(geometry=given)
+    parts = list(given) if isinstance(given, list | tuple) else [given]
+    if not parts or not all(isinstance(each, shapely.Geometry | dict) for each in parts):
+        return given
+    try:
+        features = [feature for each in parts for feature in _features(each)]
+        crs = parts[0].get("crs") if isinstance(parts[0], dict) else None
+        name = crs["properties"]["name"] if crs else "CRS84"
+        shapes = [each["geometry"] and shapely.geometry.shape(each["geometry"]) for each in features]
+        attributes = pd.DataFrame(
+            [each.get("properties") or {} for each in features], index=range(len(shapes))
+        )
+        return gpd.GeoDataFrame(attributes, geometry=shapes, crs=WGS84 if name.endswith("CRS84") else name)
+    except (
+        LookupError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        RuntimeError,
+        shapely.errors.ShapelyError,
+    ) as error:
+        raise InputError(
+            f"Geofences: this dict is not a GeoJSON geometry, Feature or FeatureCollection ({error!r}). "
+            "To name shapes, make a GeoDataFrame with a column `name`."
+        ) from None
+
+
+def _features(given: Any) -> list[dict[str, Any]]:
+    if isinstance(given, dict) and given["type"] in ("Feature", "FeatureCollection"):
+        return list(given.get("features", [given]))
+    return [{"geometry": given}]
+
+
+def fence_rows(frame: Any, columns: Columns) -> FenceTable:
     """A user's frame under our names. Its geometries are not yet checked, and a fence may have several rows."""
-    if isinstance(frame, gpd.GeoSeries):
-        frame = gpd.GeoDataFrame(geometry=frame)
+    frame = fence_frame(frame)
     if not isinstance(frame, gpd.GeoDataFrame) or frame.active_geometry_name not in frame.columns:
         raise InputError(
-            f"Geofences: expected a GeoDataFrame with a geometry column, not {type(frame).__name__}. "
+            f"Geofences: expected a GeoDataFrame with a geometry column, GeoJSON or a shape, "
+            f"not {type(frame).__name__}. "
             "To open a file, use read_geofences(path)."
         )
     others, shapes = _attributes(frame), frame.geometry.array

@@ -11,6 +11,7 @@ import pandas as pd
 from geopandas.array import GeometryDtype
 
 from ..geofences.store import Geofences
+from ..geofences.table import fence_frame
 from ..model.errors import InputError, listed, warn
 from ..model.options import flag
 from ..schema.coordinates import crs_of, off_the_globe, wgs84
@@ -18,10 +19,13 @@ from ..schema.geometry import find_geometry, points_from, swapped
 from ..schema.names import named_column
 from ..schema.origin import Origin
 from ..schema.shapes import read_shapes
-from .files.circles import circles_as_points, warn_of_radius, with_units
+from .feature_layer import FeatureLayer
+from .feature_table import FeatureTable
+from .files.circles import circles_as_points, warn_of_radius, with_corridors, with_units, without_beacons
 from .files.paths import Paths, common_name, expand, stem
 from .files.schema import combine
 from .files.tables import request_for, tables_in
+from .formats.table import Request
 
 
 def read_geofences(
@@ -49,8 +53,8 @@ def read_geofences(
 
     Parameters
     ----------
-    path : str, Path, list of them, FeatureLayer or FeatureTable
-        A file, a folder, a pattern or a layer.
+    path : str, Path, list of them, FeatureLayer, FeatureTable, dict or shape
+        A file, a folder, a pattern or a layer, or GeoJSON or a shape that is already in memory.
     name_field : str, optional
         The column that names the fences (Name Field). By default it is found as `Geofences` finds it.
     category : str, optional
@@ -69,7 +73,7 @@ def read_geofences(
         The column of each point's radius, which makes it a circle, or one distance for all. Numbers are metres
         unless the header names a unit, as `radius_km` does. False keeps points without a warning.
     latitude_first : bool, optional
-        Whether the geometry has latitude before longitude. By default it has in a file with a `CIRCLE`.
+        Whether the geometry has latitude before longitude. By default it has in Traccar's files and beside a `CIRCLE`.
     crs : optional
         The system that the coordinates are in, where the file does not say, such as `"EPSG:3857"`.
     layer : str, optional
@@ -91,35 +95,33 @@ def read_geofences(
     >>> home.covers(shapely.Point(10, 0.001)), home.covers(shapely.Point(10.001, 0))  # 110.6 m, 111.3 m
     (True, False)
     """
-    if callable(query := getattr(path, "query", None)) and not isinstance(path, pd.DataFrame):
-        frame, origin, default = query(), Origin(["The layer"]), getattr(path, "name", None)
-    else:
-        options = (name_field, category_field, start_field, end_field, geometry, radius)
-        named = [name for name in options if isinstance(name, str)]
-        request = request_for(
-            encoding=encoding, layer=layer, named=named, text_columns=["name", name_field or "name"]
-        )
-        files = expand(path)
-        frame, origin = combine(list(tables_in(files, request)), request)
-        default = layer or common_name(path, files)
+    options = (name_field, category_field, start_field, end_field, geometry, radius)
+    named = [name for name in options if isinstance(name, str)]
+    request = request_for(
+        encoding=encoding, layer=layer, named=named, text_columns=["name", name_field or "name"]
+    )
+    frame, origin, default = _rows(path, request)
     frame, circle_radius = circles_as_points(frame, origin)
-    is_traccar = {"area", "calendarid"} <= {str(name).lower() for name in frame.columns}
-    swap = bool(circle_radius) if latitude_first is None else flag(latitude_first, "latitude_first")
+    names = {str(name).lower() for name in frame.columns}
+    is_traccar = "area" in names and bool(circle_radius or latitude_first or "calendarid" in names)
+    swap = (
+        bool(circle_radius or is_traccar)
+        if latitude_first is None
+        else flag(latitude_first, "latitude_first")
+    )
     frame = _with_geometry(frame, geometry, None if crs is None else crs_of(crs), origin, swap=swap)
-    if circle_radius and latitude_first is None and frame[circle_radius].isna().any():
+    if (
+        circle_radius
+        and latitude_first is None
+        and "calendarid" not in names
+        and frame[circle_radius].isna().any()
+    ):
         warn(
             f"A CIRCLE has latitude first, so the other shapes in {origin.files[0]} are read that way too. "
             "Pass latitude_first=True if that is right, or latitude_first=False if all have longitude first."
         )
-    if is_traccar and not swap and latitude_first is None:
-        warn(
-            f"{origin.files[0]} looks like Traccar's geofences, which have latitude first. If so, pass "
-            "latitude_first=True; if not, latitude_first=False."
-        )
-    if radius is None and circle_radius is None:
-        warn_of_radius(frame, origin.files[0])
-    elif isinstance(radius, str) and radius in frame.columns:
-        frame = with_units(frame, radius)
+    if is_traccar and radius is None:
+        frame, circle_radius = with_corridors(frame, circle_radius)
     if (
         category is None
         and category_field is None
@@ -131,6 +133,10 @@ def read_geofences(
             frame.rename(columns={"category": "source_category"}).assign(category=stems),
             "category",
         )
+    if radius is None and circle_radius is None:
+        warn_of_radius(frame, origin.files[0])
+    elif isinstance(radius, str) and radius in frame.columns:
+        frame = with_units(without_beacons(frame, radius, origin), radius)
     fences = Geofences(
         frame,
         name_field=name_field,
@@ -144,6 +150,18 @@ def read_geofences(
     )
     fences = fences.buffer(circle_radius) if circle_radius else fences
     return fences if radius is None or radius is False else fences.buffer(radius)
+
+
+def _rows(given: Any, request: Request) -> tuple[pd.DataFrame, Origin, str | None]:
+    """The rows of whatever holds fences, and their usual category."""
+    if isinstance(frame := fence_frame(given), gpd.GeoDataFrame):
+        return frame, Origin(["The fences"]), None
+    if isinstance(given, FeatureLayer | FeatureTable):
+        return given.query(), Origin(["The layer"]), getattr(given, "name", None)
+    files = expand(given)
+    tables = list(tables_in(files, request))
+    frame, origin = combine([table for table in tables if len(table.rows)] or tables, request)
+    return frame, origin, (None if tables[0].format == "GPX" else request.layer) or common_name(given, files)
 
 
 def _with_geometry(

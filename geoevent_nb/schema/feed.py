@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeAlias, get_args
 
@@ -21,6 +22,19 @@ from .reading import Choice, FeedOptions
 
 Order: TypeAlias = Literal["time", "file"]
 ORDERS = get_args(Order)
+
+
+class FeedHolder(ABC):
+    """What stands for a feed without being a frame, as a recording does."""
+
+    @property
+    @abstractmethod
+    def feed(self) -> pd.DataFrame: ...
+
+
+def held_frame(feed: Any) -> Any:
+    """What every function does with its `feed` argument."""
+    return feed.feed if isinstance(feed, FeedHolder) else feed
 
 
 def as_feed(
@@ -96,6 +110,7 @@ def as_feed(
     >>> ge.as_feed(fixes, order="file")["received_time"].dt.minute.tolist()
     [5, 5]
     """
+    frame = held_frame(frame)
     if hasattr(type(frame), "to_point_gdf"):
         frame, track_id = _from_trajectories(frame, track_id)
     if not isinstance(frame, pd.DataFrame):
@@ -143,7 +158,7 @@ def repeat(feed: pd.DataFrame, times: int) -> pd.DataFrame:
 
     Parameters
     ----------
-    feed : DataFrame
+    feed : DataFrame or Recording
         The recording.
     times : int
         How many passes there are, the first included.
@@ -159,7 +174,7 @@ def repeat(feed: pd.DataFrame, times: int) -> pd.DataFrame:
     >>> ge.repeat(fixes, 2)["time"].dt.second.tolist()
     [0, 10, 20, 30]
     """
-    times = whole_number(times, "times")
+    feed, times = held_frame(feed), whole_number(times, "times")
     was_feed = isinstance(feed, pd.DataFrame) and is_labelled(feed) and CLOCK in feed.columns
     feed = as_feed(feed, order="file" if was_feed else "time")
     stored = feed.attrs[ATTRS_KEY]

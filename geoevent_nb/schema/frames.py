@@ -16,6 +16,7 @@ from ..model.errors import InputError
 from ..model.event import Event
 from ..model.fields import GEOMETRY
 from ..model.labels import is_labelled, label, stored_batch, stored_definition
+from .feed import held_frame
 from .plain import adopt
 
 
@@ -24,7 +25,7 @@ def definition_of(feed: pd.DataFrame) -> Definition:
 
     Parameters
     ----------
-    feed : DataFrame
+    feed : DataFrame or Recording
         A plain frame is named "Feed", and its tags are recognised.
 
     Returns
@@ -48,7 +49,7 @@ def events(feed: pd.DataFrame) -> Iterator[Event]:
 
     Parameters
     ----------
-    feed : DataFrame
+    feed : DataFrame or Recording
 
     Returns
     -------
@@ -120,6 +121,7 @@ def to_frame(batch: Batch) -> pd.DataFrame:
 
 
 def _as_labelled(frame: pd.DataFrame) -> pd.DataFrame:
+    frame = held_frame(frame)
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"A feed is a DataFrame, not a {type(frame).__name__}. Open a file with read_feed.")
     return frame if is_labelled(frame) else adopt(frame)

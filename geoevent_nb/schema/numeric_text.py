@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 
 import pandas as pd
 
 from ..model.fields import TEXT
 from ..model.labels import ATTRS_KEY, NUMERIC_TEXT_KEY
+from .cells import first_values
 from .names import is_identifier
 
 _NUMBER = r"[-+]?(?:(?:0|[1-9]\d*)(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d+)?"  # A leading zero marks a code.
@@ -35,6 +37,8 @@ def mark_numeric_text(feed: pd.DataFrame, words_later: Collection[str] = ()) -> 
 
 
 def _is_numeric(column: pd.Series, has_words: bool) -> bool:
+    if not any(re.fullmatch(_NUMBER, str(value)) for value in first_values(column, _SAMPLE // 10)):
+        return False  # Most text, at little cost.
     head = column.iloc[:_SAMPLE].dropna()
     if pd.api.types.infer_dtype(head) != "string" or 2 * _are_numbers(head).sum() < max(len(head), 1):
         return False

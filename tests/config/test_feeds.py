@@ -94,7 +94,7 @@ def test_a_value_that_does_not_fit_is_null_and_is_said(tmp_path):
     ("lines", "message"),
     [
         ([LINES[0], f"{LINES[1]},9"], "too many values in row 2"),
-        ([LINES[0]] * 30 + [f"{LINES[1]},9,9,9,9"], "line 31"),
+        ([LINES[0]] * 30 + [f"{LINES[1]},9,9,9,9"], "too many values in row 31"),
         ([line.replace(",", ";") for line in LINES], "too few values"),
         ([f"GPS,{LINES[0]}", f"Vans,{LINES[1]}"], "Row 2 .* 'Vans', which is no definition"),
         (["speed,load", "1,2"], "lacks 'id', 'seen'"),

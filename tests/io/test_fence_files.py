@@ -1,7 +1,10 @@
 import json
 import re
+import zipfile
 
 import geopandas as gpd
+import pandas as pd
+import pyarrow.parquet as pq
 import pyproj
 import pytest
 import shapely
@@ -131,12 +134,91 @@ def test_a_radius_whose_unit_is_in_another_column(tmp_path):
     assert in_km.equals(in_metres) and in_km.bounds[3] == pytest.approx(0.00181, abs=1e-5)
 
 
-def test_traccars_polygons_with_no_circle_among_them(tmp_path):
-    (tmp_path / "a.json").write_text(
-        '[{"name": "F", "calendarId": 0, "area": "POLYGON((50 10, 51 10, 51 11))"}]'
+def test_traccars_polygons_and_lines_with_no_circle_among_them(tmp_path):
+    line = {"calendarId": 0, "area": "LINESTRING (0 10, 0 11)"}
+    rows = [
+        {"name": "F", "calendarId": 0, "attributes": {}, "area": "POLYGON((50 10, 51 10, 51 11))"},
+        {"name": "Usual", "attributes": {}, **line},
+        {"name": "Wide", "attributes": {"polylineDistance": 100}, **line},
+    ]
+    (tmp_path / "a.json").write_text(json.dumps(rows), encoding="utf-8")
+    pd.DataFrame([row | {"attributes": json.dumps(row["attributes"])} for row in rows]).to_csv(
+        tmp_path / "a.csv"
     )
-    with pytest.warns(ge.GeoEventWarning, match="Traccar.*latitude_first=True"):
-        ge.read_geofences(tmp_path / "a.json")
+    for name in ("a.json", "a.csv"):
+        norths = ge.read_geofences(tmp_path / name).frame.bounds["maxy"]
+        assert norths.tolist() == pytest.approx([51, 25 / 110_574, 100 / 110_574], rel=1e-3)
+
+
+def test_a_beacon_among_circles(tmp_path):
+    regions = [
+        {"desc": desc, "lat": 50.5, "lon": 10.5, "rad": rad} for desc, rad in (("Home", 200), ("Key", -1))
+    ]
+    (tmp_path / "a.json").write_text(json.dumps({"waypoints": regions}), encoding="utf-8")
+    with pytest.warns(ge.GeoEventWarning, match=r"Left out 1 row \(record 2.*beacon"):
+        assert tags(ge.read_geofences(tmp_path / "a.json", radius="rad")) == ["a/Home", None, None]
+
+
+@pytest.mark.parametrize(
+    "name", [[{"text": "Park", "language": "en"}], [{"language": "en", "value": "Park"}], ["Park"]]
+)
+def test_a_name_in_a_list(tmp_path, name):
+    feature = {
+        "type": "Feature",
+        "properties": {"name": name},
+        "geometry": YARDS.geometry[0].__geo_interface__,
+    }
+    (tmp_path / "a.geojson").write_text(json.dumps(feature), encoding="utf-8")
+    assert tags(ge.read_geofences(tmp_path / "a.geojson"))[0] == "a/Park"
+
+
+def kml(name, extra=""):
+    ring = "<LinearRing><coordinates>10,50 11,50 11,51 10,50</coordinates></LinearRing>"
+    placemark = f"<Placemark><name>{name}</name><Polygon><outerBoundaryIs>{ring}</outerBoundaryIs></Polygon></Placemark>"
+    return f'<kml xmlns="http://www.opengis.net/kml/2.2"><Document>{placemark if name else ""}{extra}</Document></kml>'
+
+
+def test_a_ground_overlay_is_no_fence(tmp_path):
+    box = "<LatLonBox><north>52</north><south>49</south><east>12</east><west>9</west></LatLonBox>"
+    (tmp_path / "a.kml").write_text(
+        kml("F", f"<GroundOverlay><name>Map</name>{box}</GroundOverlay>"), encoding="utf-8"
+    )
+    with pytest.warns(ge.GeoEventWarning, match="1 ground overlay"):
+        assert values(ge.read_geofences(tmp_path / "a.kml").frame["name"]) == ["F"]
+
+
+@pytest.mark.parametrize("own", ["F", ""])
+def test_a_kmz_is_its_main_file_and_what_that_links(tmp_path, own):
+    with zipfile.ZipFile(tmp_path / "a.kmz", "w") as archive:
+        archive.writestr(
+            "doc.kml", kml(own, "<NetworkLink><Link><href>files/my%20yard.kml</href></Link></NetworkLink>")
+        )
+        archive.writestr("files/my yard.kml", kml("G"))
+        archive.writestr("backup.kml", kml("Old"))
+        archive.writestr("legend.csv", "a,b\n1,2\n")
+    assert "".join(ge.read_geofences(tmp_path / "a.kmz").frame["name"]) == own + "G"
+
+
+def test_the_waypoints_of_a_gpx_file(tmp_path):
+    (path := tmp_path / "a.gpx").write_text(
+        '<gpx><wpt lat="50.5" lon="10.5"><name>Home</name></wpt>'
+        '<trk><name>Walk</name><trkseg><trkpt lat="50.5" lon="11.5"/></trkseg></trk></gpx>',
+        encoding="utf-8",
+    )
+    with pytest.warns(ge.GeoEventWarning, match="without 1 point in 'tracks'"):
+        assert tags(ge.read_geofences(path, radius=200)) == ["a/Home", None, None]
+    assert tags(ge.read_geofences(path, radius=200, layer="tracks")) == [None, "a/Walk", None]
+
+
+def test_edges_on_the_sphere(tmp_path):
+    wide = gpd.GeoDataFrame({"name": ["F"]}, geometry=[shapely.box(-60, 40, 60, 50)], crs=4326)
+    wide.to_parquet(path := tmp_path / "a.parquet")
+    table = pq.read_table(path)
+    geo = json.loads(table.schema.metadata[b"geo"])
+    geo["columns"]["geometry"]["edges"] = "spherical"
+    pq.write_table(table.replace_schema_metadata({"geo": json.dumps(geo)}), path)
+    (fence,) = ge.read_geofences(path).frame.geometry
+    assert fence.bounds[3] == pytest.approx(67.2395, abs=1e-3) and not fence.covers(shapely.Point(0, 45))
 
 
 def test_yaml_is_named(tmp_path):

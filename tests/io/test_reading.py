@@ -4,6 +4,7 @@ import json
 import lzma
 import tarfile
 import zipfile
+from pathlib import Path
 
 import geopandas as gpd
 import pandas as pd
@@ -258,3 +259,58 @@ def test_a_quiet_day_among_others(tmp_path):
     (tmp_path / "1.ndjson").write_text("")
     (tmp_path / "2.ndjson").write_text(TEXTS["lines.ndjson"])
     assert_is_the_feed(ge.read_feed(tmp_path))
+
+
+@pytest.mark.parametrize("last", [2, 900])
+def test_two_stray_quotes_do_not_swallow_the_rows_between_them(tmp_path, last):
+    notes = {1: '"big', last: 'pipe 6"'}
+    rows = "".join(f"a,{1716451200 + n},{notes.get(n, 'ok')},5\n" for n in range(1000))
+    with pytest.raises(ge.GeoEventError, match=f"line 3 of .* line {last + 2}"):
+        read(tmp_path, "id,time,note,speed\n" + rows)
+    assert len(read(tmp_path, "id,time,note,speed\n" + rows.replace('"', ""))) == 1000
+
+
+def test_a_value_of_several_lines(tmp_path):
+    address = "1, Main Street, Flat 2\nSpringfield, 12345, USA"
+    assert values(read(tmp_path, f'id,time,address,n\na,2024-05-13 08:00,"{address}",5\n')["address"]) == [
+        address
+    ]
+
+
+def test_a_header_with_empty_cells_at_its_end(tmp_path):
+    for rest in ("", ",,,", ",1,2,3"):
+        feed = read(tmp_path, f"time,id,longitude,latitude,,,\n2024-05-13 08:00,a,10.5,50.5{rest}\n")
+        assert list(feed)[:4] == ["time", "id", "longitude", "latitude"]
+
+
+@pytest.mark.parametrize(
+    "pairs",
+    ["id: 123, time: 2024-05-13 08:00:00, lat: 50.5, lon: 10.5, course: 3.0", "id=7 lat=50.5 lon=10.5"],
+)
+def test_a_servers_log_is_no_table(tmp_path, pairs):
+    lines = [
+        "2024-05-13 08:00:00  INFO: [T1] connected",
+        "2024-05-13 08:00:00  INFO: [T1: gps103 < 10.0.0.1] 6869",
+    ]
+    with pytest.raises(ge.GeoEventError, match="not a table"):
+        read(tmp_path, "\n".join([*lines, f"2024-05-13 08:00:01  INFO: [T1] {pairs}"] * 3), "server.log")
+
+
+def test_an_archive_of_too_many_members_is_refused_unopened(tmp_path, monkeypatch):
+    monkeypatch.setattr("geoevent_nb.io.files.paths.MAX_ARCHIVE_MEMBERS", 2)
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        for name in "abc":
+            archive.writestr(f"{name}.csv", CLEAN)
+    monkeypatch.delattr(zipfile.ZipFile, "open")
+    with pytest.raises(ge.GeoEventError, match="over 2 files"):
+        ge.read_feed(tmp_path / "a.zip")
+
+
+def test_a_parquet_geometry_column_keeps_its_own_crs():
+    path = Path(__file__).with_name("native_geometry.parquet")
+    if int(pa.__version__.partition(".")[0]) < 21:  # It does not know the type.
+        with pytest.raises(ge.GeoEventError, match="cannot be read"):
+            ge.read_feed(path, every="1s")
+    else:
+        feed = ge.read_feed(path, every="1s")
+        assert feed.crs.to_epsg() == 4267 and feed.geometry[0] == shapely.Point(-100, 40)

@@ -16,6 +16,7 @@ from ...schema.origin import Origin, quoted
 
 _START = r"(?i)\s*CIRCLE\s*\("
 _CIRCLE = re.compile(rf"{_START}\s*({NUMBER})(?:\s*,\s*|\s+)({NUMBER})\s*,\s*({NUMBER})\s*\)\s*")
+_CORRIDOR = 25  # Metres on each side of a line, where Traccar is given none.
 _RADIUS_WORDS = {"r", "rad", "radio", "rayon", "raio", "raggio", "buffer", "range"}
 
 
@@ -38,6 +39,32 @@ def circles_as_points(frame: pd.DataFrame, origin: Origin) -> tuple[pd.DataFrame
         radius = "circle_radius" if "radius" in frame.columns.str.lower() else "radius"
         return frame.assign(**{name: pd.Series(cells, dtype=object), radius: radii}), radius
     return frame, None
+
+
+def with_corridors(frame: gpd.GeoDataFrame, radius: str | None) -> tuple[gpd.GeoDataFrame, str | None]:
+    """Traccar's lines, each with its `polylineDistance` as its radius, and the name of the column of radii."""
+    is_line = frame.geom_type == "LineString"
+    if not is_line.any():
+        return frame, radius
+    # It is a field of its own from the API, and inside JSON text from the database.
+    written = frame.get("attributes", pd.Series("", frame.index)).astype(str)
+    given = frame.get(
+        "attributes.polylineDistance", written.str.extract(r'polylineDistance"\s*:\s*"?([\d.]+)')[0]
+    )
+    metres = pd.to_numeric(given, errors="coerce").astype(float)
+    radius = radius or ("corridor_radius" if "radius" in frame.columns.str.lower() else "radius")
+    widths = metres.where(metres > 0, _CORRIDOR).where(is_line, frame.get(radius, np.nan))
+    return frame.assign(**{radius: widths}), radius
+
+
+def without_beacons(frame: gpd.GeoDataFrame, radius: str, origin: Origin) -> gpd.GeoDataFrame:
+    """A point with a radius below zero is no area. OwnTracks marks a Bluetooth beacon's region so."""
+    is_negative = pd.to_numeric(frame[radius], errors="coerce").astype(float) < 0
+    beacons = (is_negative & frame.geom_type.isin(["Point", None])).to_numpy()
+    if beacons.any() and not beacons.all():
+        warn(f"Left out {origin.describe(beacons)} whose {radius!r} is below zero, as a beacon's is.")
+        return frame[~beacons]
+    return frame
 
 
 def with_units(frame: gpd.GeoDataFrame, radius: str) -> gpd.GeoDataFrame:

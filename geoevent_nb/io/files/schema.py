@@ -115,13 +115,13 @@ class Schema:
         return decimal_sign(self._text.values(), self._request, self._separator)
 
     def settle(self) -> None:
-        types = self._types
+        types, decimal = self._types, self.decimal()
         for name in self._names:
             kinds = list(self._stored.get(name, {}).values())
             if name in self._text:
                 if name in self._unnamed and not self._text[name].has_values:
                     continue
-                empty = self._text[name].convert(pa.array([], pa.string()), self.decimal())
+                empty = self._text[name].convert(pa.array([], pa.string()), decimal)
                 kinds.append(type_of_column(column_of(pd.Series(empty))))
             types[name] = _common(
                 kinds + [UNKNOWN] * any(name not in names for names in self._files.values())

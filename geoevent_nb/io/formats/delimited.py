@@ -8,7 +8,7 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from typing import Any, TextIO
 
 import numpy as np
@@ -23,7 +23,7 @@ from .csvt import declared_text
 from .grid import Grid, Numbered
 from .layout import SAMPLE_ROWS, is_datum, usual_names
 from .log_lines import refuse_other_logs
-from .table import Request, Source, Table
+from .table import Request, Source, Table, check_width
 
 MAX_LINE = 64 * 2**20
 _BLOCK = 4 * 2**20
@@ -133,6 +133,23 @@ class DelimitedLines:
             for line in block.split("\n")[:-1]
         )
         return enumerate(([cell.strip() for cell in row] for row in rows), first_line)
+
+
+def split_cells(stream: TextIO, separator: str, source: str) -> Iterator[tuple[np.ndarray, list[pa.Array]]]:
+    """Runs of rows whose meaning is known already: their line numbers, and their columns, padded with empty cells."""
+    line = 1
+    for block in _blocks(stream, source):
+        width = len(next(_records(block, separator, line, source, False))[1])
+        if width and (columns := _regular(block, separator, width, width, False)):
+            yield np.arange(line, line + len(columns[0]), dtype=np.int64), columns
+        else:
+            lines, rows = zip(*_records(block, separator, line, source, False), strict=True)
+            check_width(max(map(len, rows)), source)
+            yield (
+                np.array(lines, np.int64),
+                [pa.array(cells, pa.string()) for cells in zip_longest(*rows, fillvalue="")],
+            )
+        line += block.count("\n")
 
 
 def _parsed_ahead(blocks: Iterable[str], *layout: Any) -> Iterator[tuple[str, list[pa.Array] | None]]:
@@ -251,9 +268,14 @@ def _records(block: str, separator: str, first_line: int, source: str, verbatim:
 def _refuse_swallowed_rows(row: list[str], lines: list[str], separator: str, first: int, source: str) -> None:
     """Two stray quotes make one value of the rows between them. Real text is seldom shaped like its table."""
     shaped = sum(line.count(separator) >= len(row) - 1 for line in lines)
-    is_row = len(row) > 1 and shaped >= 0.9 * len(lines)
-    # A value of two lines, such as an address, has a comma or two by chance.
-    if is_row and all(any(map(is_datum, line.strip().split(separator))) for line in lines):
+    # A value of two or three lines, such as an address, may have as many commas by chance.
+    shapes = {tuple(map(is_datum, line.strip().split(separator))) for line in lines[:4]}
+    if (
+        len(row) > 1
+        and shaped >= 0.9 * len(lines)
+        and all(map(any, shapes))
+        and (len(lines) > 3 or len(shapes) == 1)
+    ):
         raise InputError(
             f"A quote opens on line {first} of {source} and closes on line {first + len(lines) - 1}, which makes one "
             'value of lines that look like rows. Take the two quotes out, or write each as "" inside a quoted value.'

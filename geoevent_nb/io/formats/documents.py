@@ -2,32 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from ...model.errors import InputError, listed
-from ...schema.names import (
-    axis,
-    has_id,
-    has_position,
-    has_time,
-    shape_rank,
-)
+from ...model.errors import InputError, counted, listed
+from ...schema.names import has_id, shape_rank, track_rank
 from ...schema.origin import Origin, quoted
 from ...schema.shapes import is_geojson
 from ..arcgis.esri_json import frame_from_esri
 from . import gtfs
+from .finder import Element, Run, is_placed, record_elements, runs
 from .geojson import read_geojson
-from .nested_lists import holds_list, is_field, is_list_of_lists, is_records, rows_as_records, spread_fixes
-from .outer_fields import with_outer_fields
-from .records import Record, check_depth, flatten, frame_of, is_geometry, quotes_numbers
-from .table import METADATA_KEY, Request, Table, choose_layer
+from .nested_lists import (
+    SURVEYED,
+    columnar,
+    is_list_of_lists,
+    is_records,
+    items_of,
+    rows_as_records,
+    survey,
+    with_plain_lists,
+)
+from .outer_fields import with_header_time, with_outer_fields
+from .records import Record, check_depth, flatten, frame_of, quotes_numbers
+from .table import METADATA_KEY, Request, Table
 from .whole_polls import check_one_page, check_succeeded
 
 _NOT_OUTER = ("features", METADATA_KEY)
+_KIND_KEYS = ("_type", "type", "kind")
+_REPORTS, _PLACES = {"location", "position"}, {"waypoint", "region", "geofence"}
 
 
 def from_document(document: Any, request: Request, source: str) -> Table:
@@ -67,7 +75,7 @@ def _table_of(document: Any, request: Request, source: str) -> Table:
         table = _from_records(gtfs.entities_of(document, request, source), request, source)
         header = flatten({key: held for key, held in document.items() if key != "entity"}, source)
         return with_outer_fields(table, [(header, len(table.rows))], request, recognise=True)
-    if records := _columnar(document, request, source):
+    if records := columnar(document, request, source):
         return _from_records(records, request, source)
     return _unwrapped(document, request, source)
 
@@ -117,165 +125,143 @@ def from_list(records: list[Any], request: Request, origin: Origin, format: str)
         if request.columns is None and all(isinstance(each, dict) for row in records for each in row):
             records = [each for row in records for each in row]  # A list for each track, or for each poll.
         else:
-            records = rows_as_records(records, request, source, "", {})
+            records = rows_as_records(records, {}, request, source)
         origin = Origin.numbered(source, "record", len(records))
     odd = np.array([not isinstance(record, dict) for record in records], bool)
     if odd.any():
         raise InputError(
             f"Expected JSON objects, and found {quoted(records[odd.argmax()])} in {origin.describe(odd)}."
         )
-    if records and (records[0].get("type") == "Feature" or is_geojson(records[0])):
-        features = [{"geometry": record} if is_geojson(record) else record for record in records]
-        return read_geojson({"features": features}, request, origin)
-    if records and _is_esri_feature(records[0]):
+    if not records or _is_feature_itself(records[0]):
+        return _of_features(records, request, origin) if records else Table(pd.DataFrame(), origin, format)
+    root = Element(("",), None, is_list=True)
+    check_depth(records[:SURVEYED], -1, source)
+    survey(records, root, request, source, is_alone=len(records) == 1)
+    (chosen,) = record_elements(root, request, source)
+    if chosen is not root:
+        found = list(runs(records, root, [chosen], partial(items_of, request, source)))
+        numbers = np.repeat(
+            np.asarray(origin.numbers)[[run.root for run in found]], [len(run.records) for run in found]
+        )
+        return _of_runs(found, request, replace(origin, numbers=numbers), format)
+    if len(records) == 1:
+        _warn_of_lists(root, request, source)
+    records, origin = _of_one_kind(records, request, origin)
+    return Table(frame_of([flatten(record, source) for record in records], request, origin), origin, format)
+
+
+def _is_feature_itself(record: Record) -> bool:
+    return record.get("type") == "Feature" or is_geojson(record) or _is_esri_feature(record)
+
+
+def _of_features(records: list[Record], request: Request, origin: Origin) -> Table:
+    if _is_esri_feature(records[0]):
         features = [record if "attributes" in record else {"geometry": record} for record in records]
         return _from_features({"features": features}, request, origin)
-    flat, origin = spread_fixes([flatten(record, source) for record in records], request, origin)
-    return Table(frame_of(flat, request, origin), origin, format)
+    features = [{"geometry": record} if is_geojson(record) else record for record in records]
+    return read_geojson({"features": features}, request, origin)
 
 
-def _columnar(document: Record, request: Request, source: str) -> list[Record] | None:
-    """The records of pandas' `to_json`, and of any object that holds one list for each column."""
-    if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
-        return [dict(zip(map(str, document["columns"]), row, strict=True)) for row in document["data"]]
-    columns = list(document.values())
-    if len(columns) < 2:
-        return None
-    if all(isinstance(held, dict) and held.keys() == columns[0].keys() for held in columns):
-        if not all(key.isdecimal() for key in columns[0]):
-            return None
-        columns = [[held[key] for key in columns[0]] for held in columns]
-    if not all(
-        isinstance(held, list) and len(held) == len(columns[0]) and not is_records(held) for held in columns
-    ):
-        return None
-    if _keyed_rows(document) and request.columns:
-        return None
-    if any(set(map(type, cells)) == {str} for cells in zip(*_keyed_rows(document), strict=True)):
+def _of_one_kind(records: list[Record], request: Request, origin: Origin) -> tuple[list[Record], Origin]:
+    """A tracker sends its settings and its waypoints among its reports. Only the reports are a feed's rows."""
+    key = next((key for key in _KIND_KEYS if key in records[0]), None)
+    kinds = [str(record.get(key)).lower() for record in records] if key else []
+    present, layer = set(kinds), (request.layer or "").lower()
+    if layer in present or not (present & _REPORTS and (key == "_type" or present & _PLACES)):
+        wanted = {layer} & present or present
+    elif request.feed or request.poll:
+        wanted = present & _REPORTS if key == "_type" else present - _PLACES
+    else:
+        wanted = present & _PLACES or present
+    if wanted == present:
+        return records, origin
+    keep = np.array([kind in wanted for kind in kinds])
+    if layer not in present:
+        others = sorted(present - wanted)
         request.warn(
-            f"Each list in {source} is read as a column, though it mixes text and numbers. "
-            "If each is a row, name its values with columns=."
+            f"Left out {origin.describe(~keep)} whose {key!r} is {listed(others, 5)}. "
+            f"Choose with layer={min(wanted)!r} or layer={others[0]!r}."
         )
-    return [dict(zip(document, row, strict=True)) for row in zip(*columns, strict=True)]
-
-
-def _keyed_rows(holder: Record) -> list[list[Any]]:
-    """The lists of an object that has one for each track. A column has values of one type, and these do not."""
-    rows = [held for held in holder.values() if isinstance(held, list)]
-    are_mixed = all({str, float} <= set(map(type, row)) for row in rows)
-    is_keyed = len(rows) > 1 and are_mixed and not has_position(holder) and len(set(map(len, rows))) == 1
-    return rows if is_keyed else []
-
-
-def _lists_in(holder: Record, prefix: str, outer: Record) -> Iterator[tuple[str, list[Any]]]:
-    """Each list of records below an object, with its path. The other fields go into `outer`, flat."""
-    members = {key: held for key, held in holder.items() if isinstance(held, dict) and _is_placed(held)}
-    # An origin and a destination are fields. Tracks have keys such as b7.
-    are_ids = members and all(any(map(str.isdigit, key)) for key in members)
-    if (len(members) == len(holder) > 1 and not prefix) or (
-        are_ids and not has_position(holder) and not has_id(holder)
-    ):
-        key = "key" if has_id(next(iter(members.values()))) else "id"
-        yield prefix[:-1], [{key: name, **member} for name, member in members.items()]
-        holder = {name: held for name, held in holder.items() if name not in members}
-    elif rows := _keyed_rows(holder):
-        yield prefix[:-1], rows
-        holder = {name: held for name, held in holder.items() if not isinstance(held, list)}
-    elif columns := _coordinate_lists(holder):
-        yield (
-            prefix[:-1],
-            [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)],
-        )
-        holder = {name: held for name, held in holder.items() if name not in columns}
-    for name, held in holder.items():
-        if is_records(held) or (is_list_of_lists(held) and not shape_rank(name)) or held == []:
-            yield prefix + name, held
-        elif isinstance(held, dict) and not is_geometry(name, held):
-            yield from _lists_in(held, f"{prefix}{name}.", outer)
-        else:
-            outer[prefix + name] = held
-
-
-def _is_placed(record: Record) -> bool:
-    places = [held for name, held in record.items() if isinstance(held, dict) and shape_rank(name)]
-    return any(map(has_position, [record, *places]))
-
-
-def _coordinate_lists(holder: Record) -> Record:
-    """The columns of an object that has a list of longitudes, a list of latitudes, and so on."""
-    length = next((len(held) for name, held in holder.items() if axis(name) and isinstance(held, list)), 0)
-    return {
-        name: held
-        for name, held in holder.items()
-        if length and isinstance(held, list) and len(held) == length
-    }
+    return list(compress(records, keep)), origin.take(keep)
 
 
 def _unwrapped(document: Record, request: Request, source: str) -> Table:
     """The list of records inside an object, or the object itself if it is one record."""
     check_depth(document, 0, source)
-    outer: Record = {}
-    lists = dict(_lists_in(document, "", outer))
-    firsts = {
-        path: flatten(rows[0], source) if is_records(rows) else {} for path, rows in lists.items() if rows
-    }
-    if request.layer is None and _is_one_record(outer, lists, firsts, request):
-        _warn_of_lists(outer, firsts, request, source)
-        return _from_records([document] if document else [], request, source)
-    lists |= {path: [] for path, held in outer.items() if held is None}  # As some servers write "no records".
-    if not firsts and request.layer is None:
-        return _from_records([], request, source)
-    # A list of lists has no names to go by. It comes after objects that look like events.
-    has_rows = not all(firsts.values())
-    ranks = {
-        path: (has_position(first), has_time(first), has_rows and has_id(first), not first)
-        for path, first in firsts.items()
-    }
-    likely = [path for path, rank in ranks.items() if rank == max(ranks.values())]
-    holders = [
-        path
-        for path, rows in lists.items()
-        if request.layer and any(holds_list(row, request.layer) for row in rows)
-    ]
-    wanted = holders[0] if holders and request.layer not in lists else request.layer
-    path = choose_layer(list(lists), likely, wanted, source, "list")
-    records, is_rows = lists[path], is_list_of_lists(lists[path])
-    if is_rows:
-        records = rows_as_records(records, request, source, path, outer)
-    table = _from_records(
-        records, replace(request, layer=None) if wanted == request.layer else request, source
-    )
-    return with_outer_fields(
-        replace(table, layer=path or None),
-        [(outer, len(table.rows))],
+    wrapper, root = with_plain_lists(document), Element(("",), None)
+    survey([wrapper], root, request, source, is_alone=True)
+    (chosen,) = record_elements(root, request, source)
+    if chosen is root:
+        # Some servers write null for "no records".
+        has_none = root.lists or (None in root.fields.values() and (request.columns or request.layer))
+        is_empty = not document or (has_none and not is_placed(root.fields) and not has_id(root.fields))
+        _warn_of_lists(root, request, source)
+        origin = Origin.numbered(source, "record", 0 if is_empty else 1)
+        return Table(
+            frame_of([] if is_empty else [flatten(document, source)], request, origin), origin, "JSON"
+        )
+    found = list(runs([wrapper], root, [chosen], partial(items_of, request, source)))
+    origin = Origin.numbered(source, "record", sum(len(run.records) for run in found))
+    return replace(_of_runs(found, request, origin, "JSON"), layer=chosen.name or None)
+
+
+def _of_runs(found: list[Run], request: Request, origin: Origin, format: str) -> Table:
+    """A record has the fields of the track or the poll that lists it. A wrapper's are only on offer."""
+    source, records, groups = origin.files[0], [], []
+    for run in found:
+        inherited, offered = _around(run, source)
+        groups.append((offered, len(run.records)))
+        for record in run.records:
+            if inherited:  # A report's own `id` or `name` must not hide its track's.
+                flat = flatten(record, source).items()
+                path = run.element.path[-1]
+                record = inherited | {
+                    f"{path}.{key}" if key in inherited and track_rank(key) else key: held
+                    for key, held in flat
+                }
+            records.append(record)
+    if not records:
+        return Table(pd.DataFrame(), origin, format)
+    table = from_list(records, replace(request, layer=None, columns=None), origin, format)
+    element, is_rows = found[0].element, list(found[0].element.values) == list(request.columns or ())
+    if len(table.rows) != len(records):  # Some were of another kind.
+        groups = [(groups[0][0], len(table.rows))]
+    table = with_outer_fields(
+        table,
+        groups,
         request,
         recognise=request.feed or is_rows,
-        list_name=path,
-        all_text=quotes_numbers(firsts.get(path, {})),
+        list_name=element.name,
+        all_text=quotes_numbers(element.fields),
     )
+    return with_header_time(table, element.values) if is_rows else table
 
 
-def _is_one_record(outer: Record, lists: Record, firsts: dict[str, Record], request: Request) -> bool:
-    """`firsts` has the first record of each list that is not empty, and nothing for a list of lists."""
-    has_rows = not all(firsts.values())
-    if request.columns and (has_rows or (None in outer.values() and not has_id(outer))):
-        return False
-    placed = [first for first in firsts.values() if has_position(first)]
-    if has_position(outer):  # It may be the centre of a search.
-        return not any(has_time(first) or (has_id(first) and not has_id(outer)) for first in placed)
-    has_events = any(not first and not is_field(lists[path], path, outer) for path, first in firsts.items())
-    if placed or any(map(has_time, firsts.values())) or (has_events and (request.feed or request.poll)):
-        return False
-    return not lists or has_id(outer) or (has_rows and not any(firsts.values()))
+def _around(run: Run, source: str) -> tuple[Record, Record]:
+    inherited: Record = {}
+    offered: Record = {}
+    fields, prefix = offered, ""
+    for element, own in run.around:
+        fields = inherited if element.is_list else fields
+        prefix = "" if element.is_list or not element.path[-1] else f"{prefix}{element.path[-1]}."
+        fields |= flatten(own, source, prefix)
+    return inherited, offered
 
 
-def _warn_of_lists(outer: Record, firsts: dict[str, Record], request: Request, source: str) -> None:
-    """A fix may list its faults. Any other list of records may be what the user came for."""
-    # With no position, `spread_fixes` tells of the lists of lists.
-    firsts = {path: first for path, first in firsts.items() if first or has_position(outer)}
-    are_details = all(first and not has_position(first) and not has_time(first) for first in firsts.values())
-    if firsts and not (are_details and has_position(outer)) and (request.feed or request.poll):
+def _warn_of_lists(root: Element, request: Request, source: str) -> None:
+    """A report may list its faults. Any other list in a document that makes one row may be what the user came for."""
+    if not (request.feed or request.poll) or request.layer:
+        return
+    has_place = is_placed(root.fields)
+    lists = [each for each in root.lists if each.count and (is_placed(each.fields) or not has_place)]
+    rows = [name for name, held in root.fields.items() if is_list_of_lists(held) and not shape_rank(name)]
+    if rows:
         request.warn(
-            f"{source} is read as one row, though it lists records in {listed(firsts)}. "
-            f"For a row from each of them, pass layer={next(iter(firsts))!r}."
+            f"{source} is read as one row, though it has lists in {listed(rows)}. "
+            "For a row from each list, name its values with columns=."
+        )
+    elif lists and not root.is_list:
+        request.warn(
+            f"{source} is read as one row, though it lists {counted(lists[0].count, 'record')} in {lists[0].name!r}. "
+            f"For a row from each of them, pass layer={lists[0].name!r}."
         )

@@ -114,7 +114,7 @@ def _header(rows: Sequence[Row], used: list[int], usual: int, first_data: int | 
     candidates = [
         at
         for at in used[:100]
-        if _filled(rows[at]) >= 0.6 * usual
+        if (_filled(rows[at]) >= 0.6 * usual or (len(rows[at]) >= usual and _filled(rows[at]) > 2))
         # Rows above a header, such as "Exported,2024-05-01", can look like data.
         and (at < first_data or (_filled(rows[at]) > _filled(rows[first_data]) and usual_names(rows[at]) > 1))
         and not _is_data(rows[at])

@@ -11,6 +11,7 @@ from ...schema.names import (
     has_position,
     has_time,
 )
+from .layout import usual_names
 
 _ZONE = (
     r"UTC|GMT|Z|(?:[A-Z]|A[CEKW]|NZ)[SD]T|[CEW]ES?T"
@@ -33,7 +34,7 @@ _NO_TABLES = {
     "place of its commas, as a spreadsheet saves it. Read the log as the receiver wrote it.",
     r"""(?i)^[^<"]*<[?\w].*\blat(itude)?(=["']|>)""": "has XML after other text on each line. Save the XML alone: "
     "documents that follow one another are read as one feed.",
-    r"""^[^"{]*?(?:\b[A-Za-z]\w*(?:: |=)[^\s,;"]+(?:[,; ] ?|$)){3}""": "is a log of `key: value` pairs, not a table. "
+    r"""^[^"{]*?(?:\b[A-Za-z]\w*(?:: |=)[^\s,;"]+(?: [\d:.]+)?(?:[,; ] ?|$)){3}""": "is a log of `key: value` pairs, not a table. "
     "Export the positions as CSV or JSON. If it is a table with no header, name its columns with columns=.",
 }
 _WORD = re.compile(r"\w[\w./:@+-]*")
@@ -47,11 +48,9 @@ def refuse_other_logs(lines: Sequence[str], source: str) -> None:
     """Text that would be read as a table of nonsense."""
     lines = content_lines(lines)[:50]
     for pattern, words in _NO_TABLES.items():
-        found = [found for line in lines if (found := re.search(pattern, line[:2000]))]
-        # A header above them makes a table, with a column of such text.
-        if len(found) * 2 > len(lines) and (
-            re.search(pattern, lines[0][:2000]) or not is_table(lines[:1], "")
-        ):
+        fits = [re.search(pattern, line[:2000]) is not None for line in lines]
+        # A log has other lines too. A header makes a table, with a column of such text.
+        if sum(fits) * 5 > len(lines) and (fits[0] or usual_names(re.split(r"[,;\t|]", lines[0])) < 2):
             raise InputError(f"{source} {words}")
 
 

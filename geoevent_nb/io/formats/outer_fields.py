@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -58,7 +58,7 @@ def with_outer_fields(
     wants_time = (recognise or request.feed) and not request.has_clock and len(frame)
     if wants_time and not any(time_rank(name) >= 5 for name in taken):
         times = [name for name, value in plain.items() if _can_be_time(name, value)]
-        if times and not _holds_times(frame):
+        if times and not _times_in(frame):
             hints["time"] = max(times, key=time_rank)
             taken.add(hints["time"])
     table = replace(table, outer=[name for name in offered if name not in taken])
@@ -72,6 +72,13 @@ def with_outer_fields(
     for place, name in enumerate(added.columns):
         frame.insert(place, name, added[name])
     return replace(table, hints={**hints, **table.hints})
+
+
+def with_header_time(table: Table, own: Collection[str]) -> Table:
+    """For records that are lists of values: if their time is their header's, a value may count seconds from it."""
+    times = _times_in(table.rows)
+    is_shared = len(times) == 1 and times[0] not in own
+    return replace(table, hints={"time": times[0], **table.hints}) if is_shared else table
 
 
 def _ids(
@@ -102,6 +109,7 @@ def _can_be_time(name: str, value: object) -> bool:
     return look_of(value) in ("moment", "epoch") and (time_rank(name) >= 4 or says_when_written(name))
 
 
-def _holds_times(frame: pd.DataFrame) -> bool:
+def _times_in(frame: pd.DataFrame) -> list[str]:
     times = TimeSearch(Sample(dict(frame.items()), by_name=True), list(frame.columns)).ranks
-    return any(content(frame[time[0]]) for time in times)  # A column called `t` may hold a type.
+    # A column called `t` may hold a type, or seconds since a start.
+    return [time[0] for time in times if content(frame[time[0]]) not in (None, "digits") or time[1:]]

@@ -6,6 +6,7 @@ import pytest
 import geoevent_nb as ge
 from tests.builders import values
 from tests.io.formats.samples import EIGHT, ISO, bus, fixes, protobuf, write
+from tests.schema.advice import answering
 
 B7 = ("b7", 0, 10.5, 50.5)
 STATES = {"time": EIGHT, "states": [["4b1805", 10.5, 50.5], ["3c6444", 9.5, 50.5]]}
@@ -237,8 +238,9 @@ def test_several_lists_of_fixes_on_each_line(read):
     line = (
         json.dumps({"time": EIGHT, "buses": [{"id": "b7", **PLACE}], "trams": [{"id": "t1", **PLACE}]}) + "\n"
     )
-    with pytest.warns(ge.GeoEventWarning, match="'buses', though it also lists positions in 'trams'"):
-        assert fixes(read(line * 2)) == [B7] * 2
+    with pytest.raises(ge.GeoEventError, match="'buses', 'trams'.*layer='buses'"):
+        read(line * 2)
+    assert fixes(read(line * 2, layer="buses")) == [B7] * 2
     assert values(read(line * 2, layer="trams")["id"]) == ["t1"] * 2
 
 
@@ -302,3 +304,47 @@ def test_a_table_with_no_header_that_ends_in_json(read, cells, payload, separato
 
 def test_a_time_and_a_topic_before_a_position_are_a_log(read):
     assert fixes(read(f"{ISO}\tb7\t{json.dumps(PLACE)}\n" * 2, "a.tsv", track_id="sender")) == [B7] * 2
+
+
+def test_a_list_that_is_not_read_is_named(read):
+    document = {"buses": [{"id": "b7", "time": ISO, **PLACE}], "stops": [PLACE, PLACE]}
+    with pytest.warns(ge.GeoEventWarning, match="also lists positions in 'stops'"):
+        assert fixes(read(document)) == [B7]
+
+
+@pytest.mark.parametrize("wrap", [lambda one: one, lambda one: [one, one | {"icao": "b8"}]])
+@pytest.mark.parametrize("name", ["seconds", "time", "dt", "qq"])
+def test_seconds_after_a_headers_time(read, name, wrap):
+    document = wrap(
+        {"icao": "b7", "timestamp": EIGHT, "trace": [[n * 2.5, 10.5 + n, 50.5] for n in range(3)]}
+    )
+    right = {"time": ["timestamp", name]}
+    feed, asked = answering(lambda **options: read(document, columns=[name, "lon", "lat"], **options), right)
+    assert [fix for fix in fixes(feed) if fix[0] == "b7"] == [
+        ("b7", n * 2.5, 10.5 + n, 50.5) for n in range(3)
+    ]
+    assert bool(asked) == (name == "qq")
+
+
+@pytest.mark.parametrize("minutes", [["5"], ["5", "7"]])
+def test_points_with_minutes_after_their_segments_start(read, minutes):
+    path = [{"point": f"geo:50.5,{each}", "durationMinutesOffsetFromStartTime": each} for each in minutes]
+    segments = [{"startTime": ISO, "endTime": "2024-05-23T10:00:00Z", "timelinePath": path}]
+    for document in (segments, {"semanticSegments": segments}):
+        assert fixes(read(document)) == [(None, int(each) * 60, int(each), 50.5) for each in minutes]
+
+
+@pytest.mark.parametrize(("key", "other"), [("_type", "waypoint"), ("_type", "lwt"), ("type", "Geofence")])
+def test_records_of_another_kind_are_left_out(read, key, other):
+    lines = "".join(
+        json.dumps({key: kind, "tid": "b7", "tst": EIGHT, **PLACE}) + "\n"
+        for kind in ("location", other, "location")
+    )
+    with pytest.warns(ge.GeoEventWarning, match=r"Left out 1 row \(line 2.*layer="):
+        assert fixes(read(lines)) == [B7] * 2
+    assert (len(read(lines, layer="location")), len(read(lines, layer=other))) == (2, 1)
+
+
+def test_a_table_that_would_be_nearly_all_empty(read):
+    with pytest.raises(ge.GeoEventError, match="5,000,000 cells"):
+        read("".join(f'{{"time": {EIGHT}, "k{n}": 1}}\n' for n in range(2500)))

@@ -254,3 +254,25 @@ def test_one_timed_placemark_is_dropped_only_if_it_repeats_a_fix(read, time):
         read(text, "a.kml")
     assert len(read(text, "a.kml", layer="Track")) == 2
     assert fixes(read(text, "a.kml", layer="Point")) == [("stop", 0, 9.5, 50.5)]
+
+
+def gpx(*tracks, extension=""):
+    point = '<trkpt lat="50.5" lon="1{0}.5"><time>2024-05-23T08:00:0{0}Z</time>' + extension + "</trkpt>"
+    each = (
+        f"<trk><name>Run</name><trkseg>{''.join(map(point.format, seconds))}</trkseg></trk>"
+        for seconds in tracks
+    )
+    return f"<gpx>{''.join(each)}</gpx>"
+
+
+@pytest.mark.parametrize(("second", "names"), [((1, 3), 2), ((2, 3), 1)])
+def test_namesakes_are_two_tracks_only_if_they_are_out_at_once(read, second, names):
+    placemarks = ("<name>Run</name>" + track(*seconds) for seconds in ((0, 2), second))
+    for feed in (read(kml(*placemarks), "a.kml"), read(gpx((0, 2), second), "a.gpx")):
+        assert feed["name"].nunique() == names
+
+
+def test_an_extension_does_not_replace_a_points_own_values(read):
+    extension = "<extensions><lat>1.5</lat><lon>2.5</lon><time>5</time><hr>90</hr></extensions>"
+    feed = read(gpx((0,), extension=extension), "a.gpx")
+    assert fixes(feed) == [("Run", 0, 10.5, 50.5)] and values(feed["hr"]) == [90]
