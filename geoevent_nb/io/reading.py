@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import inspect
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -29,18 +31,7 @@ from .formats.nmea_log import warn_of_sentences
 from .formats.table import Request, Table
 
 _MOST_BLOCKS = 50  # With a hundred columns that each lie apart, pandas warns of a fragmented frame.
-_TIMES_AS_TEXT = (
-    "CSV",
-    "GeoEvent Simulator",
-    "JSON",
-    "NDJSON",
-    "GeoJSON",
-    "GPX",
-    "XML",
-    "KML",
-    "NMEA 0183",
-    "AIS",
-)
+_STORE_TIMES = ("Parquet", "GeoPackage", "file geodatabase", "shapefile", "FlatGeobuf", "Esri JSON", "Excel")
 
 
 def read_feed(
@@ -70,7 +61,8 @@ def read_feed(
 
     It reads CSV, GeoEvent Simulator files, Excel, JSON, GeoJSON, Esri JSON, XML, GPX, KML, GeoPackage, shapefiles,
     file geodatabases, FlatGeobuf and Parquet, compressed or not. With the extra `formats` it also reads
-    GTFS-Realtime, NMEA 0183 and raw AIS. `profile(feed).reading` shows each choice that it made.
+    GTFS-Realtime, NMEA 0183 and raw AIS. In a notebook it prints what it took for the position, the track id
+    and the time, and why. `profile(feed).reading` shows each choice that it made.
 
     Parameters
     ----------
@@ -151,7 +143,19 @@ def read_feed(
     caster.is_spare = is_text and len(frame.columns) < _MOST_BLOCKS
     if schema.decimal() == "," and not caster.stored:
         caster.found["decimal"] = ","
-    return in_order(caster, feed_name(name, first, frame, common_name(path, files)), clock, order)
+    feed = in_order(caster, feed_name(name, first, frame, common_name(path, files)), clock, order)
+    if "ipykernel" in sys.modules and inspect.currentframe().f_back.f_globals.get("__name__") == "__main__":  # type: ignore[union-attr]
+        print(_choices(caster.found))  # In a notebook's own cell, and not in a script or a library.
+    return feed
+
+
+def _choices(found: Mapping[str, str]) -> str:
+    position = f"{found['x']}, {found['y']}" if "x" in found else found.get("geometry")
+    chosen = {"position": position, "track_id": found.get("track_id"), "time": found.get("time")}
+    return "\n".join(
+        f"{role.replace('_', ' '):<9} {name or 'none'} ({found.get(f'{role}_reason', 'as it was saved')})"
+        for role, name in chosen.items()
+    )
 
 
 def feed_request(options: FeedOptions, name: str | None, **reading: Any) -> Request:
@@ -243,7 +247,7 @@ def cast_table(
         told = {"format": table.format, "layer": table.layer, "separator": table.separator}
         caster.found |= {choice: value for choice, value in told.items() if value}
         caster.found |= {"header": "none"} if table.headerless else {}
-        if caster.found.get("time_format") == STORED and table.format in _TIMES_AS_TEXT:
+        if caster.found.get("time_format") == STORED and table.format not in _STORE_TIMES:
             caster.found["time_format"] = ISO
     if (
         0 < np.count_nonzero(clock == NEVER) < len(clock)

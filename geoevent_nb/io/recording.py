@@ -17,6 +17,7 @@ from ..model.batch import Batch, by_definition, concatenate
 from ..model.clock import NEVER, show_moment
 from ..model.definition import Definition
 from ..model.errors import InputError
+from ..schema.feed import FeedHolder
 from ..schema.frames import to_frame
 from ..schema.numeric_text import mark_numeric_text
 from .recorded.columns import restored_column, restored_definition
@@ -76,7 +77,7 @@ class Contents:
     until: int = NEVER  # Where the clock stood at the end.
 
 
-class Recording:
+class Recording(FeedHolder):
     """A live run's events in their order, with its poll ends, its clock and its layers' answers.
 
     `read_recording` makes one. Give it to `replay`, `Stepper`, `lint` or `sources.Play` in place of feeds.
@@ -128,6 +129,15 @@ class Recording:
             name: mark_numeric_text(to_frame(as_sent(combined(batches), self._spellings)))
             for name, batches in named.items()
         }
+
+    @property
+    def feed(self) -> pd.DataFrame:
+        """Its one feed."""
+        feeds = self.feeds
+        if len(feeds) != 1:
+            advice = f" Choose one, such as recording.feeds[{next(iter(feeds))!r}]." if feeds else ""
+            raise InputError(f"{self._label} holds {len(feeds)} feeds, and one is needed here.{advice}")
+        return next(iter(feeds.values()))
 
     @property
     def problems(self) -> pd.DataFrame:

@@ -174,7 +174,8 @@ def test_a_name_in_a_list(tmp_path, name):
 
 def kml(name, extra=""):
     ring = "<LinearRing><coordinates>10,50 11,50 11,51 10,50</coordinates></LinearRing>"
-    placemark = f"<Placemark><name>{name}</name><Polygon><outerBoundaryIs>{ring}</outerBoundaryIs></Polygon></Placemark>"
+    polygon = f"<Polygon><outerBoundaryIs>{ring}</outerBoundaryIs></Polygon>"
+    placemark = f"<Placemark><name>{name}</name>{polygon}</Placemark>"
     return f'<kml xmlns="http://www.opengis.net/kml/2.2"><Document>{placemark if name else ""}{extra}</Document></kml>'
 
 

@@ -2,6 +2,7 @@ import bz2
 import gzip
 import json
 import lzma
+import sys
 import tarfile
 import zipfile
 from pathlib import Path
@@ -314,3 +315,17 @@ def test_a_parquet_geometry_column_keeps_its_own_crs():
     else:
         feed = ge.read_feed(path, every="1s")
         assert feed.crs.to_epsg() == 4267 and feed.geometry[0] == shapely.Point(-100, 40)
+
+
+def test_a_notebooks_cell_is_told_what_was_chosen_and_why(tmp_path, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "ipykernel", sys)
+    feed = read(tmp_path, CLEAN, time="time")
+    assert capsys.readouterr().out == ""
+    monkeypatch.setitem(globals(), "__name__", "__main__")
+    read(tmp_path, CLEAN, time="time")
+    assert capsys.readouterr().out.splitlines() == [
+        "position  lon, lat (by its name)",
+        "track id  id (by its name)",
+        "time      time (an option names it)",
+    ]
+    assert ge.profile(feed).reading.loc["time", "why"] == "an option names it"

@@ -67,7 +67,6 @@ class DelimitedLines:
         csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
         self._request, self._source, self._verbatim = request, source, verbatim
         self.separator = separator
-        self.left_out: dict[int, str] = {}
         self._grid: Grid | None = None
         self._cells = 0  # In most lines, with any empty ones at the end.
 
@@ -77,10 +76,10 @@ class DelimitedLines:
         return self._grid
 
     def read(self, lines: Sequence[str]) -> Table:
-        """Whole lines, numbered from 1 in each call. `left_out` then says why any of them makes no row."""
+        """Whole lines, numbered from 1 in each call. The table's origin says which made rows."""
         text = "".join(line.rstrip("\r\n").replace("\n", " ") + "\n" for line in lines)
         (table,) = self.tables([text], line_by_line=True)
-        self.left_out = self.grid.take_faults()
+        self.grid.forget_faults()
         return table
 
     def tables(self, blocks: Iterable[str], *, line_by_line: bool = False) -> Iterator[Table]:

@@ -15,7 +15,7 @@ from .table import Request, choose_layer
 
 @dataclass(eq=False)
 class Element:
-    """What all the objects at one path hold. `values` has an example of each field that is no object or list of them."""
+    """What all the objects at one path hold. `values` has an example of each of their plain fields."""
 
     path: tuple[str, ...]
     parent: Element | None

@@ -143,12 +143,9 @@ class Grid:
             raise several_definitions([definition, name], self.source)
         return True
 
-    def take_faults(self) -> dict[int, str]:
-        """For a live source: why each line since the last call made no row. A repeated header needs no word."""
-        why = f"A line should hold {self.width} values: {', '.join(filter(None, self.layout.names))}."
-        left_out = dict.fromkeys(self.faults["long"], why)
+    def forget_faults(self) -> None:
+        """For a live source, which accounts for its lines itself and never finishes."""
         self.faults = {fault: [] for fault in _FAULTS}
-        return left_out
 
     def finish(self) -> None:
         long = self.faults["long"]

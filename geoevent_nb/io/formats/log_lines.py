@@ -28,14 +28,17 @@ _TIME = re.compile(
     rf"|(?:19|20)\d{{6}}[T_ ]?\d{{6}}(?:\.\d+)?Z?|{_EPOCH}|{_CLOCK})(?![\w.])"
 )
 _NO_NAMES = {"NMEA", "NMEA0183", "N", "INFO", "DEBUG", "TRACE", "RX", "IN", "RECV", "DATA"}
+_RESAVED = r'[$!][A-Z]{5}"?([;\t])(?:[^;\t]*\1){4}.*\*[0-9A-F]{2}'
+_XML_AFTER_TEXT = r"""(?i)^[^<"]*<[?\w].*\blat(itude)?(=["']|>)"""
+_PAIRS = r'^[^"{]*?(?:\b[A-Za-z]\w*(?:: |=)[^\s,;"]+(?: [\d:.]+)?(?:[,; ] ?|$)){3}'
 _NO_TABLES = {
     # A spreadsheet also drops zeros and quotes values, so putting the commas back would not mend it.
-    r'[$!][A-Z]{5}"?([;\t])(?:[^;\t]*\1){4}.*\*[0-9A-F]{2}': "is an NMEA 0183 or AIS log with semicolons or tabs in "
-    "place of its commas, as a spreadsheet saves it. Read the log as the receiver wrote it.",
-    r"""(?i)^[^<"]*<[?\w].*\blat(itude)?(=["']|>)""": "has XML after other text on each line. Save the XML alone: "
-    "documents that follow one another are read as one feed.",
-    r"""^[^"{]*?(?:\b[A-Za-z]\w*(?:: |=)[^\s,;"]+(?: [\d:.]+)?(?:[,; ] ?|$)){3}""": "is a log of `key: value` pairs, not a table. "
-    "Export the positions as CSV or JSON. If it is a table with no header, name its columns with columns=.",
+    _RESAVED: "is an NMEA 0183 or AIS log with semicolons or tabs in place of its commas, as a spreadsheet saves it. "
+    "Read the log as the receiver wrote it.",
+    _XML_AFTER_TEXT: "has XML after other text on each line. Save the XML alone: documents that follow one another "
+    "are read as one feed.",
+    _PAIRS: "is a log of `key: value` pairs, not a table. Export the positions as CSV or JSON. If it is a table with "
+    "no header, name its columns with columns=.",
 }
 _WORD = re.compile(r"\w[\w./:@+-]*")
 

@@ -238,7 +238,7 @@ def test_several_lists_of_fixes_on_each_line(read):
     line = (
         json.dumps({"time": EIGHT, "buses": [{"id": "b7", **PLACE}], "trams": [{"id": "t1", **PLACE}]}) + "\n"
     )
-    with pytest.raises(ge.GeoEventError, match="'buses', 'trams'.*layer='buses'"):
+    with pytest.raises(ge.GeoEventError, match=r"'buses', 'trams'.*layer='buses'"):
         read(line * 2)
     assert fixes(read(line * 2, layer="buses")) == [B7] * 2
     assert values(read(line * 2, layer="trams")["id"]) == ["t1"] * 2
