@@ -305,7 +305,7 @@ def _files_of(run: Run, folder: Path, suffix: str, taken: set[str]) -> dict[Path
     """A file for each output, or for each of its definitions, with the key that gives its events."""
     files: dict[Path, Any] = {}
     for output in run:
-        names = run._definition_names(output)
+        names = run.definition_names(output)
         parts = (
             {f"{output} - {name}": (output, name) for name in names} if len(names) > 1 else {output: output}
         )

@@ -239,7 +239,7 @@ class Run(Mapping[str, pd.DataFrame]):
         if output not in self:
             hint = did_you_mean(output, self)
             raise UnknownNameError(f"There is no output {output!r}.{hint} The outputs are {listed(self)}.")
-        names = self._definition_names(output)
+        names = self.definition_names(output)
         if wanted is None and len(names) > 1:
             raise InputError(
                 f"The output {output!r} holds events of {listed(names)}, and one frame cannot mix definitions. Read "
@@ -263,7 +263,8 @@ class Run(Mapping[str, pd.DataFrame]):
         self._frames[key] = self._playback.end.frame(output, batch)
         self._sources[key] = np.empty(0, np.int64) if batch is None else batch.cause
 
-    def _definition_names(self, output: str) -> list[str]:
+    def definition_names(self, output: str) -> list[str]:
+        """The names of the definitions that reached an output."""
         if output in self._frames:
             return [definition_of(self._frames[output]).name]
         return list(dict.fromkeys(batch.definition.name for batch in self._batches(output)))

@@ -232,7 +232,7 @@ def sent(service, feeds, ignoring=None):
             *(f for links in graph.outputs.values() for f in graph.setting_fields(links)),
         }
     for output in run:
-        frames = [run[output, name] for name in run._definition_names(output)]
+        frames = [run[output, name] for name in run.definition_names(output)]
         events[output] = Counter(
             tuple((field, shown(value)) for field, value in row.items() if field not in ignoring)
             for frame in frames
@@ -312,7 +312,9 @@ def assert_all_rebuilt(played, folder):
         feeds = [each.head(300) if isinstance(each, pd.DataFrame) else each for each in feeds]
         try:
             sheet = ge.build_sheet(service, *feeds)
-        except ge.GeoEventError:  # An example of an error.
+        except ge.GeoEventError:  # Only an example of an error may have no sheet.
+            with pytest.raises(ge.GeoEventError):
+                ge.replay(service, *feeds)
             continue
         if any("cannot join" in warning for warning in sheet.warnings):
             continue
