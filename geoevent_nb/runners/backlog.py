@@ -6,7 +6,7 @@ Events are served one at a time, in order. A miss takes the layer's latency, and
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,9 +14,7 @@ import pandas as pd
 from ..model.clock import CLOCK, SECOND, timestamps
 from ..model.errors import InputError, listed
 from ..processors.field_enricher.processor import MISS, FieldEnricher
-
-if TYPE_CHECKING:
-    from .run import Run
+from .stepping.playback import Playback
 
 
 class _Work(NamedTuple):
@@ -26,13 +24,13 @@ class _Work(NamedTuple):
     latency: int
 
 
-def backlog(run: Run, node: str) -> pd.DataFrame:
-    """A row for each event that reached the enricher.
+def backlog(playback: Playback, node: str, consumed: int) -> pd.DataFrame:
+    """A row for each event that reached the enricher, once so many input events are `consumed`.
 
     `backlog` is how many events are unfinished once this one has arrived, and `delay` is the seconds until
     this one leaves.
     """
-    positions, arrivals, missed, latency = _work(run, node)
+    positions, arrivals, missed, latency = _work(playback, node, consumed)
     service = missed.astype(np.int64) * latency
     busy = np.cumsum(service)
     # An event leaves after all the work since the queue was last empty.
@@ -49,25 +47,25 @@ def backlog(run: Run, node: str) -> pd.DataFrame:
     )
 
 
-def throughput(run: Run, node: str) -> float:
+def throughput(playback: Playback, node: str, consumed: int) -> float:
     """The most events a second that the enricher could handle with this run's share of misses."""
-    work = _work(run, node)
+    work = _work(playback, node, consumed)
     busy = int(work.missed.sum()) * work.latency
     return len(work.missed) * SECOND / busy if busy else math.inf
 
 
-def _work(run: Run, name: str) -> _Work:
-    graph = run._playback.graph
+def _work(playback: Playback, name: str, consumed: int) -> _Work:
+    graph = playback.graph
     node = graph.node(name)
     if not isinstance(node, FieldEnricher):
         enrichers = [other for other in graph.nodes if isinstance(graph.nodes[other], FieldEnricher)]
         raise InputError(f"{name} is not a FieldEnricher. The enrichers in this run are {listed(enrichers)}.")
-    journal, nothing = run._playback.journal, np.empty(0, np.int64)
+    journal, nothing = playback.journal, np.empty(0, np.int64)
     received = journal.received[name]
-    positions = received.positions[: np.searchsorted(received.positions, run._position)]
+    positions = received.positions[: np.searchsorted(received.positions, consumed)]
     arrivals = np.sort(np.concatenate([nothing, *(batch.clock for batch in received.batches)]))
     misses = journal.positions(name, MISS)
     # One input event may reach the node several times. Its misses are taken to come first.
     turn = np.arange(len(positions)) - np.searchsorted(positions, positions)
-    missed = turn < np.bincount(misses, minlength=run._position)[positions]
+    missed = turn < np.bincount(misses, minlength=consumed)[positions]
     return _Work(positions, arrivals[: len(positions)], missed, node.traits.latency)

@@ -42,6 +42,6 @@ def replay(service: Any, *feeds: Any, batch_size: int | None = None, until: Any 
     for output in run:
         # An output that mixes definitions is an error only when it is read whole.
         with suppress(InputError):
-            run._build(output)
+            run.build(output)
             playback.outputs.pop(output)  # The frame now holds these rows.
     return run

@@ -18,6 +18,7 @@ from ..service.engine import Engine, gathered
 from ..service.explanation import explain
 from ..service.processor import Processor
 from ..service.summary import summarise
+from .backlog import backlog, throughput
 from .rows import Keys, Rows
 from .stepping.playback import Playback
 from .unseen import unseen_in_words
@@ -55,7 +56,7 @@ class Run(Mapping[str, pd.DataFrame]):
 
     def __getitem__(self, output: _Key) -> pd.DataFrame:
         if output not in self._frames:
-            self._build(output)
+            self.build(output)
         return self._frames[output]
 
     def __iter__(self) -> Iterator[str]:
@@ -132,7 +133,7 @@ class Run(Mapping[str, pd.DataFrame]):
         """
         output = self._only_output() if output is None else output
         if output not in self._sources:
-            self._build(output)
+            self.build(output)
         return self._sources[output].copy()
 
     def explain(self, position: int) -> str:
@@ -176,9 +177,7 @@ class Run(Mapping[str, pd.DataFrame]):
             A row for each event that reached it: `received_time`, `position`, whether it was a `miss`, the `backlog`
             of unfinished events once it has arrived, and its `delay` in seconds.
         """
-        from .backlog import backlog
-
-        return backlog(self, name)
+        return backlog(self._playback, name, self._position)
 
     def throughput(self, name: str) -> float:
         """For an enricher: the events a second that the server would manage, from the modelled latency.
@@ -193,9 +192,7 @@ class Run(Mapping[str, pd.DataFrame]):
         float
             Infinite if there is no latency, or no miss.
         """
-        from .backlog import throughput
-
-        return throughput(self, name)
+        return throughput(self._playback, name, self._position)
 
     def __repr__(self) -> str:
         sizes = ", ".join(f"{name}: {count:,} rows" for name, count in self._sizes().items())
@@ -234,7 +231,8 @@ class Run(Mapping[str, pd.DataFrame]):
             for name in self
         }
 
-    def _build(self, key: _Key) -> None:
+    def build(self, key: _Key) -> None:
+        """Make an output's frame now, and not when it is first read."""
         output, wanted = key if isinstance(key, tuple) else (key, None)
         if output not in self:
             hint = did_you_mean(output, self)

@@ -16,7 +16,6 @@ from ...model.errors import counted
 from ...processors.field_enricher.processor import HIT, MISS, STALE
 from ...runners.backlog import backlog
 from ...runners.rows import Rows, track_field
-from ...runners.run import Run
 from ...runners.stepping.occasions import Occasion
 from ...runners.stepping.playback import Playback
 from ...service.node import Node
@@ -121,7 +120,7 @@ class Rates:
         }
         self._queue: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None
         if playback.graph.nodes[name].traits.latency:
-            queue, longest = backlog(Run(playback), name), np.zeros(_BINS, np.int64)
+            queue, longest = backlog(playback, name, len(playback)), np.zeros(_BINS, np.int64)
             np.maximum.at(longest, bins(queue["position"].to_numpy()), queue["backlog"].to_numpy())
             self._data["backlog"] = longest.tolist()
             arrivals = nanoseconds(queue["received_time"])
