@@ -45,7 +45,7 @@ def main(events=200_000):
         mixed = [bad_line(n, write) if n % 20 == 19 else line for n, line in enumerate(clean)]
         rates = []
         for lines in (clean, mixed):
-            seconds, counts = best_of(3, partial(handled, "\n".join(header + lines).encode()))
+            seconds, counts = best_of(3, partial(handled, "\n".join([*header, *lines, ""]).encode()))
             assert counts["received"] + counts["malformed"] == events and "cut off" not in counts, counts
             rates.append(events / seconds)
         rows.append(

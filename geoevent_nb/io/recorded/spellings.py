@@ -31,7 +31,13 @@ def plain_spellings(spelled: Sequence[Spelled], causes: np.ndarray) -> list[list
     for batch, cells in spelled:
         is_ours = np.isin(batch.cause, causes)
         for field, text in cells.items():
-            usual = pa.array(batch[field], from_pandas=True).cast(text.type).fill_null("")
+            # Dates have too many spellings to compare, and Arrow on Windows may lack the zones to write one.
+            values = (
+                pa.nulls(len(batch))
+                if batch[field].dtype.kind == "M"
+                else pa.array(batch[field], from_pandas=True)
+            )
+            usual = values.cast(text.type).fill_null("")
             rows = np.flatnonzero(is_ours & flags(pc.not_equal(usual, text)))
             if len(rows):
                 entries.append(

@@ -48,6 +48,9 @@ class Source:
     keeps_time = False  # Whether its events bring their own clock, as recorded ones do.
     polls = False
     first_state = "connecting"
+    is_reading_ahead = (
+        False  # It is emptying its buffers, which is bounded, and cannot yet say who is still sending.
+    )
 
     def __init__(self, decoder: Decoder) -> None:
         self.decoder = decoder

@@ -128,8 +128,15 @@ class TCP(Source):
     def _catch_up(self, selector: selectors.BaseSelector, senders: _Connections) -> Iterator[Delivery]:
         """Before a newcomer, who may be one of them calling again, take what the others have already sent."""
         for sender in senders.values():
-            yield from sender.deliveries(*sender.read_ahead(_MOST_IN_TRANSIT // 2))
+            yield from sender.deliveries(*self._read_ahead(sender, _MOST_IN_TRANSIT // 2))
         _forget_gone(selector, senders)
+
+    def _read_ahead(self, sender: _Connection, room: int) -> tuple[list[bytes], bool]:
+        self.is_reading_ahead = True
+        try:
+            return sender.read_ahead(room)
+        finally:
+            self.is_reading_ahead = False
 
     def _accept(self, selector: selectors.BaseSelector, senders: _Connections) -> list[Unreadable]:
         assert self._listener is not None
@@ -149,7 +156,7 @@ class TCP(Source):
                 self._accept(selector, senders)
         room, held = _MOST_IN_TRANSIT, []
         for sender in senders.values():
-            pieces, has_closed = sender.read_ahead(room // 2)
+            pieces, has_closed = self._read_ahead(sender, room // 2)
             room -= sum(map(len, pieces))
             held.append((sender, pieces, has_closed))
         for sender, pieces, has_closed in sorted(held, key=lambda each: not each[2]):

@@ -10,7 +10,7 @@ from contextlib import closing
 
 from ...io.arcgis.layer import LayerError, waits_in_place
 from ...io.recorded.problems import in_words
-from ...io.sources.base import QUIET, Delivery, Source
+from ...io.sources.base import QUIET, WAKE_EVERY, Delivery, Source
 from ...io.sources.polling import Refused
 from .inbox import Inbox
 
@@ -56,15 +56,14 @@ class Receiver:
     def drain(self) -> bool:
         """Wait out a stop. False if the source was still sending when the grace period ended."""
         thread = self._thread
-        while (
-            thread is not None
-            and thread.is_alive()
-            and (left := self._deadline + QUIET - time.monotonic()) > 0
-        ):
-            thread.join(left)
+        while thread is not None and thread.is_alive():
+            if time.monotonic() > self._deadline + QUIET and not self.source.is_reading_ahead:
+                break
+            thread.join(WAKE_EVERY)
         may_be_reading = self.state == "connected" and not (self.source.ends or self.source.polls)
         if thread is not None and (self._is_cut_off or may_be_reading):
             thread.join(_CLOSING)
+            self._is_cut_off |= may_be_reading and thread.is_alive()
         is_between_messages = self._thread is not None and self._heard_at > self._deadline - _GRACE_PERIOD / 2
         return not (self._is_cut_off or is_between_messages)
 

@@ -227,6 +227,11 @@ def test_version_1_of_a_recording_opens():
     ]
 
 
+def test_in_version_1_a_field_that_became_text_is_text_from_the_start():
+    recording = ge.read_recording(Path(__file__).with_name("version_1_widened.recording"))
+    assert values(ge.replay(ge.FieldCalculator("v + 1", "w"), recording).output["w"]) == ["1.51", "1.1b1"]
+
+
 def test_another_file_is_never_recorded_over(tmp_path):
     (path := tmp_path / "notes.txt").write_text("mine")
     with pytest.raises(ge.GeoEventError, match="not a recording"):

@@ -114,6 +114,16 @@ def test_a_word_among_numbers_that_a_node_needs(tmp_path, service, sample_wait):
     )
 
 
+def test_a_service_that_is_tried_on_the_recording_adds_numbers_that_became_text(tmp_path):
+    _, feed = run(PASS, ["id,speed", "a,100", "a,err", "a,100"], tmp_path, 0)
+    for recorded in (feed, ge.read_recording(tmp_path / "run")):
+        assert values(ge.replay(ge.FieldCalculator("speed + 1", "more"), recorded).output["more"]) == [
+            101,
+            None,
+            101,
+        ]
+
+
 def test_a_code_that_a_node_compares_as_text_becomes_text(tmp_path):
     live, _ = run(ge.Filter("bay LIKE '1%'"), ["id,bay", "a,101", "a,12A"], tmp_path, 0)
     assert values(live.recent()["bay"]) == ["101", "12A"]
