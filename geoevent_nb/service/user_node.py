@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from types import GeneratorType
 from typing import Any, NamedTuple, Self
 
@@ -80,6 +81,9 @@ class UserNode(Node):
 
     def handle(self, event: Event) -> Iterator[Event]:
         self._meet(event.definition, event.clock)
+        if nested := _nested_fields(event.definition):
+            own = {name: _own(event.field_values[name]) for name in nested}
+            event = new_event(event.field_values | own, event.definition, event.clock)
         sent, drops = self._call(self.user.handle, event, event)
         if not sent:
             self._count_drop(drops[0] if drops else None)
@@ -141,8 +145,10 @@ class UserNode(Node):
         return sent
 
     def _call_on_batch(self, batch: Batch) -> Returned:
+        own = {name: objects(list(map(_own, batch[name]))) for name in _nested_fields(batch.definition)}
         try:
-            return returned(getattr(self.user, str(self._on_batch))(to_frame(batch)), batch)
+            frame = to_frame(batch.derive(batch.definition, own))
+            return returned(getattr(self.user, str(self._on_batch))(frame), batch)
         except Exception as error:
             error.add_note(f"Raised by {self.name}, while it handled a frame of {len(batch):,} rows")
             raise
@@ -333,6 +339,17 @@ class UserNode(Node):
             attributes, twin._pristine = self._pristine, None
         twin._put_back(snapshot(attributes, {id(self.user): user}))
         return twin
+
+
+@lru_cache(maxsize=256)
+def _nested_fields(definition: Definition) -> tuple[str, ...]:
+    """Those that may hold a list or a group."""
+    return tuple(name for name, kind in definition.fields.items() if kind.dtype == object)
+
+
+def _own(value: Any) -> Any:
+    """A list or a group that a user's code can change, with no effect on the feed or on another branch."""
+    return copy.deepcopy(value) if isinstance(value, list | dict | set | tuple | np.ndarray) else value
 
 
 def _yielded(result: Any) -> Iterator[Any]:

@@ -203,3 +203,16 @@ def test_a_built_in_rule_cannot_be_overridden():
         class Mine(ge.EveryNth):
             def handle(self, event):
                 yield event
+
+
+def test_a_list_that_a_processor_changes_is_its_own():
+    class Appends(ge.Processor):
+        def handle(self, event):
+            event["stops"].append(1)
+            event["engine"]["faults"].append(1)
+            yield event
+
+    events = feed(id=["a"], stops=[[0]], engine=[{"faults": []}])
+    run = ge.replay(ge.Service({"changed": Appends(), "other": ge.NoOperation()}), events)
+    assert run["changed"]["stops"][0] == [0, 1] and run["other"]["stops"][0] == [0]
+    assert (events["stops"][0], events["engine"][0]) == ([0], {"faults": []})

@@ -110,7 +110,7 @@ def _answered(graph: Graph, timeline: Timeline) -> Graph:
 
     def answered(node: Any) -> Any:
         answers = timeline.answers.get(node.name)
-        return node.with_answers(answers) if answers and hasattr(node, "with_answers") else node
+        return node.with_answers(answers) if answers else node
 
     return graph.mapped(answered) if timeline.answers else graph
 
