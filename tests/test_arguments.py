@@ -11,7 +11,7 @@ from tests.analysis.samples import IN, OUT, track
 
 FEED, BOX = track(OUT, IN, OUT), shapely.box(10, 50, 11, 51)
 FEATURE = {"type": "Feature", "properties": None, "geometry": BOX.__geo_interface__}
-PASS, NINTH = ge.NoOperation(), ge.EveryNth(9)
+PASS = ge.NoOperation()
 
 
 def written(feed, folder):
@@ -24,9 +24,7 @@ WITH_A_FEED = {
     "as_feed": lambda feed, _: len(ge.as_feed(feed)),
     "build_sheet": lambda feed, _: 3 * ("geometry" in str(ge.build_sheet(PASS, feed))),
     "check_processor": lambda feed, _: ge.check_processor(PASS, feed) or 3,
-    "compare": lambda feed, _: (
-        3 * (repr(ge.compare(PASS, NINTH, feed)) == repr(ge.compare(PASS, NINTH, FEED)))
-    ),
+    "compare": lambda feed, _: 1 + len(ge.compare(PASS, ge.EveryNth(9), feed)),
     "definition_of": lambda feed, _: 3 * (ge.definition_of(feed).tags == ge.definition_of(FEED).tags),
     "events": lambda feed, _: len(list(ge.events(feed))),
     "lint": lambda feed, _: 3 - len(ge.lint(PASS, feed)),

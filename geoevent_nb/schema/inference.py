@@ -254,7 +254,7 @@ def reading_like(definition: Definition, columns: Collection[str], options: Feed
                 pair or PositionSearch(Sample(blank, by_name=True)).choose(None, None).columns or position
             )
     parts = found.get("time", "").split(" + ")
-    usual = {
+    usual: dict[str, Any] = {
         "crs": definition.fields[shape].crs if shape else None,
         "tz": found.get("zone"),
         "time_format": found.get("time_format")

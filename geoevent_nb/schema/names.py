@@ -30,6 +30,7 @@ _ALIASES = _set(
     "vin imei icao hex hexident callsign imo registration plate licenseplate tailnumber taglocalidentifier "
     "flightid flightnumber flight tag tagid userid sensorid serial serialnumber"
 )
+_GROUPS = _set("fleet company operator agency account org organisation organization tenant group depot")
 _GENERIC_IDS = _set("id identifier uid uuid guid ident")
 _NOT_TRACKS = _set(
     "event message msg record row object global feature point fix ping position location log seq sequence "
@@ -52,9 +53,9 @@ _OBSERVED = _set(
     "event gps fix position pos location report reported recorded observed observation obs start"
 )
 _JOURNEYS = _set("trip journey voyage")
-_BOOKKEEPING = _set(
-    "created updated modified edited edit inserted ingest ingested upload uploaded import export exported "
-    "server end stop eta arrival departure scheduled expires expiry birth zone"
+_PLANNED = _set("end stop eta arrival departure scheduled expires expiry birth zone")
+_BOOKKEEPING = _PLANNED | _set(
+    "created updated modified edited edit inserted ingest ingested upload uploaded import export exported server"
 )
 _WRITTEN = _set("now generated updated update created modified published logged fetched retrieved asof date")
 _LATER = _set("next expires expiry until")
@@ -215,6 +216,16 @@ def offset_unit(name: str) -> float | None:
     units = [seconds for word, seconds in _TIME_UNITS.items() if word in parts]
     is_offset = parts & {"offset", "elapsed", "after"} or parts <= {*_TIME_UNITS, "dt", "t", "time", "delta"}
     return None if not (parts and is_offset) or parts & {"utc", "tz", "zone", "gmt"} else next(iter(units), 1)
+
+
+def names_a_group(name: str) -> bool:
+    """Whether an id is that of something that has many movers."""
+    return not _GROUPS.isdisjoint(words(name))
+
+
+def is_planned(name: str) -> bool:
+    """Whether a time is one that is expected or that bounds something, and so is not when a report was made."""
+    return not _PLANNED.isdisjoint(words(name))
 
 
 def names_a_zone(name: str) -> bool:

@@ -267,7 +267,7 @@ class PositionSearch:
         return bool(both.any()) and any((each <= 0.006).mean() > 0.9 for each in apart)
 
     def _filled(self, place: Place) -> int:
-        return np.count_nonzero(~np.isnan(self.coordinates(place)[:, 0]))
+        return int(np.count_nonzero(~np.isnan(self.coordinates(place)[:, 0])))
 
     def _distinct(self, place: Place) -> int:
         x, y = self.coordinates(place).T

@@ -70,7 +70,7 @@ class Sample:
             fits = column.dtype.kind in "iu" or (
                 column.dtype.kind == "f" and self[name].hasnans and not (self[name].dropna() % 1).any()
             )
-        return fits and np.count_nonzero(self.tracks(name) >= 0) * 2 > self.length
+        return bool(fits and np.count_nonzero(self.tracks(name) >= 0) * 2 > self.length)
 
 
 def _is_label(text: str) -> bool:
@@ -124,7 +124,7 @@ def motion(tracks: np.ndarray, times: np.ndarray | None, points: np.ndarray | No
     """`points` has a row of coordinates for each row, with NaN for no position."""
     if points is not None:
         tracks = np.where(np.isnan(points[:, 0]), -1, tracks)
-    count = np.count_nonzero(np.bincount(tracks[tracks >= 0]))
+    count = len(np.unique(tracks[tracks >= 0]))
     starts, ends = in_track_order(tracks, times)
     if not len(starts):
         return Motion(count, 0, np.nan, 0, np.nan, 0, 0)

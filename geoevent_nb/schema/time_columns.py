@@ -15,7 +15,7 @@ from ..model.clock import CLOCK, NEVER, SECOND
 from ..model.errors import InputError, listed
 from ..model.fields import TEXT
 from .cells import BLANKS, NUMBER, as_text, first_values
-from .names import PLAIN_TIME, axis, is_identifier, offset_unit, squeezed, time_rank, words
+from .names import PLAIN_TIME, axis, is_identifier, is_planned, offset_unit, squeezed, time_rank, words
 from .origin import Origin
 from .reading import AmbiguousReading, Chosen
 from .sample import Motion, Sample, in_track_order, motion
@@ -170,7 +170,7 @@ class TimeSearch:
         reason = "by its name" if self.ranks[leaders[0]] > 1 else "by its values"
         if self.ranks[leaders[0]] < self.ranks[first]:
             reason = f"it advances as the tracks move, and {first[-1]!r} does not"
-            leaders += [first] if self.ranks[first] >= PLAIN_TIME else []
+            leaders += [first] if self.ranks[first] > PLAIN_TIME - 1 else []
         elif not has_tz:
             leaders += [time for time in fitting[len(leaders) :] if self._is_in_utc(time, leaders[0])]
         if len(leaders) == 1:
@@ -206,8 +206,14 @@ class TimeSearch:
             if name == start or column.dtype.kind not in "iufO" or content(column) not in ("digits", None):
                 continue
             counts = pd.to_numeric(column.astype(str), errors="coerce").to_numpy(float)
-            rises = (counts[ends] - counts[starts])[same]
-            counts_on = same.sum() * 2 >= len(same) > 0 and (rises >= 0).all() and (rises > 0).mean() > 0.8
+            rises, gaps = (counts[ends] - counts[starts])[same], (ticks[ends] - ticks[starts])[~same] / SECOND
+            ends_in_time = (counts[starts][~same] * (offset_unit(name) or 1) <= gaps).all()
+            counts_on = (
+                same.sum() * 2 >= len(same) > 0
+                and ends_in_time
+                and rises.min() >= 0
+                and (rises > 0).mean() > 0.8
+            )
             if offset_unit(name) and (counts_on or {"offset", "start"} <= set(words(name))):
                 return Chosen((start, name), f"{start!r} is a start, and {name!r} counts on from it")
             if (
@@ -231,13 +237,13 @@ class TimeSearch:
         }
 
         def is_outdone(time: Time, own: Motion) -> bool:
-            is_constant = own.repeats == 1 and self.ranks[time] < PLAIN_TIME
+            is_constant = own.repeats == 1 and self.ranks[time] <= PLAIN_TIME - 1
             return any(
                 (own.clashes >= 0.4 and other.clashes <= own.clashes / 4 and not other.zigzags)
                 or (is_constant and other.repeats < 0.5 and not other.zigzags)
                 or (own.zigzags and not other.is_wild and other.steps >= 10 and other.has_shorter_steps(own))
-                for other in motions.values()
-                if other.steps * 2 > own.steps
+                for rival, other in motions.items()
+                if other.steps * 2 > own.steps and not is_planned(rival[-1])
             )
 
         fitting = [time for time in self.ranks if time not in motions or not is_outdone(time, motions[time])]

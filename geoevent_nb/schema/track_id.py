@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..model.errors import listed, warn
 from .cells import first_values
-from .names import GENERIC_ID, SURE_ID, is_headerless, loose_rank, plain_rank, squeezed, words
+from .names import GENERIC_ID, SURE_ID, is_headerless, loose_rank, names_a_group, plain_rank, squeezed, words
 from .reading import AmbiguousReading, Chosen
 from .sample import Motion, Sample, motion
 
@@ -103,7 +103,7 @@ class TrackSearch:
         ):
             names = self._best(better) + ([] if is_constant or self._ranks[leader] <= 1 else [leader])
             return Finalists(names, f"{_MOVES}, and those of {leader!r} jump about")
-        if is_constant and self._ranks[leader] <= 1:  # Such as a fleet's id.
+        if is_constant and names_a_group(leader):
             by_turns = [name for name in self._others(leader) if self._alternates(name)]
             if by_turns:
                 return Finalists([*self._best(by_turns), leader], "")
@@ -131,7 +131,7 @@ class TrackSearch:
             name
             for name in varied or rivals
             if is_key
-            or (name in varied and self._motion(name).straightness > 0.8)
+            or (name in varied and self._motion(name).straightness > 0.8 and self._motion(name).steps >= 10)
             or (name in varied and name in self._ranks and self._sample.length >= 10)
         ]
         return Finalists([*self._best(likely), leader], "") if likely else None
@@ -147,6 +147,7 @@ class TrackSearch:
         if is_headerless(self._sample.table):
             return self._by_place(names)
         closer = [name for name in names if self._motion(name).has_shorter_steps(whole)]
+        closer = [name for name in closer if self._repeats(name) or self._sample.length < 20]
         names = closer + [name for name in names if name not in closer and self._could_serve(name)]
         constant = [name for name in names if self._sample.count(name) == 1]
         if constant and whole.steps >= 10 and whole.straightness > 0.7 and not whole.is_wild:
@@ -255,7 +256,7 @@ class TrackSearch:
 
     def _alternates(self, name: str) -> bool:
         """Whether its values come by turns, as those of vehicles do that are out at the same time."""
-        changes = np.count_nonzero(np.diff(self._sample.tracks(name)))
+        changes = int(np.count_nonzero(np.diff(self._sample.tracks(name))))
         return self._repeats(name) and changes >= self._sample.count(name) and self._is_calm(name)
 
     def _could_serve(self, name: str) -> bool:

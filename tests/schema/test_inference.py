@@ -70,6 +70,17 @@ def test_a_glitch_or_a_state_does_not_displace_a_sound_id():
     assert found(ge.as_feed(table))["track_id"] == "id"
 
 
+@pytest.mark.parametrize("name", ["name", "trip_id"])
+def test_one_vans_door_is_no_track(name):
+    table = vans(count=1, reports=30, door=lambda _, row: "ab"[row % 2], **{name: van})
+    assert found(ge.as_feed(table))["track_id"] == name
+
+
+def test_an_expected_time_never_takes_the_place_of_a_coarse_one():
+    table = vans(count=1, id=van, eta=lambda _, row: pd.Timestamp(ISO) + pd.Timedelta(row, "h"))
+    assert found(ge.as_feed(table.assign(time="2024-05-23")))["time"] == "time"
+
+
 def test_unrelated_events_get_no_track_from_their_region():
     random = np.random.default_rng(1)
     net = random.integers(3, size=300)

@@ -96,7 +96,7 @@ def _data_files(folder: Path, shown: str, wanted: str | None = None) -> list[Pat
         path for path in found if _kind(path) and stem(path).lower() not in ("readme", "license", "licence")
     ]
     found = [path for path in found if wanted in (path.name, stem(path))] or found
-    spare = {path: format.spare if (format := by_suffix(path)) else 0 for path in found}
+    spare = {path: known.spare if (known := by_suffix(path)) else 0 for path in found}
     least = min(spare.values(), default=0)
     found = [path for path in found if spare[path] == least]
     if not found:
@@ -114,7 +114,7 @@ def _kind(path: Path) -> str | None:
     suffix = path.suffix.lower()
     if suffix in _STREAMS:
         return _kind(path.with_suffix("")) or "archive"
-    return "archive" if suffix in _ARCHIVES else format.name if (format := by_suffix(path)) else None
+    return "archive" if suffix in _ARCHIVES else known.name if (known := by_suffix(path)) else None
 
 
 def stem(path: Path) -> str:

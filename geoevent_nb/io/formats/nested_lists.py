@@ -77,7 +77,9 @@ def columnar(document: Record, request: Request, source: str) -> list[Record] | 
 
 def with_plain_lists(holder: Record, *, is_root: bool = True) -> Record:
     """A wrapper in which records that stand under their ids, or in columns, are a list under the key ""."""
-    members = {key: held for key, held in holder.items() if isinstance(held, dict) and _has_place(held)}
+    members: Record = {
+        key: held for key, held in holder.items() if isinstance(held, dict) and _has_place(held)
+    }
     # An origin and a destination are fields. Tracks have keys such as b7.
     are_ids = members and all(any(map(str.isdigit, key)) for key in members)
     if (is_root and len(members) == len(holder) > 1) or (

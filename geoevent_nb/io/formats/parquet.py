@@ -145,7 +145,7 @@ def _on_the_sphere(shape: Any) -> Any:
     parts = (metres // _LONGEST_EDGE).astype(np.int64) + 1
     edge = np.repeat(np.arange(len(parts)), parts)
     share = (np.arange(len(edge)) - (np.cumsum(parts) - parts)[edge]) / parts[edge]
-    between = np.column_stack(_SPHERE.fwd(*xy[edge].T, bearings[edge], metres[edge] * share)[:2])
+    between = np.column_stack(_SPHERE.fwd(xy[edge, 0], xy[edge, 1], bearings[edge], metres[edge] * share)[:2])
     return type(shape)(np.vstack([np.where(share[:, None] > 0, between, xy[edge]), xy[-1:]]))
 
 
