@@ -21,12 +21,14 @@ from .trial import Trial
 from .wiring import follows_tracks, is_joiner, outputs_fed, tag_field
 
 
-def differences(trial: Trial, other: Trial, output: str, ignoring: Collection[str] = ()) -> Differences:
+def differences(
+    trial: Trial, other: Trial, output: str, ignoring: Collection[str] = (), nearest: int = 0
+) -> Differences:
     """How one output differs. Fields that one side lacks, or that come from the clock or a setting, don't."""
     ours, theirs = trial.output(output), other.output(output)
     links = trial.outputs.get(output, ())
     skipped = {*ignoring, *_harmless_fields(trial, links), *(fields_of(ours) ^ fields_of(theirs))}
-    return Differences(output, ours, theirs, ignoring=skipped)
+    return Differences(output, ours, theirs, ignoring=skipped, nearest=nearest or False)
 
 
 def harm_between(
@@ -93,7 +95,7 @@ def alert_rows(trial: Trial, name: str, node: Node) -> Rows:
     def work() -> Rows:
         stream = trial.journal.sent[name]
         batches = [batch.take(is_alert(node, batch)) for batch in stream.batches]
-        numbers = np.sort(np.concatenate([np.empty(0, np.intp), *(batch.path[0] for batch in batches)]))  # type: ignore[arg-type]
+        numbers = np.sort(np.concatenate([np.empty(0, np.intp), *(batch.path[0] for batch in batches)]))
         timers = np.flatnonzero(np.isin(numbers, stream.timers))
         return Rows(batches, timers=timers, recorded=trial.timeline.recorded)
 

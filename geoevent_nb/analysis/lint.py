@@ -92,19 +92,11 @@ class Ignored:
             warn(f"There is no node {node!r} to ignore.{did_you_mean(node, known)}")
 
 
-def judge(
-    service: Any,
-    feeds: tuple[Any, ...] | Timeline,
-    ignore: Iterable[str] = (),
-    *,
-    timeline: Timeline | None = None,
-) -> Findings:
-    """`lint`, but a finding's fix is tried only when it is asked for. Give the feeds' `timeline` if it is at hand."""
+def judge(service: Any, feeds: tuple[Any, ...] | Timeline, ignore: Iterable[str] = ()) -> Findings:
+    """`lint`, but a finding's fix is tried only when it is asked for. The feeds may be given as their timeline."""
     if isinstance(feeds, Timeline):
-        feeds, timeline = (), feeds
-    elif timeline is None and feeds:
-        timeline = Timeline(feeds)
-    return _judged(graph_of(service), timeline, Ignored(ignore), service, feeds)
+        return _judged(graph_of(service), feeds, Ignored(ignore), service, ())
+    return _judged(graph_of(service), Timeline(feeds) if feeds else None, Ignored(ignore), service, feeds)
 
 
 def _judged(

@@ -13,24 +13,26 @@ import pandas as pd
 from ..expressions.conditions import Condition, leaves, sql_of
 from ..expressions.tree import Call, walk
 from ..model.batch import Batch, by_definition
+from ..model.clock import duration
 from ..model.columns import to_python
 from ..model.errors import counted
-from ..runners.rows import Rows
+from ..runners.rows import Rows, previous_rows
 from ..schema.names import GENERIC_ID, track_rank
 from ..service.chain import OUTPUT
 from ..service.graph import Graph, Link
 from ..service.node import Node
 from ..service.traits import Episodes
 from .dependence import overlap
+from .differences import Differences
 from .edits import Add, Draft, Edit, Place, Remove
-from .experiments import alert_noun, alert_rows, harm_below
+from .experiments import alert_noun, alert_rows, differences, fields_of, harm_below, harm_between
 from .feed_faults import FeedFault, faulty_positions, is_about_quality
 from .harm import Harm
 from .positions import united
 from .reordering import thinning_last
 from .stand_ins import Gate, Informed, Recorded
 from .trial import Trial, Unplayable
-from .wiring import is_joiner, is_thinner
+from .wiring import detects, follows_tracks, is_joiner, is_thinner, outputs_fed
 
 _RANGES = ("<", "<=", ">", ">=", "between")
 
@@ -83,6 +85,8 @@ class Starving:
         """The harm, and the trial whose outputs are right. Below a joiner there is none, and it is counted here."""
         if any(is_joiner(self._graph.nodes[each]) for each in self.hiders):
             return self._never_reported(), None
+        if not follows_tracks(self._node):
+            return self._against_its_last_event()
         try:
             truth = self._with_memory_restored()
         except Unplayable:
@@ -93,6 +97,8 @@ class Starving:
         if not harm and self._can_never_report():
             truth = self._trial.after(*self._bypass)
             harm = harm_below(self._trial, truth, self._name)
+        if harm and detects(self._node) == "gap" and self._only_at_other_checks(harm, truth):
+            return Harm(), None
         return harm.called(false="false" if self._node.traits.episodes else "late"), truth
 
     def explain(self, position: int) -> str:
@@ -139,6 +145,8 @@ class Starving:
             return False
         if traits.conditions and traits.reads and all(map(is_about_quality, traits.reads)):
             return False
+        if traits.thins and not follows_tracks(self._node) and not self._node.traits.opaque:
+            return False  # A speed over a longer step is still true.
         if traits.opaque:
             return _keeps_fields(self._trial, other, self._node)
         if traits.replaces:  # A detector below a detector is meant to watch the records.
@@ -205,6 +213,29 @@ class Starving:
             answers = [each.through(own[0].port) for own in by_port for each in by_definition(own)]
             stand_in = Informed(node, answers, name=name)
         return trial.of(Graph({**base.graph.nodes, name: stand_in}, base.graph.upstream, base.graph.outputs))
+
+    def _only_at_other_checks(self, harm: Harm, truth: Trial) -> bool:
+        """Whether the same silences are reported, each within a gap's length of its time."""
+        gap, trial = duration(self._node.settings["gap"], "gap"), self._trial
+        outputs = harm.harmed_outputs
+        paired = (
+            differences(trial, truth, each, fields_of(trial.output(each)), nearest=gap) for each in outputs
+        )
+        return all(np.isin(part.numbers, part.rows.timers).all() for part in harm.parts) and not any(paired)
+
+    def _against_its_last_event(self) -> tuple[Harm, Trial | None]:
+        """The harm to a node of which only the replays can tell that it compares an event with the track's last.
+
+        One that counts or thins what it is shown also differs on events that follow no hidden one, and is not starved.
+        """
+        trial, name = self._trial, self._name
+        truth = trial.after(*self._bypass, Add(Gate(self._arrived), Place("below", name)))
+        if self._node.traits.opaque:
+            wrong = Differences(name, trial.sent(name), truth.sent(name)).positions
+            before = previous_rows(trial.feed.tracks)[wrong[self._arrived[wrong]]]
+            if ((before < 0) | self._arrived[before]).any():
+                return Harm(), None
+        return harm_between(trial, truth, outputs_fed(self._graph, name)), truth
 
     def _can_never_report(self) -> bool:
         """Whether a test of the same fences above hides every event on which the node has something to say."""

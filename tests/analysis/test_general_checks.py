@@ -401,3 +401,66 @@ def test_a_check_that_is_skipped_for_its_cost_is_listed_and_fails_no_build(monke
     findings = ge.lint(ge.GeoTagger(F), minutely(9.5, 11.5))
     [skipped] = findings.not_checked
     assert findings == [] and skipped.code == "crossing-missed" and not skipped.fails_a_strict_build
+
+
+# A user's processors.
+
+
+class Braking(ge.Processor):
+    def __init__(self):
+        self.speeds = {}
+
+    def handle(self, event):
+        before, self.speeds[event.track_id] = self.speeds.get(event.track_id, 0), event["speed"]
+        if before - event["speed"] > 20:
+            yield {**event, "slowed_by": before - event["speed"]}
+
+
+class ThirdStrike(ge.Processor):
+    def __init__(self):
+        self.strikes = 0
+
+    def handle(self, event):
+        self.strikes += 1
+        if self.strikes == 3:
+            yield {**event, "strikes": 3}
+
+
+def test_a_processor_that_compares_an_event_with_the_last_can_be_starved():
+    reports, above = minutely(*[IN] * 6, speed=[60, 45, 30, 30, 60, 60]), ge.Filter("speed <> 45")
+    finding = fixed_finding("starved-detector", above | Braking(), reports)
+    assert finding.positions == [2] and sources(finding.fixed, reports) == []
+    assert codes(above | ThirdStrike(), reports) == []
+
+
+def test_a_filter_starves_a_motion_calculator_and_a_throttle_does_not():
+    reports = minutely(10.0, 10.01, 10.0, 10.01, load=[1, 0, 1, 1])
+    assert codes(ge.Filter("load = 1") | ge.MotionCalculator(), reports) == ["starved-detector"]
+    assert codes(ge.EveryNth(2) | ge.MotionCalculator(), reports) == []
+
+
+def test_a_wild_report_is_laid_only_to_a_processor_that_reads_locations():
+    reports = minutely(IN, IN, OUT, IN, IN, speed=[60, 60, 30, 30, 30])
+    assert (codes(OnlyOutside(), reports), codes(Braking(), reports)) == (["wild-reports"], [])
+
+
+def test_a_gap_that_a_throttle_only_brings_forward_is_no_fault():
+    reports = feed(seconds=[0, 60, 120, 180, 2000], speed=1)
+    gaps = ge.TrackGapDetector(600, check_every=30) | ge.Filter("gap = true")
+    assert codes(ge.EveryNth(2) | gaps, reports) == []
+
+
+@pytest.mark.parametrize(
+    "service",
+    [
+        ge.OrphanDetector() | ge.UpdateFeature(delete_where="to_delete = 1", delete_every="1h"),
+        ge.OrphanDetector() | ge.UpdateFeature(delete_where="to_delete = 1"),
+    ],
+)
+def test_a_row_that_goes_in_its_turn_is_no_orphan(service):
+    assert codes(service, POLLS) == []
+
+
+def test_a_track_that_a_throttle_holds_back_is_no_orphan():
+    polls = ge.Polls(dict.fromkeys(["2024-05-01T08:00Z", "2024-05-01T08:05Z"], BOTH))
+    assert codes(ge.EveryNth(2) | ge.UpdateFeature(), polls) == []

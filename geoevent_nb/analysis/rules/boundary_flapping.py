@@ -28,7 +28,7 @@ def check(trial: Trial, name: str, node: Node) -> Fault | None:
     trial.require_events(name)
     if is_starved(trial, name):
         return None
-    positions, tracks, examples = [], set(), []
+    positions, tracks, examples = [], set[str](), []
     for reports, fences in movements(trial, name, queries):
         stays = stays_of(trial, reports, fences)
         at, fence = _flaps(reports, fences, stays)

@@ -12,12 +12,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ...model.batch import Batch
 from ...model.errors import counted, listed
 from ...processors.filter import Filter
 from ...processors.update_only import UpdateOnly
+from ...runners.rows import Rows, previous_rows
 from ...service.graph import Graph
 from ...service.node import Node
 from ..dependence import overlap
+from ..differences import Differences
 from ..edits import Add, Place
 from ..fault import Candidate, Fault
 from ..feed_faults import FeedFault, disownings, faulty_positions, tracked_feeds
@@ -27,7 +30,7 @@ from ..narrowing import Narrowed
 from ..positions import united
 from ..reordering import sql_name
 from ..trial import Trial
-from ..wiring import is_joiner, is_table, is_thinner, outputs_fed
+from ..wiring import descendants, follows_tracks, is_joiner, is_table, is_thinner, outputs_fed
 from ..words import agreeing, time_of_day
 
 
@@ -42,6 +45,11 @@ def _remembers(node: Node) -> bool:
 
 def _keeps_order(node: Node) -> bool:
     return _remembers(node) or is_table(node)
+
+
+def _wants_late_reports(node: Node) -> bool:
+    """A late report is still an event to it, so the truth is the report in its turn, and not a feed without it."""
+    return not follows_tracks(node) and not is_table(node)
 
 
 def _asks_where(node: Node) -> bool:
@@ -183,12 +191,53 @@ def _is_always_checked(trial: Trial, code: str) -> bool:
 
 def _watchers(trial: Trial, *codes: str) -> list[str]:
     """The nodes whose results such reports can change, beyond passing them on."""
-    nodes = trial.graph.nodes.items()
+    graph = trial.graph
+    polled = {name for name, node in graph.nodes.items() if node.traits.polled}
+
+    def is_misled(name: str, code: str) -> bool:
+        node, kind = graph.nodes[name], _KINDS[code]
+        if code in _OLD and polled.intersection([*graph.ancestors(name), *descendants(graph, name)]):
+            return False  # A poll lists a track to say that it is still there, whether it has news or not.
+        if node.traits.opaque and kind.misleads is _uses_places:
+            return name in _users_that_read_places(trial)
+        return kind.misleads(node)
+
     return [
-        name
-        for name, node in nodes
-        if trial.reached(name) and any(_KINDS[each].misleads(node) for each in codes)
+        name for name in graph.nodes if trial.reached(name) and any(is_misled(name, code) for code in codes)
     ]
+
+
+def _users_that_read_places(trial: Trial) -> set[str]:
+    """Those of the user's processors that do something else when the misplaced reports are somewhere else."""
+
+    def work() -> set[str]:
+        if not trial.is_within_budget or not len(
+            bad := faulty_positions(trial, "disowned", "wild", "at zero")
+        ):
+            return set()
+        timeline, is_bad = trial.timeline.without(bad[:0]), trial.mask(bad)
+        timeline.feeds = [_put_back(batch, is_bad[batch.cause]) for batch in timeline.feeds]
+        moved, places = (
+            trial.of(trial.graph, timeline),
+            {each.tags.get("GEOMETRY", "") for each in timeline.definitions},
+        )
+        users = (name for name, node in trial.played_graph.nodes.items() if node.traits.opaque)
+        return {
+            name for name in users if Differences(name, trial.sent(name), moved.sent(name), ignoring=places)
+        }
+
+    return trial.once("users that read places", work)
+
+
+def _put_back(batch: Batch, is_bad: np.ndarray) -> Batch:
+    """Each bad report gets the location of its track's report before, or else its own."""
+    if not is_bad.any():
+        return batch
+    field, rows = batch.definition.tagged("GEOMETRY"), np.arange(len(batch))
+    before = previous_rows(Rows([batch]).tracks)
+    return batch.derive(
+        batch.definition, {field: batch.values(field, np.where(is_bad & (before >= 0), before, rows))}
+    )
 
 
 def _bad(trial: Trial) -> dict[str, np.ndarray]:
@@ -222,6 +271,8 @@ def _harm_of(trial: Trial, *codes: str) -> Harm:
         tracks = trial.once("tracks with bad reports", lambda: Narrowed(trial, united(_bad(trial).values())))
         bad = tracks.local(united(_bad(trial)[code] for code in codes))
         watchers = [each for each in _watchers(trial, *codes) if tracks.trial.reached(each)]
+        if codes == (_LATE,):
+            watchers = [each for each in watchers if not _wants_late_reports(trial.graph.nodes[each])]
         cleaned, are_old = _cleaned(tracks.trial, bad), set(codes) <= set(_OLD)
         return tracks.in_whole(harm_of_reports(tracks.trial, cleaned, watchers, bad, are_old=are_old))
 
@@ -233,14 +284,14 @@ def _cleaned(trial: Trial, bad: np.ndarray) -> Trial:
 
 
 def _harm_of_the_order(trial: Trial) -> Harm:
-    """What late reports cost a node that passes over them: its outputs beside those of a day when they came in turn."""
+    """What late reports cost a node that wants them: its outputs beside those of a day when they came in turn."""
     if (late := _bad(trial).get(_LATE)) is None or trial.timeline.poll_ends:
         return Harm()
     is_late = trial.mask(late)
     reached = [
         name
         for name in _watchers(trial, _LATE)
-        if not is_table(trial.graph.nodes[name]) and is_late[trial.received(name).positions].any()
+        if _wants_late_reports(trial.graph.nodes[name]) and is_late[trial.received(name).positions].any()
     ]
     if not reached:
         return Harm()

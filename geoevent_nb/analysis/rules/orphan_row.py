@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...model.batch import Batch
+from ...model.clock import duration, timestamp
 from ...model.columns import objects
 from ...model.definition import Definition
 from ...model.fields import STRING
@@ -15,7 +16,7 @@ from ...runners.player import play
 from ...runners.rows import Rows
 from ...runners.timeline import PollEnd
 from ...service.node import Node
-from ..edits import Add, Change, Move, Place
+from ..edits import Add, Change, Move, Place, Remove
 from ..fault import Candidate, Fault
 from ..harm import Harm, Part, Terms
 from ..reordering import sql_name
@@ -53,8 +54,27 @@ def check(trial: Trial, name: str, node: Node) -> Fault | None:
         harm,
         "Let an OrphanDetector see just the events that the table does, and delete the rows that it flags.",
         candidates=_candidates(trial, name, detectors, hiders),
-        is_better=lambda fixed: True,
+        is_better=lambda fixed: not _may_make_false_orphans(fixed, name),
         culprits=hiders or [name],
+    )
+
+
+def _thinners(trial: Trial, name: str) -> list[str]:
+    """The nodes above that dropped events of tracks which may well be there still."""
+    above = {each: trial.graph.nodes[each].traits for each in trial.graph.ancestors(name)}
+    return [
+        each
+        for each, traits in above.items()
+        if traits.hides and traits.stateful and not traits.conditions and not traits.replaces
+        if len(trial.sent(each)) < len(trial.received(each))
+    ]
+
+
+def _may_make_false_orphans(trial: Trial, name: str) -> bool:
+    return any(
+        _thinners(trial, each)
+        for each in trial.graph.ancestors(name)
+        if trial.graph.nodes[each].traits.polled
     )
 
 
@@ -64,6 +84,7 @@ def _candidates(trial: Trial, name: str, detectors: list[str], hiders: list[str]
     placing = [Move(detectors[-1], above)] if hiders else [] if detectors else [Add(detector, above)]
     if placing and detectors and now:
         yield placing
+        yield [Remove(each) for each in hiders]
     field = sql_name(detector.traits.writes[0])
     flagged = f"{field} < TIMESTAMP '1971-01-01 00:00:00'" if detector.settings["expire"] else f"{field} = 1"
     yield *placing, Change(name, delete_where=f"({now}) OR {flagged}" if now else flagged)
@@ -71,8 +92,13 @@ def _candidates(trial: Trial, name: str, detectors: list[str], hiders: list[str]
 
 def _stale_rows(trial: Trial, name: str, node: Node) -> Harm:
     """A row for each poll that did not bring a key whose row stays, until the key is back or the feed ends."""
-    received, engine, start = trial.received(name), trial.playback.state_at(0), 0
-    keys, table = received.keys(node.traits.key_field), engine.graph.nodes[name]
+    received, engine, start = (
+        trial.received([*_thinners(trial, name), name][0]),
+        trial.playback.state_at(0),
+        0,
+    )
+    key_name, table = str(node.traits.key), engine.graph.nodes[name]
+    keys = received.keys(lambda definition: definition.find(key_name))
     is_event = np.ones(len(received), bool)
     is_event[received.timers] = False
     polled = {end.name for end in trial.timeline.poll_ends}
@@ -96,13 +122,26 @@ def _stale_rows(trial: Trial, name: str, node: Node) -> Harm:
                 [*stale.get(key, ()), end] if key in staying else []
             )  # A row that goes in the end is no fault.
         held[end.name], since[end.name] = brought | staying, end.after
-    # A table that deletes by the clock may only not have got to its last rows yet.
-    least = 2 if node.traits.timed else 1
-    found += [(poll, key) for key, polls in stale.items() if len(polls) >= least for poll in polls]
+    if node.traits.timed:  # Its last rows may only be waiting for their turn to go.
+        engine.advance(
+            timestamp(
+                trial.timeline.end + 2 * duration(node.settings["delete_every"] or "1h", "delete_every")
+            )
+        )
+    found += [
+        (poll, key)
+        for key, polls in stale.items()
+        if any(table.remembers("", keys.names[key]))
+        for poll in polls
+    ]
+    return _as_harm([(poll, keys.names[key]) for poll, key in found])
+
+
+def _as_harm(found: list[tuple[PollEnd, str]]) -> Harm:
     found.sort(key=lambda each: (each[0].after, each[0].at, each[1]))
     batch = Batch.of(
         _KEYS,
-        {"key": objects([keys.names[key] for _, key in found])},
+        {"key": objects([key for _, key in found])},
         np.array([poll.at for poll, _ in found], np.int64),
         np.array([max(poll.after - 1, 0) for poll, _ in found], np.int64),
     )

@@ -6,13 +6,13 @@ import numpy as np
 
 from ...service.node import Node
 from ..edits import Remove
-from ..experiments import harm_between
+from ..experiments import fields_of, harm_between
 from ..fault import Fault
 from ..harm import Harm, Terms
 from ..reordering import reorderings
 from ..starving import Starving, likely_hiders
 from ..trial import Trial
-from ..wiring import outputs_fed
+from ..wiring import follows_tracks, outputs_fed
 from ..words import agreeing, named
 
 
@@ -27,7 +27,24 @@ def enter_or_exit(trial: Trial, name: str, node: Node) -> Fault | None:
 def detector(trial: Trial, name: str, node: Node) -> Fault | None:
     if node.traits.polled:
         return _false_orphans(trial, name)
-    return _measured(trial, name) if node.traits.episodes and not node.traits.enters_and_exits else None
+    is_detector = node.traits.episodes and not node.traits.enters_and_exits
+    return _measured(trial, name) if is_detector or _may_compare_events(trial, name, node) else None
+
+
+def _may_compare_events(trial: Trial, name: str, node: Node) -> bool:
+    """Whether it works something out from a track's own events, as a motion calculator or a user's processor may."""
+    traits, above = node.traits, [trial.graph.nodes[each] for each in trial.graph.ancestors(name)]
+    if (
+        not (traits.stateful and traits.hides and traits.writes)
+        or traits.thins
+        or traits.timed
+        or traits.replaces
+    ):
+        return False
+    if any(follows_tracks(each) or each.traits.replaces for each in above) or not trial.reached(name):
+        return False
+    # One that adds nothing to the events that it passes is a filter or a throttle of the user's own.
+    return not traits.opaque or not fields_of(trial.sent(name)) <= fields_of(trial.received(name))
 
 
 def _false_orphans(trial: Trial, name: str) -> Fault | None:
