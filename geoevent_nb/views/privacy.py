@@ -102,6 +102,7 @@ class PageDisclosure(Disclosure):
                 self._substitutes[source] = "fences"
         phrases = "|".join(map(re.escape, sorted(self._substitutes, key=len, reverse=True)))
         self._pattern = re.compile(rf"(?<![^\W_])(?:{phrases})(?![^\W_])" if phrases else "(?!)")
+        self._withheld: dict[object, list[str]] = {}
         self._scrubbed = lru_cache(4096)(self._scrub)
 
     def holds(self, field: str) -> bool:
@@ -111,7 +112,9 @@ class PageDisclosure(Disclosure):
         return self._keys is None or key in self._keys
 
     def withheld_settings(self, node: Node) -> Collection[str]:
-        return withheld_settings(node)
+        if node.origin not in self._withheld:
+            self._withheld[node.origin] = withheld_settings(node)
+        return self._withheld[node.origin]
 
     def text(self, words: str) -> str:
         return self._scrubbed(words)

@@ -93,6 +93,8 @@ class OccasionList:
 
     def _split(self, occasion: Occasion, *, inclusive: bool) -> tuple[int, int]:
         events = self.events.searchsorted(occasion.position if inclusive else occasion.played)
+        if not len(self.others):
+            return int(events), 0
         others = self.others.searchsorted(
             np.array(tuple(occasion), OCCASION_FIELDS), "right" if inclusive else "left"
         )

@@ -43,6 +43,8 @@ class Happenings:
         for each in self.occasions.values():
             self.is_sent[each.events] = True
         for name, node in playback.graph.nodes.items():
+            if node.traits.is_input:  # It only chooses among the feeds, and has no row in the strip.
+                continue
             unprompted = journal.unprompted[name]
             rows = [each for each in unprompted if isinstance(each.what, Batch)]
             self.occasions[Kind(SENT, name)] = self._listed([journal.sent[name].positions], rows)

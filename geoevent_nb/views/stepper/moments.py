@@ -59,13 +59,10 @@ class MomentList:
     def __init__(self, moments: np.ndarray) -> None:
         self._rows = np.lexsort([moments[name] for name, _ in reversed(_MOMENT_FIELDS)])
         self._moments = moments[self._rows]
+        self.played = self._moments["played"].copy()  # For each, the number of events before it.
 
     def __len__(self) -> int:
         return len(self._rows)
-
-    @property
-    def played(self) -> np.ndarray:
-        return self._moments["played"]
 
     @property
     def events(self) -> np.ndarray:
@@ -73,6 +70,11 @@ class MomentList:
         return self.played[self._moments["kind"] == EVENT]
 
     def rows_at(self, moment: Moment) -> list[int]:
+        at = self.played.searchsorted(moment.occasion.played)
+        if (
+            at == len(self) or self.played[at] != moment.occasion.played
+        ):  # Most moments end here, which is quicker.
+            return []
         return list(self._rows[self._find(moment, "left") : self._find(moment, "right")])
 
     def next(self, moment: Moment, subject: Subject | None = None, *, back: bool = False) -> Moment | None:
@@ -89,7 +91,7 @@ class MomentList:
 
     def without_event(self, start: int, stop: int) -> list[Moment]:
         """Those of timers and polls that have from `start` up to `stop` events before them."""
-        near = self._moments[bisect_left(self.played, start) : bisect_left(self.played, stop)]
+        near = self._moments[slice(*self.played.searchsorted([start, stop]).tolist())]
         return list(map(_moment, near[near["kind"] != EVENT].tolist()))
 
     def _find(self, moment: Moment, side: Any) -> int:
