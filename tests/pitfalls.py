@@ -52,7 +52,7 @@ def join_eviction(ships):
         feeds, key = {"GPS": ge.as_feed(gps), "Engine": ge.as_feed(engine)}, "id"
     first, second = feeds
     stepper = ge.Stepper(ge.EventJoiner(first, key, second, key, cache_size=40 if ships else 1), feeds)
-    stepper.seek(5000 if ships else 12)
+    stepper.seek(5000 if ships else 15)
     stepper.jump("fault")
     return stepper
 

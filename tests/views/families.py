@@ -34,7 +34,9 @@ FAMILIES = {
     "throttle": lambda: (
         ge.EventVolumeController(6, 2) | ge.GeoTagger(F, "exit") | ge.Filter("geotags IS NOT NULL")
     ),
-    "joiner": lambda: ge.merge(ge.Input("A"), ge.Input("B")) | ge.EventJoiner("A", "id", "B", "id", cache_size=2),
+    "joiner": lambda: (
+        ge.merge(ge.Input("A"), ge.Input("B")) | ge.EventJoiner("A", "id", "B", "id", cache_size=2)
+    ),
     "enricher": lambda: ge.FieldEnricher(
         ge.FeatureTable(CREWS, valid_from="since", latency=2),
         "truck",

@@ -318,7 +318,6 @@ def test_a_saved_page_needs_no_network_and_keeps_text_as_text(lab, tmp_path):
     expect(open_tab(page, "Fields")).to_contain_text(bad)
     page.locator(".ge-follow input").fill("b")
     page.keyboard.press("Enter")
-    page.locator(".ge-back").click()
     at_event(page, 3)
     page.locator(".ge-stride").select_option("1 s")
     page.locator(".ge-back").click()
