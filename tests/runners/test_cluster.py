@@ -12,8 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import geoevent_nb as ge
-from geoevent_nb.runners.cluster import driver
-from geoevent_nb.runners.cluster.partitions import _sortable
+from geoevent_nb.runners.files import driver
+from geoevent_nb.runners.files.partitions import _sortable
 from tests.builders import feed
 from tests.conformance import assert_same_frame, feeds
 from tests.service.test_graphs import services
