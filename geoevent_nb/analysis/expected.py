@@ -15,9 +15,8 @@ import shapely
 from ..model.batch import Batch
 from ..model.clock import CLOCK
 from ..model.definition import Definition
-from ..model.errors import InputError
+from ..model.errors import InputError, shortened
 from ..runners.rows import Rows
-from ..service.markup import shortened
 from .differences import Differences
 
 _LONGEST_VALUE = 80

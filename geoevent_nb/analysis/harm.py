@@ -11,9 +11,8 @@ import numpy as np
 import pandas as pd
 
 from ..model.columns import objects, to_python
-from ..model.errors import counted, listed
+from ..model.errors import counted, listed, shortened
 from ..runners.rows import Rows
-from ..service.markup import shortened
 from .differences import Differences, Unequal
 from .positions import united
 from .words import agreeing, in_a_row

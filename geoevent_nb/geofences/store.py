@@ -411,9 +411,9 @@ class Geofences:
         return f"<Geofences {self.pattern()}: {listed(self.index_at(NEVER).names, 5)}>"
 
     def _repr_html_(self) -> str:
-        return self.index_at(NEVER).table.to_html(
-            max_rows=10, show_dimensions=True, formatters={"geometry": _kind}
-        )
+        from ..views.results.tables import fences_html
+
+        return fences_html(self.index_at(NEVER).table)
 
 
 def as_geofences(fences: Geofences | gpd.GeoDataFrame) -> Geofences:
@@ -430,10 +430,6 @@ def index_at(fences: Geofences, clock: int) -> FenceIndex:
 
 def _start(edition: _FenceEdition) -> int:
     return edition.start
-
-
-def _kind(geometry: Any) -> str:
-    return geometry.geom_type
 
 
 def _usual_name(index: FenceIndex) -> str:

@@ -117,6 +117,10 @@ def counted(number: int | np.integer, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith(('x', 's')) else 's'}"
 
 
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
 def listed(names: Iterable[object], most: int = 20) -> str:
     """Quote names for a message."""
     quoted = [repr(name) for name in names]

@@ -15,11 +15,11 @@ from ..expressions.values import Value
 from ..model.batch import Batch
 from ..model.columns import nulls
 from ..model.definition import Definition
+from ..model.errors import shortened
 from ..model.event import Event, new_event
 from ..model.fields import STRING, TEXT
 from ..service.built_in import BuiltIn
 from ..service.form import Form, Parameter
-from ..service.markup import shortened
 from ..service.traits import Outcome, Traits
 
 LEFT_BLANK = Outcome("note", "null in the message")

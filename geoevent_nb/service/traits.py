@@ -15,7 +15,7 @@ from ..expressions.conditions import Condition
 from ..geofences.query import SpatialQuery
 from ..geofences.store import Geofences
 from ..model.definition import Definition
-from .markup import shortened
+from ..model.errors import shortened
 
 if TYPE_CHECKING:
     import numpy as np

@@ -6,9 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..model.errors import counted
+from ..model.errors import counted, shortened
 from ..runners.live.snapshot import Snapshot
-from ..service.markup import shortened
 from .map.locations import MOST_MARKS, TrackLocations
 from .map.viewport import Viewport
 from .words import Data, shown, time_of_day

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from ..io.files.replacing import local_path, replacing_file
 from ..model.errors import InputError
-from ..service.markup import Markup, tag
 from . import assets
+from .markup import Markup, tag
 
 
 def checked_path(path: str | os.PathLike[str]) -> str | os.PathLike[str]:

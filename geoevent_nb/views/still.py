@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import PathPatch, Rectangle
 from matplotlib.path import Path
 
-from ..service.markup import shortened
+from ..model.errors import shortened
 from .map.symbols import BLUE, GREEN, ORANGE, SYMBOLS, TONES, Symbol
 from .map.viewport import Viewport, map_size
 from .words import Data

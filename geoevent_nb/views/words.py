@@ -9,7 +9,7 @@ import pandas as pd
 from shapely.geometry.base import BaseGeometry
 
 from ..model.clock import show_moment
-from ..service.markup import shortened
+from ..model.errors import shortened
 
 Data: TypeAlias = dict[str, Any]  # It holds only what JSON can.
 

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
+from ...model.errors import shortened
 from ...service.graph import Edge, Graph
-from ...service.markup import Markup, joined, shortened, tag
+from ..markup import Markup, joined, tag
 
 _FONT = "system-ui, -apple-system, 'Segoe UI', Helvetica, Arial, sans-serif"
 _INK, _SOFT_INK, _LINE = "#1f2933", "#52606d", "#8793a1"

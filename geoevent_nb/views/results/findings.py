@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from ...analysis.words import first_few
 from ...model.errors import counted
-from ...service.markup import Markup, joined, tag
+from ..markup import Markup, joined, tag
 from .plots import BLUE, GREY, ORANGE
 
 if TYPE_CHECKING:

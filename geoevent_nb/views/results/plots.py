@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 from typing import TYPE_CHECKING
 
-from ...service.markup import Markup, tag
+from ..markup import Markup, tag
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

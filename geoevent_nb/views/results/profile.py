@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ...geometry.degrees import middle_meridian, recentred
-from ...service.markup import Markup, tag
+from ..markup import Markup, tag
 from .plots import BLUE, GREY, ORANGE, new_figure, picture
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ from ...model.clock import show_moment
 from ...model.errors import counted
 from ...runners.timeline import Timeline
 from ...service.chain import graph_of
-from ...service.markup import Markup, tag
+from ..markup import Markup, tag
 from ..page import checked_path, write_page
 from ..privacy import WITHHELD, PageDisclosure, withheld_settings
 from ..stepper.moments import FIRST

@@ -11,7 +11,7 @@ from ...config.outline import Block, Outline, Section, repeat_words
 from ...config.prerequisites import field_types
 from ...model.definition import Definition
 from ...service.graph import Graph
-from ...service.markup import Markup, tag
+from ..markup import Markup, tag
 from ..page import write_page
 from .diagram import diagram_svg
 from .plots import ORANGE

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from ...model.errors import counted
-from ...service.markup import Markup, shortened, tag
+from ...model.errors import counted, shortened
+from ..markup import Markup, tag
 from .plots import GREY, new_figure, picture, plain
 
 if TYPE_CHECKING:

@@ -11,12 +11,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...analysis.finding import HarmedEvent
-from ...model.errors import counted
+from ...model.errors import counted, shortened
 from ...processors.field_enricher.processor import STALE
 from ...runners.stepping.occasions import POLL_END, Occasion
 from ...service.engine import Engine
 from ...service.explanation import visit_words
-from ...service.markup import shortened
 from ...service.trace import Trace, Visit
 from ...service.traits import Memory
 from ..map.fences import ServiceFences

@@ -22,8 +22,8 @@ from ...runners.stepping.cursor import Cursor
 from ...runners.stepping.occasions import START, Occasion
 from ...runners.stepping.playback import Playback
 from ...service.engine import Engine
-from ...service.markup import Markup, tag
 from ..map.locations import UNTRACKED_SHOWN
+from ..markup import Markup, tag
 from ..privacy import PageDisclosure, hidden_fields, needed_fields, withheld_settings
 from ..words import Data, milliseconds
 from .moments import BLOCK, EVERY_STEP, FIRST, Moment, MomentIndex, Subject
