@@ -77,6 +77,7 @@ nav:
       - reference/geometry.md
       - reference/services.md
       - reference/analysis.md
+      - reference/exploring.md
       - reference/exports.md
       - reference/layers.md
       - reference/live.md

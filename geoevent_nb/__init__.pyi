@@ -5,8 +5,10 @@ from .analysis.compare import compare as compare
 from .analysis.finding import Finding as Finding
 from .analysis.finding import Findings as Findings
 from .analysis.lint import lint as lint
+from .analysis.places import places as places
 from .analysis.profile import Profile as Profile
 from .analysis.profile import profile as profile
+from .analysis.stops import stops as stops
 from .analysis.sweep import Sweep as Sweep
 from .analysis.sweep import sweep as sweep
 from .analysis.visits import Visits as Visits
@@ -94,5 +96,7 @@ from .service.hooks import on_clock as on_clock
 from .service.hooks import remembers as remembers
 from .service.processor import Processor as Processor
 from .service.service import Service as Service
+from .widgets.explorer import Explorer as Explorer
+from .widgets.explorer import explore as explore
 from .widgets.live import Live as Live
 from .widgets.stepper import Stepper as Stepper

@@ -27,12 +27,14 @@ WITH_A_FEED = {
     "compare": lambda feed, _: 1 + len(ge.compare(PASS, ge.EveryNth(9), feed)),
     "definition_of": lambda feed, _: 3 * (ge.definition_of(feed).tags == ge.definition_of(FEED).tags),
     "events": lambda feed, _: len(list(ge.events(feed))),
+    "explore": lambda feed, _: len(ge.explore(feed).selection),
     "lint": lambda feed, _: 3 - len(ge.lint(PASS, feed)),
     "Profile": lambda feed, _: ge.Profile(feed).summary["events"],
     "profile": lambda feed, _: ge.profile(feed, match=feed).summary["events"],
     "repeat": lambda feed, _: len(ge.repeat(feed, 2)) / 2,
     "replay": lambda feed, _: len(ge.replay(PASS, feed).output),
     "Stepper": lambda feed, _: 3 * ("of 3" in repr(ge.Stepper(PASS, feed))),
+    "stops": lambda feed, _: len(ge.stops(feed, longer=0)),
     "sweep": lambda feed, _: len(ge.sweep(ge.EveryNth(1), feed, n=[1, 2, 3])),
     "visits": lambda feed, _: 3 * len(ge.visits(feed, BOX)),
     "write_feed": lambda feed, folder: len(written(feed, folder)),
@@ -40,6 +42,7 @@ WITH_A_FEED = {
 # Each gives something that has one row for the one report inside.
 INSIDE = FEED[1:2]
 WITH_FENCES = {
+    "explore": lambda fences: ge.explore(FEED, fences).fences.frame,
     "Geofences": lambda fences: ge.Geofences(fences).frame,
     "GeoTagger": lambda fences: ge.replay(ge.GeoTagger(fences), FEED).output.dropna(subset="geotags"),
     "read_geofences": lambda fences: ge.read_geofences(fences).frame,

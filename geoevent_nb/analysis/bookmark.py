@@ -10,11 +10,13 @@ class Bookmark(NamedTuple):
     """Where the Stepper opens."""
 
     service: Any  # One, or a dict of them to show side by side.
-    feeds: tuple[Any, ...]  # As `replay` takes them after the service.
+    feeds: Any  # As `replay` takes them after the service, or their Timeline.
     positions: Sequence[int]  # The input positions worth a look, sorted.
     node: str | None  # The node to show first.
 
 
 def bookmark_of(result: Any) -> Bookmark | None:
-    """That of a finding, a list of findings or a comparison."""
+    """That of a finding, a list of findings or a comparison. A bookmark is its own."""
+    if isinstance(result, Bookmark):
+        return result
     return result._bookmarked() if hasattr(type(result), "_bookmarked") else None

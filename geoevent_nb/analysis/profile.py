@@ -17,6 +17,7 @@ from ..model.clock import CLOCK, NEVER, SECOND, nanoseconds, timestamp, timestam
 from ..model.columns import objects
 from ..model.errors import InputError
 from ..model.fields import DATE, STRING, TEXT
+from ..runners.counts import is_recording
 from ..runners.rows import Rows, previous_rows
 from ..runners.timeline import Timeline
 from .profile_reading import choices
@@ -25,7 +26,6 @@ from .tracks import TrackReports
 
 _SILENCE = 5  # Times the feed's usual interval.
 _MISSED = 3  # Times the track's own.
-_SHORTEST_PAUSE = 600  # Seconds. A feed that is quiet for less is still being recorded.
 _ENOUGH = 4  # The events that show a track's rhythm.
 _FASTEST = 400.0  # Metres a second: above any airliner.
 _JUMP = 10  # Times the speed that 90% of the feed's moves stay under.
@@ -74,9 +74,7 @@ class Profile:
 
         The hours covered leave out each long pause of the whole feed, and the rate is that within them.
         """
-        steps = np.diff(self._clock) / SECOND
-        usual = self._usual if self._tracks.names or not steps.any() else np.median(steps[steps > 0])
-        steps = steps[steps <= np.fmax(_SILENCE * usual, _SHORTEST_PAUSE)]
+        steps = np.diff(self._clock)[is_recording(self._clock, self._tracks)] / SECOND
         covered = float(steps.sum())
         figures = {
             "events": len(self._clock),

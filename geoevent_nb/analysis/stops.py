@@ -58,7 +58,7 @@ def stops(
     Examples
     --------
     >>> import geoevent_nb as ge
-    >>> found = stops(ge.datasets.harbor())
+    >>> found = ge.stops(ge.datasets.harbor())
     >>> len(found), found["track_id"].nunique()
     (186, 177)
     """
@@ -67,13 +67,19 @@ def stops(
     reports = TrackReports.of(feed)
     start, stop = find_stops(reports, shortest, reach, longest)
     order = np.lexsort([reports.rows[start], reports.time[start]])
-    start, stop = start[order], stop[order]
+    found = stops_frame(reports, Stops(start[order], stop[order]))
+    found.attrs["passed_over"] = reports.counts()
+    return found
 
+
+def stops_frame(reports: TrackReports, found: Stops) -> gpd.GeoDataFrame:
+    """These stops as `stops` lists them."""
+    start, stop = found
     owners, members = spread(stop - start, start)
     silence = np.zeros(len(start), np.int64)
     np.maximum.at(silence, owners, np.where(members > start[owners], reports.since_last[members], 0))
     began, ended = reports.time[start], reports.time[stop - 1]
-    found = gpd.GeoDataFrame(
+    return gpd.GeoDataFrame(
         {
             "track_id": reports.batch.values(
                 reports.batch.definition.tagged("TRACK_ID"), reports.rows[start]
@@ -86,8 +92,6 @@ def stops(
         },
         geometry=_mean_locations(reports, start, owners, members),
     )
-    found.attrs["passed_over"] = reports.counts()
-    return found
 
 
 def find_stops(reports: TrackReports, longer: int, within: float, gap: int | None = None) -> Stops:

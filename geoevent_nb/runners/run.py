@@ -2,26 +2,34 @@
 
 from __future__ import annotations
 
+import datetime as dt
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from numbers import Integral
-from typing import TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from ..io.recorded.growth import unmixed
 from ..model.batch import Batch, combine, concatenate
+from ..model.clock import CLOCK, nanoseconds
 from ..model.errors import InputError, UnknownNameError, did_you_mean, listed
+from ..model.options import one_of
 from ..schema.frames import definition_of
+from ..schema.zones import zone
 from ..service.engine import Engine, gathered
 from ..service.explanation import explain
 from ..service.processor import Processor
 from ..service.summary import summarise
 from .backlog import backlog, throughput
+from .counts import counts_by
 from .rows import Keys, Rows
 from .stepping.playback import Playback
 from .unseen import unseen_in_words
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _Key: TypeAlias = str | tuple[str, str]
 
@@ -193,6 +201,69 @@ class Run(Mapping[str, pd.DataFrame]):
             Infinite if there is no latency, or no miss.
         """
         return throughput(self._playback, name, self._position)
+
+    def counts(self, by: Literal["hour", "day"] = "day", *, tz: str | dt.tzinfo = "UTC") -> pd.DataFrame:
+        """How many events each output sends an hour, or a day, beside how much of that time was recorded.
+
+        Parameters
+        ----------
+        by : "hour" or "day", default "day"
+        tz : str or tzinfo, default "UTC"
+            The zone whose clocks say when an hour or a day begins, such as ``"America/New_York"``.
+
+        Returns
+        -------
+        DataFrame
+            A row for each period, even an empty one, with a column for each output, and ``hours_covered``. That leaves
+            out the time before and after the feed, and each pause of the whole feed that is longer than 10 minutes and
+            than five of its usual intervals. A few alerts in a day that is half covered are not a quiet day.
+
+        Examples
+        --------
+        >>> import geoevent_nb as ge
+        >>> run = ge.replay(ge.Service({"fast": ge.Filter("SOG > 30")}), ge.datasets.harbor())
+        >>> run.counts("day").values.tolist()
+        [[52.0, 1.0]]
+        """
+        clocks: dict[str, list[np.ndarray]] = {name: [np.empty(0, np.int64)] for name in self}
+        for name, frame, _ in self.parts():
+            clocks[name].append(nanoseconds(frame[CLOCK]))
+        sent = {name: np.concatenate(each) for name, each in clocks.items()}
+        return counts_by(
+            sent, self._playback.timeline, self._position, one_of(by, ("hour", "day"), "by"), zone(tz)
+        )
+
+    def plot(self, by: Literal["hour", "day"] = "day", *, tz: str | dt.tzinfo = "UTC") -> Figure:
+        """`counts` as bars.
+
+        Parameters
+        ----------
+        by, tz
+            As in `counts`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        from ..views.results.counts import plot
+
+        return plot(self.counts(by, tz=tz))
+
+    @property
+    def playback(self) -> Playback:
+        """The service and the timeline that this run comes from."""
+        return self._playback
+
+    def played(self) -> list[Batch]:
+        """Each feed's events that this run consumed."""
+        return self._playback.timeline.between(0, self._position)
+
+    def parts(self) -> Iterator[tuple[str, pd.DataFrame, np.ndarray]]:
+        """For each definition in each output: the output's name, the frame and its `sources`."""
+        for name in self:
+            definitions = self.definition_names(name)
+            for key in [(name, each) for each in definitions] if len(definitions) > 1 else [name]:
+                yield name, self[key], self.sources(key)
 
     def __repr__(self) -> str:
         sizes = ", ".join(f"{name}: {count:,} rows" for name, count in self._sizes().items())

@@ -14,7 +14,7 @@ import shapely
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
-from matplotlib.patches import PathPatch, Rectangle
+from matplotlib.patches import PathPatch, Rectangle, StepPatch
 from matplotlib.path import Path
 
 from ..model.errors import shortened
@@ -106,8 +106,19 @@ class Picture:
         marker, colour = _MARKS[kind]
         self._axes.plot(x, y, marker=marker, color=colour, markersize=8, markeredgewidth=0)
 
+    def bars(self, x: float, foot: float, width: float, heights: np.ndarray, colour: str) -> None:
+        edges = np.linspace(x, x + width, len(heights) + 1)
+        self._axes.add_artist(StepPatch(foot - heights, edges, baseline=foot, color=colour, linewidth=0))
+
+    def image(self, x: float, y: float, view: Viewport, pixels: np.ndarray, bounds: Sequence[float]) -> None:
+        """Lay a picture in Web Mercator on the map that is here, beneath its marks."""
+        (left, bottom), (right, top) = view.pixels(np.reshape(bounds, (2, 2))) + np.array([x, y])
+        extent = left, right, bottom, top
+        self._axes.imshow(pixels, extent=extent, aspect="auto", interpolation="nearest", zorder=0.7)
+
     def map(self, x: float, y: float, view: Viewport, fences: Sequence[Data], drawn: Sequence[Data]) -> None:
         frame, corner = self.box(x, y, view.width, view.height, _GROUND, _LINE), np.array([x, y])
+        frame.set_zorder(0.5)
         seen = [
             each
             for each in fences

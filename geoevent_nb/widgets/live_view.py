@@ -11,7 +11,7 @@ import numpy as np
 from ..runners.live.runner import LiveRunner
 from ..views import assets
 from ..views.live import LiveMoment
-from ..views.map.fences import ServiceFences
+from ..views.map.fences import ServiceFences, fences_of
 from ..views.map.symbols import SYMBOLS
 from ..views.map.viewport import Viewport
 from ..views.words import Data
@@ -78,7 +78,7 @@ class LiveView(Frame):
         moment = LiveMoment(now)
         locations = moment.locations
         if self._fences is None or self._fences[0] != locations.middle:
-            self._fences = locations.middle, ServiceFences(now.graph, locations)
+            self._fences = locations.middle, ServiceFences(fences_of(now.graph), locations)
         fences = self._fences[1].at(now.clock)
         self._view = self._map.view(self._view)
         if self._fitted_to < min(len(locations.rows), _SETTLED):

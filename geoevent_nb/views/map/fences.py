@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ import shapely
 from ...geofences.index.fence_index import FenceIndex
 from ...geofences.query import SpatialQuery
 from ...geofences.relations import OPERATORS
+from ...geofences.store import Geofences
 from ...service.graph import Graph
 from ..words import Data
 from .locations import TrackLocations
@@ -27,10 +29,14 @@ class DrawnFences(NamedTuple):
         return np.array([part["bounds"] for part in self.parts], float).reshape(-1, 2)
 
 
+def fences_of(graph: Graph) -> list[Geofences]:
+    """The fences that a service's nodes use."""
+    return [each for node in graph.nodes.values() for each in node.traits.fences]
+
+
 class ServiceFences:
-    def __init__(self, graph: Graph, locations: TrackLocations) -> None:
+    def __init__(self, stores: Sequence[Geofences], locations: TrackLocations) -> None:
         self._locations = locations
-        stores = [each for node in graph.nodes.values() for each in node.traits.fences]
         self._queries = [SpatialQuery(OPERATORS["inside"], each, "GEOMETRY") for each in stores]
         indexes = [index for query in self._queries for index in query.indexes()]
         self.tones = _tones(indexes)

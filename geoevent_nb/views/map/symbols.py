@@ -50,6 +50,13 @@ SYMBOLS = {
     "fault": Symbol("fault", ORANGE, _star(4, 5.5), fill=1),
     "remembered": Symbol("", ORANGE, _star(4, 9, 45), weight=2),
     "current": Symbol("", BLUE, _star(20, 11), weight=2.5),
+    # The Explorer's.
+    "place": Symbol("place", ORANGE, _star(12, 4), weight=1.5, fill=0.35),
+    "named": Symbol("", ORANGE, _star(4, 0)),
+    "route": Symbol("this track", BLUE, weight=1.6),
+    "report": Symbol("", BLUE, _star(8, 2), fill=1),
+    "stop": Symbol("stop", BLUE, _star(12, 4.5), weight=2, fill=1, inside="#ffffff"),
+    "alert": Symbol("output", "#ffffff", _star(4, 6), fill=1, inside=GREEN),
 }
 
 

@@ -20,14 +20,14 @@ class Viewport:
 
     @classmethod
     def around(cls, places: np.ndarray, width: int, height: int, margin: float = 0.85) -> Viewport:
-        flat = _flattened(places[np.isfinite(places).all(axis=1)])
+        flat = flattened(places[np.isfinite(places).all(axis=1)])
         if not len(flat):
             return cls(0.0, 20.0, 1, width, height)
         low, high = flat.min(axis=0), flat.max(axis=0)
         pixels_a_degree = min(np.array([width, height]) * margin / np.maximum(high - low, 1e-9))
         zoom = math.floor(4 * math.log2(pixels_a_degree * 360 / _TILE)) / 4
         longitude, northing = ((low + high) / 2).tolist()
-        return cls(longitude, _latitude(northing), min(max(zoom, 0), _CLOSEST), width, height)
+        return cls(longitude, latitude_of(northing), min(max(zoom, 0), _CLOSEST), width, height)
 
     @property
     def degrees_a_pixel(self) -> float:
@@ -38,11 +38,11 @@ class Viewport:
     def bounds(self) -> tuple[float, float, float, float]:
         across, up = self.width / 2 * self.degrees_a_pixel, self.height / 2 * self.degrees_a_pixel
         x, y = self._centre.tolist()
-        return x - across, _latitude(y - up), x + across, _latitude(y + up)
+        return x - across, latitude_of(y - up), x + across, latitude_of(y + up)
 
     def pixels(self, places: np.ndarray) -> np.ndarray:
         """From the top left."""
-        offsets = (_flattened(places) - self._centre) / self.degrees_a_pixel
+        offsets = (flattened(places) - self._centre) / self.degrees_a_pixel
         return np.asarray(offsets * (1, -1) + np.array([self.width, self.height]) / 2)
 
     def holds(self, places: np.ndarray, margin: float = 0) -> np.ndarray:
@@ -58,7 +58,7 @@ class Viewport:
 
     @property
     def _centre(self) -> np.ndarray:
-        return np.asarray(_flattened(np.array([[self.longitude, self.latitude]]))[0])
+        return np.asarray(flattened(np.array([[self.longitude, self.latitude]]))[0])
 
 
 def map_size(sides: int) -> tuple[int, int]:
@@ -66,10 +66,11 @@ def map_size(sides: int) -> tuple[int, int]:
     return 432, 284 if sides == 1 else 148
 
 
-def _flattened(places: np.ndarray) -> np.ndarray:
+def flattened(places: np.ndarray) -> np.ndarray:
+    """Degrees as Web Mercator, in which the world is 360 wide and high."""
     latitudes = np.radians(np.clip(places[:, 1], -_POLE, _POLE))
     return np.column_stack([places[:, 0], np.degrees(np.arcsinh(np.tan(latitudes)))])
 
 
-def _latitude(northing: float) -> float:
+def latitude_of(northing: float) -> float:
     return math.degrees(math.atan(math.sinh(math.radians(northing))))

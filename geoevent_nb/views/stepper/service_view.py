@@ -14,7 +14,7 @@ from ...runners.stepping.cursor import Cursor
 from ...runners.stepping.occasions import START, Occasion
 from ...runners.stepping.playback import Playback
 from ...service.engine import Engine
-from ..map.fences import DrawnFences, ServiceFences
+from ..map.fences import DrawnFences, ServiceFences, fences_of
 from ..map.locations import MOST_MARKS, TrackLocations
 from ..map.symbols import SYMBOLS
 from ..map.viewport import Viewport
@@ -62,7 +62,7 @@ class ServiceView:
         self.findings = PlacedFindings([], self.moments)
         self.is_judged = False
         self.marks = TrackMarks(playback, locations, keys, layout, self.happenings)
-        self.fences = ServiceFences(playback.graph, locations)
+        self.fences = ServiceFences(fences_of(playback.graph), locations)
         self.overviews = {name: kind for name in layout.nodes if (kind := tabs.overview_kind(playback, name))}
         self.overview = cache(lambda name: self.overviews[name](playback, name, locations))
         self.cache = cache(lambda name: CacheTable(playback, name, layout, locations, disclosure))

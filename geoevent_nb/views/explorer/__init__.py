@@ -1,0 +1,1 @@
+"""What the Explorer draws, as plain data and pictures."""
