@@ -11,7 +11,7 @@ import pandas as pd
 
 from ..io.files.tables import reporting
 from ..io.formats.delimited import split_cells
-from ..io.formats.table import Request, Source
+from ..io.formats.table import Content, Request
 from ..model.definition import Definition
 from ..model.errors import InputError, listed, warn
 from ..model.fields import GEOMETRY, TEXT
@@ -41,7 +41,7 @@ class TextFile:
             raise InputError(f"Cannot open {self._path}: there is no such file.")
         with (
             reporting(self._path.name, self._request),
-            Source(self._path, self._request.encoding).open_text() as file,
+            Content(self._path, self._request.encoding).open_text() as file,
         ):
             stream = (
                 io.StringIO(re.sub(rf"\n?{re.escape(line_end)}\n?", "\n", file.read())) if line_end else file

@@ -49,7 +49,7 @@ class Piece:
 
 
 @dataclass(frozen=True)
-class Plan:
+class FeedPlan:
     """Read in order, the `pieces` give `read_feed`'s rows before it sorts them. `empty` has their columns."""
 
     pieces: list[Piece]
@@ -93,7 +93,7 @@ def plan_feed(
     layer: str | None = None,
     decimal: str | None = None,
     **feed_options: Any,
-) -> Plan:
+) -> FeedPlan:
     """Takes `read_feed`'s options, except `order`. CSV and Parquet files are never held whole.
 
     Types and the order of day and month depend on every row, so each piece is surveyed, by `map(function,
@@ -128,7 +128,7 @@ def plan_feed(
     found, spacing = empty.attrs[ATTRS_KEY].get("recognised", {}), None
     if options.every is not None and len(clock) and not {"time", "received"} & found.keys():
         spacing = int(clock[0]), duration(options.every, "every")
-    return Plan(pieces, empty, request, schema, reading, spacing)
+    return FeedPlan(pieces, empty, request, schema, reading, spacing)
 
 
 def _is_parquet(path: Path) -> bool:

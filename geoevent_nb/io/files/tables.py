@@ -17,7 +17,7 @@ import pyarrow as pa
 from ...model.errors import GeoEventError, InputError
 from ...model.options import names, one_of, text
 from ..formats.known import format_of
-from ..formats.table import Request, Source, Table
+from ..formats.table import Content, Request, Table
 from .paths import stem, unpacked
 
 _DAMAGE = (
@@ -29,7 +29,7 @@ _DAMAGE = (
 def tables_of_bytes(body: bytes, request: Request, source: str) -> list[Table]:
     """A server's answer, in any format that is text, or in GTFS-Realtime."""
     with reporting(source, request):
-        return list(_tables(Source(Path(source), request.encoding, body), request))
+        return list(_tables(Content(Path(source), request.encoding, body), request))
 
 
 def request_for(
@@ -62,11 +62,12 @@ def tables_in(files: Sequence[Path], request: Request) -> Iterator[Table]:
                 is_member = path != packed and request.layer in (path.name, stem(path))
                 with reporting(path.name, request):
                     yield from _tables(
-                        Source(path, request.encoding), replace(request, layer=None) if is_member else request
+                        Content(path, request.encoding),
+                        replace(request, layer=None) if is_member else request,
                     )
 
 
-def _tables(source: Source, request: Request) -> Iterable[Table]:
+def _tables(source: Content, request: Request) -> Iterable[Table]:
     return format_of(source, request).read(source, request)
 
 

@@ -23,7 +23,7 @@ from .csvt import declared_text
 from .grid import Grid, Numbered
 from .layout import SAMPLE_ROWS, is_datum, usual_names
 from .log_lines import refuse_other_logs
-from .table import Request, Source, Table, check_width
+from .table import Content, Request, Table, check_width
 
 MAX_LINE = 64 * 2**20
 _BLOCK = 4 * 2**20
@@ -33,7 +33,7 @@ _OUR_HEADER = re.compile(rb"\xef\xbb\xbf[^\n]*[,\t]received_time\r\n")
 _SEPARATORS = ("\t", ";", "|", ",")  # The comma is last, since it also turns up inside values.
 
 
-def read_delimited(source: Source, request: Request) -> Iterator[Table]:
+def read_delimited(source: Content, request: Request) -> Iterator[Table]:
     """The rows as text, a few megabytes at a time."""
     if request.columns is None:
         refuse_other_logs(source.lines, source.name)
@@ -46,7 +46,7 @@ def read_delimited(source: Source, request: Request) -> Iterator[Table]:
     reader.grid.finish()
 
 
-def _without_padding(blocks: Iterator[str], source: Source) -> Iterator[str]:
+def _without_padding(blocks: Iterator[str], source: Content) -> Iterator[str]:
     """Some loggers pad their values with NUL. UTF-16 would have it in the header too."""
     block = next(blocks, "")
     if "\0" in block[:1000] and re.match(r"[ -~]{20,}\n", block):

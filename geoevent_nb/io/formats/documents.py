@@ -16,7 +16,7 @@ from ...schema.origin import Origin, quoted
 from ...schema.shapes import is_geojson
 from ..arcgis.esri_json import frame_from_esri
 from . import gtfs
-from .finder import Element, Run, is_placed, record_elements, runs
+from .finder import Element, RecordRun, is_placed, record_elements, runs
 from .geojson import read_geojson
 from .nested_lists import (
     SURVEYED,
@@ -205,7 +205,7 @@ def _unwrapped(document: Record, request: Request, source: str) -> Table:
     return replace(_of_runs(found, request, origin, "JSON"), layer=chosen.name or None)
 
 
-def _of_runs(found: list[Run], request: Request, origin: Origin, format: str) -> Table:
+def _of_runs(found: list[RecordRun], request: Request, origin: Origin, format: str) -> Table:
     """A record has the fields of the track or the poll that lists it. A wrapper's are only on offer."""
     source, records, groups = origin.files[0], [], []
     for run in found:
@@ -237,7 +237,7 @@ def _of_runs(found: list[Run], request: Request, origin: Origin, format: str) ->
     return with_header_time(table, element.values) if is_rows else table
 
 
-def _around(run: Run, source: str) -> tuple[Record, Record]:
+def _around(run: RecordRun, source: str) -> tuple[Record, Record]:
     inherited: Record = {}
     offered: Record = {}
     fields, prefix = offered, ""

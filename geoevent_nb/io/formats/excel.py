@@ -15,10 +15,10 @@ from typing import Any
 from ...schema.origin import Origin
 from .grid import Grid, Numbered
 from .layout import SAMPLE_ROWS, is_time, usual_names, width_of
-from .table import Request, Source, Table, check_unpacked, check_width, choose_layer
+from .table import Content, Request, Table, check_unpacked, check_width, choose_layer
 
 
-def read_excel(source: Source, request: Request) -> Iterator[Table]:
+def read_excel(source: Content, request: Request) -> Iterator[Table]:
     import openpyxl
 
     path = source.path

@@ -137,7 +137,7 @@ def _is_mover(element: Element) -> bool:
     return has_time(element.fields) or bool(track_rank(element.path[-1]))
 
 
-class Run(NamedTuple):
+class RecordRun(NamedTuple):
     """Records that stand together, each object around them from the root on, and which root that is."""
 
     element: Element
@@ -151,18 +151,18 @@ def runs(
     root: Element,
     chosen: Sequence[Element],
     items: Callable[[Record, Element], list[Any]],
-) -> Iterator[Run]:
+) -> Iterator[RecordRun]:
     """`items(holder, element)` gives an element's objects in one of its parent's."""
     on_the_way = {each for element in chosen for each in element.upward()}
 
     def below(
         holder: Record, element: Element, around: list[tuple[Element, Record]], number: int
-    ) -> Iterator[Run]:
+    ) -> Iterator[RecordRun]:
         inner = {name: each for name, each in element.children.items() if each in on_the_way}
         around = [*around, (element, {name: held for name, held in holder.items() if name not in inner})]
         for each in inner.values():
             if each in chosen:
-                yield Run(each, items(holder, each), around, number)
+                yield RecordRun(each, items(holder, each), around, number)
             else:
                 for held in items(holder, each):
                     yield from below(held, each, around, number)

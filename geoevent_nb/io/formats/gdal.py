@@ -17,7 +17,7 @@ import shapely
 from ...model.errors import InputError
 from ...schema.origin import Origin
 from .arrow import column_from_arrow
-from .table import METADATA_KEY, Request, Source, Table, choose_layer, restore_definition
+from .table import METADATA_KEY, Content, Request, Table, choose_layer, restore_definition
 from .text_types import typed
 
 # GDAL gives every KML layer these fields, which are about drawing.
@@ -26,7 +26,7 @@ _HAVE_KEYS = (".gpkg", ".gdb", ".geodatabase", ".sqlite")
 _ROW_NUMBERS = ("fid", "ogc_fid", "OBJECTID")
 
 
-def read_gdal(source: Source, request: Request) -> Iterator[Table]:
+def read_gdal(source: Content, request: Request) -> Iterator[Table]:
     import pyogrio
 
     path = source.path

@@ -12,16 +12,16 @@ from ...model.errors import InputError, counted
 from ...schema.origin import Origin
 from ...schema.shapes import MAX_NESTING
 from .records import Record, frame_of, named_apart, too_deep
-from .table import Request, Source, Table, choose_layer
+from .table import Content, Request, Table, choose_layer
 
 _LAYERS = {"trkpt": "tracks", "rtept": "routes", "wpt": "waypoints"}
 
 
-def is_gpx(source: Source, request: Request) -> bool:
+def is_gpx(source: Content, request: Request) -> bool:
     return source.start.startswith("<") and re.search(rb"<(\w+:)?gpx\b", source.head[:1000]) is not None
 
 
-def read_gpx(source: Source, request: Request) -> Iterator[Table]:
+def read_gpx(source: Content, request: Request) -> Iterator[Table]:
     """A feed is the points of its tracks, else of its routes, else its waypoints. Fences go the other way."""
     layers = _layers(source)
     filled = [name for name, points in layers.items() if points][:: 1 if request.feed or request.poll else -1]
@@ -40,7 +40,7 @@ def read_gpx(source: Source, request: Request) -> Iterator[Table]:
     )
 
 
-def _layers(source: Source) -> dict[str, list[Record]]:
+def _layers(source: Content) -> dict[str, list[Record]]:
     lines: dict[str, list[tuple[str, list[Record]]]] = {"trk": [], "rte": []}
     waypoints: list[Record] = []
     pending: list[Record] = []

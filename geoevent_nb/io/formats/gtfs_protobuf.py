@@ -9,17 +9,17 @@ from dataclasses import replace
 from ...model.errors import InputError
 from .documents import from_document
 from .records import Record
-from .table import Request, Source, Table, library
+from .table import Content, Request, Table, library
 
 # A message starts with its header, and that with its version, such as "2.0".
 SIGNATURE = re.compile(rb"\n.{1,2}\n[\x01-\x08]\d", re.DOTALL)
 
 
-def is_protobuf(source: Source, request: Request) -> bool:
+def is_protobuf(source: Content, request: Request) -> bool:
     return SIGNATURE.match(source.head) is not None
 
 
-def read_gtfs(source: Source, request: Request) -> Iterator[Table]:
+def read_gtfs(source: Content, request: Request) -> Iterator[Table]:
     yield replace(
         from_document(decode(source.read(), source.name), request, source.name), format="GTFS-Realtime"
     )

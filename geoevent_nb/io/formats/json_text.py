@@ -21,14 +21,14 @@ from .documents import from_document, from_list
 from .log_lines import content_lines, is_remark, is_table, stamp_and_label
 from .outer_fields import with_outer_fields
 from .records import Record, flatten, too_deep
-from .table import Request, Source, Table
+from .table import Content, Request, Table
 
 
-def is_json(source: Source, request: Request) -> bool:
+def is_json(source: Content, request: Request) -> bool:
     return source.start.startswith(('{"', "{}", "[{", "[[", "[]")) or source.start in ("{", "[")
 
 
-def read_json(source: Source, request: Request) -> Iterator[Table]:
+def read_json(source: Content, request: Request) -> Iterator[Table]:
     with source.open_text() as stream:
         yield _from_text(stream.read(), request, source.name)
 
@@ -79,7 +79,7 @@ def _batch(document: Any, request: Request, source: str) -> list[Any]:
     return document if isinstance(document, list) else [document]
 
 
-def is_json_log(source: Source, request: Request) -> bool:
+def is_json_log(source: Content, request: Request) -> bool:
     """Whether the lines end in events, and are not a table's rows with some JSON in their last column."""
     lines = [] if request.columns else content_lines(source.lines)[:50]
     found = {line: record for line in lines if (record := _object_in(line)) and not notation(record)}
@@ -106,7 +106,7 @@ def _is_row(line: str, record: Record) -> bool:
     return not (is_event and starts_with_time and (has_id(record) or " " not in label))
 
 
-def read_json_log(log: Source, request: Request) -> Iterator[Table]:
+def read_json_log(log: Content, request: Request) -> Iterator[Table]:
     """The object on each line. What stands before it is offered as `logged`, a time, and `sender`."""
     with log.open_text() as stream:
         source, lines = log.name, list(stream)

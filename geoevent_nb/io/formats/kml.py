@@ -14,13 +14,13 @@ from ...model.errors import InputError, counted
 from ...schema.origin import Origin
 from .gdal import read_gdal
 from .records import Record, frame_of, named_apart
-from .table import Request, Source, Table
+from .table import Content, Request, Table
 from .xml_text import as_list, parse_xml
 
 _OVERLAYS = "LIBKML_READ_GROUND_OVERLAY"
 
 
-def read_kml(source: Source, request: Request) -> list[Table]:
+def read_kml(source: Content, request: Request) -> list[Table]:
     import pyogrio
 
     body = source.read()

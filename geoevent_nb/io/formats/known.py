@@ -8,9 +8,9 @@ from pathlib import PurePath
 
 from ...model.errors import InputError
 from . import delimited, excel, gdal, gpx, gtfs_protobuf, json_text, kml, nmea_log, parquet, xml_records
-from .table import Request, Source, Table
+from .table import Content, Request, Table
 
-Reader = Callable[[Source, Request], Iterable[Table]]
+Reader = Callable[[Content, Request], Iterable[Table]]
 
 
 @dataclass(frozen=True)
@@ -24,17 +24,17 @@ class Format:
     name: str
     suffixes: str
     read: Reader
-    recognises: Callable[[Source, Request], object] = lambda source, request: False
+    recognises: Callable[[Content, Request], object] = lambda source, request: False
     needs_file: bool = False
     spare: int = 0
 
 
-def _starts_with(signature: bytes) -> Callable[[Source, Request], bool]:
+def _starts_with(signature: bytes) -> Callable[[Content, Request], bool]:
     return lambda source, request: source.head.startswith(signature)
 
 
 def _refusal(words: str) -> Reader:
-    def refuse(source: Source, request: Request) -> Iterable[Table]:
+    def refuse(source: Content, request: Request) -> Iterable[Table]:
         raise InputError(f"{source.name} {words}")
 
     return refuse
@@ -87,7 +87,7 @@ def by_suffix(path: PurePath) -> Format | None:
     return _BY_SUFFIX.get(path.suffix.lower())
 
 
-def format_of(source: Source, request: Request) -> Format:
+def format_of(source: Content, request: Request) -> Format:
     if source.suffix in _SAVE_AS:
         raise InputError(
             f"{source.name} is in a format that cannot be read. Save it as {_SAVE_AS[source.suffix]}."

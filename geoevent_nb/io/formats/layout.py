@@ -23,7 +23,7 @@ _NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
 
 
 @dataclass
-class Layout:
+class HeaderLayout:
     """`start` is the first row of data. `definition` is the name in a Simulator file's first column."""
 
     names: list[str]
@@ -74,13 +74,13 @@ def is_comment(row: Row) -> bool:
     return bool(row) and row[0].startswith(("#", "//"))
 
 
-def find_layout(rows: Sequence[Row], request: Request, source: str) -> Layout:
+def find_layout(rows: Sequence[Row], request: Request, source: str) -> HeaderLayout:
     """`rows` are the first of the file, with their cells trimmed."""
     used = [at for at, row in enumerate(rows) if any(row)]
     if not used:
         if request.columns is None:
             raise InputError(f"{source} is empty: it has no header and no rows.")
-        return Layout(list(request.columns), len(rows))
+        return HeaderLayout(list(request.columns), len(rows))
     check_width(max(map(width_of, rows)), source)
     usual = statistics.median_low(_filled(rows[at]) for at in used[len(used) // 2 :])
     data = (at for at in used if _filled(rows[at]) >= 0.75 * usual and _is_data(rows[at]))
@@ -132,10 +132,10 @@ def _header(rows: Sequence[Row], used: list[int], usual: int, first_data: int | 
     return max(candidates, key=fit, default=None)
 
 
-def _named(rows: Sequence[Row], header: int, source: str) -> Layout:
+def _named(rows: Sequence[Row], header: int, source: str) -> HeaderLayout:
     cells = rows[header]
     width = max(width_of(row[: len(cells)]) for row in rows[header:])
-    layout = Layout([], header + 1, cells[:width])
+    layout = HeaderLayout([], header + 1, cells[:width])
     taken: set[str] = set()
     for at, cell in enumerate(cells[:width]):
         name = base = re.sub(FORMULA_GUARD, r"\1", cell) or f"field_{at}"
@@ -172,11 +172,11 @@ def _check_count(columns: Sequence[str], widths: set[int], source: str) -> None:
         )
 
 
-def _headerless(body: Sequence[Row], start: int, request: Request, source: str) -> Layout:
+def _headerless(body: Sequence[Row], start: int, request: Request, source: str) -> HeaderLayout:
     definition = _definition(body, request, source)
     body = [row for row in body if definition in (None, row[0])]
     width = max(Counter(map(len, body)).most_common(1)[0][0], 1)
-    layout = Layout([f"field_{at}" for at in range(width)], start, definition=definition)
+    layout = HeaderLayout([f"field_{at}" for at in range(width)], start, definition=definition)
     first = 0 if definition is None else 1
     if request.columns is None:
         layout.unnamed = layout.names[max(map(width_of, body)) :]

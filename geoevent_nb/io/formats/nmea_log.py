@@ -19,14 +19,14 @@ from .log_lines import content_lines, is_table, refuse_other_logs
 from .nmea import AIS, AIS_TYPES, LEAST_FIELDS, NMEA, SENTENCE, Sentences, is_sentence
 from .nmea_devices import device_of, unit_ids
 from .records import Record, frame_of
-from .table import BadSentence, Request, Source, Table
+from .table import BadSentence, Content, Request, Table
 
 
-def is_asked_for(source: Source, request: Request) -> bool:
+def is_asked_for(source: Content, request: Request) -> bool:
     return (request.layer or "").upper() in (AIS, NMEA) and any(map(is_sentence, source.lines))
 
 
-def is_log(source: Source, request: Request) -> bool:
+def is_log(source: Content, request: Request) -> bool:
     """Whether the first lines are sentences, and not a table that has a column of them."""
     lines = [] if request.columns else content_lines(source.lines)
     sentences = [found for line in lines if (found := SENTENCE.search(line))]
@@ -52,7 +52,7 @@ def warn_of_sentences(frame: pd.DataFrame, source: str) -> None:
             return
 
 
-def read_sentences(log: Source, request: Request) -> Iterator[Table]:
+def read_sentences(log: Content, request: Request) -> Iterator[Table]:
     """A log's reports. The track of a receiver that the lines do not name is the file."""
     source, device = log.name, device_of(log.name) if request.feed else "GPS"
     refuse_other_logs(log.lines, source)

@@ -23,7 +23,7 @@ from ...model.fields import TEXT
 from ...schema.coordinates import crs_of, wgs84
 from ...schema.origin import Origin
 from .arrow import column_from_arrow, object_column
-from .table import METADATA_KEY, Request, Source, Table, restore_definition
+from .table import METADATA_KEY, Content, Request, Table, restore_definition
 from .text_types import typed
 
 _SPHERE = pyproj.Geod(ellps="sphere")
@@ -52,7 +52,7 @@ def _is_wkb(geo: Mapping[str, Any]) -> bool:
     return all(column["encoding"] == "WKB" for column in geo.get("columns", {}).values())
 
 
-def read_parquet(source: Source, request: Request) -> Iterator[Table]:
+def read_parquet(source: Content, request: Request) -> Iterator[Table]:
     path = source.path
     with pq.ParquetFile(path) as file:
         metadata = file.schema_arrow.metadata or {}

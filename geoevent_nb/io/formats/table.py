@@ -80,7 +80,7 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Source:
+class Content:
     """A file, or a server's answer, which has a `body` and only a name for its `path`."""
 
     path: Path

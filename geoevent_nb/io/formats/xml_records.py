@@ -9,11 +9,11 @@ from typing import Any
 from ...model.errors import InputError
 from ...schema.names import OBSERVED_TIME, has_time, time_rank, track_rank
 from ...schema.origin import Origin, quoted
-from .finder import Element, Run, is_placed, record_elements, runs
+from .finder import Element, RecordRun, is_placed, record_elements, runs
 from .kml import read_kml_tracks
 from .outer_fields import with_outer_fields
 from .records import Record, frame_of
-from .table import Request, Source, Table, check_width
+from .table import Content, Request, Table, check_width
 from .whole_polls import check_one_page, check_succeeded
 from .xml_text import TEXT, as_list, parse_xml
 
@@ -22,17 +22,17 @@ _EXPORT_PARTS = {"geoEventServices", "geoEventDefinitions"}
 _ERRORS = {"error", "errors", "exception", "fault", "exceptionreport", "errorcondition", "errormessage"}
 
 
-def is_web_page(source: Source, request: Request) -> bool:
+def is_web_page(source: Content, request: Request) -> bool:
     return re.match(r"(<\?xml[^>]*>|<!--.*?-->)?<(!doctypehtml|html)", source.start) is not None
 
 
-def is_xml(source: Source, request: Request) -> bool:
+def is_xml(source: Content, request: Request) -> bool:
     # Some stock and logger files have headings such as <DATE>,<TIME>.
     has_elements = re.match(r"<[^\W\d]", source.start) and re.search(rb"</|/>|><", source.head)
     return source.start.startswith(("<?", "<!")) or bool(has_elements)
 
 
-def read_xml(source: Source, request: Request) -> Iterator[Table]:
+def read_xml(source: Content, request: Request) -> Iterator[Table]:
     document = parse_xml(source.read(), request.encoding, source.name)
     tracks = read_kml_tracks(document, request, source.name) if "kml" in document else None
     yield tracks or _from_document(document, request, source.name)
@@ -58,7 +58,7 @@ def _from_document(document: Record, request: Request, source: str) -> Table:
     if chosen != [root]:
         found = list(runs(roots, root, chosen, _items))
     elif root.is_list or is_placed(root.fields) or (root.has_id(2) and len(root.values) > 1):
-        found = [Run(root, roots, [], 0)]
+        found = [RecordRun(root, roots, [], 0)]
     else:
         _check_empty(elements, source)
         found = []
@@ -144,7 +144,7 @@ def _check_empty(elements: Sequence[Element], source: str) -> None:
         )
 
 
-def _around(run: Run, repeated: Paths) -> Record:
+def _around(run: RecordRun, repeated: Paths) -> Record:
     """The other fields of the elements around a run. <fleet time> gives time, and <bus id> gives bus.id."""
     outer: Record = {}
     for element, own in run.around:
