@@ -78,7 +78,7 @@ def _is_label(text: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Motion:
+class TrackMotion:
     """What a reading makes of the rows. A step is from one report of a track to its next."""
 
     tracks: int
@@ -97,14 +97,14 @@ class Motion:
     def is_wild(self) -> bool:
         return self.zigzags or self.clashes >= 0.25
 
-    def has_shorter_steps(self, other: Motion) -> bool:
+    def has_shorter_steps(self, other: TrackMotion) -> bool:
         """Whether they are shorter than chance would make them, and are those of a mover or of a thing at rest."""
         return (
             bool(self.steps)
             and self.step * (50 if self.zigzags else 2.5 * 12 ** (1 / self.steps)) < other.step
         )
 
-    def beats(self, other: Motion) -> bool:
+    def beats(self, other: TrackMotion) -> bool:
         """Whether the other reading makes wild tracks, and this one does not."""
         parts_them = other.clashes >= 0.25 and self.clashes <= other.clashes / 10 and not self.zigzags
         return other.is_wild and (
@@ -120,17 +120,17 @@ def in_track_order(tracks: np.ndarray, times: np.ndarray | None) -> tuple[np.nda
     return rows[:-1][is_step], rows[1:][is_step]
 
 
-def motion(tracks: np.ndarray, times: np.ndarray | None, points: np.ndarray | None) -> Motion:
+def motion(tracks: np.ndarray, times: np.ndarray | None, points: np.ndarray | None) -> TrackMotion:
     """`points` has a row of coordinates for each row, with NaN for no position."""
     if points is not None:
         tracks = np.where(np.isnan(points[:, 0]), -1, tracks)
     count = len(np.unique(tracks[tracks >= 0]))
     starts, ends = in_track_order(tracks, times)
     if not len(starts):
-        return Motion(count, 0, np.nan, 0, np.nan, 0, 0)
+        return TrackMotion(count, 0, np.nan, 0, np.nan, 0, 0)
     instant = np.zeros(len(starts), bool) if times is None else times[starts] == times[ends]
     if points is None:
-        return Motion(count, len(starts), np.nan, 0, np.nan, instant.mean(), 0)
+        return TrackMotion(count, len(starts), np.nan, 0, np.nan, instant.mean(), 0)
     moves = points[ends] - points[starts]
     lengths = np.linalg.norm(moves, axis=1)
     longest = np.sort(lengths)[len(lengths) * 19 // 20]
@@ -139,7 +139,7 @@ def motion(tracks: np.ndarray, times: np.ndarray | None, points: np.ndarray | No
     headings = moves[long] / lengths[long, None]
     turns = np.linalg.norm(headings[1:] + headings[:-1], axis=1)[np.diff(tracks[starts[long]]) == 0] / 2
     straightness = (turns**2).mean() if len(turns) else np.nan
-    return Motion(
+    return TrackMotion(
         count,
         len(starts),
         step,

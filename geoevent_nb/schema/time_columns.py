@@ -18,7 +18,7 @@ from .cells import BLANKS, NUMBER, as_text, first_values
 from .names import PLAIN_TIME, axis, is_identifier, is_planned, offset_unit, squeezed, time_rank, words
 from .origin import Origin
 from .reading import AmbiguousReading, Chosen
-from .sample import Motion, Sample, in_track_order, motion
+from .sample import Sample, TrackMotion, in_track_order, motion
 from .time_text import DAY_FIRST, MONTH_FIRST, Times
 from .times import EPOCH_RANGE, TimeReader
 
@@ -236,7 +236,7 @@ class TimeSearch:
             if (ticks := self.ticks(time)) is not None
         }
 
-        def is_outdone(time: Time, own: Motion) -> bool:
+        def is_outdone(time: Time, own: TrackMotion) -> bool:
             is_constant = own.repeats == 1 and self.ranks[time] <= PLAIN_TIME - 1
             return any(
                 (own.clashes >= 0.4 and other.clashes <= own.clashes / 4 and not other.zigzags)

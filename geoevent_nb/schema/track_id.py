@@ -12,7 +12,7 @@ from ..model.errors import listed, warn
 from .cells import first_values
 from .names import GENERIC_ID, SURE_ID, is_headerless, loose_rank, names_a_group, plain_rank, squeezed, words
 from .reading import AmbiguousReading, Chosen
-from .sample import Motion, Sample, motion
+from .sample import Sample, TrackMotion, motion
 
 _LOOK_FOR_REPEATS = 200_000
 _MOVES = "its tracks move plausibly"
@@ -213,7 +213,7 @@ class TrackSearch:
         jump = np.nan_to_num(self._motion(None).step)
         placed = self._motion(None).steps + 1
 
-        def travel(motion: Motion) -> float:
+        def travel(motion: TrackMotion) -> float:
             return motion.path + jump * (placed - motion.steps)
 
         costs = {name: travel(self._motion(name)) for name in self._unbeaten(names)}

@@ -20,7 +20,7 @@ from ...model.errors import InputError
 from ...schema.cells import bytes_of, in_one_piece
 from ...schema.origin import Origin
 from .csvt import declared_text
-from .grid import Grid, Numbered
+from .grid import CellGrid, Numbered
 from .layout import SAMPLE_ROWS, is_datum, usual_names
 from .log_lines import refuse_other_logs
 from .table import Content, Request, Table, check_width
@@ -67,11 +67,11 @@ class DelimitedLines:
         csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
         self._request, self._source, self._verbatim = request, source, verbatim
         self.separator = separator
-        self._grid: Grid | None = None
+        self._grid: CellGrid | None = None
         self._cells = 0  # In most lines, with any empty ones at the end.
 
     @property
-    def grid(self) -> Grid:
+    def grid(self) -> CellGrid:
         assert self._grid is not None
         return self._grid
 
@@ -111,7 +111,7 @@ class DelimitedLines:
         self.separator = separator or (declared[1] if declared else _separator(block))
         try:
             head = list(islice(self._records(block, 1, line_by_line), SAMPLE_ROWS + 1))
-            grid = Grid(
+            grid = CellGrid(
                 head[:SAMPLE_ROWS], self._request, Origin([self._source], "line"), "CSV", self.separator
             )
         except InputError:

@@ -13,7 +13,7 @@ from itertools import islice
 from typing import Any
 
 from ...schema.origin import Origin
-from .grid import Grid, Numbered
+from .grid import CellGrid, Numbered
 from .layout import SAMPLE_ROWS, is_time, usual_names, width_of
 from .table import Content, Request, Table, check_unpacked, check_width, choose_layer
 
@@ -33,7 +33,7 @@ def read_excel(source: Content, request: Request) -> Iterator[Table]:
             rows = list(_rows(book[title], path.name))
     width = max((len(row) for _, row in rows[:SAMPLE_ROWS]), default=0)
     head = [(line, [*row, *[""] * (width - len(row))]) for line, row in rows[:SAMPLE_ROWS]]
-    grid = Grid(head, request, Origin([path.name], "row"), "Excel")
+    grid = CellGrid(head, request, Origin([path.name], "row"), "Excel")
     table = grid.from_rows(rows[grid.start :], ragged=True)
     grid.finish()
     yield replace(table, layer=title if len(fits) > 1 else None)

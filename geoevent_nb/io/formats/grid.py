@@ -34,7 +34,7 @@ _FAULTS = {
 }
 
 
-class Grid:
+class CellGrid:
     """Built from the first rows. Then it takes the data block by block, and `finish` reports what was amiss."""
 
     def __init__(
