@@ -118,6 +118,7 @@ def counted(number: int | np.integer, noun: str) -> str:
 
 
 def shortened(text: str, most: int) -> str:
+    """The text, cut to this many characters with an ellipsis if it is longer."""
     return text if len(text) <= most else f"{text[: most - 1]}…"
 
 

@@ -19,7 +19,7 @@ def unseen_in_words(playback: Playback, tracks: Keys, trace: Trace) -> Iterator[
         journal, earlier = playback.journal, np.flatnonzero(tracks.codes[: trace.position] == code)
         seen = earlier[np.isin(earlier, journal.received[name].positions)]
         unseen, onward = earlier[earlier > seen.max(initial=-1)], [name, *graph.ancestors(name)]
-        counts = {}
+        counts: dict[str, int] = {}
         for other in (each for each in onward[1:] if not graph.nodes[each].traits.is_input):
             ports = {link.port for user in onward for link in graph.upstream[user] if link.node == other}
             stopped = unseen[np.isin(unseen, journal.received[other].positions)]

@@ -29,11 +29,6 @@ def joined(children: Iterable[object]) -> Markup:
     return Markup("".join(map(_child, children)))
 
 
-def shortened(text: str, most: int) -> str:
-    """The text, cut to this many characters with an ellipsis if it is longer."""
-    return text if len(text) <= most else f"{text[: most - 1]}…"
-
-
 def _child(child: object) -> str:
     if isinstance(child, Markup):
         return child

@@ -247,7 +247,7 @@ class _WatchedEvent(Event):
     _read: set[str]
 
     def __init__(self, event: Event, read: set[str]) -> None:
-        parts = (event.field_values, event.definition, event.clock, read, [])
+        parts = (event.field_values, event.definition, event.clock, read, list[str]())
         for name, value in zip(
             ("field_values", "definition", "clock", "_read", "_copying"), parts, strict=True
         ):

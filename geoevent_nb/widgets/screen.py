@@ -107,7 +107,8 @@ class Screen:
         elif action == "pan":
             self._view = value
         elif action == "click" and self._view is not None:
-            self._inspect(*value, self._view)
+            index, place = value
+            self._inspect(index, place, self._view)
 
     def prepare(self) -> None:
         """Work out a moment that is likely to be asked for next. If it fails, that is the time to say so."""

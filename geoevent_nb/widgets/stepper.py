@@ -37,9 +37,8 @@ from .frame import Frame
 from .linter import Linter
 from .screen import Screen
 
-_STILL_WAITS = (
-    10  # Seconds, for the findings, on a feed of up to MOST_EVENTS. The widget is on the screen by then.
-)
+# Seconds, for the findings. The widget is on the screen by then, and findings that come later replace the still.
+_STILL_WAITS = 3
 
 
 class Stepper(Frame):
@@ -97,6 +96,7 @@ class Stepper(Frame):
         self._replay = replay = SteppedReplay(services, bookmark.feeds)
         self._navigator, self._titles = Navigator(replay), list(services)
         self._fix: str | None = None  # The finding whose fix is the last side.
+        self._navigator.seek(int(bookmark.positions[0]) + 1 if len(bookmark.positions) else 0)
         self._leading = self._open_on(service) if not feeds else None
         if position is not None:
             self._navigator.seek(self._checked(position))
@@ -269,7 +269,7 @@ class Stepper(Frame):
             if len(result) != len(replay.bookmarks["difference"]):
                 replay.bookmark("example", result)
             target = Target("example" if "example" in replay.bookmarks else "difference", None)
-            self._navigator.jump(target)
+            self._navigator.jump(target, start=0)
             return target
         if isinstance(result, Finding | list):
             side = replay.sides[0]
@@ -281,8 +281,9 @@ class Stepper(Frame):
         return _target_of(result) if isinstance(result, Finding) else None
 
     def _displayed(self) -> None:
-        thread = self._linter.start(self._replay.sides) if len(self) <= MOST_EVENTS else None
-        if thread is not None:
+        # Voila shows a cell only once it has ended, and keeps no picture.
+        can_wait = len(self) <= MOST_EVENTS and not os.environ.get("SERVER_SOFTWARE", "").startswith("voila")
+        if can_wait and (thread := self._linter.start(self._replay.sides)) is not None:
             thread.join(_STILL_WAITS)
         is_judged = all(side.is_judged for side in self._replay.sides)
         self._pictured = None if is_judged else self._navigator.moment
@@ -319,7 +320,7 @@ class Stepper(Frame):
 
     def _stride(self, by: Any) -> Stride:
         if by is None or (isinstance(by, str) and by == "event"):
-            return by  # type: ignore[no-any-return]
+            return None if by is None else "event"
         if not (isinstance(by, str) and by == "poll"):
             return duration(by, "by")
         if not self._replay.keys.are_polled:

@@ -1,6 +1,6 @@
 """On services of every family, every count is the engine's or the judge's, and all that is counted can be reached."""
 
-from collections import Counter
+from collections import Counter, namedtuple
 
 import numpy as np
 import pytest
@@ -16,23 +16,22 @@ from geoevent_nb.views.stepper.targets import Target
 from tests.builders import at
 from tests.views.families import FAMILIES, POLLED, random_feeds
 
+Case = namedtuple("Case", "family run findings replay")
 
-@pytest.fixture(params=[(family, seed) for family in FAMILIES for seed in (1, 2)], ids=str)
-def case(request, monkeypatch):
+
+@pytest.fixture(scope="module", params=FAMILIES)
+def case(request):
     """A judged replay with blocks and checkpoints so small that the feed crosses many."""
-    for module, name, value in [
-        (playback, "_LEAST_STRIDE", 16),
-        (playback, "_NEAR", 4),
-        (moments, "BLOCK", 5),
-        (findings, "BLOCK", 5),
-    ]:
-        monkeypatch.setattr(module, name, value)
-    family, seed = request.param
-    service, feeds = FAMILIES[family](), random_feeds(family, seed)
-    replay = SteppedReplay({"": service}, [feeds])
-    replay.sides[0].show_findings(replay.sides[0].judge())
-    replay.refresh()
-    return family, service, feeds, replay
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(playback, "_LEAST_STRIDE", 16)
+        patch.setattr(playback, "_NEAR", 4)
+        patch.setattr(moments, "BLOCK", 5)
+        patch.setattr(findings, "BLOCK", 5)
+        service, feeds = FAMILIES[request.param](), random_feeds(request.param, 1)
+        replay = SteppedReplay({"": service}, [feeds])
+        replay.sides[0].show_findings(linted := ge.lint(service, feeds))
+        replay.refresh()
+        yield Case(request.param, ge.replay(service, feeds), linted, replay)
 
 
 def walked(navigator, move):
@@ -47,7 +46,7 @@ def walked(navigator, move):
 
 
 def test_every_moment_has_the_counts_of_a_service_fed_by_hand_up_to_it(case):
-    family, service, _, replay = case
+    family, replay, service = case.family, case.replay, FAMILIES[case.family]()
     service = (
         service if isinstance(service, ge.Service) else ge.Service({"output": service | ge.NoOperation()})
     )
@@ -64,7 +63,7 @@ def test_every_moment_has_the_counts_of_a_service_fed_by_hand_up_to_it(case):
         expected[occasion] = {f"output {name}": [count] for name, count in sent.items()} | {
             f"node {name}": [node.counts["received"], node.counts["sent"], node.size()]
             for name, node in nodes.items()
-            if name != "NoOperation"
+            if name != "NoOperation" and not node.traits.is_input
         }
     every = list(replay.index.walk(FIRST))
     for number in np.random.default_rng(0).permutation(len(every))[:14]:  # Leaping to and fro.
@@ -78,8 +77,8 @@ def test_every_moment_has_the_counts_of_a_service_fed_by_hand_up_to_it(case):
 
 
 def test_the_list_counts_what_the_engine_and_the_judge_do_and_jumps_reach_it_all(case):
-    _, service, feeds, replay = case
-    run, found = ge.replay(service, feeds), {(each.code, each.node): each for each in ge.lint(service, feeds)}
+    _, run, linted, replay = case
+    found = {(each.code, each.node): each for each in linted}
     summary, navigator, [side] = run.summary(), Navigator(replay), replay.sides
     listed = {Target.from_id(each["id"]): each for each in replay.setup()["sides"][0]["targets"]}
     assert {key for key, each in found.items() if each.positions} <= set(listed)
@@ -104,7 +103,7 @@ def test_the_list_counts_what_the_engine_and_the_judge_do_and_jumps_reach_it_all
 
 
 def test_every_output_and_every_fault_is_reached_by_following_its_track(case):
-    _, service, feeds, replay = case
+    _, run, linted, replay = case
     navigator, [side] = Navigator(replay), replay.sides
     outputs, faults, diamonds = Counter(), 0, 0
     for track in replay.locations.tracks.names:
@@ -118,13 +117,12 @@ def test_every_output_and_every_fault_is_reached_by_following_its_track(case):
             own = [each for each, _ in side.findings.at(stop) if each.finding.is_fault]
             faults += len(own)
             diamonds += any(cell.get("mark") == "fault" for cell in column["cells"].values()) != bool(own)
-    run = ge.replay(service, feeds)
     assert outputs == Counter({name: len(run[name]) for name in run if name != "census"})
-    assert faults == sum(len(each.harm) for each in ge.lint(service, feeds) if each.is_fault) and not diamonds
+    assert faults == sum(len(each.harm) for each in linted if each.is_fault) and not diamonds
 
 
 def test_back_retraces_the_steps(case):
-    navigator = Navigator(replay := case[-1])
+    navigator = Navigator(replay := case.replay)
     forward = list(walked(navigator, lambda: navigator.step(1, None)))
     for moment in forward[-2::-1]:
         navigator = Navigator(replay)

@@ -195,6 +195,7 @@ def test_the_still_waits_for_the_findings_and_is_covered_where_css_cannot_hide_i
     monkeypatch.setattr(frame, "display", lambda bundle, **options: shown.append(bundle))
     for method in ("display", "update"):
         monkeypatch.setattr(frame.DisplayHandle, method, lambda _, bundle, **options: shown.append(bundle))
+    monkeypatch.setattr("geoevent_nb.widgets.stepper._STILL_WAITS", None)  # However slow the machine.
     texts = []
     monkeypatch.setattr(Picture, "text", lambda _, x, y, words, *rest, **options: texts.append(words))
     stepper = ge.Stepper(WRONG, CAMPUS, position=6)

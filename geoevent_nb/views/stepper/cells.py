@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from ...analysis.finding import HarmedEvent
@@ -125,7 +125,7 @@ def show_harm(harmed: HarmedEvent, cells: dict[str, Data], part: KeyTrace, discl
     cell |= {"mark": "fault", "words": cell.get("words") or _HARMS.get(harmed.kind, harmed.kind)}
     for name in part.outputs if harmed.output is None else [harmed.output]:
         cell = cells.setdefault(f"output {name}", {})
-        event = part.outputs.get(name, [{}])[0]
+        event: Mapping[str, object] = part.outputs[name][0] if name in part.outputs else {}
         wrong = [field for field in harmed.fields if field in event and disclosure.holds(field)]
         words = [f"{field} = {disclosure.value(event[field], 40)}" for field in wrong[:1]]
         if harmed.output is None and not words:

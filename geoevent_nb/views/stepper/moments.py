@@ -124,7 +124,9 @@ class ServiceMoments:
                 self._unnamed[name] = np.unique(np.concatenate(found))
         self._sent = MomentList(np.concatenate(sent))
 
-    def locate(self, positions: np.ndarray, clock: np.ndarray, tracks: Sequence[str | None]) -> MomentList:
+    def locate(
+        self, positions: np.ndarray, clock: np.ndarray, tracks: Sequence[str | None] | np.ndarray
+    ) -> MomentList:
         """The moments of output rows, or of rows that should have been sent, placed as `Run.sources` places them."""
         moments = np.empty(len(positions), _MOMENT_FIELDS)
         moments["clock"], moments["played"] = self._timeline.clock[positions], positions

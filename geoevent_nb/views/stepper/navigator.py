@@ -41,8 +41,7 @@ class Navigator:
         if track is None:
             self.moment = self._on(self.moment.occasion, self.moment.key)
             return
-        events = self._replay.locations.events_of(track)
-        self._followed = Subject(events, set(np.unique(self._replay.keys.codes[events]).tolist()))
+        self._followed = self._replay.subject(track)
         if self.moment.occasion == START or self._is_followed(self.moment):
             self.moment = self._on(self.moment.occasion, self.moment.key)
         else:

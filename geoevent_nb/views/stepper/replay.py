@@ -96,6 +96,11 @@ class SteppedReplay:
         found = [differences(sides[0].playback, other.playback, strict=False) for other in sides[1:]]
         return {"difference": _located(pd.concat(found), sides)} if found else {}
 
+    def subject(self, track: str) -> Subject:
+        """A track's events, and the strip's keys that they have."""
+        events = self.locations.events_of(track)
+        return Subject(events, set(np.unique(self.keys.codes[events]).tolist()))
+
     def record(self, side: ServiceView, occasion: Occasion) -> Record:
         return side.record(occasion, tuple(self.index.keys_at(occasion)))
 

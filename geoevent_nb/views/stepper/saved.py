@@ -6,28 +6,27 @@ import base64
 import gzip
 import json
 from collections import Counter
-from collections.abc import Collection, Sequence, Set
+from collections.abc import Collection, Sequence
 from itertools import chain, takewhile
 from typing import NamedTuple
 
 import numpy as np
 
-from ...model.batch import Batch, interleave
+from ...model.batch import interleave
 from ...model.clock import show_moment
 from ...model.collector import collector_paused
-from ...model.columns import nulls
 from ...model.errors import InputError, counted, listed
 from ...model.event import Event
 from ...runners.stepping.cursor import Cursor
 from ...runners.stepping.occasions import START, Occasion
-from ...runners.stepping.playback import Playback
 from ...service.engine import Engine
 from ..map.locations import UNTRACKED_SHOWN
 from ..markup import Markup, tag
-from ..privacy import PageDisclosure, hidden_fields, needed_fields, withheld_settings
+from ..privacy import withheld_settings
 from ..words import Data, milliseconds
-from .moments import BLOCK, EVERY_STEP, FIRST, Moment, MomentIndex, Subject
+from .moments import BLOCK, EVERY_STEP, FIRST, Moment, MomentIndex
 from .navigator import Navigator
+from .private_replay import private_replay
 from .replay import SteppedReplay
 from .service_view import Record, ServiceView
 from .targets import Target
@@ -77,12 +76,12 @@ def embedded(
     waits for its button unless `shows_fix`. `leading` is what the arrows jump to at first.
     """
     check_size(len(original) * (tracks is None), len(sides))
-    replay = _private_replay(original, sides, tracks, fields)
+    replay = private_replay(original, sides, tracks, fields)
     # With the fix hidden, the moments that only the fix has are no stops.
     indexes = [replay.index, MomentIndex(replay.timeline, replay.keys, replay.sides[: -1 if fix else None])]
     held = _held(replay, indexes, tracks, opening.moment.occasion.position)
     check_size(len(held.events), len(sides))
-    setup = replay.setup() | {"leading": leading and leading.id}
+    setup: Data = replay.setup() | {"leading": leading and leading.id}
     setup["tracks"] = [each for each in setup["tracks"] if tracks is None or each[0] in tracks]
     with collector_paused():  # Records are many small objects with no cycles.
         packed = [
@@ -122,87 +121,18 @@ def embedded(
     )
 
 
-def _private_replay(
-    original: SteppedReplay,
-    sides: Sequence[ServiceView],
-    tracks: Sequence[str] | None,
-    fields: Collection[str],
-) -> SteppedReplay:
-    """The same replay on a feed whose other fields are null, so that no node can pass on what it never had."""
-    playbacks, locations = [side.playback for side in sides], original.locations
-    every = {field for each in original.timeline.definitions for field in each.fields}
-    left_out = every - needed_fields(playbacks, [*locations.name_fields, *fields])
-    if (
-        blanked := _blanked(playbacks, left_out)
-    ) is None:  # Some node depends on a field that it does not declare.
-        left_out = {field for field in left_out if _blanked(playbacks, {field}) is not None}
-        if (blanked := _blanked(playbacks, left_out)) is None:
-            raise InputError(
-                f"The service gives other results without {listed(sorted(left_out))}, which a page leaves out. Name "
-                "those that it needs, as in save(path, fields=[...])."
-            )
-    others = [] if tracks is None else [each for each in locations.tracks.names if each not in tracks]
-    own = [*(tracks or ()), *(locations.names.get(each, "").strip() for each in tracks or ())]
-    disclosure = PageDisclosure(
-        [
-            *(each.graph for each in playbacks),
-            *(each for side in sides for each in side.findings.fixed_graphs),
-        ],
-        hidden_fields=hidden_fields(playbacks, left_out, fields),
-        keys=None if tracks is None else {key for each in tracks for key in _subject(original, each).keys},
-        other_tracks={*others, *(locations.names.get(each, "").strip() for each in others)} - set(own),
-        plain_words={*every, *original.keys.feeds, *locations.tracks.names, *sides[0].fences.tones},
-    )
-    replay = SteppedReplay(
-        {side.title: each for side, each in zip(sides, blanked, strict=True)}, (), disclosure
-    )
-    for side, same in zip(sides, replay.sides, strict=True):
-        same.show_findings([each.finding for each in side.findings.all])
-    replay.bookmarks = {name: each for name, each in original.bookmarks.items() if name != "difference"}
-    replay.bookmarks |= original.differences(sides)
-    replay.refresh()
-    return replay
-
-
-def _blanked(playbacks: Sequence[Playback], fields: Set[str]) -> Sequence[Playback] | None:
-    """The same replays with these fields null, or None if that changes what any node does."""
-
-    def blank(batch: Batch) -> Batch:
-        kinds = {name: kind.nullable() for name, kind in batch.definition.fields.items() if name in fields}
-        definition = batch.definition.replaced(fields=batch.definition.fields | kinds)
-        return batch.derive(definition, {name: nulls(kind, len(batch)) for name, kind in kinds.items()})
-
-    def counts(playback: Playback) -> list[object]:
-        sources = [each.positions.tolist() for each in playback.outputs.values()]
-        return [*sources, *(node.counts for node in playback.end.graph.nodes.values())]
-
-    if not fields:
-        return playbacks
-    timeline = playbacks[0].timeline.mapped(blank)
-    try:
-        again = [Playback(each.service, timeline, studied=True) for each in playbacks]
-    except Exception:  # A user's processor may raise anything at a null.
-        return None
-    return again if list(map(counts, again)) == list(map(counts, playbacks)) else None
-
-
-def _subject(replay: SteppedReplay, track: str) -> Subject:
-    events = replay.locations.events_of(track)
-    return Subject(events, set(replay.keys.codes[events].tolist()))
-
-
 def _held(
     replay: SteppedReplay, indexes: list[MomentIndex], tracks: Sequence[str] | None, position: int
 ) -> Held:
     found: set[Moment] = set()
     for index in indexes:
         found.update(index.walk(FIRST) if tracks is None else ())
-        for subject in (_subject(replay, track) for track in tracks or ()):
+        for subject in (replay.subject(track) for track in tracks or ()):
             before = int(subject.events.searchsorted(position))
             first = index.event(int(subject.events[max(before - _AROUND, 0)]))
             stop = next(iter(subject.events[before + _AROUND :]), len(replay) + 1)
-            moments = chain([first], index.walk(first, subject))
-            found.update(takewhile(lambda each: each.occasion.position <= stop, moments))  # noqa: B023
+            onward = chain([first], index.walk(first, subject))
+            found.update(takewhile(lambda each: each.occasion.position <= stop, onward))  # noqa: B023
     moments, keys = sorted(found), dict[Occasion, list[int]]()
     is_held = np.zeros(len(replay), bool)
     for occasion, key in moments:
@@ -301,7 +231,7 @@ def _packed(records: dict[Occasion, Record], changes: dict[Occasion, Data]) -> D
             row: np.diff([each[row] for each in counts], axis=0, prepend=0).T.tolist()
             for row in (counts[0] if counts else ())
         },
-        "records": sorted(packed, key=lambda each: min(each["columns"])),  # type: ignore[call-overload]
+        "records": sorted(packed, key=lambda each: min(each["columns"])),
     }
 
 

@@ -207,9 +207,11 @@ class ServiceView:
         for name in self.layout.nodes:
             node = engine.graph.nodes[name]
             counts[f"node {name}"] = [node.counts["received"], node.counts["sent"], node.size()]
-            if self.overviews.get(name) is tabs.Rates:
+            if self.overviews.get(name) is tabs.Rates and isinstance(
+                rates := self.overview(name), tabs.Rates
+            ):
                 counts[f"rates {name}"] = [node.counts.get(each, 0) for each in tabs.RATES.values()]
-                counts[f"rates {name}"] += self.overview(name).queue(occasion)
+                counts[f"rates {name}"] += rates.queue(occasion)
         for name in self.playback.outputs:
             counts[f"output {name}"] = [self._sent_by(name, occasion)]
         return counts

@@ -31,7 +31,7 @@ _BINS, _LANES, _LOOK_BACK = 60, 8, 2000
 def settings(node: Node, disclosure: Disclosure) -> list[Data]:
     """Those that can be changed in the Stepper come first."""
     knobs = node.traits.knobs
-    rows = [
+    rows: list[Data] = [
         {"name": name, "value": _spelled(value), "isKnob": True, "choices": _choices(node, name, value)}
         if name in knobs
         else {"name": name, "value": _described(value, disclosure), "isKnob": False}
