@@ -48,6 +48,7 @@ class ExplorerScreen:
         self, scene: Scene, basemap: Basemap, act: Callable[[str, Any], None], python: Callable[[], str]
     ) -> None:
         self._scene, self._tabs, self._python = scene, Tabs(scene), python
+        self._ground = basemap.outlines(scene.locations)
         self.renderer = ExplorerRenderer(act)
         self.box = ipywidgets.Box([self.renderer])
         for kind in (
@@ -59,12 +60,12 @@ class ExplorerScreen:
             self.box.add_class(f"ge-{kind}")
         if scene.has_map:
             self._map, self._events = (
-                FeedMap(scene.view, basemap.tiles, basemap.outlines(scene.locations)),
+                FeedMap(scene.view, basemap.tiles, self._ground),
                 EventsLayer(),
             )
             widget = self._map.widget
             widget.scroll_wheel_zoom, widget.double_click_zoom = True, False
-            widget.panes = widget.panes | {_PANE: {"zIndex": 360, "pointerEvents": "none"}}
+            widget.panes = widget.panes | {_PANE: {"zIndex": 340, "pointerEvents": "none"}}
             self._map.on_click(lambda place: act("click", place))
             self._map.on_pan(lambda: act("pan", None))
             self.box.children = [self.renderer, widget]
@@ -150,7 +151,7 @@ class ExplorerScreen:
     def still(self) -> bytes:
         from ..views.explorer.still import still  # matplotlib is slow to load.
 
-        return still(self._scene, self._shown.get("details", {}).get("table"))
+        return still(self._scene, self._ground, self._shown.get("details", {}).get("table"))
 
     def _draw_map(self) -> Data:
         scene, view = self._scene, self._scene.view

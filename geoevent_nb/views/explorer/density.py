@@ -76,7 +76,8 @@ class Density:
         parts = np.where(shapely.get_dimensions(parts) == 2, shapely.boundary(parts), parts)
         self._shapes, self._owners = shapely.transform(parts[order], self._units), owners[order]
 
-    def raster(self, view: Viewport, choice: Choice, colouring: Colouring) -> Raster:
+    def raster(self, view: Viewport, choice: Choice, colouring: Colouring, is_faded: bool) -> Raster:
+        """It `is_faded` so that a track can be seen over its colours."""
         grid = self._grid(view)
         start, stop = choice.rows.start, choice.rows.stop
         middle = [(start + stop) // 2] * (stop - start > _ROWS_FOR_TWO_THREADS)
@@ -96,9 +97,14 @@ class Density:
 
         totals = colouring.merged(on_two_threads(tally, halves))
         note = self._trace(grid, choice, colouring, totals)
-        shades = _spread(colouring.shades(np.stack([grid.cropped(each) for each in totals])))
-        image = Image.fromarray(shades)
-        image.putpalette(colouring.palette.tobytes(), "RGBA")
+        shades = colouring.shades(np.stack([grid.cropped(each) for each in totals]))
+        # A field's colours must stay true, so there a dot grows only into empty cells.
+        image = Image.fromarray(
+            _spread(shades) if colouring.name is None else np.where(shades, shades, _spread(shades))
+        )
+        image.putpalette(
+            (colouring.palette * (1, 1, 1, 0.3 if is_faded else 1)).astype(np.uint8).tobytes(), "RGBA"
+        )
         right, bottom = grid.left + grid.columns * grid.cell, grid.top + grid.rows * grid.cell
         west, east = (self._west + each * 360 / _WORLD for each in (grid.left, right))
         south, north = (latitude_of(180 - each * 360 / _WORLD) for each in (bottom, grid.top))

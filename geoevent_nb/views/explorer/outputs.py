@@ -9,14 +9,21 @@ from ...analysis.exploration import Choice, Exploration
 from ...geometry.degrees import centres, recentred
 from ...model.batch import Batch
 from ...model.columns import objects
+from ...model.fields import STRING
 from ...model.keys import encode
 from ...runners.run import Run
 from ...schema.frames import to_batch
 from ..map.locations import TrackLocations
+from ..map.viewport import Viewport
+from ..words import Data
+from .track import thinned
+
+_APART = 12  # Pixels.
+_TELLING = ("subject", "description", "message")
 
 
 class Outputs:
-    """`table` has a row for each, in order: its `clock`, `output`, `track`, `source` event, and `x` and `y`.
+    """`table` has a row for each, in order: its `clock`, `output`, `track`, `source` event, `says`, `x` and `y`.
 
     `row` is the explored feed's event that it goes by: its cause or, as for a timer's, its track's latest before that.
     """
@@ -37,6 +44,18 @@ class Outputs:
             table if choice.window is None else table.iloc[slice(*table["clock"].searchsorted(choice.window))]
         )
 
+    def drawn(self, choice: Choice, view: Viewport) -> list[Data]:
+        """A mark for those that would lie on one another, which is larger for 10 of them and again for 100."""
+        places = self.chosen(choice)[["x", "y"]].dropna().to_numpy()
+        spots, counts = thinned(places, view, _APART)
+        sizes = np.digitize(counts, [10, 100])
+        symbols = {2: "100 outputs", 1: "10 outputs", 0: "1 output"}
+        return [
+            {"symbol": name, "marks": spots[sizes == size].tolist()}
+            for size, name in symbols.items()
+            if size in sizes
+        ]
+
     def _listed(self, name: str, batch: Batch, sources: np.ndarray) -> pd.DataFrame:
         tags, locations = batch.definition.tags, self._locations
         codes, names = (
@@ -52,7 +71,17 @@ class Outputs:
             places[is_placed] = own[is_placed]
         table = {"clock": batch.clock, "output": name, "source": sources, "row": rows}
         table["track"] = pd.Series(objects([*names, None])[codes], dtype=object)
+        table["says"] = pd.Series(self._says(batch), dtype=object)
         return pd.DataFrame(table | {"x": places[:, 0], "y": places[:, 1]})
+
+    def _says(self, batch: Batch) -> np.ndarray:
+        """The most telling text that the service added: a message, or else the last field."""
+        given = self._feed.batch.definition.fields
+        added = [
+            name for name, kind in batch.definition.fields.items() if kind == STRING and name not in given
+        ]
+        added = [name for name in _TELLING if name in added] or added[-1:]
+        return np.asarray(batch[added[0]], dtype=object) if added else np.full(len(batch), None)
 
     def _events(self, tracks: np.ndarray, sources: np.ndarray, clock: np.ndarray) -> np.ndarray:
         positions, size = self._feed.positions, len(self._feed.batch)

@@ -22,7 +22,7 @@ from .density import Density, Raster
 from .fence_layer import FenceLayer
 from .outputs import Outputs
 from .time_axis import TimeAxis, span_in_words
-from .track import ChosenTrack, curve, thinned
+from .track import ChosenTrack, curve
 
 MAP_SIZE = 520, 360  # As explorer.css lays the map out in a cell of 880 px, until a browser says.
 _MOST_PLACES, _MOST_LABELS = 300, 12
@@ -108,10 +108,8 @@ class Scene:
 
     def raster(self, view: Viewport) -> Raster:
         """It is the same object for as long as it is the same picture."""
-        choice, colouring = self.choice, self._colouring
-        return self._keep(
-            "raster", (view, choice, colouring), lambda: self.density.raster(view, choice, colouring)
-        )
+        inputs = view, self.choice, self._colouring, self.colouring is not None and self.track is not None
+        return self._keep("raster", inputs, lambda: self.density.raster(*inputs))
 
     def marks(self, view: Viewport) -> list[Data]:
         """What is drawn over the events."""
@@ -119,9 +117,8 @@ class Scene:
         if (track := self.chosen_track) is not None:
             drawn += track.drawn(view)
         if self.outputs is not None:
-            places = self.outputs.chosen(self.choice)[["x", "y"]].dropna().to_numpy()
-            drawn += [{"symbol": "alert", "marks": seen} for seen in [thinned(places, view, 8)] if seen]
-        return drawn + [self.pin] * (self.pin is not None)  # type: ignore[list-item]
+            drawn += self.outputs.drawn(self.choice, view)
+        return drawn if self.pin is None else [*drawn, self.pin]
 
     def note(self, view: Viewport) -> str:
         """What the map leaves out."""
@@ -171,8 +168,11 @@ class Scene:
         parts, owners = self._keep(
             "places", (), lambda: self.locations.parts(np.asarray(places.geometry.array), None)
         )
+        is_chosen = np.array([self.tracks.stops[each].any() for each in places["members"]], bool)
         spots = shapely.get_coordinates(shapely.centroid(parts)).round(6)
-        seen = np.flatnonzero(shapely.intersects(parts, shapely.box(*view.bounds)))[:_MOST_PLACES]
+        seen = np.flatnonzero(shapely.intersects(parts, shapely.box(*view.bounds)) & is_chosen[owners])[
+            :_MOST_PLACES
+        ]
         is_large = np.sqrt(shapely.area(parts)) > 8 * view.degrees_a_pixel
         drawn = [{"symbol": "place", **outline(parts[at])} for at in seen if is_large[at]]
         small = spots[seen[~is_large[seen]]].tolist()

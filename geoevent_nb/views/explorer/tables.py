@@ -10,6 +10,7 @@ from ...model.clock import SECOND
 from ..words import Data, shown
 
 MOST_ROWS = 150
+_KINDS = dict.fromkeys("iufm", "number") | {"M": "moment"}
 
 
 class Order(NamedTuple):
@@ -29,7 +30,7 @@ def table_data(table: pd.DataFrame, order: Order, current: Any = None) -> Data:
         first = pd.concat([first, table.loc[[current]]])
     cells = [[_cell(value) for value in first[name].tolist()] for name in table]
     return {
-        "columns": [[name, table[name].dtype.kind in "iufm"] for name in table],
+        "columns": [[name, _KINDS.get(table[name].dtype.kind, "text")] for name in table],
         "rows": [[key, row] for key, *row in zip(first.index.tolist(), *cells, strict=True)],
         "size": len(table),
         "order": list(order),

@@ -146,5 +146,6 @@ class Tabs:
         assert self._scene.outputs is not None
         chosen = self._scene.outputs.chosen(self._scene.choice)
         table = chosen.assign(sent=timestamps(chosen["clock"]), track=self._named(chosen["track"]))
-        columns = ["sent", "track", *["output"] * (len(self._scene.outputs.run) > 1), "source"]
+        columns = ["sent", "track", *["output"] * (len(self._scene.outputs.run) > 1)]
+        columns.append("says" if chosen["says"].notna().any() else "source")
         return table[columns].rename(columns={"source": "event"})

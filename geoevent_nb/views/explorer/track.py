@@ -12,7 +12,7 @@ from ...analysis.visits import Stays
 from ...geometry.degrees import centres, recentred
 from ..map.locations import TrackLocations
 from ..map.symbols import line
-from ..map.viewport import Viewport
+from ..map.viewport import Viewport, flattened
 from ..words import Data
 from .colours import SPEED, Colouring, figure
 from .time_axis import TimeAxis
@@ -52,8 +52,8 @@ class ChosenTrack:
         spots[:, 0] = recentred(spots[:, 0], self._locations.middle)
         drawn = [
             {"symbol": "route", "lines": paths},
-            {"symbol": "report", "marks": thinned(np.array(lone).reshape(-1, 2), view)},
-            {"symbol": "stop", "marks": thinned(spots, view)},
+            {"symbol": "report", "marks": thinned(np.array(lone).reshape(-1, 2), view)[0].tolist()},
+            {"symbol": "stop", "marks": thinned(spots, view)[0].tolist()},
         ]
         return [each for each in drawn if each.get("lines") or each.get("marks")]
 
@@ -122,8 +122,9 @@ def curve(shares: np.ndarray, values: np.ndarray, begins: np.ndarray) -> Data:
     return {"lines": lines, "ends": [figure(low), figure(high)]}
 
 
-def thinned(places: np.ndarray, view: Viewport, pixels: int = 5) -> list[list[float]]:
-    """Those in view, but only one of any that would lie on one another."""
+def thinned(places: np.ndarray, view: Viewport, pixels: int = 5) -> tuple[np.ndarray, np.ndarray]:
+    """Those in view, but only one of any that would lie on one another, and how many each stands for."""
     places = places[view.holds(places, -pixels)]
-    firsts = np.unique((view.pixels(places) // pixels) @ (1, 1j), return_index=True)[1]
-    return list(places[firsts].round(6).tolist())
+    cells = (flattened(places) // (pixels * view.degrees_a_pixel)) @ (1, 1j)
+    _, firsts, counts = np.unique(cells, return_index=True, return_counts=True)
+    return places[firsts].round(6), counts

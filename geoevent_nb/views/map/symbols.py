@@ -56,7 +56,9 @@ SYMBOLS = {
     "route": Symbol("this track", BLUE, weight=1.6),
     "report": Symbol("", BLUE, _star(8, 2), fill=1),
     "stop": Symbol("stop", BLUE, _star(12, 4.5), weight=2, fill=1, inside="#ffffff"),
-    "alert": Symbol("output", "#ffffff", _star(4, 6), fill=1, inside=GREEN),
+    "100 outputs": Symbol("100 or more", "#ffffff", _star(4, 11), fill=1, inside=GREEN),
+    "10 outputs": Symbol("10 or more", "#ffffff", _star(4, 8), fill=1, inside=GREEN),
+    "1 output": Symbol("output", "#ffffff", _star(4, 5.5), fill=1, inside=GREEN),
 }
 
 

@@ -6,9 +6,9 @@ import { drawLabels, projection } from "./labels.js";
 
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const TOOLS = {
-  polygon: ["Polygon", "Click each corner, then the first again. Or use the arrows, Space and Enter."],
-  box: ["Box", "Drag from corner to corner. Or use the arrows and Space."],
-  circle: ["Circle", "Drag from the centre. Or use the arrows and Space."],
+  polygon: ["Polygon", "Click each corner, then the first. Keys: arrows, Space."],
+  box: ["Box", "Drag from corner to corner. Keys: arrows, Space."],
+  circle: ["Circle", "Drag from the centre. Keys: arrows, Space."],
 };
 const REACH = 7; // Pixels.
 const LETTER = 6.8;

@@ -80,11 +80,11 @@ export class TabPanel {
   }
 
   head({ columns, order: [sorted, isDescending] }) {
-    const heading = ([name, isNumber]) =>
+    const heading = ([name, kind]) =>
       element(
-        isNumber ? "th.ge-number" : "th",
+        `th.ge-${kind}`,
         { "aria-sort": name === sorted && (isDescending ? "descending" : "ascending") },
-        button("", { "data-id": `sort ${name}` }, () => this.act("sort", [name, isNumber]), name),
+        button("", { "data-id": `sort ${name}` }, () => this.act("sort", [name, kind === "number"]), name),
       );
     return element("thead", null, element("tr", null, columns.map(heading)));
   }
@@ -96,7 +96,7 @@ export class TabPanel {
       element(
         key === current ? "tr.ge-changed" : "tr",
         { tabindex: key === first ? 0 : -1, "data-id": `row ${key}`, onclick: () => this.act("row", key) },
-        cells.map((cell, at) => element(columns[at][1] ? "td.ge-number" : "td", { title: cell }, cell)),
+        cells.map((cell, at) => element(`td.ge-${columns[at][1]}`, { title: cell }, cell)),
       );
     return element("tbody", null, rows.map(row));
   }
