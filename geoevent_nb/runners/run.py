@@ -346,5 +346,7 @@ class Run(Mapping[str, pd.DataFrame]):
         if self._between is None:
             cuts = [(batch, int(batch.cause.searchsorted(self._position))) for batch in chosen]
         else:
-            cuts = [(batch, int(np.searchsorted(batch.path[0], self._between[1][output]))) for batch in chosen]
+            cuts = [
+                (batch, int(np.searchsorted(batch.path[0], self._between[1][output]))) for batch in chosen
+            ]
         return [batch if cut == len(batch) else batch.take(slice(cut)) for batch, cut in cuts if cut]

@@ -72,7 +72,7 @@ class ExplorerScreen:
         self._home: Viewport = scene.view
         self._raster: Raster | None = None
         self._fences: list[Data] | None = None
-        self._extras: Data = {"answer": 0}
+        self._extras: Data = {"answer": 0, "problem": None}
         self._shown: Data = {}
         self._is_busy = False
         self.renderer.show(setup=scene.setup() | {"tabs": self._tabs.names})
