@@ -240,7 +240,7 @@ class TimeSearch:
             is_constant = own.repeats == 1 and self.ranks[time] <= PLAIN_TIME - 1
             return any(
                 (own.clashes >= 0.4 and other.clashes <= own.clashes / 4 and not other.zigzags)
-                or (is_constant and other.repeats < 0.5 and not other.zigzags)
+                or (is_constant and other.repeats < 0.5 and not other.step > 1.5 * own.step)
                 or (own.zigzags and not other.is_wild and other.steps >= 10 and other.has_shorter_steps(own))
                 for rival, other in motions.items()
                 if other.steps * 2 > own.steps and not is_planned(rival[-1])

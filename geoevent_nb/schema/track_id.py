@@ -15,6 +15,7 @@ from .reading import AmbiguousReading, Chosen
 from .sample import Sample, TrackMotion, motion
 
 _LOOK_FOR_REPEATS = 200_000
+_NO_IDS = ("0", "0.0", "-1", "unknown")
 _MOVES = "its tracks move plausibly"
 
 
@@ -103,10 +104,13 @@ class TrackSearch:
         ):
             names = self._best(better) + ([] if is_constant or self._ranks[leader] <= 1 else [leader])
             return Finalists(names, f"{_MOVES}, and those of {leader!r} jump about")
-        if is_constant and names_a_group(leader):
-            by_turns = [name for name in self._others(leader) if self._alternates(name)]
-            if by_turns:
-                return Finalists([*self._best(by_turns), leader], "")
+        # A fleet's id, or a 0 in place of one, is no sign that there is only one track.
+        if is_constant and (
+            names_a_group(leader) or str(first_values(self._sample[leader], 1)[0]) in _NO_IDS
+        ):
+            varied = [name for name in self._others(leader) if self._sample.count(name) > 1]
+            if able := [name for name in varied if self._could_serve(name) and self._is_calm(name)]:
+                return Finalists([*self._best(able), leader], "")
         return None
 
     def _displaces(self, name: str, leader: str) -> bool:
@@ -121,12 +125,18 @@ class TrackSearch:
 
     def _against_row_ids(self, leader: str) -> Finalists | None:
         """The leader is new in every row. That suits unrelated events, but not reports that follow one another."""
-        rivals = [name for name in self._others(leader) if self._repeats(name) and self._is_calm(name)]
+        again = (
+            name
+            for name in self._others(leader)
+            if 0 < self._sample.count(name) * 3 <= self._sample.length * 2
+        )
+        rivals = list(filter(self._is_calm, again))
         varied = [name for name in rivals if self._sample.count(name) > 1]
-        movers = [name for name in varied if loose_rank(name) == GENERIC_ID]
-        if proven := [name for name in varied if self._motion(name).beats(self._motion(None))] or movers:
-            return Finalists(self._best(proven), f"it repeats, and {leader!r} is new in every row")
         is_key = bool({"uuid", "guid"} & set(words(leader))) or len(str(self._sample[leader].iloc[0])) >= 24
+        shown = [name for name in varied if is_key or self._motion(name).steps > 1]
+        movers = [name for name in varied if loose_rank(name) == GENERIC_ID]
+        if proven := [name for name in shown if self._motion(name).beats(self._motion(None))] or movers:
+            return Finalists(self._best(proven), f"it repeats, and {leader!r} is new in every row")
         likely = [
             name
             for name in varied or rivals

@@ -56,6 +56,26 @@ def test_the_track_id_is_what_makes_plausible_tracks(decoy, value, name, reports
     assert found(feed)["track_id"] == name
 
 
+@pytest.mark.parametrize(("decoy", "value"), [("fleet_id", "F1"), ("mmsi", 0), ("uuid", None)])
+@pytest.mark.parametrize("regos", ["ABA", "AABBCC"])
+def test_a_few_rows_or_one_van_after_another(decoy, value, regos):
+    table = vans(
+        1,
+        len(regos),
+        rego=lambda _, row: regos[row],
+        **{decoy: lambda _, row: f"u{row}" if value is None else value},
+    )
+    assert (
+        found(answering(lambda **options: ge.as_feed(table, **options), {"track_id": "rego"})[0])["track_id"]
+        == "rego"
+    )
+
+
+def test_a_trips_start_under_a_van_that_goes_to_and_fro():
+    table = vans(1, 5, id=van, trip_start_time=lambda *_: ISO).rename(columns={"time": "updated_at"})
+    assert found(ge.as_feed(table.assign(lon=[10, 11, 10, 11, 10])))["time"] == "updated_at"
+
+
 def test_vans_side_by_side_under_a_fleets_id_are_asked_about():
     table = vans(apart=0, fleet_id=lambda *_: "F1", rego=van)
     with pytest.raises(ge.InputError, match="track_id='rego' or track_id='fleet_id'"):

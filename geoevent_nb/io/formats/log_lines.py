@@ -29,7 +29,7 @@ _TIME = re.compile(
 )
 _NO_NAMES = {"NMEA", "NMEA0183", "N", "INFO", "DEBUG", "TRACE", "RX", "IN", "RECV", "DATA"}
 _RESAVED = r'[$!][A-Z]{5}"?([;\t])(?:[^;\t]*\1){4}.*\*[0-9A-F]{2}'
-_XML_AFTER_TEXT = r"""(?i)^[^<"]*<[?\w].*\blat(itude)?(=["']|>)"""
+_XML_AFTER_TEXT = r"""(?i)^[^<"]*<[?\w].*\blat(itude)?(=["']|>[^<]*</)"""
 _PAIRS = r'^[^"{]*?(?:\b[A-Za-z]\w*(?:: |=)[^\s,;"]+(?: [\d:.]+)?(?:[,; ] ?|$)){3}'
 _NO_TABLES = {
     # A spreadsheet also drops zeros and quotes values, so putting the commas back would not mend it.
