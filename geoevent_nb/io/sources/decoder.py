@@ -191,7 +191,10 @@ class Decoder:
         try:
             if isinstance(first, Mapping) and "features" not in first:
                 return [of_objects(records, places, self._request)]
-            return [of_whole(first, places[0], self._request)]
+            whole = of_whole(first, places[0], self._request)
+            if isinstance(first, bytes) and not len(whole):
+                raise InputError("It holds no records.")
+            return [whole]
         except Exception as error:
             if len(places) == 1:
                 decoded.refuse(places[0], in_words(error))

@@ -158,7 +158,9 @@ def test_lines_with_no_header_read_as_their_file_does(tmp_path):
     "message", [protobuf(bus("7"), bus("8")), '<a><bus id="7" lat="1" lon="2"/><bus id="8"/></a>']
 )
 def test_a_message_can_be_a_whole_document(message):
-    rows = finished(PASS, [message]).recent()
+    live = finished(PASS, [message, "<a><b>1</b></a>"])
+    assert live.problems["record"].tolist() == ["<a><b>1</b></a>"]
+    rows = live.recent()
     assert values(rows[ge.definition_of(rows).tags["TRACK_ID"]].astype(str)) == ["7", "8"]
 
 
