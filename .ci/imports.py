@@ -14,7 +14,6 @@ RENDERERS = f"{PACKAGE}.views.results."  # A result imports its renderer when it
 # Still to be mended. Add nothing.
 KNOWN: set[str] = {
     "A circle of imports: service.context, service.node, service.settings, service.traits",
-    "geoevent_nb/analysis/bookmark.py uses _bookmarked, which is private",
 }
 
 

@@ -22,8 +22,7 @@ def test_a_small_cache_on_the_blue_line_loses_joins_and_makes_others():
         ge.EventJoiner(*(part for side in KEYS.items() for part in side), cache_size=5), *feeds
     )
     assert finding.changes["difference"].value_counts().to_dict() == {"extra": 651, "missing": 167}
-    for words in ("651 of 1,381 joins never fire", "167 joins fire that should not", "sends 897 events"):
-        assert words in finding.message
+    assert finding.label == "651 of 1,381 joins never fire, and 167 are late"
 
 
 def test_a_panic_button_that_the_feed_spells_otherwise(tmp_path):
@@ -40,3 +39,27 @@ def test_a_panic_button_that_the_feed_spells_otherwise(tmp_path):
     assert [(finding.code, finding.node) for finding in findings] == [("dead-branch", "Panic Monitor")]
     assert "ETA Calculator" in set(findings.unchecked["node"])
     assert ge.build_sheet(findings[0].fixed, since=service).table["value"].tolist() == ["PANIC = 'ON'"]
+
+
+def test_frozen_trains_hide_their_silences():
+    trains = ge.read_feed(
+        FILES / "pair" / "mbta_vehicle_positions.csv",
+        track_id=KEYS["vehicle_positions"],
+        time="vehicle.timestamp",
+        received="feed_timestamp",
+    )
+    gaps = ge.TrackGapDetector("2min", check_every=10) | ge.Filter("gap = true")
+    [finding] = [each for each in ge.lint(gaps, trains) if each.code == "repeated-reports"]
+    assert [len(ge.replay(each, trains).output) for each in (gaps, finding.fixed)] == [1, 7]
+
+
+def test_forgetting_buses_is_offered_only_if_it_shrinks_the_cache():
+    buses = ge.read_feed(next(FILES.rglob("bus_capmetro_gtfsrt_dst.csv")))
+    [finding] = [each for each in ge.lint(ge.TrackGapDetector(), buses) if each.code == "gap-detector-leak"]
+    if finding.fixed is not None:
+        before, after = (
+            ge.replay(each, buses).cache("TrackGapDetector") for each in (finding.service, finding.fixed)
+        )
+        assert len(after) < len(before)
+    else:
+        assert "regular restarts" in finding.message

@@ -15,8 +15,15 @@ class Bookmark(NamedTuple):
     node: str | None  # The node to show first.
 
 
+class Bookmarked:
+    """A result that the Stepper can open."""
+
+    def bookmark(self) -> Bookmark:
+        raise NotImplementedError
+
+
 def bookmark_of(result: Any) -> Bookmark | None:
     """That of a finding, a list of findings or a comparison. A bookmark is its own."""
     if isinstance(result, Bookmark):
         return result
-    return result._bookmarked() if hasattr(type(result), "_bookmarked") else None
+    return result.bookmark() if isinstance(result, Bookmarked) else None

@@ -10,12 +10,12 @@ import pandas as pd
 
 from ..runners.stepping.playback import Playback
 from ..runners.timeline import Timeline
-from .bookmark import Bookmark
+from .bookmark import Bookmark, Bookmarked
 from .differences import Differences, by_output
 from .uncut import UncutFrame
 
 
-class Comparison(UncutFrame):
+class Comparison(UncutFrame, Bookmarked):
     """What `compare` gives: a frame that the Stepper can open. So can any selection of its rows.
 
     Examples
@@ -26,11 +26,11 @@ class Comparison(UncutFrame):
     'Comparison'
     """
 
-    _metadata: ClassVar[list[str]] = ["_bookmark"]
-    _bookmark: Bookmark
+    _metadata: ClassVar[list[str]] = ["compared"]
+    compared: Bookmark  # The two services and their feeds.
 
-    def _bookmarked(self) -> Bookmark:
-        return self._bookmark._replace(positions=np.unique(self["position"]).tolist())
+    def bookmark(self) -> Bookmark:
+        return self.compared._replace(positions=np.unique(self["position"]).tolist())
 
 
 def compare(a: Any, b: Any, *feeds: Any) -> Comparison:
@@ -69,7 +69,7 @@ def compare(a: Any, b: Any, *feeds: Any) -> Comparison:
 
 def comparison(outputs: Sequence[Differences], a: Any, b: Any, feeds: tuple[Any, ...]) -> Comparison:
     result = Comparison(_frame(outputs))
-    result._bookmark = Bookmark({"a": a, "b": b}, feeds, [], None)
+    result.compared = Bookmark({"a": a, "b": b}, feeds, [], None)
     return result
 
 

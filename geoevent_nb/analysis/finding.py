@@ -13,7 +13,7 @@ from ..model.errors import GeoEventError
 from ..runners.stepping.playback import Playback
 from ..runners.timeline import Timeline
 from ..service.service import rebuilt
-from .bookmark import Bookmark
+from .bookmark import Bookmark, Bookmarked
 from .compare import Comparison, comparison
 from .differences import by_output
 from .edits import Fix
@@ -45,7 +45,7 @@ class HarmedEvent(NamedTuple):
     cause: str  # "'Filter' hid this track's 16 earlier events from 'GeoTagger'."
 
 
-class Finding:
+class Finding(Bookmarked):
     """One fault at one node. `lint` makes them, and `Stepper(finding)` opens on the first of its events.
 
     Attributes
@@ -173,7 +173,7 @@ class Finding:
     def __repr__(self) -> str:
         return f"<Finding {self.code} at {self.node}: {self.message}>"
 
-    def _bookmarked(self) -> Bookmark:
+    def bookmark(self) -> Bookmark:
         return Bookmark(self.service, self.feeds, self.positions, self.node)
 
     def _repr_html_(self) -> str:
@@ -192,7 +192,7 @@ class NotChecked(NamedTuple):
         return self.code == EVERY_CODE or not RULES[self.code].is_general
 
 
-class Findings(list[Finding]):
+class Findings(list[Finding], Bookmarked):
     """What `lint` gives: a list of findings, which a notebook shows as a report with the worst first.
 
     Examples
@@ -288,11 +288,11 @@ class Findings(list[Finding]):
             )
         return reasons
 
-    def _bookmarked(self) -> Bookmark:
+    def bookmark(self) -> Bookmark:
         if not self:
             return Bookmark(None, (), [], None)
         positions = united(finding.harm.affected for finding in self)
-        return self[0]._bookmarked()._replace(positions=positions.tolist())
+        return self[0].bookmark()._replace(positions=positions.tolist())
 
     def __repr__(self) -> str:
         lines = [f"Not checked: {', '.join(nodes)}. {reason}" for reason, nodes in self.by_reason().items()]

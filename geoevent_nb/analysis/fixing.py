@@ -99,7 +99,9 @@ class FixFinder:
         if fault.excused is None or len(graph.outputs) == 1:
             return False
         nodes = [graph.nodes[each] for each in feeding(graph, output)]
-        is_archive = not any(node.traits.hides or is_table(node) for node in nodes)
+        is_archive = not any(
+            node.traits.conditions or node.traits.replaces or is_table(node) for node in nodes
+        )
         return is_archive and len(after) < len(before)
 
     def _outputs_to_fix(self) -> list[str]:

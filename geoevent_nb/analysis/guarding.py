@@ -74,5 +74,8 @@ def _alerts(trial: Trial, name: str, are_old: bool) -> np.ndarray:
         is_older = times < times.groupby(received.keys(node.traits.key_field).codes).cummax()
         return received.positions[is_older.to_numpy() | (not are_old)]
     positions = alert_rows(trial, name, node).positions
-    is_selective = node.traits.queries or node.traits.replaces or 2 * len(positions) <= len(trial.timeline)
+    traits = node.traits
+    is_selective = (
+        traits.queries or traits.conditions or traits.replaces or 2 * len(positions) <= len(trial.timeline)
+    )
     return positions if is_selective else positions[:0]

@@ -107,7 +107,7 @@ def _judged(
     unchecked: list[NotChecked] = []
     for code, rule in RULES.items():
         # A pitfall that is ignored still explains its rows, so that no general finding takes its place.
-        if ignored.covers(code) and (rule.is_general or rule.severity == "cost"):
+        if ignored.covers(code) and (rule.is_general or rule.severity in ("in the feed", "cost")):
             continue
         for name, node in graph.nodes.items():
             try:
@@ -152,16 +152,9 @@ def _news(trial: Trial, code: str, fault: Fault, found: list[Finding]) -> Fault 
     """The fault without what earlier findings have told, or None if that leaves nothing."""
     if fault.is_shared and any((each.code, each.cause) == (code, fault.cause) for each in found):
         return None
-    rule = RULES[code]
-    if not rule.is_general or not fault.harm:
+    if not RULES[code].is_general or not fault.harm:
         return fault
-    is_fault = (fault.severity or rule.severity) == "wrong results"
-    explaining = [
-        each
-        for each in found
-        if each.code != code and (each.is_fault if is_fault else each.severity != "cost")
-        if each.is_fault or not RULES[each.code].is_general
-    ]
+    explaining = [each for each in found if each.code != code and each.is_fault]
     is_explained = trial.mask(united(each.harm.affected for each in explaining))
     harm = fault.harm.only(lambda part: ~is_explained[part.positions])
     return replace(fault, harm=harm) if harm else None

@@ -67,6 +67,19 @@ def _varies(graph: Graph, name: str, condition: Condition) -> bool:
     return False
 
 
+def thins_tracks(trial: Trial, name: str) -> bool:
+    """Whether a node dropped events for what came before them, and not for what they say."""
+    traits, received = trial.graph.nodes[name].traits, trial.received(name).positions
+    if not (traits.hides and traits.stateful) or traits.conditions or traits.replaces:
+        return False
+    is_dropped = trial.mask(received) & ~trial.mask(trial.sent(name).positions)
+    if not traits.opaque or not is_dropped.any():
+        return bool(is_dropped.any())
+    # A user's filter would drop the same events again if they came alone.
+    alone = trial.once(("alone", name), lambda: trial.after(Add(Gate(is_dropped), Place("above", name))))
+    return len(alone.sent(name)) > 0
+
+
 class Starving:
     """The events that were hidden from one node, and what that cost.
 
@@ -141,8 +154,8 @@ class Starving:
 
     def _may_starve(self, other: str, node: Node) -> bool:
         traits, reads = node.traits, self._node.traits.reads
-        if not traits.hides or traits.is_input:
-            return False
+        if not traits.hides or traits.is_input or "TIME_START" in traits.needs_tags:
+            return False  # The last drops only what is no later than a track's last report.
         if traits.conditions and traits.reads and all(map(is_about_quality, traits.reads)):
             return False
         if traits.thins and not follows_tracks(self._node) and not self._node.traits.opaque:

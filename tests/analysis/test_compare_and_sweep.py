@@ -20,7 +20,7 @@ def test_missing_extra_and_different():
         [3, "extra", "b"],
     ]
     assert values(result.loc[1, ["fields", "a", "b"]]) == ["speed", 3, 2]
-    assert result[result["difference"] == "extra"]._bookmarked().positions == [3]
+    assert result[result["difference"] == "extra"].bookmark().positions == [3]
 
 
 def test_types_lists_and_nulls_that_agree():

@@ -464,3 +464,25 @@ def test_a_row_that_goes_in_its_turn_is_no_orphan(service):
 def test_a_track_that_a_throttle_holds_back_is_no_orphan():
     polls = ge.Polls(dict.fromkeys(["2024-05-01T08:00Z", "2024-05-01T08:05Z"], BOTH))
     assert codes(ge.EveryNth(2) | ge.UpdateFeature(), polls) == []
+
+
+def test_a_users_throttle_makes_false_orphans_and_a_users_filter_does_not():
+    class Odd(ge.Processor):
+        def __init__(self):
+            self.seen = 0
+
+        def handle(self, event):
+            self.seen += 1
+            if self.seen % 3:
+                yield event
+
+    class Fast(ge.Processor):
+        def handle(self, event):
+            if event["speed"] > 10:
+                yield event
+
+    polls = ge.Polls({"2024-05-01T08:00Z": BOTH, "2024-05-01T08:05Z": BOTH.assign(speed=[1, 20])})
+    assert [codes(each | ge.OrphanDetector(), polls) for each in (Odd(), Fast())] == [
+        ["starved-detector"],
+        [],
+    ]

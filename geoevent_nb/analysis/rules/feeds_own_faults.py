@@ -22,6 +22,7 @@ from ...service.node import Node
 from ..dependence import overlap
 from ..differences import Differences
 from ..edits import Add, Place
+from ..experiments import fields_of
 from ..fault import Candidate, Fault
 from ..feed_faults import FeedFault, disownings, faulty_positions, tracked_feeds
 from ..guarding import harm_of_reports, last_among
@@ -217,13 +218,12 @@ def _users_that_read_places(trial: Trial) -> set[str]:
             return set()
         timeline, is_bad = trial.timeline.without(bad[:0]), trial.mask(bad)
         timeline.feeds = [_put_back(batch, is_bad[batch.cause]) for batch in timeline.feeds]
-        moved, places = (
-            trial.of(trial.graph, timeline),
-            {each.tags.get("GEOMETRY", "") for each in timeline.definitions},
-        )
+        moved = trial.of(trial.graph, timeline)
         users = (name for name, node in trial.played_graph.nodes.items() if node.traits.opaque)
         return {
-            name for name in users if Differences(name, trial.sent(name), moved.sent(name), ignoring=places)
+            name
+            for name in users
+            if Differences(name, trial.sent(name), moved.sent(name), ignoring=fields_of(trial.received(name)))
         }
 
     return trial.once("users that read places", work)

@@ -10,6 +10,7 @@ import numpy as np
 from ...geofences.query import SpatialQuery
 from ...service.node import Node
 from ..fault import Fault
+from ..feed_faults import faulty_positions
 from ..harm import Harm
 from ..movements import movements
 from ..positions import united
@@ -33,12 +34,17 @@ def skips(trial: Trial, name: str, queries: Sequence[SpatialQuery]) -> Fault | N
         steps, crossed = trial.once(
             ("skips", reports, *fences.indexes()), partial(steps_across, reports, fences)
         )
-        if len(steps):
-            first = int(reports.positions[steps].argmin())
+        if not len(steps):
+            continue
+        # A step to a wild report, or from one device to another, was never made.
+        is_false = trial.mask(faulty_positions(trial, "wild", "shared id", "disowned"))
+        made = np.flatnonzero(~is_false[reports.positions[steps]] & ~is_false[reports.positions[steps - 1]])
+        if len(made):
+            first = int(made[reports.positions[steps[made]].argmin()])
             example = (
                 f"the first is track {reports.names[reports.track[steps[first]]]} over {crossed[first][1]!r}"
             )
-            found.append((reports.positions[steps], example))
+            found.append((reports.positions[steps[made]], example))
     if not found:
         return None
     harm = Harm.at(

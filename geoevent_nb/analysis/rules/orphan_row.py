@@ -20,6 +20,7 @@ from ..edits import Add, Change, Move, Place, Remove
 from ..fault import Candidate, Fault
 from ..harm import Harm, Part, Terms
 from ..reordering import sql_name
+from ..starving import thins_tracks
 from ..trial import Trial
 from ..wiring import is_table
 from ..words import named
@@ -61,13 +62,7 @@ def check(trial: Trial, name: str, node: Node) -> Fault | None:
 
 def _thinners(trial: Trial, name: str) -> list[str]:
     """The nodes above that dropped events of tracks which may well be there still."""
-    above = {each: trial.graph.nodes[each].traits for each in trial.graph.ancestors(name)}
-    return [
-        each
-        for each, traits in above.items()
-        if traits.hides and traits.stateful and not traits.conditions and not traits.replaces
-        if len(trial.sent(each)) < len(trial.received(each))
-    ]
+    return [each for each in trial.graph.ancestors(name) if thins_tracks(trial, each)]
 
 
 def _may_make_false_orphans(trial: Trial, name: str) -> bool:

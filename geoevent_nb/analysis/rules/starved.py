@@ -10,7 +10,7 @@ from ..experiments import fields_of, harm_between
 from ..fault import Fault
 from ..harm import Harm, Terms
 from ..reordering import reorderings
-from ..starving import Starving, likely_hiders
+from ..starving import Starving, likely_hiders, thins_tracks
 from ..trial import Trial
 from ..wiring import follows_tracks, outputs_fed
 from ..words import agreeing, named
@@ -49,17 +49,11 @@ def _may_compare_events(trial: Trial, name: str, node: Node) -> bool:
 
 def _false_orphans(trial: Trial, name: str) -> Fault | None:
     """A filter says which tracks count. A node that drops an event for those before it makes a track seem gone."""
-    above = {each: trial.graph.nodes[each].traits for each in trial.graph.ancestors(name)}
-    hiders = [each for each, traits in above.items() if traits.hides and traits.stateful]
-    hiders = [each for each in hiders if not (above[each].conditions or above[each].replaces)]
-    if not hiders:
+    above = trial.graph.ancestors(name)
+    if not any(trial.graph.nodes[each].traits.hides for each in above):
         return None
     trial.require_events(name)
-    hiders = [
-        each
-        for each in hiders
-        if not above[each].opaque and len(trial.sent(each)) < len(trial.received(each))
-    ]
+    hiders = [each for each in above if thins_tracks(trial, each)]
     if not hiders or not len(trial.sent(name).timers):
         return None
     removals = [Remove(each) for each in hiders]
