@@ -37,8 +37,8 @@ class Scene:
     reports: list[Report]
     true: list[Report]
     zones: dict[str, shapely.Geometry]
-    typical: float  # Seconds between reports, for the middling track and for the slowest.
-    slowest: float
+    typical: float  # Seconds between the reports of a middling track.
+    slowest: float  # What nine in ten of the slowest track's intervals stay under.
     polls: tuple[float, ...] = ()
     has_engine: bool = False
     aliases: dict[str, str] = field(default_factory=dict)  # Tracks that report under another's id.
@@ -175,9 +175,10 @@ def _scene(name, rows, random, zones=None):
         reports += [
             each._replace(pace=pace, fleet="ab"[number % 2]) for each, pace in zip(own, paces, strict=True)
         ]
-        beats += [median(b.time - a.time for a, b in pairwise(own))] if len(own) > 1 else []
+        beats += [np.quantile(np.diff([each.time for each in own]), [0.5, 0.9])] if len(own) > 1 else []
     reports.sort(key=lambda report: report.time)
-    return Scene(name, reports, reports, zones or _zones(reports, random), median(beats), max(beats))
+    usual, long = np.transpose(beats).tolist()
+    return Scene(name, reports, reports, zones or _zones(reports, random), median(usual), round(max(long)))
 
 
 def _zones(reports, random):
