@@ -33,6 +33,7 @@ from ..reordering import sql_name
 from ..trial import Trial
 from ..wiring import descendants, follows_tracks, is_joiner, is_table, is_thinner, outputs_fed
 from ..words import agreeing, time_of_day
+from .starved import is_starved
 
 
 def _remembers(node: Node) -> bool:
@@ -195,12 +196,21 @@ def _watchers(trial: Trial, *codes: str) -> list[str]:
     graph = trial.graph
     polled = {name for name, node in graph.nodes.items() if node.traits.polled}
 
+    crossing = {name for name, node in graph.nodes.items() if node.traits.enters_and_exits}
+
+    def line(name: str) -> list[str]:
+        return [*graph.ancestors(name), name, *descendants(graph, name)]
+
     def is_misled(name: str, code: str) -> bool:
         node, kind = graph.nodes[name], _KINDS[code]
-        if code in _OLD and polled.intersection([*graph.ancestors(name), *descendants(graph, name)]):
+        if code in _OLD and polled.intersection(line(name)):
             return False  # A poll lists a track to say that it is still there, whether it has news or not.
         if node.traits.opaque and kind.misleads is _uses_places:
             return name in _users_that_read_places(trial)
+        if kind.misleads is _uses_places and any(
+            is_starved(trial, each) for each in crossing.intersection(line(name))
+        ):
+            return False  # Until that is fixed, where a track was is beside the point.
         return kind.misleads(node)
 
     return [

@@ -16,6 +16,10 @@ from ..words import time_of_day
 
 
 def check(trial: Trial, name: str, node: Node) -> Fault | None:
+    return trial.once(("evictions", name), lambda: _evictions(trial, name, node))
+
+
+def _evictions(trial: Trial, name: str, node: Node) -> Fault | None:
     sides = sides_of(trial, name, node)
     if sides is None or not any(outcome.kind == "evicted" for outcome in trial.outcomes(name)):
         return None

@@ -18,6 +18,7 @@ from ..harm import Harm
 from ..joins import Sides, feed_names, sides_of
 from ..trial import Trial
 from ..wiring import outputs_fed
+from . import join_cache_too_small
 
 OVERWRITES_A_JOIN = 3
 
@@ -25,6 +26,8 @@ OVERWRITES_A_JOIN = 3
 def check(trial: Trial, name: str, node: Node) -> Fault | None:
     sides = sides_of(trial, name, node)
     if sides is None or not node.settings["clear_after_join"]:  # Without clearing, every arrival joins.
+        return None
+    if join_cache_too_small.check(trial, name, node):  # Until that is fixed, the count of joins is too low.
         return None
     overwrites = trial.mask(trial.counted(name, REPLACED))[sides.positions] & sides.meets[sides.keys.codes]
     fast = int(np.bincount(sides.side[overwrites], minlength=2).argmax())
