@@ -252,7 +252,7 @@ def _tick(target: Data, held: Held, counts: list[int]) -> None:
     """Give a target the page's own moments, from how often it happens at each."""
     target["moments"] = np.flatnonzero(counts).tolist()
     if not held.is_whole:
-        target["count"] = sum(counts)
+        target["count"], target["label"] = sum(counts), f"{target['label']} in this page"
         target["ticks"] = sorted({held.moments[each].occasion.played for each in target["moments"]})
 
 
