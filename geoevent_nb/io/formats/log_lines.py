@@ -52,8 +52,9 @@ def refuse_other_logs(lines: Sequence[str], source: str) -> None:
     lines = content_lines(lines)[:50]
     for pattern, words in _NO_TABLES.items():
         fits = [re.search(pattern, line[:2000]) is not None for line in lines]
-        # A log has other lines too. A header makes a table, with a column of such text.
-        if sum(fits) * 5 > len(lines) and (fits[0] or usual_names(re.split(r"[,;\t|]", lines[0])) < 2):
+        are_many = sum(fits) * (5 if pattern == _PAIRS else 2) > len(lines)  # A server logs much else too.
+        # A header makes a table, with a column of such text.
+        if are_many and (fits[0] or usual_names(re.split(r"[,;\t|]", lines[0])) < 2):
             raise InputError(f"{source} {words}")
 
 
