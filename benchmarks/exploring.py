@@ -64,9 +64,7 @@ def opening(events):
             "Work": name,
             "Time": milliseconds(times[name]),
             "Sent": f"{sizes[name] / 1e6:.2f} MB",
-            "As fast as lonboard": ""
-            if name == "lonboard.viz"
-            else at_least(times["lonboard.viz"] / times[name], 2),
+            "As fast as lonboard": at_least(times["lonboard.viz"] / times[name], 2 * (name == "explore")),
         }
         for name in works
     ]

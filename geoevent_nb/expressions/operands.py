@@ -120,7 +120,11 @@ def field_term(field: str, stored: FieldType) -> Term:
         if kind is Kind.DATE:
             moments = _utc(column).astype("M8[us]")
             return pa.array(moments.view(np.int64), mask=np.isnat(moments))
-        array = pa.array(column, from_pandas=True)
+        # Arrow looks for NaN several times more slowly than numpy does.
+        has_no_nan = (
+            isinstance(column, np.ndarray) and column.dtype.kind == "f" and not np.isnan(column).any()
+        )
+        array = pa.array(column, from_pandas=not has_no_nan)
         array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
         return array.cast(ARROW_TYPES[kind])
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ..model.batch import Batch
 from ..model.columns import column_of
@@ -51,9 +52,8 @@ class Sql(Program[Term]):
         """Which rows are true, and which are unknown."""
         outcome = self.bind(batch.definition).many(batch)
         if not outcome.null_count:
-            return outcome.to_numpy(zero_copy_only=False), np.zeros(len(batch), bool)
-        true, unknown = outcome.fill_null(False), outcome.is_null()
-        return true.to_numpy(zero_copy_only=False), unknown.to_numpy(zero_copy_only=False)
+            return _unpacked(outcome), np.zeros(len(batch), bool)
+        return _unpacked(outcome.fill_null(False)), _unpacked(outcome.is_null())
 
     def test_frame(self, frame: pd.DataFrame, now: pd.Timestamp) -> np.ndarray:
         """Which rows of any table are true. `now` is CURRENT_TIMESTAMP."""
@@ -65,3 +65,11 @@ class Sql(Program[Term]):
         return self.test_batch(Batch.of(definition, columns, np.full(len(frame), now.value, np.int64), rows))[
             0
         ]
+
+
+def _unpacked(truths: pa.BooleanArray) -> np.ndarray:
+    """Arrow's bits as a mask, many times faster than `to_numpy` makes one."""
+    bits = np.frombuffer(truths.buffers()[1] or b"", np.uint8)
+    return np.unpackbits(bits, count=truths.offset + len(truths), bitorder="little")[truths.offset :].view(
+        bool
+    )

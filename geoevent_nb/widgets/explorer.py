@@ -252,7 +252,7 @@ def explore(
         arguments["fences"] = Argument(fences, written.get("fences"))
     if basemap is None or not isinstance(basemap, str) or basemap != "default":
         # An address may hold a key, so one is copied only as the cell has it.
-        is_plain = basemap is None or (isinstance(basemap, str) and "://" not in basemap)
+        is_plain = basemap is None or (isinstance(basemap, str) and "{z}" not in basemap)
         arguments["basemap"] = Argument(basemap, written.get("basemap", repr(basemap) if is_plain else None))
     return Explorer(scene, basemap, arguments)
 

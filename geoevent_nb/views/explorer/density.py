@@ -17,7 +17,7 @@ from .colours import Colouring
 
 _WORLD = 2**32  # Units across the map, so that a location is two 32-bit numbers. One is under a centimetre.
 _NOWHERE = _WORLD - 1  # Below the map.
-_IN_CACHE = 65_536  # Rows.
+_IN_CACHE = 32_768  # Rows.
 _ROWS_FOR_TWO_THREADS = 500_000
 _MOST_OUTLINES, _LEAST_OUTLINE = 3000, 3  # Shapes, and pixels.
 
@@ -39,7 +39,7 @@ class Grid(NamedTuple):
             offsets.clip(np.uint32(0), np.uint32(size), out=offsets)
         down *= np.uint32(self.columns + 1)
         down += across
-        return np.asarray(down)
+        return np.asarray(down, np.intp)
 
     @property
     def size(self) -> int:
@@ -87,12 +87,12 @@ class Density:
             totals = colouring.blank(grid.size)
             for first in range(half.start, half.stop, _IN_CACHE):
                 rows = slice(first, min(first + _IN_CACHE, half.stop))
-                cells = grid.cells(self._x[rows], self._y[rows])
+                x, y = self._x[rows], self._y[rows]
                 if choice.meets is None:
-                    colouring.add(totals, cells, rows)
+                    colouring.add(totals, grid.cells(x, y), rows)
                 else:
                     kept = np.flatnonzero(choice.meets[rows])
-                    colouring.add(totals, cells.take(kept), kept + first)
+                    colouring.add(totals, grid.cells(x.take(kept), y.take(kept)), kept + first)
             return totals
 
         totals = colouring.merged(on_two_threads(tally, halves))
