@@ -262,6 +262,7 @@ def reading_like(definition: Definition, columns: Collection[str], options: Feed
         else None,
         "tags": {tag: field for tag, field in tags.items() if not STANDARD_TAGS.get(tag)},
     }
+    usual |= {name: given for name, given in _settings(options).items() if given not in (None, {})}
     zone_column = found.get("zone_column") if options.tz is None else None
     return Reading(
         track_id=next(iter(named("track_id", tags.get("TRACK_ID"))), None),
@@ -278,10 +279,7 @@ def reading_like(definition: Definition, columns: Collection[str], options: Feed
         else options.latitude_first,
         geometry_field=shape,
         zone_column=zone_column,
-        **{
-            name: usual.get(name) if given in (None, {}) else given
-            for name, given in _settings(options).items()
-        },
+        **usual,
     )
 
 
