@@ -12,9 +12,7 @@ PACKAGE = "geoevent_nb"
 RENDERERS = f"{PACKAGE}.views.results."  # A result imports its renderer when it is asked to draw itself.
 
 # Still to be mended. Add nothing.
-KNOWN: set[str] = {
-    "A circle of imports: service.context, service.node, service.settings, service.traits",
-}
+KNOWN: set[str] = set()
 
 
 def circles() -> Iterator[str]:

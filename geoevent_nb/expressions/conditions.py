@@ -263,14 +263,6 @@ def conjuncts(condition: Condition) -> tuple[Condition, ...]:
     return condition.parts if isinstance(condition, And) else (condition,)
 
 
-def fields_read(condition: Condition) -> tuple[str, ...]:
-    return condition.fields()
-
-
-def describe(condition: Condition) -> str:
-    return condition.describe()
-
-
 def sql_of(leaf: Condition) -> Sql | None:
     return leaf.sql if isinstance(leaf, Where) else None
 

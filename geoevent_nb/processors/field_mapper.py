@@ -140,7 +140,7 @@ class FieldMapper(BuiltIn):
         output = Definition.trusted(self.output_name or definition.name, fields, tags, False)
         return _MappingPlan(output, values, worked_out)
 
-    def _output_tags(self, definition: Definition, sources: Mapping[str, Value]) -> dict[str, str]:
+    def _output_tags(self, definition: Definition, sources: dict[str, Value]) -> dict[str, str]:
         """A tag follows the first copy of its field, unless `tags` moves or removes it."""
         first_copy = {value.field: target for target, value in reversed(list(sources.items()))}
         tags = {tag: first_copy[field] for tag, field in definition.tags.items() if field in first_copy}
