@@ -78,8 +78,9 @@ from .processors.union_creator import UnionCreator as UnionCreator
 from .processors.update_feature.processor import UpdateFeature as UpdateFeature
 from .processors.update_only import UpdateOnly as UpdateOnly
 from .runners.check import check_processor as check_processor
-from .runners.files import replay_on_cluster as replay_on_cluster
-from .runners.files.driver import ClusterRun as ClusterRun
+from .runners.files.cluster import replay_on_cluster as replay_on_cluster
+from .runners.files.in_process import replay_files as replay_files
+from .runners.files.outputs import ClusterRun as ClusterRun
 from .runners.replay import replay as replay
 from .runners.run import Run as Run
 from .schema.feed import as_feed as as_feed

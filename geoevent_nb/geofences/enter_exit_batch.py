@@ -85,7 +85,7 @@ def sides_of(index: FenceIndex, steps: Steps, rows: slice) -> tuple[Matches, np.
         inside = index.match_batch(INSIDE, locations, steps.crs)
         touching = inside.codes
         if len(shapes := locations.shapes):
-            touching, theirs = touching.copy(), Locations.of(locations.geometries[shapes])
+            touching, theirs = touching.copy(), Locations.of(locations.at(shapes))
             inside, touching[shapes] = inside.adding(index.match_batch(INTERSECTS, theirs, steps.crs))
         known = steps.moves.sides[index, rows.start] = inside, touching
     return known
@@ -98,7 +98,7 @@ def _earlier_locations(
     previous = moves.previous[rows]
     if rows.start:
         places = np.flatnonzero((previous >= 0) & (previous < rows.start))
-        yield places, steps.locations.geometries[previous[places]], steps.crs
+        yield places, steps.locations.at(previous[places]), steps.crs
     if moves.carried:
         geometries, systems, _, _ = zip(*moves.carried, strict=True)
         names = objects([crs and crs.srs for crs in systems]) if len(set(map(id, systems))) > 1 else None
@@ -155,7 +155,7 @@ def move_batch(
             cache.erased[keys[code]] = True
     order = np.flatnonzero(stays)[np.argsort(lasts[stays])]
     rows = lasts[order]
-    last = zip(locations.geometries[rows].tolist(), repeat(crs), clock[rows].tolist(), repeat(None))
+    last = zip(locations.at(rows).tolist(), repeat(crs), clock[rows].tolist(), repeat(None))
     cache.seen.update([keys[code] for code in order.tolist()], last)
     carried = list(compress(stored, carries.tolist()))
     return Moves(tracked, known, previous, firsts[carries], carried, evicting)

@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import shapely
 from pyproj import CRS
 from shapely.geometry.base import BaseGeometry
 
+from ..model.points import Points
 from .antimeridian import short_way
 from .earth import on_arrays, transformed, transformer
 from .threads import on_two_threads, slices
@@ -19,7 +21,7 @@ _CHUNK = 32768  # Geometries whose bounds fit in the processor's cache.
 class Locations:
     """A batch's geometries. `x` and `y` are NaN except for points, and for shapes that have shrunk to one."""
 
-    geometries: np.ndarray
+    column: np.ndarray | Points
     x: np.ndarray
     y: np.ndarray
     shapes: np.ndarray
@@ -28,7 +30,11 @@ class Locations:
     """The rows that hold nothing: see `is_nowhere`."""
 
     @classmethod
-    def of(cls, geometries: np.ndarray) -> "Locations":
+    def of(cls, column: Any) -> "Locations":
+        """From a geometry column, or an array of geometries."""
+        if isinstance(column, Points):
+            return cls(column, column.xs, column.ys, np.empty(0, np.intp), np.flatnonzero(column.isna()))
+        geometries = np.asarray(column, dtype=object)
         x, y = np.empty((2, len(geometries)))
         is_point = np.empty(len(geometries), bool)
 
@@ -46,6 +52,15 @@ class Locations:
         placed = np.isfinite(shapely.bounds(geometries[others])).all(axis=1)
         return cls(geometries, x, y, others[placed], others[~placed])
 
+    @property
+    def geometries(self) -> np.ndarray:
+        """Every row's. `at` is quicker for a few, since `Points` must make them."""
+        return np.asarray(self.column)
+
+    def at(self, rows: np.ndarray) -> np.ndarray:
+        """Those rows' geometries."""
+        return np.asarray(self.column[rows])
+
     def placed(self) -> np.ndarray:
         """Whether each row has a geometry."""
         placed = np.ones(len(self.x), bool)
@@ -57,7 +72,7 @@ class Locations:
             each[(each >= rows.start) & (each < rows.stop)] - rows.start
             for each in (self.shapes, self.missing)
         )
-        return Locations(self.geometries[rows], self.x[rows], self.y[rows], shapes, missing)
+        return Locations(self.column[rows], self.x[rows], self.y[rows], shapes, missing)
 
 
 def is_nowhere(geometry: BaseGeometry | None) -> bool:

@@ -23,6 +23,7 @@ from ..schema.origin import Origin
 from ..schema.reading import Choice, FeedOptions, Reading
 from ..schema.time_text import ISO
 from ..schema.times import STORED
+from ..schema.zones import Settle, which_pass
 from .files.paths import Paths, common_name, expand
 from .files.schema import stacked, surveyed
 from .files.tables import request_for, tables_in
@@ -237,11 +238,11 @@ def infer_table(
 
 
 def cast_table(
-    frame: pd.DataFrame, origin: Origin, table: Table, reading: Reading
+    frame: pd.DataFrame, origin: Origin, table: Table, reading: Reading, settle: Settle = which_pass
 ) -> tuple[Caster, np.ndarray]:
     """A file's rows, without those that are no events, and each one's clock."""
     with _in_file(table, origin):
-        caster = Caster(frame, reading, origin)
+        caster = Caster(frame, reading, origin, settle)
         clock = caster.run()
     if not caster.stored:
         told = {"format": table.format, "layer": table.layer, "separator": table.separator}
@@ -249,10 +250,9 @@ def cast_table(
         caster.found |= {"header": "none"} if table.headerless else {}
         if caster.found.get("time_format") == STORED and table.format not in _STORE_TIMES:
             caster.found["time_format"] = ISO
-    if (
-        0 < np.count_nonzero(clock == NEVER) < len(clock)
-        and (unplaced := caster.has_no_position()) is not None
-    ):
+    timeless = np.count_nonzero(clock == NEVER)
+    has_clock = timeless < len(clock) or origin.lenient
+    if timeless and has_clock and (unplaced := caster.has_no_position()) is not None:
         stray = (clock == NEVER) & unplaced
         if stray.any():
             warn(f"Left out {origin.describe(stray)} with neither a time nor a position.")

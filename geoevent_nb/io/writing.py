@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
 import pandas as pd
 
+from ..model.batch import Batch
 from ..model.errors import InputError, listed
 from ..model.labels import ATTRS_KEY
 from ..model.options import one_of
-from ..schema.frames import to_batch, to_frame
+from ..schema.frames import shared_frame, to_batch
 from .files.replacing import local_path, replacing_file
 from .formats.csvt import csvt_suffix
 from .formats.table import FORMAT_VERSION
 from .writers.delimited import write_csv
 from .writers.geopackage import refuse_if_in_use, write_geopackage
 from .writers.json_files import write_geojson, write_json_array, write_ndjson
+from .writers.parquet import write_parquet
 from .writers.simulator import write_simulator
 
 Format = Literal["parquet", "geopackage", "geojson", "csv", "ndjson", "json", "simulator"]
@@ -78,7 +81,7 @@ def write_feed(feed: pd.DataFrame, path: str | os.PathLike[str], *, format: Form
     """
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"write_feed takes the feed and then a path, not a {type(path).__name__}.")
-    named, target = Path(path), local_path(path)
+    named = Path(path)
     chosen = (
         _SUFFIXES.get(named.suffix.lower()) if format is None else one_of(format, list(_WRITERS), "format")
     )
@@ -86,10 +89,17 @@ def write_feed(feed: pd.DataFrame, path: str | os.PathLike[str], *, format: Form
         raise InputError(
             f"{named.name} names no format. End it in one of {listed(_SUFFIXES)}, or pass format=."
         )
-    feed = to_frame(to_batch(feed))
-    with replacing_file(path, sidecars=[csvt_suffix(target)], update=chosen == "geopackage") as draft:
-        _protect_container(target, chosen)
-        _WRITERS[chosen](feed, draft, {"version": FORMAT_VERSION, "definition": feed.attrs[ATTRS_KEY]})
+    write_batches([to_batch(feed, numbered=False)], path, chosen)
+
+
+def write_batches(batches: Iterable[Batch], path: str | os.PathLike[str], format: str) -> None:
+    """`write_feed` for a feed that comes in one or more parts, all with one definition and the same dtypes."""
+    target, parts = local_path(path), map(shared_frame, batches)
+    first = next(parts)
+    metadata = {"version": FORMAT_VERSION, "definition": first.attrs[ATTRS_KEY]}
+    with replacing_file(path, sidecars=[csvt_suffix(target)], update=format == "geopackage") as draft:
+        _protect_container(target, format)
+        _WRITERS[format](chain([first], parts), draft, metadata)
 
 
 def _protect_container(target: Path, format: str) -> None:
@@ -107,14 +117,8 @@ def _protect_container(target: Path, format: str) -> None:
         )
 
 
-def _parquet(feed: pd.DataFrame, path: Path, metadata: dict[str, Any]) -> None:
-    from .formats.parquet import write_parquet
-
-    write_parquet(feed, path, metadata)
-
-
-_WRITERS: dict[str, Callable[[pd.DataFrame, Path, dict[str, Any]], None]] = {
-    "parquet": _parquet,
+_WRITERS: dict[str, Callable[[Iterator[pd.DataFrame], Path, dict[str, Any]], None]] = {
+    "parquet": write_parquet,
     "geopackage": write_geopackage,
     "geojson": write_geojson,
     "csv": write_csv,

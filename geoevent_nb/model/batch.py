@@ -10,6 +10,7 @@ import numpy as np
 from .columns import Column, cast, from_python, stack, to_python
 from .definition import Definition, common_definition
 from .event import Event, new_event
+from .points import as_shapes
 
 NO_FIELDS = Definition("Places", {})  # For a batch that is only its rows' places in the order.
 _EVENTS_AT_ONCE = 4096
@@ -162,7 +163,7 @@ class Batch:
 
     def hand_over(self) -> dict[str, Column]:
         """The columns, for a frame that the user will own."""
-        return {name: column.hand_over() for name, column in self._columns.items()}
+        return {name: as_shapes(column.hand_over()) for name, column in self._columns.items()}
 
     def events(self) -> Iterator[Event]:
         names, definition = list(self._columns), self.definition

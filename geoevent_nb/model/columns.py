@@ -14,6 +14,7 @@ import pyarrow as pa
 from geopandas.array import GeometryArray, from_shapely
 
 from .fields import GEOMETRY, FieldType
+from .points import Points, stack_geometries
 
 Column: TypeAlias = Any
 
@@ -60,6 +61,8 @@ def cast(column: Column, kind: FieldType) -> Column:
     """The column in a type that holds all its values, such as its own type made nullable."""
     if column.dtype == kind.dtype and (kind.crs is None or column.crs is kind.crs):
         return column
+    if isinstance(column, Points) and kind == GEOMETRY:
+        return Points(column.xs, column.ys, kind.crs)
     if isinstance(column, np.ndarray) and column.dtype.kind in "iub" and kind.dtype.kind in "iub":
         return pd.array(column, dtype=kind.dtype)
     return from_python(to_python(column), kind)
@@ -76,5 +79,5 @@ def stack(columns: Sequence[Column]) -> Column:
     if isinstance(first, np.ndarray):
         return np.concatenate(columns)
     if isinstance(first, GeometryArray):
-        return GeometryArray(np.concatenate([np.asarray(column) for column in columns]), crs=first.crs)
+        return stack_geometries(columns)
     return type(first)._concat_same_type(columns)  # noqa: SLF001 (pandas documents it)

@@ -10,21 +10,23 @@ import numpy as np
 import pandas as pd
 from geopandas.array import GeometryDtype
 
+from ..model.batch import Batch
 from ..model.clock import CLOCK, NEVER, SECOND, duration, moment, timestamp, timestamps
 from ..model.definition import STANDARD_TAGS, Definition
 from ..model.errors import InputError, listed, warn
 from ..model.fields import UNKNOWN
-from ..model.labels import ATTRS_KEY, PLAIN_NAME, label
+from ..model.labels import ATTRS_KEY, PLAIN_NAME, label, stored_batch
 from ..model.options import text
+from ..model.points import Points, as_shapes
 from .coordinates import crs_of, wgs84
-from .geometry import coordinates_from, points_at, shapes_from
+from .geometry import coordinates_from, shapes_from
 from .inference import columns_of
 from .names import offset_unit
 from .origin import Origin
 from .reading import Reading
 from .time_columns import content, is_offset, joined
 from .times import STORED, TimeReader, time_style
-from .zones import zone
+from .zones import Settle, which_pass, zone
 
 
 def cast(frame: pd.DataFrame, reading: Reading, name: str | None, origin: Origin) -> pd.DataFrame:
@@ -36,8 +38,10 @@ def cast(frame: pd.DataFrame, reading: Reading, name: str | None, origin: Origin
 class Caster:
     """One table on its way to a feed: `run`, perhaps `keep`, and then `feed`. A column that it lacks is null."""
 
-    def __init__(self, frame: pd.DataFrame, reading: Reading, origin: Origin) -> None:
-        self.reading, self.origin = reading, origin
+    def __init__(
+        self, frame: pd.DataFrame, reading: Reading, origin: Origin, settle: Settle = which_pass
+    ) -> None:
+        self.reading, self.origin, self._settle = reading, origin, settle
         self.columns, self.length = columns_of(frame), len(frame)
         for name in reading.columns():
             if name not in self.columns:
@@ -52,7 +56,6 @@ class Caster:
         self.tz = None if reading.tz is None else zone(reading.tz)
         self.style = None if reading.time_format is None else time_style(reading.time_format)
         self.start = None if reading.start is None else self._start()
-        self.xy: tuple[np.ndarray, ...] | None = None  # Points cost most, so they are made last.
 
     def run(self) -> np.ndarray:
         """Convert and tag the columns. Returns each row's clock, with NEVER where it has none."""
@@ -60,7 +63,7 @@ class Caster:
         self._tag("TRACK_ID", reading.track_id)
         self._position(reading.position)
         tracks, zones = (self.columns.get(name or "") for name in (reading.track_id, reading.zone_column))
-        reader = TimeReader(self.origin, self.tz, self.start, tracks, zones)
+        reader = TimeReader(self.origin, self.tz, self.start, tracks, zones, self._settle)
         clock = self._clock(reader, reading.received, list(reading.time))
         self.tags |= reading.tags
         self._other_times(reader)
@@ -68,23 +71,19 @@ class Caster:
 
     def has_no_position(self) -> np.ndarray | None:
         """For each row, or None for a table that has no geometry."""
-        if "GEOMETRY" not in self.tags:
-            return None
-        return (
-            ~np.isfinite(sum(self.xy)) if self.xy else self.columns[self.tags["GEOMETRY"]].isna().to_numpy()
-        )
+        return self.columns[self.tags["GEOMETRY"]].isna().to_numpy() if "GEOMETRY" in self.tags else None
 
     def keep(self, rows: np.ndarray) -> None:
         """Leave out the rows where a mask is false."""
         self.columns = {name: column[rows].reset_index(drop=True) for name, column in self.columns.items()}
-        self.xy = self.xy and tuple(axis[rows] for axis in self.xy)
         self.origin, self.length = self.origin.take(rows), int(rows.sum())
 
     def feed(self, name: str | None, clock: np.ndarray, rows: np.ndarray | None = None) -> pd.DataFrame:
         """The finished feed, or `rows` of it. It shares no memory with the table, unless that `is_spare`."""
         fields: dict[str, Any] = self._fields()
-        if self.xy:
-            fields[self.tags["GEOMETRY"]] = pd.Series(points_at(self.xy[0], self.xy[1], self.crs), copy=False)
+        for field, column in fields.items():
+            if isinstance(column.array, Points):
+                fields[field] = pd.Series(as_shapes(column.array), copy=False)
         frame = pd.DataFrame(fields | {CLOCK: timestamps(clock)}, copy=rows is None and not self.is_spare)
         if rows is not None:
             frame = frame.take(rows)
@@ -98,6 +97,12 @@ class Caster:
         managed = self.stored.get("managed", False)
         label(frame, Definition.trusted(name, dict.fromkeys(fields, UNKNOWN), tags, managed, self.found))
         return frame
+
+    def batch(self, like: pd.DataFrame, clock: np.ndarray) -> Batch:
+        """The rows under the label of a feed with the same fields. Nothing is copied, and no shape is made."""
+        frame = pd.DataFrame(self._fields() | {CLOCK: timestamps(clock)}, copy=False)
+        frame.attrs = like.attrs
+        return stored_batch(frame)
 
     def _fields(self) -> dict[str, pd.Series]:
         return {name: column for name, column in self.columns.items() if name != CLOCK}
@@ -117,9 +122,7 @@ class Caster:
             self._tag("GEOMETRY", field)
             return
         if len(names) == 2:
-            self.xy = coordinates_from(
-                self.columns, field, names[1], self.crs, self.origin, reading.hemispheres
-            )
+            x, y = coordinates_from(self.columns, field, names[1], self.crs, self.origin, reading.hemispheres)
             self.found |= {"x": field, "y": names[1]}
             self.found |= {"hemispheres": " + ".join(reading.hemispheres)} if reading.hemispheres else {}
             field = (
@@ -128,12 +131,11 @@ class Caster:
                 or self.active
                 or self._free_name("geometry")
             )
-            # It holds the geometry's place among the fields.
-            self.columns[field], crs = pd.Series(np.zeros(self.length, bool)), self.crs or wgs84()
+            shapes = Points.at(x, y, self.crs or wgs84())
         else:
             shapes = shapes_from(self.columns[field], field, self.crs, self.origin, reading.latitude_first)
-            self.columns[field], crs = pd.Series(shapes, copy=False), shapes.crs
             self.found |= {"latitude_first": "yes"} if reading.latitude_first else {}
+        self.columns[field], crs = pd.Series(shapes, copy=False), shapes.crs
         self._tag("GEOMETRY", field)
         self.found["crs"] = crs.srs if len(crs.srs) < 30 else _short_name(crs)
 
@@ -159,7 +161,8 @@ class Caster:
         """The clock that the columns give, else the one that `every` does."""
         if self.reading.every is None:
             if clock is None:
-                sent = [name for name in self.columns if not (self.xy and name == self.tags["GEOMETRY"])]
+                made = self.tags["GEOMETRY"] if len(self.reading.position) == 2 else None
+                sent = [name for name in self.columns if name != made]
                 raise InputError(
                     "A feed needs a clock, and no column looks like a time. Name one with time=, or pass "
                     f"every='1s' to space the rows evenly. The columns are {listed(sent)}."
@@ -231,22 +234,28 @@ class Caster:
             return start
         return int(TimeReader(Origin(), self.tz).read(pd.Series([pd.Timestamp(start)]), "start", None)[0][0])
 
-    def fill_clock(self, clock: np.ndarray) -> np.ndarray:
-        """A row with no time arrives with the row before it."""
+    def fill_clock(self, clock: np.ndarray, before: int = NEVER) -> np.ndarray:
+        """A row with no time arrives with the row before it. For part of a feed, `before` is that of the first row."""
         missing = clock == NEVER
         if not missing.any():
             return clock
         source = self.found.get("received") or self.found.get("time", CLOCK)
-        if missing.all():
-            raise InputError(
-                f"{source!r} is empty, so the feed has no clock. Name another column with time=, or pass "
-                "time=False and every='1s'."
-            )
+        if missing.all() and before == NEVER:
+            raise no_clock(source)
         warn(
             f"There is no time in {self.origin.describe(missing)}: {source!r} is null. "
             f"Each is kept, with the {CLOCK} of the row before it."
         )
-        return clock[np.maximum.accumulate(np.where(missing, missing.argmin(), np.arange(len(clock))))]
+        clock = np.append(clock[missing.argmin()] if before == NEVER else before, clock)
+        return clock[np.maximum.accumulate(np.where(missing, 0, np.arange(1, len(clock))))]
+
+
+def no_clock(source: str) -> InputError:
+    """The error for a column of times that has none."""
+    return InputError(
+        f"{source!r} is empty, so the feed has no clock. Name another column with time=, or pass "
+        "time=False and every='1s'."
+    )
 
 
 def _short_name(crs: Any) -> str:

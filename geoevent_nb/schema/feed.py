@@ -129,15 +129,20 @@ def as_feed(
 def in_order(caster: Caster, name: str | None, clock: np.ndarray, order: str) -> pd.DataFrame:
     """The feed, with a clock that never runs backwards."""
     order = one_of(order, ORDERS, "order")
-    field = caster.tags.get("TIME_START")
-    if field and caster.reading.received is None and not caster.stored:
-        others = {name: column for name, column in caster.columns.items() if name not in (field, CLOCK)}
-        check_device_clock(clock, field, others, caster.origin)
+    warn_of_device_clock(caster, clock)
     clock = caster.fill_clock(clock)
     if order == "file" or (clock[1:] >= clock[:-1]).all():
         return mark_numeric_text(caster.feed(name, np.maximum.accumulate(clock)))
     caster.found["late"] = str(np.count_nonzero(clock < np.maximum.accumulate(clock)))
     return mark_numeric_text(caster.feed(name, clock, np.argsort(clock, kind="stable")))
+
+
+def warn_of_device_clock(caster: Caster, clock: np.ndarray) -> None:
+    """Where the events' own time is the clock, warn of rows in which it looks wrong."""
+    field = caster.tags.get("TIME_START")
+    if field and caster.reading.received is None and not caster.stored:
+        others = {name: column for name, column in caster.columns.items() if name not in (field, CLOCK)}
+        check_device_clock(clock, field, others, caster.origin)
 
 
 def recognise(

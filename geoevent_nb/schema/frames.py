@@ -104,8 +104,16 @@ def to_batch(feed: pd.DataFrame, *, numbered: bool = True) -> Batch:
 
 def to_frame(batch: Batch) -> pd.DataFrame:
     """A batch as a feed that shares no memory with anything else."""
+    return _frame(batch, batch.hand_over())
+
+
+def shared_frame(batch: Batch) -> pd.DataFrame:
+    """A batch as a feed to read and not to edit or give to a user: nothing is copied, and `Points` stay so."""
+    return _frame(batch, {name: batch[name] for name in batch.definition.fields})
+
+
+def _frame(batch: Batch, columns: dict[str, Any]) -> pd.DataFrame:
     definition = batch.definition
-    columns = batch.hand_over()
     for name, column in columns.items():
         if column.dtype == object:
             # pandas would infer another dtype from the values.

@@ -10,16 +10,16 @@ import pyproj
 import shapely
 from geopandas.array import GeometryArray, GeometryDtype
 
-from ..model.collector import collector_paused
 from ..model.errors import InputError, warn
 from ..model.fields import TEXT
+from ..model.points import Points, as_shapes
 from .cells import as_text
 from .coordinates import check_degrees, off_the_globe, read_axes, side_of, wgs84
 from .names import axis, pair_order
 from .origin import Origin
 from .position import PositionSearch
 from .sample import Sample
-from .shapes import LATITUDE_FIRST, PAIR, read_shapes
+from .shapes import LATITUDE_FIRST, PAIR, plain_points, read_shapes
 
 Columns = Mapping[str, pd.Series]
 
@@ -33,14 +33,8 @@ def points_from(
     columns: Columns, x_name: str, y_name: str, crs: pyproj.CRS | None, origin: Origin
 ) -> GeometryArray:
     hemispheres = PositionSearch(Sample(columns, by_name=True)).hemispheres((x_name, y_name))
-    return points_at(*coordinates_from(columns, x_name, y_name, crs, origin, hemispheres), crs)
-
-
-def points_at(x: np.ndarray, y: np.ndarray, crs: pyproj.CRS | None) -> GeometryArray:
-    with collector_paused():
-        points = shapely.points(x, y)
-    points[~np.isfinite(x + y)] = None
-    return GeometryArray(points, crs=crs or wgs84())
+    x, y = coordinates_from(columns, x_name, y_name, crs, origin, hemispheres)
+    return as_shapes(Points.at(x, y, crs or wgs84()))
 
 
 def coordinates_from(
@@ -85,7 +79,12 @@ def _sided(columns: Columns, name: str, side: str) -> pd.Series:
 def shapes_from(
     column: pd.Series, name: str, crs: pyproj.CRS | None, origin: Origin, latitude_first: bool | None = None
 ) -> GeometryArray:
-    """Unless `latitude_first` says which axis comes first, the name or the notation does."""
+    """Unless `latitude_first` says which axis comes first, the name or the notation does. It may be `Points`."""
+    to_swap = f"Pass latitude_first={not latitude_first}."
+    if (points := plain_points(column)) is not None:
+        x, y = (points.ys, points.xs) if latitude_first else (points.xs, points.ys)
+        crs = _settled_crs(crs, points.crs, x, y, name)
+        return Points.at(check_degrees(x, y, repr(name), origin, to_swap) if crs.is_geographic else x, y, crs)
     if isinstance(column.dtype, GeometryDtype):
         geometries, own, written = np.array(column.array, dtype=object), column.array.crs, None
     else:
@@ -95,19 +94,11 @@ def shapes_from(
     if latitude_first is not None and latitude_first != (written == LATITUDE_FIRST):
         geometries = swapped(geometries)
     west, south, east, north = shapely.bounds(geometries).T
-    if crs is not None and own is not None and not crs.equals(own, ignore_axis_order=True):
-        # GeoJSON is taken for WGS 84 whatever it holds, so crs= may overrule that.
-        fits = crs.is_geographic or off_the_globe(west, south).any()
-        if not (fits and own.equals(wgs84(), ignore_axis_order=True)):
-            raise InputError(
-                f"{name!r} is in {own.name}, and crs= says {crs.name}. To project it, leave crs= out and call "
-                "to_crs on the feed."
-            )
-    crs = crs or own or wgs84()
+    crs = _settled_crs(crs, own, west, south, name)
     if crs.is_geographic:
-        points = shapely.get_type_id(geometries) == 0
+        is_point = shapely.get_type_id(geometries) == 0
         # A line or a polygon may run past 180 to cross the antimeridian.
-        x = np.where(points | (np.abs(west) > 360), west, np.clip((west + east) / 2, -180, 180))
+        x = np.where(is_point | (np.abs(west) > 360), west, np.clip((west + east) / 2, -180, 180))
         y = np.where(np.abs(north) > np.abs(south), north, south)
         _move(
             geometries,
@@ -115,6 +106,20 @@ def shapes_from(
             check_degrees(x, y, repr(name), origin, f"Pass latitude_first={not latitude_first}."),
         )
     return GeometryArray(geometries, crs=crs)
+
+
+def _settled_crs(
+    given: pyproj.CRS | None, own: pyproj.CRS | None, x: np.ndarray, y: np.ndarray, name: str
+) -> pyproj.CRS:
+    if given is not None and own is not None and not given.equals(own, ignore_axis_order=True):
+        # GeoJSON is taken for WGS 84 whatever it holds, so crs= may overrule that.
+        fits = given.is_geographic or off_the_globe(x, y).any()
+        if not (fits and own.equals(wgs84(), ignore_axis_order=True)):
+            raise InputError(
+                f"{name!r} is in {own.name}, and crs= says {given.name}. To project it, leave crs= out and call "
+                "to_crs on the feed."
+            )
+    return given or own or wgs84()
 
 
 def _move(geometries: np.ndarray, x: np.ndarray, checked: np.ndarray) -> None:

@@ -5,18 +5,23 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 import pyproj
 import shapely
 import shapely.geometry
 
+from ..geometry.threads import on_two_threads
 from ..model.columns import objects
 from ..model.errors import InputError, warn
 from ..model.esri_geometry import crs_from_esri, geometry_from_esri
+from ..model.fields import TEXT
+from ..model.points import Points
 from .cells import BLANKS, NUMBER, as_text, first_values, flags, floats, only, too_many
 from .coordinates import crs_of, degrees, hemisphere_axis
 from .origin import Origin, quoted
@@ -27,6 +32,7 @@ _PAIR = rf"^[(\[]?\s*(?P<x>{NUMBER})(?:\s*[,;]\s*|\s+)(?P<y>{NUMBER})(?:(?:\s*[,
 _WKT = re.compile(
     r"(?i)(SRID=\d+;)?\s*((MULTI)?(POINT|LINESTRING|POLYGON)|GEOMETRYCOLLECTION)[ ZM]*(\(|EMPTY)"
 )
+_PLAIN_POINT = re.compile(r"(?:SRID=([0-9]+);)?POINT ?\(")
 _SIDED_PAIR = re.compile(r"([NSEW][^A-Z]+)([NSEW][^A-Z]+)|([^A-Z]+[NSEW])([^A-Z]+[NSEW])")
 # As Google's Timeline writes a place: "50.5000°, 10.5000°" or a geo URI.
 LATITUDE_FIRST = "latitude, longitude"
@@ -100,6 +106,36 @@ def _at_most_xyz(coordinates: Any) -> Any:
     if isinstance(coordinates[0], list | tuple):
         return [_at_most_xyz(part) for part in coordinates]
     return coordinates[:3] if len(coordinates) > 2 and coordinates[2] is not None else coordinates[:2]
+
+
+def plain_points(column: pd.Series) -> Points | None:
+    """The column as `Points`, if it is that already, or is the WKT of points that a program wrote all alike."""
+    if isinstance(column.array, Points):
+        return column.array
+    start = column.dtype == TEXT and _PLAIN_POINT.match(next(iter(first_values(column, 1)), ""))
+    if not start:
+        return None
+    text = pa.chunked_array(column.array.__arrow_array__()).drop_null()
+    try:
+        pieces = on_two_threads(partial(_numbers_after, start[0]), text.chunks)
+    except pa.ArrowInvalid:
+        return None
+    if any(numbers is None for numbers in pieces):
+        return None
+    x, y = np.full((2, len(column)), np.nan)
+    placed = column.notna().to_numpy()
+    x[placed], y[placed] = np.concatenate(pieces).T
+    return Points(x, y, crs_of(f"EPSG:{start[1]}") if start[1] else None)
+
+
+def _numbers_after(start: str, text: pa.Array) -> np.ndarray | None:
+    """A row of x and y for each value, if every one is `start`, two finite numbers and a bracket."""
+    pairs = pc.split_pattern(pc.binary_slice(text.cast(pa.large_binary()), len(start), -1), " ")
+    is_point = pc.and_(pc.starts_with(text, start), pc.ends_with(text, ")"))
+    if not flags(is_point).all() or (np.diff(pairs.offsets) != 2).any():
+        return None
+    numbers = pairs.flatten().cast(pa.float64()).to_numpy().reshape(-1, 2)
+    return numbers if np.isfinite(numbers).all() else None
 
 
 def read_shapes(column: pd.Series, name: str, origin: Origin) -> Shapes:

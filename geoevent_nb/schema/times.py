@@ -28,7 +28,7 @@ from .time_text import (
     ticks_of,
     zone_in,
 )
-from .zones import to_utc
+from .zones import Settle, to_utc, which_pass
 
 STORED, EXCEL, ELAPSED = "datetime", "Excel days", "seconds from start"
 _EPOCHS = {
@@ -79,6 +79,7 @@ class TimeReader:
     start: int | None = None
     tracks: pd.Series | None = None
     zones: pd.Series | None = None  # Each row's own, for a time that names none.
+    settle: Settle = which_pass
 
     def read(self, column: pd.Series, name: str, style: str | None) -> Times:
         """The moments in UTC, with NEVER for a null, and how they were written."""
@@ -87,7 +88,7 @@ class TimeReader:
         ticks = reading.ticks
         for tz, rows in (*reading.zones, *self._local_zones(reading.local)):
             if tz is not None and rows.any():
-                placed = to_utc(np.where(rows, ticks, NEVER), tz, self.tracks, name, self.origin)
+                placed = to_utc(np.where(rows, ticks, NEVER), tz, self.tracks, name, self.origin, self.settle)
                 ticks = np.where(rows, placed, ticks)
         return reading._replace(ticks=ticks)
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import datetime as dt
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -26,8 +28,43 @@ def zone(tz: object) -> dt.tzinfo:
     return found
 
 
+class RepeatedHours(NamedTuple):
+    """The rows of a column whose times fall in an hour that came twice, in the table's order."""
+
+    column: str
+    zone: str
+    wall: np.ndarray
+    nights: np.ndarray
+    tracks: np.ndarray
+    steps_back: int  # From one time of a track to its next, in the whole column.
+    steps_on: int
+
+    @classmethod
+    def joined(cls, parts: Sequence[RepeatedHours]) -> RepeatedHours:
+        """Those of a table that was read in parts."""
+        column, zone, wall, nights, tracks, back, on = zip(*parts, strict=True)
+        arrays = np.concatenate(wall), np.concatenate(nights), np.concatenate(tracks)
+        return cls(column[0], zone[0], *arrays, sum(back), sum(on))
+
+
+Settle: TypeAlias = Callable[[RepeatedHours], np.ndarray]
+_FIRST, _SECOND, _UNKNOWN = range(3)
+
+
+def which_pass(hours: RepeatedHours) -> np.ndarray:
+    """For each row: the first pass of its hour, the second, or that the order of the rows does not say."""
+    passes, tracks = np.full(len(hours.wall), _FIRST, np.int8), pd.factorize(hours.tracks)[0]
+    newest_first = hours.steps_back > max(1, hours.steps_on)
+    for night in np.unique(hours.nights):
+        rows = np.flatnonzero(hours.nights == night)[:: -1 if newest_first else 1]
+        for group in _runs(rows, hours.wall, tracks):
+            change = _step_back(hours.wall[group])
+            passes[group[change:]] = _UNKNOWN if change is None else _SECOND
+    return passes
+
+
 def to_utc(
-    wall: np.ndarray, tz: dt.tzinfo, tracks: pd.Series | None, column: str, origin: Origin
+    wall: np.ndarray, tz: dt.tzinfo, tracks: pd.Series | None, column: str, origin: Origin, settle: Settle
 ) -> np.ndarray:
     """In the hour that comes twice, the order of the rows tells the first pass from the second."""
     times = pd.DatetimeIndex(wall.view("M8[ns]"))
@@ -44,18 +81,17 @@ def to_utc(
         )
     utc, second_pass = np.minimum(one, other), np.maximum(one, other)
     twice = np.flatnonzero(one != other)
+    if not len(twice):
+        return utc
     nights = second_pass[twice] // (24 * _HOUR)
-    track_of = np.zeros(len(wall), np.intp) if tracks is None or not len(twice) else pd.factorize(tracks)[0]
-    newest_first = len(twice) > 0 and _runs_backwards(wall, track_of)
+    ids = pd.Series(np.zeros(len(wall), np.int8)) if tracks is None else tracks
+    steps = _steps(wall, pd.factorize(ids)[0])
+    passes = settle(
+        RepeatedHours(column, str(tz), wall[twice], nights, ids.iloc[twice].to_numpy(object), *steps)
+    )
+    utc[twice] = np.where(passes == _SECOND, second_pass[twice], utc[twice])
     unsettled = np.zeros(len(wall), bool)
-    for night in np.unique(nights):
-        rows = twice[nights == night][:: -1 if newest_first else 1]
-        for group in _runs(rows, wall, track_of):
-            change = _step_back(wall[group])
-            if change is None:
-                unsettled[group] = True
-            else:
-                utc[group[change:]] = second_pass[group[change:]]
+    unsettled[twice] = passes == _UNKNOWN
     if unsettled.any():
         warn(
             f"{column!r} is in the hour that came twice in {tz} in {origin.describe(unsettled)}, and the order "
@@ -64,10 +100,11 @@ def to_utc(
     return utc
 
 
-def _runs_backwards(wall: np.ndarray, track_of: np.ndarray) -> bool:
+def _steps(wall: np.ndarray, track_of: np.ndarray) -> tuple[int, int]:
+    """How many go back in time, and how many on."""
     known = wall != NEVER
     steps = pd.Series(wall[known]).groupby(track_of[known]).diff()
-    return bool((steps < 0).sum() > max(1, (steps > 0).sum()))
+    return int((steps < 0).sum()), int((steps > 0).sum())
 
 
 def _runs(rows: np.ndarray, wall: np.ndarray, track_of: np.ndarray) -> list[np.ndarray]:

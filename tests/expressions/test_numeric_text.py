@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 import geoevent_nb as ge
-from geoevent_nb.io.files.chunks import plan_feed
 from tests.builders import feed, one_by_one, values
+from tests.runners.file_runs import in_small_chunks
 
 
 def read(tmp_path, text):
@@ -61,10 +61,10 @@ def test_a_frame_with_a_word_is_like_a_file():
 def test_a_word_in_a_later_file_counts_when_files_are_read_in_pieces(tmp_path):
     for name, rows in {"a": "100\n" * 3, "b": "err\n"}.items():
         (tmp_path / f"{name}.csv").write_text(f"speed\n{rows}", encoding="utf-8")
-    plan = plan_feed(tmp_path, every="1s")
-    assert (
-        both_ways(ge.FieldCalculator("speed + 1", "sum"), next(plan.read(plan.pieces[0])), "sum") == [101] * 3
-    )
+    calculator = ge.FieldCalculator("speed + 1", "sum")
+    with in_small_chunks(1):
+        run = ge.replay_files(calculator, tmp_path / "*.csv", out=tmp_path / "out", every="1s", batch_size=1)
+    assert values(ge.read_feed(run["output"])["sum"]) == [101, 101, 101, None]
 
 
 def test_codes_lose_nothing(tmp_path):

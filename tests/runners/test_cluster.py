@@ -1,9 +1,7 @@
 import logging
 import os
-from contextlib import contextmanager
 from pathlib import Path
 
-import cloudpickle
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,34 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import geoevent_nb as ge
-from geoevent_nb.runners.files import driver
 from geoevent_nb.runners.files.partitions import _sortable
 from tests.builders import feed
-from tests.conformance import assert_same_frame, feeds
+from tests.conformance import feeds
+from tests.runners.file_runs import assert_as_replayed, fleet_service, harbor_files, on_cluster
 from tests.service.test_graphs import services
-
-
-class InProcess:
-    """Runs the tasks here, one by one, so that many services can be tried quickly."""
-
-    buckets = 3
-
-    def share(self, value):
-        return value
-
-    def map(self, function, calls, *shared, until=None):
-        return [function(*cloudpickle.loads(cloudpickle.dumps((*shared, *call)))) for call in calls]
-
-
-@pytest.fixture(scope="module")
-def in_process():
-    connected = driver.connected
-    with pytest.MonkeyPatch.context() as patch:
-        local = contextmanager(lambda: (yield InProcess()))
-        patch.setattr(
-            driver, "connected", lambda client: local() if client is InProcess else connected(client)
-        )
-        yield InProcess
 
 
 @pytest.fixture(scope="module")
@@ -56,62 +31,29 @@ def client():
 
 @pytest.fixture(scope="module")
 def harbor(tmp_path_factory):
-    """The harbor hour as three CSV files, each with its own ships, so that every file spans the hour."""
-    folder, ships = tmp_path_factory.mktemp("harbor"), ge.datasets.harbor()
-    for number, part in ships.groupby(ships["MMSI"] // 10 % 3):
-        columns = ["MMSI", "BaseDateTime", "LON", "LAT", "SOG", "VesselName", "VesselType"]
-        part[columns].sort_values("MMSI").to_csv(folder / f"ships_{number}.csv", index=False)
-    return str(folder / "ships_*.csv")
-
-
-def assert_as_replayed(result, service, *feeds):
-    run = ge.replay(service, *feeds)
-    for output in run:
-        written = ge.read_feed(result[output])
-        assert ge.definition_of(written).name == ge.definition_of(run[output]).name
-        assert ge.definition_of(written).tags == ge.definition_of(run[output]).tags
-        written.attrs = run[output].attrs
-        assert_same_frame(written, run[output])
-    pd.testing.assert_frame_equal(result.summary(), run.summary().drop(columns="cache_peak"))
-
-
-def fleet_service():
-    tagged = ge.GeoTagger(ge.datasets.counties(), "exit", field="county")
-    exits = tagged | ge.Filter("county IS NOT NULL")
-    by_county = ge.FieldMapper(tags={"TRACK_ID": "county"}) | ge.EventVolumeController("5min")
-    return ge.Service(
-        {
-            "exits": exits,
-            "one for each county": exits | by_county,
-            "gaps": ge.TrackGapDetector("3min", check_every="1min"),
-            "incidents": tagged | ge.IncidentDetector("SOG > 12", expiry=100),
-            "nothing": ge.Filter("SOG > 1000"),
-        }
-    )
+    return harbor_files(tmp_path_factory.mktemp("harbor"))
 
 
 @pytest.mark.filterwarnings("ignore:.*have the same fields and share")
 @settings(max_examples=settings.default.max_examples // 2)
 @given(services(partitionable=True), feeds(("A", "B"), most=16), st.sampled_from([2, 5, 100]))
-def test_random_services_give_what_replay_gives(in_process, tmp_path_factory, service, frames, rows):
+def test_random_services_give_what_replay_gives(tmp_path_factory, service, frames, rows):
     folder = tmp_path_factory.mktemp("run")
     paths = [folder / f"{number}.parquet" for number in range(len(frames))]
     for frame, path in zip(frames, paths, strict=True):
         ge.write_feed(frame, path)
     named = dict(zip("AB", paths, strict=True))
-    result = ge.replay_on_cluster(service, named, out=folder / "out", client=in_process, batch_size=rows)
+    result = on_cluster(service, named, out=folder / "out", batch_size=rows)
     assert_as_replayed(result, service, *frames)
 
 
 @pytest.mark.parametrize("order", ["time", "file"])
-def test_ships_in_several_files(in_process, harbor, tmp_path, order):
-    result = ge.replay_on_cluster(
-        fleet_service(), harbor, out=tmp_path, client=in_process, batch_size=1000, order=order
-    )
+def test_ships_in_several_files(harbor, tmp_path, order):
+    result = on_cluster(fleet_service(), harbor, out=tmp_path, batch_size=1000, order=order)
     assert_as_replayed(result, fleet_service(), ge.read_feed(harbor, order=order))
 
 
-def test_every_dtype_survives_the_trip(in_process, tmp_path):
+def test_every_dtype_survives_the_trip(tmp_path):
     given = feed(
         id=["a", "b"],
         nullable=pd.array([None, 2], "Int32"),
@@ -122,7 +64,7 @@ def test_every_dtype_survives_the_trip(in_process, tmp_path):
         nested=pd.Series([{"x": [1]}, {"y": None}], dtype=object),
     )
     ge.write_feed(given, tmp_path / "in.parquet")
-    result = ge.replay_on_cluster(ge.EveryNth(1), tmp_path / "in.parquet", out=tmp_path, client=in_process)
+    result = on_cluster(ge.EveryNth(1), tmp_path / "in.parquet", out=tmp_path)
     assert_as_replayed(result, ge.EveryNth(1), given)
 
 
@@ -142,28 +84,26 @@ def test_a_processor_with_no_key_is_refused(harbor, tmp_path):
 
 
 @pytest.mark.parametrize(("size", "fits"), [(226, False), (227, True)])
-def test_a_cache_that_could_evict_is_refused(in_process, harbor, tmp_path, size, fits):
+def test_a_cache_that_could_evict_is_refused(harbor, tmp_path, size, fits):
     joiner = ge.EventJoiner("A", "MMSI", "B", "MMSI", cache_size=size, clear_after_join=False)
     if fits:
-        result = ge.replay_on_cluster(joiner, {"A": harbor, "B": harbor}, out=tmp_path, client=in_process)
+        result = on_cluster(joiner, {"A": harbor, "B": harbor}, out=tmp_path)
         assert_as_replayed(result, joiner, ge.read_feed(harbor, "A"), ge.read_feed(harbor, "B"))
     else:
         with pytest.raises(ValueError, match=r"EventJoiner has cache_size=226.*cache_size=None"):
-            ge.replay_on_cluster(joiner, {"A": harbor, "B": harbor}, out=tmp_path, client=in_process)
+            on_cluster(joiner, {"A": harbor, "B": harbor}, out=tmp_path)
         assert list(tmp_path.iterdir()) == []
 
 
-def test_only_an_earlier_output_is_replaced(in_process, harbor, tmp_path):
+def test_only_an_earlier_output_is_replaced(harbor, tmp_path):
     for n, rows in [(1, 1000), (50, 100_000)]:
-        result = ge.replay_on_cluster(
-            ge.EveryNth(n), harbor, out=tmp_path, client=in_process, batch_size=rows
-        )
+        result = on_cluster(ge.EveryNth(n), harbor, out=tmp_path, batch_size=rows)
     assert_as_replayed(result, ge.EveryNth(50), ge.read_feed(harbor))
     (result["output"] / "notes.txt").write_text("mine")
     with pytest.raises(ValueError, match="something other than an earlier run's output"):
-        ge.replay_on_cluster(ge.EveryNth(1), harbor, out=tmp_path, client=in_process)
+        on_cluster(ge.EveryNth(1), harbor, out=tmp_path)
     with pytest.raises(ValueError, match="cannot have a folder of that name"):
-        ge.replay_on_cluster(ge.Service({"../up": ge.Input()}), harbor, out=tmp_path, client=in_process)
+        on_cluster(ge.Service({"../up": ge.Input()}), harbor, out=tmp_path)
 
 
 class Crash(ge.Processor):
@@ -209,34 +149,34 @@ def test_the_default_is_a_local_cluster(harbor, tmp_path):
     assert_as_replayed(result, fleet_service(), ge.read_feed(harbor))
 
 
-def test_a_run_does_not_replace_its_own_input(in_process, harbor, tmp_path):
-    earlier = ge.replay_on_cluster(ge.EveryNth(1), harbor, out=tmp_path, client=in_process)["output"]
+def test_a_run_does_not_replace_its_own_input(harbor, tmp_path):
+    earlier = on_cluster(ge.EveryNth(1), harbor, out=tmp_path)["output"]
     for paths in (earlier, earlier.glob("*.parquet"), {"Ships": f"{tmp_path}/*/part-*"}):
         with pytest.raises(ValueError, match="This call reads"):
-            ge.replay_on_cluster(ge.EveryNth(500), paths, out=tmp_path, client=in_process)
+            on_cluster(ge.EveryNth(500), paths, out=tmp_path)
     assert len(ge.read_feed(earlier)) == 7715
 
 
 @pytest.mark.parametrize("name", ["part-0.parquet", "part-000000.parquet"])
-def test_someone_elses_parts_stay(in_process, harbor, tmp_path, name):
+def test_someone_elses_parts_stay(harbor, tmp_path, name):
     (tmp_path / "output").mkdir()
     pd.DataFrame({"theirs": [1]}).to_parquet(path := tmp_path / "output" / name)
     with pytest.raises(ValueError, match=name):
-        ge.replay_on_cluster(ge.EveryNth(1), harbor, out=tmp_path, client=in_process)
+        on_cluster(ge.EveryNth(1), harbor, out=tmp_path)
     assert list(pd.read_parquet(path)) == ["theirs"]
 
 
-def test_an_output_with_no_manifest_is_known_by_its_parts(in_process, tmp_path):
+def test_an_output_with_no_manifest_is_known_by_its_parts(tmp_path):
     ge.write_feed(feed(id=["old"]), tmp_path / "output" / "part-000000.parquet")
     ge.write_feed(feed(id=["new"]), tmp_path / "in.parquet")
-    result = ge.replay_on_cluster(ge.EveryNth(1), tmp_path.glob("in.*"), out=tmp_path, client=in_process)
+    result = on_cluster(ge.EveryNth(1), tmp_path.glob("in.*"), out=tmp_path)
     assert ge.read_feed(result["output"])["id"].tolist() == ["new"]
 
 
-def test_a_bucket_is_no_folder(in_process, harbor, tmp_path, monkeypatch):
+def test_a_bucket_is_no_folder(harbor, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(ValueError, match="s3:// is a URL"):
-        ge.replay_on_cluster(ge.EveryNth(1), harbor, out="s3://bucket/out", client=in_process)
+        on_cluster(ge.EveryNth(1), harbor, out="s3://bucket/out")
     assert list(tmp_path.iterdir()) == []
 
 
@@ -257,10 +197,10 @@ class NoteModes(ge.Processor):
         }
 
 
-def test_workers_of_another_user_can_write_wherever_they_can_write_in_out(in_process, tmp_path):
+def test_workers_of_another_user_can_write_wherever_they_can_write_in_out(tmp_path):
     ge.write_feed(feed(id=["a"]), tmp_path / "in.parquet")
     (out := tmp_path / "out").mkdir()
     out.chmod(0o777)
-    result = ge.replay_on_cluster(NoteModes(out), tmp_path / "in.parquet", out=out, client=in_process)
+    result = on_cluster(NoteModes(out), tmp_path / "in.parquet", out=out)
     [seen] = ge.events(ge.read_feed(result["output"]))
     assert seen["folders"] > 1 and seen["least"] == 0o777

@@ -138,11 +138,11 @@ class FenceIndex:
         x, y = projection.points(locations.x, locations.y)
         with _GEOS_LOCK:
             if operator.is_hit_test:
-                matches = self._hits(x, y, None if projection.moves else locations.geometries)
+                matches = self._hits(x, y, None if projection.moves else locations)
             else:
                 matches = self.related(operator, _points(x, y))
             if len(locations.shapes):
-                shapes = projection.shapes(locations.geometries[locations.shapes])
+                shapes = projection.shapes(locations.at(locations.shapes))
                 matches = matches.replacing(locations.shapes, self.related(operator, shapes))
         return matches
 
@@ -208,7 +208,7 @@ class FenceIndex:
                 self._next_grid_at = 9 * self._points_seen if 2 * best < finest else math.inf
         return self.grid
 
-    def _hits(self, x: np.ndarray, y: np.ndarray, points: np.ndarray | None) -> Matches:
+    def _hits(self, x: np.ndarray, y: np.ndarray, points: Locations | None) -> Matches:
         """The fences that each point is in or on. `points` has them as geometries, if those are at hand."""
         is_large = len(x) > _MOST_POINTS_ON_THE_TREE and len(self) > 0
         tests = self._tests_needed(x, y) if is_large else len(x)
@@ -227,5 +227,5 @@ class FenceIndex:
         return len(x) if near is None else len(near[0]) / len(sample) * len(x)
 
 
-def _points(x: np.ndarray, y: np.ndarray, made: np.ndarray | None = None) -> np.ndarray:
-    return np.where(np.isfinite(x), shapely.points(x, y) if made is None else made, np.array(None))
+def _points(x: np.ndarray, y: np.ndarray, made: Locations | None = None) -> np.ndarray:
+    return np.where(np.isfinite(x), shapely.points(x, y) if made is None else made.geometries, np.array(None))

@@ -1,160 +1,247 @@
-"""A feed too large for one machine's memory: a plan made once, whose pieces can be read anywhere."""
+"""A feed too large for memory, read a chunk at a time with the result that `read_feed` would give.
+
+Types, the order of day and month and some rows' clocks depend on the whole feed. So a feed is read by a plan made from
+its first rows, and surveyed as it is read. If the survey shows that the plan was wrong, it is read again.
+"""
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+import copy
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import accumulate, chain
-from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...model.clock import duration, timestamp
-from ...model.errors import GeoEventWarning
-from ...model.labels import ATTRS_KEY
+from ...model.batch import Batch
+from ...model.clock import NEVER, duration, timestamp
+from ...model.definition import Definition
+from ...model.errors import InputError, listening
+from ...model.labels import ATTRS_KEY, stored_definition
+from ...model.options import one_of
+from ...schema.casting import no_clock
 from ...schema.cells import flags
+from ...schema.feed import ORDERS, warn_of_device_clock
 from ...schema.numeric_text import mark_numeric_text
 from ...schema.origin import Origin
 from ...schema.reading import FeedOptions, Reading
 from ...schema.time_text import DAY_FIRST, parse_text
-from ..formats.known import by_suffix
-from ..formats.parquet import row_group_runs
+from ..formats.nmea_devices import with_doubt_of_files
 from ..formats.table import Request, Table
 from ..reading import cast_table, feed_name, feed_request, infer_table
+from .edges import ClockSurvey, PieceEdge, true_edges
 from .paths import Paths, common_name, expand
-from .schema import Schema, stacked
-from .tables import tables_in
+from .pieces import Piece, pieces_of
+from .schema import Schema, stacked, whole_files
 
-_BLOCK_ROWS = 100_000
+_LEAST_ROWS = 50_000  # In a chunk. The columns are recognised by as many.
 _DAY_AND_MONTH = r"^(?P<date>\d\d?[-/.]\d\d?[-/.]\d{2,4})\b"
 
 
-@dataclass(frozen=True)
-class Piece:
-    """A file, or a run of a Parquet file's row groups. It has `rows` rows, and `start` come before it."""
+@dataclass
+class PieceSurvey:
+    """What reading a piece showed."""
 
-    path: Path
-    row_groups: range | None = None
-    start: int = 0
-    rows: int = 0
+    schema: Schema
+    clocks: ClockSurvey = field(default_factory=ClockSurvey)
+    dates: dict[str, set[str]] = field(
+        default_factory=dict
+    )  # By column, those that start with a day or a month.
 
-    def tables(self, request: Request) -> Iterator[Table]:
-        return tables_in([self.path], replace(request, block_rows=_BLOCK_ROWS, row_groups=self.row_groups))
+    def see(self, table: Table) -> None:
+        self.schema.see(table)
+        for name, text in _text_columns(table):
+            if flags(pc.match_substring_regex(text[:1000], _DAY_AND_MONTH)).any():
+                found = pc.struct_field(pc.extract_regex(text, _DAY_AND_MONTH), "date").drop_null()
+                self.dates.setdefault(name.casefold(), set()).update(found.unique().to_pylist())
+
+    def merge(self, other: PieceSurvey) -> None:
+        self.schema.merge(other.schema)
+        for name, dates in other.dates.items():
+            self.dates.setdefault(name, set()).update(dates)
 
 
 @dataclass(frozen=True)
 class FeedPlan:
-    """Read in order, the `pieces` give `read_feed`'s rows before it sorts them. `empty` has their columns."""
+    """How to read any piece of a feed, anywhere. With no `reading`, the first rows did not show how."""
 
-    pieces: list[Piece]
-    empty: pd.DataFrame
-    _request: Request
-    _schema: Schema
-    _reading: Reading
-    _spacing: tuple[int, int] | None  # The first clock and the step, where `every` gives the clock.
-
-    def read(self, piece: Piece, rows: int = _BLOCK_ROWS) -> Iterator[pd.DataFrame]:
-        """Feeds of at most `rows` rows, none empty. Each row has its own clock, which may run backwards."""
-        position, reading = piece.start, self._reading
-        for table in piece.tables(self._request):
-            if not len(table.rows):
-                continue
-            if self._spacing:
-                reading = replace(reading, start=timestamp(self._spacing[0] + position * self._spacing[1]))
-            position += len(table.rows)
-            caster, clock = cast_table(self._schema.frame(table), table.origin, table, reading)
-            feed = caster.feed(None, caster.fill_clock(clock))
-            feed.attrs = self.empty.attrs
-            for start in range(0, len(feed), rows):
-                yield feed.iloc[start : start + rows].reset_index(drop=True)
-
-
-@dataclass
-class _Survey:
+    request: Request
     schema: Schema
-    dates: dict[str, set[str]]
-    rows: int = 0
+    keeps_order: bool
+    reading: Reading | None = None
+    empty: pd.DataFrame | None = None  # The feed's columns and label.
+    spacing: tuple[int, int] | None = None  # The first clock and the step, where `every` gives the clock.
+
+    def survey(self, piece: Piece) -> PieceSurvey:
+        """One for `read` to fill in."""
+        return PieceSurvey(copy.deepcopy(self.schema), ClockSurvey(piece.edge))
+
+    def read(self, tables: Iterable[Table], rows: int, survey: PieceSurvey) -> Iterator[Batch]:
+        """Batches in the files' order. They are empty once a value has not fitted the plan, and the survey goes on."""
+        for chunk in _in_chunks(tables, max(rows, _LEAST_ROWS)):
+            for table in chunk:
+                survey.see(table)
+            survey.schema.settle()
+            fits = self.reading is not None and survey.schema.settled_as() == self.schema.settled_as()
+            batch = self._cast(chunk, survey) if fits and any(len(table.rows) for table in chunk) else None
+            survey.schema.forget_parsed()
+            del chunk, table  # The text is as large as the batch.
+            if batch is not None:
+                yield batch
+
+    def _cast(self, chunk: Sequence[Table], survey: PieceSurvey) -> Batch | None:
+        assert self.reading is not None
+        frame, origin = stacked(chunk, survey.schema)
+        clocks, reading = survey.clocks, self.reading
+        if self.spacing:
+            start, step = self.spacing
+            reading = replace(reading, start=timestamp(start + (clocks.edge.rows + clocks.rows) * step))
+        clocks.rows += len(frame)
+        caster, clock = cast_table(frame, replace(origin, lenient=True), chunk[0], reading, clocks.settle)
+        warn_of_device_clock(caster, clock)
+        filled = clocks.filled(clock, caster, self.keeps_order)
+        return None if filled is None else caster.batch(self.empty, filled)
 
 
-def plan_feed(
-    paths: Paths,
-    name: str | None = None,
-    *,
-    map: Callable[[Callable[[Piece], Any], list[Piece]], Iterable[Any]] = map,
-    piece_rows: int = 500_000,
-    columns: Sequence[str] | None = None,
-    encoding: str = "utf-8",
-    layer: str | None = None,
-    decimal: str | None = None,
-    **feed_options: Any,
-) -> FeedPlan:
-    """Takes `read_feed`'s options, except `order`. CSV and Parquet files are never held whole.
+class FileFeed:
+    """One feed's files, and the best plan so far. It takes the options of `read_feed`.
 
-    Types and the order of day and month depend on every row, so each piece is surveyed, by `map(function,
-    pieces)`, which may run anywhere. Only the first rows are read here, to recognise the columns.
+    Read every one of `pieces` by `plan`, and give the surveys to `stands`. Unless it is `divided`, there is one piece.
     """
-    options = FeedOptions(**feed_options)
-    request = feed_request(options, name, columns=columns, encoding=encoding, layer=layer, decimal=decimal)
-    files = [file.absolute() for file in expand(paths)]
-    pieces = [
-        Piece(file, run)
-        for file in files
-        for run in (row_group_runs(file, piece_rows) if _is_parquet(file) else [None])
-    ]
-    surveys = list(map(partial(_survey, request), pieces))
-    schema = Schema(request)
-    for survey in surveys:
-        schema.merge(survey.schema)
-    schema.settle()
-    starts = accumulate((survey.rows for survey in surveys), initial=0)
-    pieces = [
-        replace(p, start=start, rows=s.rows) for p, s, start in zip(pieces, surveys, starts, strict=False)
-    ]
 
-    with _quietly():
-        head = _head([piece for piece in pieces if piece.rows] or pieces[:1], request)
-        frame, origin = stacked(head, schema)
-    reading = _reading(frame, origin, head[0], options, surveys)
-    with _quietly():
-        caster, clock = cast_table(frame, origin, head[0], reading)
-    first_rows = caster.feed(feed_name(name, head[0], frame, common_name(paths, files)), clock)
-    empty = mark_numeric_text(first_rows, schema.inferred_text()).iloc[:0].copy()
-    found, spacing = empty.attrs[ATTRS_KEY].get("recognised", {}), None
-    if options.every is not None and len(clock) and not {"time", "received"} & found.keys():
-        spacing = int(clock[0]), duration(options.every, "every")
-    return FeedPlan(pieces, empty, request, schema, reading, spacing)
+    def __init__(
+        self,
+        paths: Paths,
+        name: str | None = None,
+        *,
+        divided: bool = False,
+        order: str = "time",
+        columns: Sequence[str] | None = None,
+        encoding: str = "utf-8",
+        layer: str | None = None,
+        decimal: str | None = None,
+        **options: Any,
+    ) -> None:
+        self.keeps_order = one_of(order, ORDERS, "order") == "file"
+        self._options, self.files = FeedOptions(**options), [file.absolute() for file in expand(paths)]
+        self._name, self._default_name = name, common_name(paths, self.files)
+        request = feed_request(
+            self._options, name, columns=columns, encoding=encoding, layer=layer, decimal=decimal
+        )
+        self._request = replace(request, block_rows=_LEAST_ROWS)
+        self._whole = Piece(self.files)
+        self.pieces = pieces_of(self.files) if divided else [self._whole]
+        self.warnings: list[str] = []  # About the feed as a whole. They go with the plan.
+        self._rest = self._whole.tables(self._request)
+        with listening(self.warnings.append):
+            self._head = next(_in_chunks(self._rest, _LEAST_ROWS))
+            self.plan = self._first_plan()
+        if divided:
+            self.close()
+
+    def close(self) -> None:
+        """Let go of the first rows, and of the file that they came from."""
+        self._rest.close()
+        self._head = []
+
+    def tables(self) -> Generator[Table, None, None]:
+        """All of them. The first time, those that the plan was made from are not read again."""
+        rest = self._rest if self._head else self._whole.tables(self._request)
+        with closing(rest):
+            while self._head:
+                yield self._head.pop(0)
+            yield from rest
+
+    def stands(self, surveys: Sequence[PieceSurvey]) -> bool:
+        """Whether what was read is right. If not, the plan and the pieces have been corrected."""
+        seen = PieceSurvey(copy.deepcopy(self.plan.schema))
+        for survey in surveys:
+            seen.merge(survey)
+        with listening(self.warnings.append):
+            seen.schema.settle()
+        is_retyped = seen.schema.settled_as() != self.plan.schema.settled_as()
+        reading = self.plan.reading
+        if reading is None or is_retyped or self._time_format(reading, seen) != reading.time_format:
+            self.warnings.clear()
+            with listening(self.warnings.append), closing(self._whole.tables(self._request)) as tables:
+                with listening(lambda message: None):
+                    head = next(_in_chunks(tables, _LEAST_ROWS))
+                self.plan = self._plan(head, seen)
+            self.pieces = [replace(piece, edge=PieceEdge()) for piece in self.pieces]
+            return False
+        clocks = [survey.clocks for survey in surveys]
+        if any(each.start is not None for each in clocks) and all(each.first == NEVER for each in clocks):
+            raise no_clock(reading.received or " + ".join(reading.time))
+        edges = true_edges(clocks, keeps_order=self.keeps_order, is_spaced=self.plan.spacing is not None)
+        if edges is not None:
+            self.pieces = [replace(piece, edge=edge) for piece, edge in zip(self.pieces, edges, strict=True)]
+        return edges is None
+
+    def _first_plan(self) -> FeedPlan:
+        seen = PieceSurvey(Schema(self._request, keep=True))
+        for table in self._head:
+            seen.see(table)
+        seen.schema.settle()
+        try:
+            return self._plan(self._head, seen)
+        except InputError:  # Later rows may settle it. If not, `stands` raises it.
+            return FeedPlan(self._request, seen.schema, self.keeps_order)
+        finally:
+            seen.schema.forget_parsed()
+
+    def _plan(self, head: Sequence[Table], seen: PieceSurvey) -> FeedPlan:
+        options, first = self._options, with_doubt_of_files(head[0], head)
+        quietly = partial(listening, lambda message: None)  # Rows warn when they are read.
+        with quietly():
+            frame, origin = stacked(head, seen.schema)
+        reading = self._reading(frame, origin, first, seen)
+        with quietly():
+            caster, clock = cast_table(frame, origin, first, reading)
+            clock = caster.fill_clock(clock, before=0)  # Only the label is kept, so any clock will do.
+        shown = np.arange(len(clock)) < 1000
+        caster.keep(shown)
+        first_rows = caster.feed(feed_name(self._name, first, frame, self._default_name), clock[shown])
+        empty = mark_numeric_text(first_rows, seen.schema.inferred_text()).iloc[:0].copy()
+        found, spacing = empty.attrs[ATTRS_KEY].get("recognised", {}), None
+        if options.every is not None and len(clock) and not {"time", "received"} & found.keys():
+            spacing = int(clock[0]), duration(options.every, "every")
+        return FeedPlan(self._request, seen.schema, self.keeps_order, reading, empty, spacing)
+
+    def _reading(self, frame: pd.DataFrame, origin: Origin, table: Table, seen: PieceSurvey) -> Reading:
+        if self._options.time_format is not None or not seen.dates:
+            return infer_table(frame, origin, table, self._options)
+        reading = infer_table(frame, origin, table, replace(self._options, time_format=DAY_FIRST))
+        return replace(reading, time_format=self._time_format(replace(reading, time_format=None), seen))
+
+    def _time_format(self, reading: Reading, seen: PieceSurvey) -> str | None:
+        """Day or month first is decided by the whole column, and the date that tells may be in any piece."""
+        for name in (*reading.time, reading.received or "") if self._options.time_format is None else ():
+            if dates := seen.dates.get(name.casefold()):
+                return parse_text(pa.array(sorted(dates)), None, name, has_tz=True).format
+        return reading.time_format
+
+    @property
+    def definition(self) -> Definition | None:
+        """The feed's Definition, or None until there is a reading."""
+        return None if self.plan.empty is None else stored_definition(self.plan.empty)
 
 
-def _is_parquet(path: Path) -> bool:
-    format = by_suffix(path)
-    return format is not None and format.name == "Parquet"
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """For a first look at rows. Their warnings come when they are read."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", GeoEventWarning)
-        yield
-
-
-def _survey(request: Request, piece: Piece) -> _Survey:
-    survey = _Survey(Schema(request), {})
-    # Not `_quietly`, since workers share their warning filters between threads.
-    for table in piece.tables(replace(request, quiet=True)):
-        survey.schema.see(table)
-        survey.rows += len(table.rows)
-        for name, text in _text_columns(table):
-            if flags(pc.match_substring_regex(text[:1000], _DAY_AND_MONTH)).any():
-                found = pc.struct_field(pc.extract_regex(text, _DAY_AND_MONTH), "date").drop_null()
-                survey.dates.setdefault(name.casefold(), set()).update(found.unique().to_pylist())
-    return survey
+def _in_chunks(tables: Iterable[Table], rows: int) -> Iterator[list[Table]]:
+    """Runs of tables that have `rows` rows or more, but for the last, with a table for each file."""
+    chunk, size = [], 0
+    for table in tables:
+        chunk.append(table)
+        size += len(table.rows)
+        if size >= rows:
+            yield whole_files(chunk)
+            chunk, size = [], 0
+    if chunk:
+        yield whole_files(chunk)
 
 
 def _text_columns(table: Table) -> Iterator[tuple[str, Any]]:
@@ -164,31 +251,3 @@ def _text_columns(table: Table) -> Iterator[tuple[str, Any]]:
         for name, column in table.rows.items():
             if isinstance(column.dtype, pd.StringDtype):
                 yield name, pa.array(column.array)
-
-
-def _head(pieces: list[Piece], request: Request) -> list[Table]:
-    """Enough rows to recognise the columns by, even if the first file is short."""
-    head, rows = [], 0
-    for table in chain.from_iterable(piece.tables(request) for piece in pieces[:20]):
-        head.append(table)
-        rows += len(table.rows)
-        if rows >= _BLOCK_ROWS // 5:
-            break
-    return head
-
-
-def _reading(
-    frame: pd.DataFrame, origin: Origin, table: Table, options: FeedOptions, surveys: list[_Survey]
-) -> Reading:
-    """Day or month first is decided by the whole column, and the date that tells may be in any piece."""
-    if options.time_format is not None or not any(survey.dates for survey in surveys):
-        return infer_table(frame, origin, table, options)
-    reading = replace(
-        infer_table(frame, origin, table, replace(options, time_format=DAY_FIRST)), time_format=None
-    )
-    for name in (*reading.time, reading.received or ""):
-        if dates := set().union(*(survey.dates.get(name.casefold(), ()) for survey in surveys)):
-            return replace(
-                reading, time_format=parse_text(pa.array(sorted(dates)), None, name, has_tz=True).format
-            )
-    return reading

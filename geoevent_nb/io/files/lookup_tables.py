@@ -16,6 +16,7 @@ from ...model.clock import timestamps
 from ...model.columns import column_of, from_python, to_python
 from ...model.errors import InputError, did_you_mean, listed
 from ...model.fields import BOOLEAN, DATE, DOUBLE, FLOAT, GEOMETRY, INTEGER, LONG, SHORT, STRING, FieldType
+from ...model.points import as_shapes
 from ...schema.cells import BLANKS
 from ...schema.geometry import find_geometry, points_from, shapes_from
 from ...schema.origin import Origin, quoted
@@ -59,7 +60,7 @@ def _places(frame: pd.DataFrame, origin: Origin) -> Any:
         return points_from(columns, names[0], names[1], None, origin)
     if not names:
         raise InputError("No column holds a place.")
-    return shapes_from(columns[names[0]], names[0], None, origin)
+    return as_shapes(shapes_from(columns[names[0]], names[0], None, origin))
 
 
 def _declared_types(table: Table) -> dict[str, FieldType] | None:
@@ -97,7 +98,7 @@ def _as_declared(table: Table, types: dict[str, FieldType], request: Request) ->
         elif kind == DATE:
             columns[field] = read_times(cells, table.origin)
         elif kind == GEOMETRY:
-            columns[field] = shapes_from(cells, field, None, table.origin)
+            columns[field] = as_shapes(shapes_from(cells, field, None, table.origin))
         else:
             values = to_python(column_of(numbers[field])) if field in numbers else text
             columns[field] = _column(values, cells, kind, table.origin)

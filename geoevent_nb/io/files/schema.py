@@ -18,6 +18,7 @@ from ...model.columns import column_of, nulls
 from ...model.errors import InputError, listed, warn
 from ...model.fields import OBJECT, TEXT, UNKNOWN, FieldType, common_type, type_of_column
 from ...model.labels import ATTRS_KEY
+from ...model.points import Points
 from ...schema.origin import Origin
 from ..formats.table import Request, Table
 from ..formats.text_types import TextColumn
@@ -115,7 +116,8 @@ class Schema:
         return decimal_sign(self._text.values(), self._request, self._separator)
 
     def settle(self) -> None:
-        types, decimal = self._types, self.decimal()
+        types = self._types = {}
+        decimal = self.decimal()
         for name in self._names:
             kinds = list(self._stored.get(name, {}).values())
             if name in self._text:
@@ -130,6 +132,24 @@ class Schema:
             if self._request.feed and (absent := [name for name in types if name not in names]):
                 warn(f"{file} lacks {listed(absent)}, which other files have. They are null in its rows.")
                 break
+
+    def settled_as(self) -> list[tuple[Any, ...]]:
+        """What `settle` chose. Where two schemas give the same, `frame` does too."""
+        decimal = self.decimal()
+        return [
+            (
+                name,
+                kind == UNKNOWN,
+                kind.storage,
+                self._text[name].kind(decimal) if name in self._text else None,
+            )
+            for name, kind in self._types.items()
+        ]
+
+    def forget_parsed(self) -> None:
+        """Let go of the tables that were seen and will not be given to `frame`."""
+        for column in self._text.values():
+            column.forget_parsed()
 
     def frame(self, table: Table) -> pd.DataFrame:
         given, decimal, length = self._columns(table), self.decimal(), len(table.rows)
@@ -181,6 +201,8 @@ def as_type(column: pd.Series | None, kind: FieldType, length: int) -> pd.Series
         shapes = column.array
         if shapes.crs is not None and kind.crs is not None and shapes.crs != kind.crs:
             shapes = shapes.to_crs(kind.crs)
+        if isinstance(shapes, Points):
+            return pd.Series(Points(shapes.xs, shapes.ys, kind.crs), copy=False)
         return pd.Series(gpd.array.from_shapely(np.asarray(shapes), crs=kind.crs))
     if column.dtype == kind.dtype:
         return column
@@ -196,7 +218,7 @@ def combine(tables: Sequence[Table], request: Request) -> tuple[pd.DataFrame, Or
 
 def surveyed(tables: Sequence[Table], request: Request) -> tuple[list[Table], Schema]:
     """A table for each file, and the schema that fits them all."""
-    files, schema = _whole_files(tables), Schema(request, keep=True)
+    files, schema = whole_files(tables), Schema(request, keep=True)
     for table in files:
         schema.see(table)
     schema.settle()
@@ -219,7 +241,7 @@ def stacked(tables: Sequence[Table], schema: Schema) -> tuple[pd.DataFrame, Orig
     )
 
 
-def _whole_files(tables: Sequence[Table]) -> list[Table]:
+def whole_files(tables: Sequence[Table]) -> list[Table]:
     """The blocks of each CSV file as one table, so that a warning counts the whole file."""
     files: list[list[Table]] = []
     for table in tables:

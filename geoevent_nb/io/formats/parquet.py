@@ -1,4 +1,4 @@
-"""Parquet. What we write is GeoParquet 1.0, with the feed's definition in the file's metadata."""
+"""Parquet and GeoParquet, with the definition that `write_feed` saved, if any."""
 
 from __future__ import annotations
 
@@ -15,16 +15,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pyproj
 import shapely
-from geopandas.array import GeometryDtype, from_shapely, from_wkb, to_wkb
+from geopandas.array import from_shapely
 
-from ...model.columns import column_of, to_python
-from ...model.errors import InputError
-from ...model.fields import TEXT
+from ...model.points import as_shapes
 from ...schema.coordinates import crs_of, wgs84
 from ...schema.origin import Origin
 from .arrow import column_from_arrow, object_column
 from .table import METADATA_KEY, Content, Request, Table, restore_definition
 from .text_types import typed
+from .wkb import from_wkb
 
 _SPHERE = pyproj.Geod(ellps="sphere")
 _LONGEST_EDGE = 5_000  # Metres. At 60 degrees north it strays from its arc by less than one.
@@ -54,7 +53,7 @@ def _is_wkb(geo: Mapping[str, Any]) -> bool:
 
 def read_parquet(source: Content, request: Request) -> Iterator[Table]:
     path = source.path
-    with pq.ParquetFile(path) as file:
+    with pq.ParquetFile(path, pre_buffer=False) as file:
         metadata = file.schema_arrow.metadata or {}
         saved = json.loads(metadata.get(METADATA_KEY.encode(), "null"))
         geo = json.loads(metadata.get(b"geo", "{}")) or _native_geometry(file)
@@ -96,10 +95,9 @@ def _frame(
                 break
             columns.setdefault(name, typed(name, pa.repeat(unquote(value), len(table)), request, origin))
     for name, shape in shapes.items():
-        columns[name] = from_wkb(
-            np.asarray(table[name]), crs=_crs(shape, saved and saved.get("crs", {}).get(name))
-        )
-    frame = pd.DataFrame(columns, index=pd.RangeIndex(len(table)))
+        geometries = from_wkb(table[name], _crs(shape, saved and saved.get("crs", {}).get(name)))
+        columns[name] = geometries if request.feed else as_shapes(geometries)
+    frame = pd.DataFrame(columns, index=pd.RangeIndex(len(table)), copy=False)
     frame = _with_edges(gpd.GeoDataFrame(frame, geometry=geo["primary_column"]), geo) if shapes else frame
     if saved:
         restore_definition(frame, saved, path.name)
@@ -170,58 +168,3 @@ def _saved_columns(table: pa.Table, storage: Mapping[str, str], shapes: Mapping[
         else:
             columns[name] = plain.get(name)
     return columns
-
-
-def write_parquet(feed: pd.DataFrame, path: Path, metadata: dict[str, Any]) -> None:
-    columns = dict(pd.DataFrame(feed, copy=False).items())
-    shapes = {
-        name: column.array for name, column in columns.items() if isinstance(column.dtype, GeometryDtype)
-    }
-    arrays = {name: pa.array(to_wkb(shape, flavor="iso"), pa.binary()) for name, shape in shapes.items()}
-    # pandas' own metadata brings most dtypes back. These differ between its versions.
-    storage = {}
-    for name, column in columns.items():
-        if column.dtype == TEXT:
-            arrays[name], storage[name] = pa.array(column.array, pa.large_string()), "text"
-        elif column.dtype == object:
-            arrays[name], storage[name] = _objects(name, to_python(column_of(column)))
-    plain = pd.DataFrame({name: column.array for name, column in columns.items() if name not in arrays})
-    table = pa.Table.from_pandas(plain, preserve_index=False)
-    spellings = {name: shape.crs.srs for name, shape in shapes.items() if shape.crs is not None}
-    stored = {b"pandas": table.schema.metadata[b"pandas"]}
-    stored[METADATA_KEY.encode()] = json.dumps(metadata | {"storage": storage, "crs": spellings})
-    if shapes:
-        active = getattr(feed, "active_geometry_name", None)
-        described = {
-            name: {"encoding": "WKB", "geometry_types": [], "crs": shape.crs and shape.crs.to_json_dict()}
-            for name, shape in shapes.items()
-        }
-        primary = active if active in shapes else next(iter(shapes))
-        stored[b"geo"] = json.dumps({"version": "1.0.0", "primary_column": primary, "columns": described})
-    arrays = {name: arrays[name] if name in arrays else table[name] for name in columns}
-    pq.write_table(pa.table(arrays, metadata=stored), path)
-
-
-def _objects(name: str, values: list[Any]) -> tuple[pa.Array, str]:
-    """As Arrow's own type where that keeps the values, else as JSON."""
-    try:
-        array = pa.array(values)
-        if not pa.types.is_nested(array.type) or (
-            array.to_pylist() == values and "struct<>" not in str(array.type)
-        ):
-            return array, "object"
-    except (pa.ArrowException, OverflowError, ValueError, TypeError):
-        pass
-    try:
-        text = [None if value is None else json.dumps(value, default=_plain) for value in values]
-    except (TypeError, ValueError) as error:
-        raise InputError(
-            f"The field {name!r} cannot be saved: {error}. Convert it to text, or drop it."
-        ) from None
-    return pa.array(text, pa.string()), "json"
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
-    raise TypeError(f"it holds a {type(value).__name__} among other values")

@@ -86,6 +86,11 @@ class TextColumn:
         """The file says that this is text, so 1.10 is not 1.1 and NA is not null."""
         self.is_label, self.kinds = True, set()
 
+    def forget_parsed(self) -> None:
+        """Let go of the pieces that were seen and will not be converted."""
+        if self._parsed:
+            self._parsed.clear()
+
     def see(self, text: Text) -> None:
         for piece in _pieces(text):
             if not self.has_values and len(piece) > _FIRST_LOOK:

@@ -7,6 +7,7 @@ import json
 import re
 import sqlite3
 import warnings
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
@@ -30,10 +31,11 @@ def refuse_if_in_use(path: Path) -> None:
         )
 
 
-def write_geopackage(feed: pd.DataFrame, path: Path, metadata: dict[str, Any]) -> None:
+def write_geopackage(parts: Iterator[pd.DataFrame], path: Path, metadata: dict[str, Any]) -> None:
     """`path` is a copy of the file that is there, if any."""
     import pyogrio
 
+    feed = pd.concat(parts, ignore_index=True)
     feed, options = _in_geopackage_types(feed), _layer_options(feed)
     tables = _tables_in(path)
     layer = _layer_for(metadata["definition"]["name"], path, tables)
@@ -48,6 +50,7 @@ def write_geopackage(feed: pd.DataFrame, path: Path, metadata: dict[str, Any]) -
                 layer=layer,
                 driver="GPKG",
                 promote_to_multi=False,
+                use_arrow=True,
                 layer_metadata={METADATA_KEY: json.dumps(metadata)},
                 layer_options=options,
             )
@@ -63,7 +66,7 @@ def _in_geopackage_types(feed: pd.DataFrame) -> pd.DataFrame:
     shape = getattr(feed, "active_geometry_name", None)
     for name, column in list(feed.items()):
         if column.dtype.kind == "M":
-            feed[name] = pd.to_datetime(column, utc=True)
+            feed[name] = column.dt.tz_localize("UTC") if column.dt.tz is None else column.dt.tz_convert("UTC")
         elif name != shape and column.dtype.kind not in "iufb":
             feed[name] = as_text(column)
     return feed

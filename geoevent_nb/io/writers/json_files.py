@@ -3,39 +3,56 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 import shapely
 
 from ...geometry.antimeridian import short_way
 from ...model.columns import column_of, to_python
+from ...model.points import Points
+from ...schema.cells import only
 from ..formats.records import flatten
 from ..formats.table import METADATA_KEY
-from .text import as_text, to_json
+from .text import arrow_text, as_text, in_slices, joined, to_json, with_a_point, write_text
 
 _STEPS_AROUND_A_WIDE_SHAPE = 64
 
 
-def write_geojson(feed: pd.DataFrame, path: Path, metadata: dict[str, Any]) -> None:
-    shape = getattr(feed, "active_geometry_name", None)
-    geometries = [None] * len(feed)
+def write_geojson(parts: Iterator[pd.DataFrame], path: Path, metadata: dict[str, Any]) -> None:
+    first = next(parts)
+    shape = getattr(first, "active_geometry_name", None)
     if shape is not None:
-        geometries = shapely.to_geojson(shapely.orient_polygons(_in_degrees(feed.geometry))).tolist()
         metadata["definition"].get("recognised", {}).pop("crs", None)
-    if feed.empty:  # No feature names them.
-        metadata["fields"] = [name for name in feed.columns if name != shape]
-    objects = map(to_json, _records(feed if shape is None else feed.drop(columns=shape)))
-    with path.open("w", encoding="utf-8", newline="\n") as file:
-        file.write(f'{{"type": "FeatureCollection", "{METADATA_KEY}": {json.dumps(metadata)}, "features": [')
-        for at, (geometry, properties) in enumerate(zip(geometries, objects, strict=True)):
-            file.write(f'{"," if at else ""}\n{{"type": "Feature", "properties": {properties}, ')
-            file.write(f'"geometry": {geometry or "null"}}}')
-        file.write("\n]}\n")
+    if first.empty:  # No feature names them.
+        metadata["fields"] = [name for name in first.columns if name != shape]
+
+    def features(rows: pd.DataFrame) -> pa.Array:
+        geometries = "null" if shape is None else _geometries(rows.geometry).fill_null("null")
+        properties = _objects({name: column for name, column in rows.items() if name != shape})
+        return joined('{"type": "Feature", "properties": ', properties, ', "geometry": ', geometries, "}")
+
+    with path.open("wb") as file:
+        file.write(
+            f'{{"type": "FeatureCollection", "{METADATA_KEY}": {json.dumps(metadata)}, "features": '.encode()
+        )
+        _write_array(file, map(features, in_slices(chain([first], parts))))
+        file.write(b"}\n")
+
+
+def _geometries(shapes: gpd.GeoSeries) -> pa.Array:
+    is_in_degrees = shapes.crs is None or shapes.crs.equals(4326, ignore_axis_order=True)
+    if is_in_degrees and (points := Points.among(shapes.array)) is not None:
+        x, y = (with_a_point(arrow_text(axis)) for axis in (points.xs, points.ys))
+        return joined('{"type":"Point","coordinates":[', x, ",", y, "]}")
+    return pa.array(shapely.to_geojson(shapely.orient_polygons(_in_degrees(shapes))), pa.large_string())
 
 
 def _in_degrees(shapes: gpd.GeoSeries) -> np.ndarray:
@@ -55,33 +72,57 @@ def _in_degrees(shapes: gpd.GeoSeries) -> np.ndarray:
     return degrees
 
 
-def write_ndjson(feed: pd.DataFrame, path: Path, metadata: dict[str, Any]) -> None:
-    with path.open("w", encoding="utf-8", newline="\n") as file:
-        file.writelines(f"{row}\n" for row in _flat_objects(feed, path))
+def write_ndjson(parts: Iterator[pd.DataFrame], path: Path, metadata: dict[str, Any]) -> None:
+    with path.open("wb") as file:
+        for rows in in_slices(parts):
+            write_text(file, joined(_flat_objects(rows, path), "\n"))
 
 
-def write_json_array(feed: pd.DataFrame, path: Path, metadata: dict[str, Any]) -> None:
-    with path.open("w", encoding="utf-8", newline="\n") as file:
-        file.write("[")
-        file.writelines(f"{',' if at else ''}\n{row}" for at, row in enumerate(_flat_objects(feed, path)))
-        file.write("\n]\n")
+def write_json_array(parts: Iterator[pd.DataFrame], path: Path, metadata: dict[str, Any]) -> None:
+    with path.open("wb") as file:
+        _write_array(file, (_flat_objects(rows, path) for rows in in_slices(parts)))
+        file.write(b"\n")
 
 
-def _flat_objects(feed: pd.DataFrame, path: Path) -> Iterator[str]:
+def _write_array(file: IO[bytes], slices: Iterable[pa.Array]) -> None:
+    """One item to a line."""
+    file.write(b"[")
+    for number, items in enumerate(slices):
+        write_text(file, joined(",\n" if number else "\n", items[:1]))
+        write_text(file, joined(",\n", items[1:]))
+    file.write(b"\n]")
+
+
+def _flat_objects(rows: pd.DataFrame, path: Path) -> pa.Array:
     """A group's values get dotted names, as `read_feed` would give them."""
-    has_groups = any(dtype == np.dtype(object) for dtype in feed.dtypes)
-    return (to_json(flatten(record, path.name) if has_groups else record) for record in _records(feed))
+    objects = _objects(dict(rows.items()))
+    if not any(dtype == np.dtype(object) for dtype in rows.dtypes):
+        return objects
+    return pa.array(
+        [to_json(flatten(json.loads(each), path.name)) for each in objects.to_pylist()], objects.type
+    )
 
 
-def _records(feed: pd.DataFrame) -> Iterator[dict[Any, Any]]:
-    fields = {name: _json_values(column) for name, column in feed.items()}
-    return (dict(zip(fields, values, strict=True)) for values in zip(*fields.values(), strict=True))
+def _objects(columns: dict[Any, pd.Series]) -> pa.Array:
+    pieces = [
+        piece
+        for name, column in columns.items()
+        for piece in (", ", f"{to_json(str(name))}: ", _json_values(column).fill_null("null"))
+    ]
+    return joined("{", *pieces[1:], "}")
 
 
-def _json_values(column: pd.Series) -> list[Any]:
+def _json_values(column: pd.Series) -> pa.Array:
     """JSON has no infinity and no NaN, so they become null, inside a list or a group too."""
     if column.dtype == object:
-        return json.loads(to_json(to_python(column_of(column))), parse_constant=lambda name: None)
+        values = json.loads(to_json(to_python(column_of(column))), parse_constant=lambda name: None)
+        return pa.array(list(map(to_json, values)), pa.large_string())
     if column.dtype.kind == "f":
-        column = column.where(np.isfinite(column))
-    return to_python(column_of(column if column.dtype.kind in "iufb" else as_text(column)))
+        numbers = column.to_numpy(np.float64, na_value=np.nan)
+        return with_a_point(only(arrow_text(numbers), np.isfinite(numbers)))
+    if column.dtype.kind in "iub":
+        return arrow_text(column)
+    text = arrow_text(as_text(column))
+    needs_escapes = pc.match_substring_regex(text, r'["\\\x00-\x1f]').fill_null(False)
+    escaped = pa.array(list(map(to_json, text.filter(needs_escapes).to_pylist())), text.type)
+    return pc.replace_with_mask(joined('"', text, '"'), needs_escapes, escaped)

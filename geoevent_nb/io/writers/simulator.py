@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +16,10 @@ from ...model.clock import CLOCK
 from ...model.errors import warn
 from ...model.esri_geometry import geometry_to_esri
 from ...model.fields import TEXT
+from ...model.points import Points
 from ...schema.origin import Origin
 from .delimited import write_lines
-from .text import as_text
+from .text import arrow_text, as_text, joined, with_a_point
 
 
 def simulator_fields(fields: Iterable[str], tags: Container[str]) -> list[str]:
@@ -26,16 +27,20 @@ def simulator_fields(fields: Iterable[str], tags: Container[str]) -> list[str]:
     return [*fields, *([] if "TIME_START" in tags else [CLOCK])]
 
 
-def write_simulator(feed: pd.DataFrame, path: Path, metadata: dict[str, Any]) -> None:
-    definition = metadata["definition"]
+def write_simulator(parts: Iterator[pd.DataFrame], path: Path, metadata: dict[str, Any]) -> None:
+    with path.open("wb") as file:
+        for feed in parts:
+            write_lines(file, _columns(feed, metadata["definition"]), ",", "\n")
+
+
+def _columns(feed: pd.DataFrame, definition: dict[str, Any]) -> list[pd.Series]:
     columns = [pd.Series([definition["name"]] * len(feed), dtype=TEXT)]
     for name in simulator_fields(feed.columns.drop(CLOCK), definition["tags"]):
         if isinstance((column := feed[name]).dtype, GeometryDtype):
             columns.append(_simulator_shapes(gpd.GeoSeries(column)))
         else:
             columns.append(_on_one_line(column if column.dtype.kind in "iufb" else as_text(column), name))
-    with path.open("wb") as file:
-        write_lines(file, columns, ",", "\n")
+    return columns
 
 
 def _on_one_line(cells: pd.Series, name: str) -> pd.Series:
@@ -53,6 +58,9 @@ def _on_one_line(cells: pd.Series, name: str) -> pd.Series:
 def _simulator_shapes(shapes: gpd.GeoSeries) -> pd.Series:
     """GeoEvent's text adapter takes "x,y[,z]" as a point in WGS 84, and anything else as Esri JSON."""
     code = 4326 if shapes.crs is None else shapes.crs.to_epsg()
+    if code == 4326 and (points := Points.among(shapes.array)) is not None:
+        x, y = (with_a_point(arrow_text(axis)) for axis in (points.xs, points.ys))
+        return pd.Series(pd.array(joined(x, ",", y), dtype=TEXT))
     reference = {"spatialReference": {"wkid": code} if code else {"wkt": shapes.crs.to_wkt("WKT1_ESRI")}}
 
     def cell(shape: Any) -> str | None:

@@ -110,10 +110,11 @@ def _follow(
     guids[starts[firsts]] = detector.ids.issue_all(detector.signature, keys, code[starts], clock[starts])
     for at, old in zip(resumed.tolist(), held, strict=True):
         guids[at], started[at], so_far[at] = old.id, old.started, old.geometry
-    positions = geometries_in(batch, plan.geometry)
+    positions = geometries_in(batch.take(rows), plan.geometry)
     # The event that ends an incident adds no position to it.
-    adds = (shapely.is_geometry(positions) & ~shapely.is_empty(positions))[rows] & (starts | is_open)
-    shapes, shape = _geometries(positions, np.where(adds, rows, -1), incident, so_far, detector.geometry_type)
+    adds = shapely.is_geometry(positions) & ~shapely.is_empty(positions) & (starts | is_open)
+    added = np.where(adds, np.arange(len(rows)), -1)
+    shapes, shape = _geometries(positions, added, incident, so_far, detector.geometry_type)
 
     stays = np.flatnonzero(is_open & ~lapses & (np.diff(code, append=-1) != 0))
     lasting = [

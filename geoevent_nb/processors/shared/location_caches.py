@@ -185,7 +185,7 @@ def _locations_and_tracks(
     batch: Batch, sources: tuple[SourceFields, ...]
 ) -> tuple[dict[str, Locations], dict[LocationSource, Tracks]]:
     """Each geometry field's locations and each cached source's tracks, worked out side by side."""
-    shapes = {each.field: np.asarray(batch[each.field], dtype=object) for each in sources}
+    shapes = {each.field: batch[each.field] for each in sources}
     jobs: dict[Any, Callable[[], Any]] = {
         **{
             each.source: partial(Tracks.of, batch.definition.name, batch[each.track])

@@ -1,5 +1,1 @@
-"""A replay on Dask. docs/guides/cluster.md says how events are divided."""
-
-from .driver import replay_on_cluster
-
-__all__ = ["replay_on_cluster"]
+"""Replays from files to files, in this process or on Dask. docs/guides/cluster.md says how they work."""

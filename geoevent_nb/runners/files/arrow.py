@@ -8,10 +8,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import shapely
-from geopandas.array import GeometryArray
 from pandas.api.types import is_object_dtype
 
+from ...io.formats.wkb import from_wkb, to_wkb
 from ...io.recorded.columns import plain_column, restored_column
 from ...model.batch import Batch
 from ...model.columns import Column
@@ -31,7 +30,7 @@ def from_arrow(table: pa.Table, definition: Definition) -> Batch:
     """The rows, sorted into arrival order, in memory of their own."""
     width = 2 + len(definition.fields)
     keys = [column.to_numpy() for column in (*table.columns[:2], *table.columns[width:])]
-    order = np.lexsort(keys[::-1])
+    order = _order(keys)
     clock, cause, *path = (key[order] for key in keys)
     columns = {
         name: _column(column.take(order), kind)
@@ -40,9 +39,21 @@ def from_arrow(table: pa.Table, definition: Definition) -> Batch:
     return replace(Batch.of(definition, columns, clock, cause), path=tuple(path))
 
 
+def _order(keys: list[np.ndarray]) -> np.ndarray:
+    """`lexsort`, with the first key foremost. The rows come as sorted runs, which a stable sort merges quickly."""
+    order = np.argsort(keys[0], kind="stable")
+    tied = np.ones(max(len(order) - 1, 0), bool)
+    for key in keys:
+        ordered = key[order]
+        if (tied & (ordered[1:] < ordered[:-1])).any():
+            return np.lexsort(keys[::-1])
+        tied &= ordered[1:] == ordered[:-1]
+    return order
+
+
 def _array(column: Column, kind: FieldType) -> pa.Array:
     if kind == GEOMETRY:
-        return pa.array(shapely.to_wkb(np.asarray(column)), pa.large_binary())
+        return to_wkb(column)
     if isinstance(kind.dtype, pd.CategoricalDtype):
         return pa.array(column.codes)
     if is_object_dtype(kind.dtype):
@@ -54,7 +65,7 @@ def _array(column: Column, kind: FieldType) -> pa.Array:
 def _column(array: pa.ChunkedArray, kind: FieldType) -> Column:
     dtype = kind.dtype
     if kind == GEOMETRY:
-        return GeometryArray(shapely.from_wkb(array.to_numpy()), crs=kind.crs)
+        return from_wkb(array, kind.crs)
     if isinstance(dtype, pd.CategoricalDtype):
         return pd.Categorical.from_codes(array.to_numpy(), dtype=dtype)
     if is_object_dtype(dtype):

@@ -3,30 +3,25 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
-import numpy as np
-import pandas as pd
-
-from ...io.writing import write_feed
-from ...model.batch import Batch, combine, concatenate
-from ...model.clock import CLOCK, NEVER, nanoseconds
-from ...model.definition import Definition
+from ...io.files.chunks import FeedPlan, PieceSurvey
+from ...io.files.pieces import Piece
+from ...model.batch import Batch
+from ...model.clock import NEVER
 from ...model.errors import blaming, listening
 from ...model.keys import encode
-from ...schema.frames import to_batch, to_frame
 from ...service.engine import Engine
 from ...service.flow import Flow, Inboxes
 from ...service.graph import Graph
 from ...service.node import Node
+from .blocks import Address, Block, BlockWriter, read_blocks, windows
+from .ordering import numbered_and_sorted
 from .partitions import bucket_of, buckets_for, timers_by_key
-from .shuffle import Address, Block, BlockWriter, Window, read_blocks, windows
-
-Piece: TypeAlias = Callable[[], Iterable[pd.DataFrame]]  # Reads one file, or part of one, in chunks.
 
 _ROWS_IN_A_PIECE = 2**36
 
@@ -45,7 +40,10 @@ class Report:
     # For each bounded node, how many keys of each definition it met, counted only to just past its bound.
     keys_seen: dict[str, Counter[str]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
-    definitions: list[Definition] = field(default_factory=list)
+    survey: PieceSurvey | None = None
+    error: Exception | None = (
+        None  # A node's. It counts only if the piece turns out to have been read rightly.
+    )
     end: int = NEVER
     rekey: str | None = None  # A node that got a key of another bucket, and so needs a stage of its own.
 
@@ -99,7 +97,7 @@ class _BucketFlow(Flow):
                 block_writer.pack(Address(target, False), batch, buckets)
         for target, batches in inboxes.outputs.items():
             for batch in batches:
-                block_writer.pack(Address(target, True), batch, np.zeros(len(batch), np.uint16))
+                block_writer.pack(Address(target, True), batch)
 
 
 @contextmanager
@@ -115,31 +113,26 @@ def _reporting(flow: _BucketFlow, names: Sequence[str], folder: Path) -> Iterato
     }
 
 
-def latest_clock(piece: Piece) -> int:
-    with listening(lambda message: None):  # The piece warns when it is read for good.
-        return max((int(nanoseconds(chunk[CLOCK]).max(initial=NEVER)) for chunk in piece()), default=NEVER)
-
-
-def read_piece(job: Job, names: Sequence[str], number: int, piece: Piece, held_at: int | None) -> Report:
-    """The first stage. `held_at` is where earlier pieces left the clock, for a feed that keeps its files' order."""
-    flow, cause = _BucketFlow(job), number * _ROWS_IN_A_PIECE
-    with _reporting(flow, names, job.folder) as (report, block_writer):
-        for chunk in piece():
-            batch = to_batch(chunk)
-            batch, cause = replace(batch, cause=batch.cause + cause), cause + len(batch)
-            report.definitions = [batch.definition]
-            if not len(batch):
-                continue
-            if held_at is None:
-                batch = batch.take(np.argsort(batch.clock, kind="stable"))
-            else:
-                batch = replace(
-                    batch, clock=np.maximum(np.maximum.accumulate(batch.clock), max(held_at, report.end))
-                )
-            report.end = max(report.end, int(batch.clock[-1]))
-            inboxes = Inboxes(flow.graph)
-            flow.deliver(None, [batch], inboxes)
-            flow.work(names, inboxes, int(batch.clock[-1]), block_writer)
+def read_piece(job: Job, names: Sequence[str], number: int, plan: FeedPlan, piece: Piece) -> Report:
+    """The first stage: one piece of a feed through the nodes that remember nothing."""
+    flow = _BucketFlow(job)
+    with (
+        _reporting(flow, names, job.folder) as (report, block_writer),
+        closing(piece.tables(plan.request)) as tables,
+    ):
+        report.survey = plan.survey(piece)
+        for chunk in numbered_and_sorted(
+            plan.read(tables, job.rows, report.survey), number * _ROWS_IN_A_PIECE
+        ):
+            report.end = max(report.end, int(chunk.clock[-1]))
+            for start in range(0, 0 if report.error else len(chunk), job.rows):
+                inboxes, batch = Inboxes(flow.graph), chunk.take(slice(start, start + job.rows))
+                flow.deliver(None, [batch], inboxes)
+                try:
+                    flow.work(names, inboxes, int(batch.clock[-1]), block_writer)
+                except Exception as error:
+                    report.error = error
+                    break
     return report
 
 
@@ -156,10 +149,3 @@ def run_bucket(job: Job, names: Sequence[str], bucket: int, blocks: Sequence[Blo
     except _WrongBucket as wrong:
         return Report(rekey=wrong.args[0])
     return report
-
-
-def write_part(window: Window, definition: Definition, path: Path) -> None:
-    """One stretch of an output. Every part has the whole output's dtypes."""
-    batches = [batch for _, batch in read_blocks(window)]
-    rows = [combine(batches)] if batches else []
-    write_feed(to_frame(concatenate([Batch.empty(definition), *rows])), path)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import Any
@@ -15,12 +14,12 @@ from ...service.engine import Engine
 from ...service.graph import Graph
 from ...service.trace import Trace
 from ..player import play, trace_one
+from ..progress import progress_bar, rows_at_once
 from ..timeline import Timeline
 from .checkpoints import Checkpoints
 from .journal import Journal, Stream
 
 _ROWS_AT_ONCE = 1_000_000
-_ROWS_AT_ONCE_BY_RULE = 20_000  # Where a node has no batch path. It keeps the progress bar moving.
 _CHECKPOINTS = 32
 _LEAST_STRIDE = 4096
 _NEAR = 256  # A step back replays at most this many events.
@@ -87,8 +86,7 @@ class Playback:
 
     def _play_all(self, outputs: dict[str, Stream], batch_size: int | None, studied: bool) -> Engine:
         engine, total = self._start.fork(), len(self)
-        is_fast = all(node.is_vectorised for node in self.graph.nodes.values())
-        size = batch_size or (_ROWS_AT_ONCE if is_fast else _ROWS_AT_ONCE_BY_RULE)
+        size = batch_size or rows_at_once(self.graph, _ROWS_AT_ONCE)
         journal = engine.context.observer = Journal() if studied else None
         if studied and batch_size is None:
             size = min(size, max(_LEAST_STRIDE, total // _CHECKPOINTS))
@@ -120,12 +118,10 @@ def _stretches(start: int, stop: int, size: int) -> Iterator[tuple[int, int]]:
 
 
 def _with_progress(total: int, size: int) -> Iterator[tuple[int, int]]:
-    if total <= size or threading.current_thread() is not threading.main_thread():  # Its cell has ended.
-        yield from _stretches(0, total, size) if total else [(0, 0)]
+    if total <= size:
+        yield 0, total
         return
-    from tqdm.auto import tqdm  # In a notebook this loads ipywidgets.
-
-    with tqdm(total=total, desc="Replaying", unit=" events", unit_scale=True, delay=2, leave=False) as bar:
+    with progress_bar(total) as bar:
         for start, stop in _stretches(0, total, size):
             yield start, stop
             bar.update(stop - start)

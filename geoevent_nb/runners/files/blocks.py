@@ -1,4 +1,4 @@
-"""The shuffle: blocks of sorted rows on shared disk, which is how one stage hands events to the next."""
+"""Blocks of sorted rows on disk. They hold a feed that is being sorted, the outputs, and a cluster's shuffle."""
 
 from __future__ import annotations
 
@@ -60,17 +60,21 @@ class BlockWriter:
     def __exit__(self, *error: object) -> None:
         self._open.close()
 
-    def pack(self, address: Address, batch: Batch, buckets: np.ndarray) -> None:
-        order = np.argsort(buckets, kind="stable")
-        table = to_arrow(batch).take(order).combine_chunks()
+    def pack(self, address: Address, batch: Batch, buckets: np.ndarray | None = None) -> None:
+        """Write a block for each bucket that has rows. With no `buckets`, all are in the first."""
+        table, clocks, sizes = to_arrow(batch), batch.clock, np.array([len(batch)])
+        if buckets is not None:
+            order = np.argsort(buckets, kind="stable")
+            table, clocks, sizes = table.take(order), clocks[order], np.bincount(buckets)
+        table = table.combine_chunks()
         if table.schema not in self._files:
             file = str(self._folder / f"{uuid.uuid4().hex}.arrow")
             sink = self._open.enter_context(pa.OSFile(file, "wb"))
             self._files[table.schema] = file, self._open.enter_context(pa.ipc.new_file(sink, table.schema))
         file, writer = self._files[table.schema]
-        for bucket, (start, stop) in enumerate(pairwise([0, *np.cumsum(np.bincount(buckets)).tolist()])):
+        for bucket, (start, stop) in enumerate(pairwise([0, *np.cumsum(sizes).tolist()])):
             if stop > start:
-                clock, number = batch.clock[order[start:stop]], writer.stats.num_record_batches
+                clock, number = clocks[start:stop], writer.stats.num_record_batches
                 writer.write_table(table.slice(start, stop - start))
                 place = (file, number, stop - start, clock[::_ROWS_PER_SAMPLE].copy(), int(clock[-1]))
                 self.blocks.append(Block(address, bucket, batch.definition, len(batch.path), *place))
