@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..model.clock import show_moment
+from ..model.errors import counted
 from ..model.keys import key_of
 from .graph import Graph
 from .trace import Trace, Visit
@@ -52,7 +53,7 @@ def visit_words(visit: Visit) -> str:
         said[-1:] = [f"{len(visit.remarks) - _MOST_REMARKS} more", visit.remarks[-1].words]
     count = len(visit.sent)
     words = "; ".join(said) or (
-        "passed it on" if count == 1 and visit.event is not None else f"sent {count} events"
+        "passed it on" if count == 1 and visit.event is not None else f"sent {counted(count, 'event')}"
     )
     if visit.event is not None or visit.occasion == "eviction":
         return words
