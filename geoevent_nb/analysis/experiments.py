@@ -15,10 +15,11 @@ from ..service.chain import OUTPUT
 from ..service.graph import Link
 from ..service.node import Node
 from .differences import Differences
-from .edits import Draft
+from .edits import Add, Draft, Place
 from .harm import Harm, Part, Terms
+from .stand_ins import Gate
 from .trial import Trial
-from .wiring import follows_tracks, is_joiner, outputs_fed, tag_field
+from .wiring import follows_tracks, is_joiner, is_thinner, outputs_fed, tag_field
 
 
 def differences(
@@ -107,6 +108,27 @@ def passing(trial: Trial, name: str, condition: Condition) -> np.ndarray:
     draft = Draft(trial.played_graph)
     draft.outputs = {OUTPUT: [Link(draft.add(Filter(condition), draft.upstream[name]))]}
     return trial.of(draft.finished()).output(OUTPUT).positions
+
+
+def thins_tracks(trial: Trial, name: str) -> bool:
+    """Whether a node dropped events for what came before them, and not for what they say."""
+    traits, received = trial.graph.nodes[name].traits, trial.received(name).positions
+    if not (traits.hides and traits.stateful) or traits.conditions or traits.replaces:
+        return False
+    is_dropped = trial.mask(received) & ~trial.mask(trial.sent(name).positions)
+    if not traits.opaque or not is_dropped.any():
+        return bool(is_dropped.any())
+    # A user's filter would drop the same events again if they came alone.
+    alone = trial.once(("alone", name), lambda: trial.after(Add(Gate(is_dropped), Place("above", name))))
+    return len(alone.sent(name)) > 0
+
+
+def is_throttle(trial: Trial, name: str) -> bool:
+    """Whether a node only thins tracks out. Of a user's processor, the replays tell."""
+    node = trial.graph.nodes[name]
+    if not node.traits.opaque or not trial.reached(name):
+        return is_thinner(node)
+    return fields_of(trial.sent(name)) == fields_of(trial.received(name)) and thins_tracks(trial, name)
 
 
 def _alert_field(node: Node) -> str | None:

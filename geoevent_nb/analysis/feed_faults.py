@@ -44,8 +44,13 @@ class Disowning(NamedTuple):
 def faulty_positions(trial: Trial, *faults: FeedFault) -> np.ndarray:
     """The positions of the feeds' reports that have any of these faults."""
     found = []
+    # Where no node reads a location, a report without one is as good as any.
+    reads_places = (
+        node.traits.queries or "GEOMETRY" in node.traits.needs_tags for node in trial.graph.nodes.values()
+    )
+    located = any(reads_places) or not {"late", "repeated", "wrong clock"}.issuperset(faults)
     for batch in tracked_feeds(trial):
-        rows = _wrong_in_itself(trial.reports(batch))
+        rows = _wrong_in_itself(trial.reports(batch, located=located))
         if not rows.keys() >= set(faults):
             rows |= trial.once(("misplaced", batch), partial(_misplaced, trial.reports(batch)))
         found += [batch.cause[rows[fault]] for fault in faults if fault in rows]

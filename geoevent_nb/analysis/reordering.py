@@ -15,6 +15,7 @@ from ..service.graph import Graph, Link
 from ..service.node import Node
 from .dependence import independent
 from .edits import Add, Change, Edit, MapThrough, Move, Place, Remove, as_setting
+from .experiments import is_throttle
 from .fault import Candidate
 from .trial import Trial
 from .wiring import descendants, detects, feeding, is_filter, is_mapper, is_thinner, outputs_fed, tag_field
@@ -25,7 +26,7 @@ _SQL_PART = re.compile(r"""'(?:[^']|'')*'|"[^"]*"|[()]|\b(?:AND|OR|BETWEEN|CASE|
 def reorderings(trial: Trial, name: str, hiders: Sequence[str]) -> Iterator[Candidate]:
     """The likeliest first."""
     graph, node = trial.graph, trial.graph.nodes[name]
-    thinners = [each for each in hiders if is_thinner(graph.nodes[each])]
+    thinners = [each for each in hiders if is_throttle(trial, each)]
     choosers = [each for each in hiders if each not in thinners]
     if node.traits.episodes:
         yield from _for_a_detector(trial, name, thinners, choosers)

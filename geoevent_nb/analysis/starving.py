@@ -24,15 +24,15 @@ from ..service.node import Node
 from ..service.traits import Episodes
 from .dependence import overlap
 from .differences import Differences
-from .edits import Add, Draft, Edit, Place, Remove
-from .experiments import alert_noun, alert_rows, differences, fields_of, harm_below, harm_between
+from .edits import Add, Draft, Edit, Place, Remove, edited
+from .experiments import alert_noun, alert_rows, differences, fields_of, harm_below, harm_between, is_throttle
 from .feed_faults import FeedFault, faulty_positions, is_about_quality
 from .harm import Harm
 from .positions import united
 from .reordering import thinning_last
 from .stand_ins import Gate, Informed, Recorded
 from .trial import Trial, Unplayable
-from .wiring import detects, follows_tracks, is_joiner, is_thinner, outputs_fed
+from .wiring import detects, follows_tracks, is_joiner, outputs_fed
 
 _RANGES = ("<", "<=", ">", ">=", "between")
 
@@ -65,19 +65,6 @@ def _varies(graph: Graph, name: str, condition: Condition) -> bool:
         ):
             return True
     return False
-
-
-def thins_tracks(trial: Trial, name: str) -> bool:
-    """Whether a node dropped events for what came before them, and not for what they say."""
-    traits, received = trial.graph.nodes[name].traits, trial.received(name).positions
-    if not (traits.hides and traits.stateful) or traits.conditions or traits.replaces:
-        return False
-    is_dropped = trial.mask(received) & ~trial.mask(trial.sent(name).positions)
-    if not traits.opaque or not is_dropped.any():
-        return bool(is_dropped.any())
-    # A user's filter would drop the same events again if they came alone.
-    alone = trial.once(("alone", name), lambda: trial.after(Add(Gate(is_dropped), Place("above", name))))
-    return len(alone.sent(name)) > 0
 
 
 class Starving:
@@ -145,12 +132,25 @@ class Starving:
         if not is_hidden.any():
             return np.empty(0, np.int64)
         if not is_joiner(node):
-            codes = rows.tracks.codes if rows.tracks.names else trial.feed.tracks.codes[rows.positions]
+            codes = self._tracks_of(other)
             gets_through = np.zeros(int(codes.max()) + 2, bool)
             gets_through[codes[self._arrived[rows.positions]]] = True
             is_hidden &= gets_through[codes] & ((codes >= 0) | (codes < 0).all())
         hidden = rows.positions[is_hidden]
         return hidden[~self._is_unsound[hidden]] if len(hidden) else hidden
+
+    def _tracks_of(self, other: str) -> np.ndarray:
+        """The track of each event that reached a node. It is the feed's, unless a node above has set another."""
+        trial, rows = self._trial, self._trial.received(other)
+        above = (self._graph.nodes[each].traits for each in self._graph.ancestors(other))
+        is_as_given = not any(
+            overlap(each.writes, ["TRACK_ID"], trial.timeline.definitions) for each in above
+        )
+        return (
+            trial.feed.tracks.codes[rows.positions]
+            if is_as_given or not rows.tracks.names
+            else rows.tracks.codes
+        )
 
     def _may_starve(self, other: str, node: Node) -> bool:
         traits, reads = node.traits, self._node.traits.reads
@@ -210,12 +210,12 @@ class Starving:
     def _with_memory_restored(self) -> Trial:
         """The service as it was meant: the node knows every track, and the hiders only choose among its results."""
         trial, name, node = self._trial, self._name, self._node
-        thinners = [each for each in self.hiders if is_thinner(self._graph.nodes[each])]
+        thinners = [each for each in self.hiders if is_throttle(trial, each)]
         edits = tuple(map(Remove, thinners)) if node.traits.episodes else thinning_last(trial, name, thinners)
-        base = trial.after(*edits)
         if thinners == self.hiders:
-            return base
+            return trial.after(*edits)
         if node.traits.episodes:
+            base = trial.after(*edits)
             record = _chosen(
                 self._informed.sent(name), base.mask(_caused(base.received(name))), node.traits.episodes
             )
@@ -225,7 +225,8 @@ class Starving:
             by_port = ([each for each in sent if each.port == port] for port in (None, *node.traits.ports))
             answers = [each.through(own[0].port) for own in by_port for each in by_definition(own)]
             stand_in = Informed(node, answers, name=name)
-        return trial.of(Graph({**base.graph.nodes, name: stand_in}, base.graph.upstream, base.graph.outputs))
+        graph = edited(trial.graph, edits)
+        return trial.of(Graph({**graph.nodes, name: stand_in}, graph.upstream, graph.outputs))
 
     def _only_at_other_checks(self, harm: Harm, truth: Trial) -> bool:
         """Whether the same silences are reported, each within a gap's length of its time."""

@@ -190,12 +190,14 @@ class Trial:
         is_among[positions] = True
         return is_among
 
-    def reports(self, batch: Batch) -> TrackReports:
+    def reports(self, batch: Batch, *, located: bool = True) -> TrackReports:
         """The true reports of a batch with a track id. Batches that have the same rows and places share them."""
         tags = batch.definition.tags
         columns = [batch[tags[tag]] for tag in ("TRACK_ID", "GEOMETRY", "TIME_START") if tag in tags]
-        key = ("reports", *map(id, columns))
-        return self.once(key, lambda: (TrackReports(batch, located="GEOMETRY" in tags), columns))[0]
+        key = ("reports", located, *map(id, columns))
+        return self.once(key, lambda: (TrackReports(batch, located=located and "GEOMETRY" in tags), columns))[
+            0
+        ]
 
     # The service's shape.
 

@@ -486,3 +486,35 @@ def test_a_users_throttle_makes_false_orphans_and_a_users_filter_does_not():
         ["starved-detector"],
         [],
     ]
+
+
+class EveryOther(ge.Processor):
+    def __init__(self):
+        self.seen = 0
+
+    def handle(self, event):
+        self.seen += 1
+        if self.seen % 2:
+            yield event
+
+
+class FirstAlertOnly(ge.Processor):
+    def __init__(self):
+        self.has_told = False
+
+    def handle(self, event):
+        if not (self.has_told and event["geotags"]):
+            yield event
+        self.has_told |= bool(event["geotags"])
+
+
+def test_a_users_throttle_goes_last_like_any_other():
+    reports, named = minutely(*[OUT, IN, IN] * 3), ge.Filter("geotags IS NOT NULL")
+    tagger = ge.GeoTagger(F, "enter")
+    for code, service in [
+        ("starved-enter-exit", EveryOther() | tagger),
+        ("alert-thinned", tagger | EveryOther()),
+    ]:
+        finding = fixed_finding(code, service | named, minutely(*[OUT, IN, OUT] * 3))
+        assert finding.advice == "Move 'EveryOther' to just below 'Filter'."
+    assert codes(tagger | FirstAlertOnly() | named, reports) == []

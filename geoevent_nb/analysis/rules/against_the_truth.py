@@ -15,15 +15,24 @@ from ...runners.rows import Rows
 from ...service.node import Node
 from ..dependence import overlap
 from ..differences import Differences
-from ..edits import Change
-from ..experiments import alert_noun, alert_rows, fields_of, harm_below, harm_between, in_terms_of, is_alert
+from ..edits import Change, Move, Place
+from ..experiments import (
+    alert_noun,
+    alert_rows,
+    fields_of,
+    harm_below,
+    harm_between,
+    in_terms_of,
+    is_alert,
+    is_throttle,
+)
 from ..fault import Fault
 from ..harm import Harm, Part, Terms
 from ..movements import movements, stays_of
 from ..positions import united
 from ..reordering import thinning_last
 from ..rhythm import Rhythm
-from ..trial import Trial
+from ..trial import Trial, Unplayable
 from ..wiring import descendants, detects, feeding, follows_tracks, is_thinner, outputs_fed, tag_field
 from .fence_skipped import skips
 from .starved import is_starved
@@ -33,7 +42,7 @@ _INSIDE = ("inside", "intersects", "within")
 
 def alert_thinned(trial: Trial, name: str, node: Node) -> Fault | None:
     """A throttle spends its turns on events that say nothing, and drops alerts for them."""
-    if not is_thinner(node):
+    if not is_thinner(node) and not (node.traits.opaque and trial.reached(name)):
         return None
     sources = [each for each in trial.graph.ancestors(name) if follows_tracks(trial.graph.nodes[each])]
     if sources:
@@ -46,7 +55,7 @@ def _thinned(trial: Trial, name: str, source: str) -> Fault | None:
     alerts, received = alert_rows(trial, source, origin), trial.received(name)
     dropped = Differences(name, received, trial.sent(name), ignoring=fields_of(received)).missing
     is_an_alert = trial.mask(alerts.positions)[received.positions]
-    if not is_an_alert[dropped].any():
+    if not is_an_alert[dropped].any() or not _thins_blindly(trial, name, source):
         return None
     cause = f"{name!r} spends a track's turns on events that are no alert, and drops those of {source!r} for them."
     written = [origin.traits.episodes.field] if origin.traits.episodes else origin.traits.writes
@@ -66,6 +75,17 @@ def _thinned(trial: Trial, name: str, source: str) -> Fault | None:
     return Fault(
         cause, harm, f"Filter for the alerts above {name!r}, or send them to an output of their own."
     )
+
+
+def _thins_blindly(trial: Trial, name: str, source: str) -> bool:
+    """A user's processor may drop alerts on purpose. A throttle passes the same events above their source."""
+    if not trial.graph.nodes[name].traits.opaque:
+        return True
+    try:
+        above = trial.after(Move(name, Place("above", source))) if is_throttle(trial, name) else None
+    except Unplayable:  # It reads what the source writes.
+        return False
+    return above is not None and np.array_equal(above.sent(name).positions, trial.sent(name).positions)
 
 
 def alert_repeated(trial: Trial, name: str, node: Node) -> Fault | None:

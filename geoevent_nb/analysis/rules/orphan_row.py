@@ -17,10 +17,10 @@ from ...runners.rows import Rows
 from ...runners.timeline import PollEnd
 from ...service.node import Node
 from ..edits import Add, Change, Move, Place, Remove
+from ..experiments import thins_tracks
 from ..fault import Candidate, Fault
 from ..harm import Harm, Part, Terms
 from ..reordering import sql_name
-from ..starving import thins_tracks
 from ..trial import Trial
 from ..wiring import is_table
 from ..words import named

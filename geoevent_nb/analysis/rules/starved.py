@@ -6,11 +6,11 @@ import numpy as np
 
 from ...service.node import Node
 from ..edits import Remove
-from ..experiments import fields_of, harm_between
+from ..experiments import fields_of, harm_between, thins_tracks
 from ..fault import Fault
 from ..harm import Harm, Terms
 from ..reordering import reorderings
-from ..starving import Starving, likely_hiders, thins_tracks
+from ..starving import Starving, likely_hiders
 from ..trial import Trial
 from ..wiring import follows_tracks, outputs_fed
 from ..words import agreeing, named

@@ -7,6 +7,7 @@ from ..edits import Change
 from ..experiments import harm_below
 from ..fault import Fault
 from ..trial import Trial
+from .starved import is_starved
 
 SERVER_TRACKS = 1000
 
@@ -16,8 +17,8 @@ def check(trial: Trial, name: str, node: Node) -> Fault | None:
         return None
     trial.require_events(name)
     limit = min(query.fences.max_tracks or SERVER_TRACKS for query in queries)
-    if (tracks := len(trial.received(name).tracks.names)) <= limit:
-        return None
+    if (tracks := len(trial.received(name).tracks.names)) <= limit or is_starved(trial, name):
+        return None  # A starved node gets other tracks once that is fixed.
     room = Change(name, max_tracks=max(tracks, len(trial.feed.tracks.names)))
     # With no max_tracks a replay forgets nothing, so the harm is that of a replay with the server's limit.
     is_limited = all(query.fences.max_tracks for query in queries)
