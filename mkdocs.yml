@@ -50,6 +50,7 @@ nav:
       - guides/lint.md
       - guides/stepper.md
       - guides/files.md
+      - guides/exploring.md
       - guides/live.md
       - guides/cluster.md
       - guides/services.md

@@ -50,6 +50,8 @@ def tagged(path, tag):
 
 
 def solution(path):
+    if LESSONS.index(path) + 1 not in ANSWERS:
+        return ""
     return re.search(r"```python\n(.*?)```", tagged(path, "solution"), re.DOTALL)[1]
 
 
@@ -112,7 +114,7 @@ def test_each_services_sheet_rebuilds_it(lesson, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("number", "name"), [pytest.param(n, name, marks=marks(n)) for n in NUMBERS for name in ANSWERS[n]]
+    ("number", "name"), [pytest.param(n, name, marks=marks(n)) for n in ANSWERS for name in ANSWERS[n]]
 )
 def test_an_answer_is_told_what_it_did(lessons, number, name):
     lesson, case = lessons(number), ANSWERS[number][name]
@@ -130,7 +132,7 @@ def test_an_answer_is_told_what_it_did(lessons, number, name):
         assert verdict.show().position == (0 if at is None else at + 1)
 
 
-@pytest.mark.parametrize("number", NUMBERS)
+@pytest.mark.parametrize("number", ANSWERS)
 def test_an_exercise_has_hints_in_turn_and_enough_answers_tried(number):
     assert len(ANSWERS[number].keys() - {"solution", "untouched", "other"}) >= 3
     assert ANSWERS[number].keys() >= {"solution", "untouched", "other"}
@@ -159,7 +161,8 @@ def test_state_that_outlives_a_replay_does_not_pass(lessons):
 def test_every_cell_can_be_run_twice_and_writes_nothing_beside_the_lesson(lesson):
     names = lesson.run(*(cell for cell in sources(lesson.path, "code") for _ in range(2)))
     assert names["stepper"].position == lesson["stepper"].position > 0
-    assert names["verdict"].paragraphs == lesson["verdict"].paragraphs
+    if LESSONS.index(lesson.path) + 1 in ANSWERS:
+        assert names["verdict"].paragraphs == lesson["verdict"].paragraphs
     assert [path.name for path in lesson.folder.iterdir()] == ["samples"]
 
 
@@ -245,6 +248,7 @@ def explained(lesson):
         (10, "Write the message: message is null"),
         (11, "so it left"),
         (12, "track 367341190.*so it entered Richmond"),
+        (13, "so it entered Place 8"),
     ],
 )
 def test_the_stepper_opens_on_the_fault(lessons, number, words):
@@ -302,6 +306,12 @@ def test_the_live_run_sent_what_its_replay_does(lessons):
     lesson = lessons(11)
     assert lesson["outbox"] == lesson["run"].output["MMSI"].tolist()
     assert lesson["live"].problems["record"].tolist() == ["GPS ANTENNA FAULT"]
+
+
+@pytest.mark.slow
+def test_the_drawn_terminal_gives_one_arrival_where_its_place_gave_several(lessons):
+    runs = lessons(13)["run"], lessons(13)["final"]
+    assert [(run.output["VesselName"] == "ANDREW J BARBERI").sum() for run in runs] == [4, 1]
 
 
 # Copied out, and in a kernel

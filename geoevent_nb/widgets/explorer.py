@@ -195,9 +195,11 @@ class Explorer(Frame):
         stepper.follow(None)
         with suppress(UnknownNameError, InputError):  # A service may make up a track id of its own.
             stepper.follow(sent["track"])
-        # A timer's output comes just before the event that moved the clock past it, and so has a moment of its own.
-        stepper.seek(min(source, len(stepper)))
-        if not stepper.jump("output", sent["output"]) or stepper.position > source + 1:
+        # By time, since what a timer sends has a moment of its own, between two events.
+        stepper.seek(timestamp(int(sent["clock"]) - 1))
+        while (is_found := stepper.jump("output", sent["output"])) and stepper.position < source:
+            pass
+        if not is_found or stepper.position > source + 1:
             stepper.follow(None)
             stepper.seek(min(source + 1, len(stepper)))
 

@@ -42,7 +42,7 @@ def length_of_time(span: int) -> str:
     seconds = span / SECOND
     for unit, size, least in (("d", 86_400, 2), ("h", 3600, 1.5), ("min", 60, 1.5)):
         if seconds >= least * size:
-            return f"{seconds / size:,.{int(unit != 'min' and seconds < 10 * size)}f} {unit}"
+            return f"{seconds / size:,.{int(unit != 'min' and seconds < 9.95 * size)}f} {unit}"
     return f"{seconds:.0f} s"
 
 
