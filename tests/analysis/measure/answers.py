@@ -22,6 +22,15 @@ def said(report, what):
     return Fact(report.track, what, report.time, report.arrives, report)
 
 
+def in_turn(scene, reports):
+    """Without those that first arrived after a newer one with a location: a layer that took them would jump back."""
+    newest, is_late = {}, {}
+    for report in located(scene.reports):
+        is_late.setdefault(report[:2], report.time < newest.get(report.track, report.time))
+        newest[report.track] = max(report.time, newest.get(report.track, report.time))
+    return [report for report in reports if not is_late.get(report[:2])]
+
+
 def located(reports):
     return [report for report in reports if report.x is not None]
 

@@ -248,7 +248,9 @@ def last_locations(scene, random):
     _, question = archive(scene, random)
     return [guard, Step(ge.UpdateFeature)], replace(
         question,
-        answer=lambda scene, reports: question.answer(scene, answers.located(reports)),
+        answer=lambda scene, reports: question.answer(
+            scene, answers.in_turn(scene, answers.located(reports))
+        ),
         left_over=left_over,
     )
 
