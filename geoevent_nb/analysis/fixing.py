@@ -13,7 +13,7 @@ from .edits import Edit, Fix, Separate, edited
 from .experiments import differences, fields_of
 from .fault import Fault
 from .trial import Trial, Unchecked, Unplayable
-from .wiring import feeding, is_table, outputs_fed
+from .wiring import is_archive, outputs_fed
 
 _NEAR_ENOUGH = 0.05  # A fix that leaves no more than this share of the harm ends the search.
 
@@ -98,11 +98,7 @@ class FixFinder:
         graph = trial.played_graph
         if fault.excused is None or len(graph.outputs) == 1:
             return False
-        nodes = [graph.nodes[each] for each in feeding(graph, output)]
-        is_archive = not any(
-            node.traits.conditions or node.traits.replaces or is_table(node) for node in nodes
-        )
-        return is_archive and len(after) < len(before)
+        return is_archive(graph, output) and len(after) < len(before)
 
     def _outputs_to_fix(self) -> list[str]:
         if self._fault.truth is not None:

@@ -244,12 +244,14 @@ class Starving:
         """
         trial, name = self._trial, self._name
         truth = trial.after(*self._bypass, Add(Gate(self._arrived), Place("below", name)))
+        before = previous_rows(trial.feed.tracks)
+        follows_a_hidden_one = (before >= 0) & ~self._arrived[before]
         if self._node.traits.opaque:
             wrong = Differences(name, trial.sent(name), truth.sent(name)).positions
-            before = previous_rows(trial.feed.tracks)[wrong[self._arrived[wrong]]]
-            if ((before < 0) | self._arrived[before]).any():
+            if not follows_a_hidden_one[wrong].all():
                 return Harm(), None
-        return harm_between(trial, truth, outputs_fed(self._graph, name)), truth
+        harm = harm_between(trial, truth, outputs_fed(self._graph, name))
+        return harm.only(lambda part: follows_a_hidden_one[part.positions]), truth
 
     def _can_never_report(self) -> bool:
         """Whether a test of the same fences above hides every event on which the node has something to say."""

@@ -34,6 +34,13 @@ def feeding(graph: Graph, output: str) -> list[str]:
     return [name for name in graph.nodes if name in found]
 
 
+def is_archive(graph: Graph, output: str) -> bool:
+    """Whether an output keeps events as they come, with no node on its way that chooses among them or stores them."""
+    nodes = [graph.nodes[each] for each in feeding(graph, output)]
+    chooses = (is_filter(node) or node.traits.replaces or is_table(node) for node in nodes)
+    return not any(chooses) and not any(link.port for link in graph.outputs[output])
+
+
 def is_filter(node: Node) -> bool:
     """It passes an event or not, by a condition."""
     return bool(node.traits.conditions) and not node.traits.replaces and not node.traits.ports

@@ -362,7 +362,13 @@ def test_a_null_geometry_erases_a_stored_location():
 def test_a_repeat_sends_a_filters_alert_twice():
     reports = timed(IN, IN, OUT, OUT, OUT, minutes=[0, 0, 2, 3, 4])
     assert fixed_finding("repeated-reports", ge.Filter("GEOMETRY.x > 10"), reports).positions == [1]
-    assert codes(ge.NoOperation(), reports) == []
+    [finding] = ge.lint(ge.NoOperation(), reports)
+    assert (finding.label, finding.fixed) == ("1 output event passes on a bad report", None)
+
+
+def test_a_repeat_makes_a_second_join():
+    feeds = {"A": timed(IN, IN, OUT, minutes=[0, 0, 2]), "B": feed(seconds=[30, 90], rpm=1)}
+    assert codes(ge.EventJoiner("A", "id", "B", "id"), feeds) == ["repeated-reports"]
 
 
 def test_a_late_report_that_a_node_passes_over_is_still_missed():

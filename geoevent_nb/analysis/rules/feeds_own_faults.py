@@ -31,7 +31,7 @@ from ..narrowing import Narrowed
 from ..positions import united
 from ..reordering import sql_name
 from ..trial import Trial
-from ..wiring import descendants, follows_tracks, is_joiner, is_table, is_thinner, outputs_fed
+from ..wiring import descendants, follows_tracks, is_archive, is_joiner, is_table, is_thinner, outputs_fed
 from ..words import agreeing, time_of_day
 from .starved import is_starved
 
@@ -80,7 +80,7 @@ _KINDS = {
     ),
     _REPEATED: _Kind(
         ("repeated",),
-        lambda node: _keeps_order(node) or bool(node.traits.conditions),
+        lambda node: _keeps_order(node) or is_joiner(node) or bool(node.traits.conditions),
         "only [repeats|repeat] an earlier one",
         "Have the source send each report once.",
     ),
@@ -106,7 +106,37 @@ _KINDS = {
 
 
 def _check(code: str, trial: Trial, name: str, node: Node) -> Fault | None:
-    """The feed has one finding of each kind, at the first node that it misleads."""
+    """The feed has one finding of each kind: at the first node that it misleads, or else where it is archived."""
+    return _misleading(code, trial, name, node) or _archived(code, trial, name)
+
+
+def _archived(code: str, trial: Trial, name: str) -> Fault | None:
+    """Bad reports that change no alert still end up in an output that keeps every event."""
+    if code in (_LATE, "wrong-clock") or not trial.is_played:
+        return None
+    graph, kind = trial.played_graph, _KINDS[code]
+    archives = [
+        each
+        for each in graph.outputs
+        if is_archive(graph, each) and 2 * len(trial.output(each)) > len(trial.timeline)
+    ]
+    if not archives or name != graph.outputs[archives[0]][0].node:
+        return None
+    trial.require_budget()
+    bad = faulty_positions(trial, *kind.faults)
+    is_bad, rows = trial.mask(bad), {each: trial.output(each) for each in archives}
+    parts = (Part(each, "noted", own, np.flatnonzero(is_bad[own.positions])) for each, own in rows.items())
+    harm = Harm(parts, Terms(phrases={"noted": "[passes|pass] on a bad report"}), trial.feed)
+    if not harm or _harm(trial, code):
+        return None
+    return Fault(_cause(kind, bad), harm, "Decide whether that output should keep them.", culprits=[])
+
+
+def _cause(kind: _Kind, bad: np.ndarray) -> str:
+    return f"{counted(len(bad), 'report')} of the feed {agreeing(kind.what, len(bad))}."
+
+
+def _misleading(code: str, trial: Trial, name: str, node: Node) -> Fault | None:
     kind = _KINDS[code]
     if not kind.misleads(node):
         return None
@@ -123,7 +153,11 @@ def _check(code: str, trial: Trial, name: str, node: Node) -> Fault | None:
     ):
         return None
     bad, guard = _bad(trial)[code], _guard(trial, code) if dropped else None
-    guarded = united(_bad(trial).get(each, bad) for each in (_OLD if code in _OLD else [code]))
+    # UpdateOnly drops the late reports with the repeats, which is a loss to a node that wants them.
+    drops_both = code in _OLD and not any(
+        _wants_late_reports(graph.nodes[each]) for each in watchers if code != _LATE
+    )
+    guarded = united(_bad(trial).get(each, bad) for each in (_OLD if drops_both else [code]))
 
     def explain(position: int) -> str:
         blamed = None if node.traits.timed else last_among(trial, bad, position)
@@ -131,7 +165,7 @@ def _check(code: str, trial: Trial, name: str, node: Node) -> Fault | None:
         return when and f"This track's report of {when} {agreeing(kind.what, 1)}."
 
     return Fault(
-        f"{counted(len(bad), 'report')} of the feed {agreeing(kind.what, len(bad))}.",
+        _cause(kind, bad),
         harm,
         kind.decide,
         explain=explain,
@@ -183,7 +217,8 @@ CHECKS: dict[str, Callable[[Trial, str, Node], Fault | None]] = {
 def _goes_by_track(trial: Trial, name: str, node: Node) -> bool:
     key = node.traits.key
     definitions = trial.definitions(*trial.graph.upstream[name])
-    return _remembers(node) or (isinstance(key, str) and overlap([key], ["TRACK_ID"], definitions))
+    keys = [key] if isinstance(key, str) else list(key.values()) if key else []
+    return _remembers(node) or overlap(keys, ["TRACK_ID"], definitions)
 
 
 def _is_always_checked(trial: Trial, code: str) -> bool:
@@ -294,14 +329,14 @@ def _cleaned(trial: Trial, bad: np.ndarray) -> Trial:
 
 
 def _harm_of_the_order(trial: Trial) -> Harm:
-    """What late reports cost a node that wants them: its outputs beside those of a day when they came in turn."""
+    """What late reports cost by coming out of turn: its outputs beside those of a day when they came in turn."""
     if (late := _bad(trial).get(_LATE)) is None or trial.timeline.poll_ends:
         return Harm()
     is_late = trial.mask(late)
     reached = [
         name
         for name in _watchers(trial, _LATE)
-        if _wants_late_reports(trial.graph.nodes[name]) and is_late[trial.received(name).positions].any()
+        if not is_table(trial.graph.nodes[name]) and is_late[trial.received(name).positions].any()
     ]
     if not reached:
         return Harm()

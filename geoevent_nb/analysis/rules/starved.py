@@ -6,7 +6,7 @@ import numpy as np
 
 from ...service.node import Node
 from ..edits import Remove
-from ..experiments import fields_of, harm_between, thins_tracks
+from ..experiments import fields_of, harm_between, is_throttle, thins_tracks
 from ..fault import Fault
 from ..harm import Harm, Terms
 from ..reordering import reorderings
@@ -108,7 +108,10 @@ def _fault(trial: Trial, name: str, hiders: list[str], harm: Harm | None = None,
         else "so it takes what it is shown for all that the track did"
     )
     is_lucky = trial.is_played and not harm
-    has_candidates = not harm or measured["truth"] is not None
+    # What a user's detector was meant to do with the node's results cannot be known.
+    users = [each for each in hiders if trial.graph.nodes[each].traits.opaque and trial.reached(each)]
+    is_unclear = any(thins_tracks(trial, each) and not is_throttle(trial, each) for each in users)
+    has_candidates = not is_unclear and (not harm or measured["truth"] is not None)
     return Fault(
         f"{named(hiders)} {agreeing('[hides|hide]', len(hiders))} some of a track's events from {name!r}, {effect}"
         f"{', though no output of this feed is affected' if is_lucky else ''}.",
