@@ -97,6 +97,8 @@ from .service.hooks import on_clock as on_clock
 from .service.hooks import remembers as remembers
 from .service.processor import Processor as Processor
 from .service.service import Service as Service
+from .widgets.exercise import Exercise as Exercise
+from .widgets.exercise import Verdict as Verdict
 from .widgets.explorer import Explorer as Explorer
 from .widgets.explorer import explore as explore
 from .widgets.live import Live as Live

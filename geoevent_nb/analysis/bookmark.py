@@ -13,6 +13,10 @@ class Bookmark(NamedTuple):
     feeds: Any  # As `replay` takes them after the service, or their Timeline.
     positions: Sequence[int]  # The input positions worth a look, sorted.
     node: str | None  # The node to show first.
+    spot: tuple[int, int, str | None] | None = (
+        None  # A row to open on and follow: its position, clock and track.
+    )
+    findings: Sequence[Any] | None = None  # All the judge's on the service, where they are known already.
 
 
 class Bookmarked:

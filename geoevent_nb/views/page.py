@@ -13,6 +13,10 @@ from ..model.errors import InputError
 from . import assets
 from .markup import Markup, tag
 
+# While a notebook runs for a page, its kernel has this variable, and widgets show themselves under this MIME type.
+FOR_A_PAGE = "GEOEVENT_NB_FOR_A_PAGE"
+PAGE_PART = "application/vnd.geoevent-nb.page-part+json"
+
 
 def checked_path(path: str | os.PathLike[str]) -> str | os.PathLike[str]:
     """A page replaces only a page. Check this before the work of making one."""
@@ -36,7 +40,7 @@ def write_page(path: str | os.PathLike[str], title: str, body: Iterable[object],
         ),
         Markup('<meta name="generator" content="geoevent_nb, page format 2">'),
         tag("title", title),
-        tag("style", Markup(assets.styles("stepper.css", "page.css") + css)),
+        tag("style", Markup(assets.styles("stepper.css", "exercise.css", "page.css") + css)),
     ]
     content = [tag("h1", title), list(body), tag("noscript", "This page needs JavaScript.")]
     page = tag(

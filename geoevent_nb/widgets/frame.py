@@ -14,6 +14,8 @@ from IPython.display import DisplayHandle, display
 
 from ..model.errors import GeoEventError
 from ..views import assets
+from ..views.markup import Markup
+from .page_output import is_for_a_page, show_in_page
 
 
 class Renderer(anywidget.AnyWidget):
@@ -54,7 +56,13 @@ class Frame(ipywidgets.VBox):
     def _displayed(self) -> None:
         """Called once the widget is on its way to the screen, and before its picture is taken."""
 
+    def _in_page(self) -> Markup | None:
+        """Itself as part of a saved page. None if it needs a kernel, and the page then has its picture."""
+        return None
+
     def _ipython_display_(self) -> None:
+        if is_for_a_page() and (part := self._in_page()) is not None:
+            return show_in_page(part)
         # Within one output JupyterLab would prefer the dead widget.
         self.add_class("ge-has-still")
         display(self._repr_mimebundle_(), raw=True)

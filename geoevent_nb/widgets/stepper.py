@@ -23,6 +23,7 @@ from ..model.errors import InputError, did_you_mean, listed
 from ..runners.stepping.occasions import Occasion
 from ..service.chain import graph_of
 from ..service.service import rebuilt
+from ..views.markup import Markup
 from ..views.page import checked_path, write_page
 from ..views.stepper.happenings import OUTPUT, SENT, USUAL_KINDS
 from ..views.stepper.moments import FIRST, Moment
@@ -98,6 +99,7 @@ class Stepper(Frame):
         self._fix: str | None = None  # The finding whose fix is the last side.
         self._navigator.seek(int(bookmark.positions[0]) + 1 if len(bookmark.positions) else 0)
         self._leading = self._open_on(service) if not feeds else None
+        self._open_at(bookmark)
         if position is not None:
             self._navigator.seek(self._checked(position))
         if (node := bookmark.node if node is None else node) is not None:
@@ -232,6 +234,17 @@ class Stepper(Frame):
             More fields to hold.
         """
         checked_path(path)
+        write_page(path, Path(path).stem, [self._section(tracks, fields)])
+
+    def section_within(self, events: int) -> Markup:
+        """Its part of a larger page. Of a feed longer than this, it holds only the track that is on show."""
+        occasion, key = self._navigator.moment
+        replay, own = self._replay, self._replay.keys.events(key)
+        number = int(own[0]) if len(own) else max(occasion.position - 1, 0)
+        track = self._navigator.track or (replay.locations.tracks.name_of(number) if len(self) else None)
+        return self._section(None if len(self) <= events or track is None else [track], ())
+
+    def _section(self, tracks: Sequence[Any] | None, fields: Sequence[str] | str) -> Markup:
         if isinstance(tracks, str | Integral):
             tracks = [tracks]
         chosen = None if tracks is None else [self._replay.locations.track(each) for each in tracks]
@@ -247,7 +260,7 @@ class Stepper(Frame):
             sides = [*sides, self._fixed_side(fix)]
             self._linter.check(sides)
         with self._screen.lock:
-            stepper = embedded(
+            return embedded(
                 self._replay,
                 sides,
                 self._navigator,
@@ -257,7 +270,6 @@ class Stepper(Frame):
                 shows_fix=self._fix is not None,
                 leading=self._leading or (_target_of(sides[0].findings.named(fix)) if fix else None),
             )
-        write_page(path, Path(path).stem, [stepper])
 
     def __repr__(self) -> str:
         return f"<Stepper at {self.position:,} of {len(self):,} events>"
@@ -279,6 +291,22 @@ class Stepper(Frame):
             firsts = (each.moments.next(FIRST) for each in side.findings.all)
             self._navigator.moment = min(filter(None, firsts), default=FIRST)
         return _target_of(result) if isinstance(result, Finding) else None
+
+    def _open_at(self, bookmark: Bookmark) -> None:
+        """Go to the very row that a verdict is about, and follow its track."""
+        side, navigator = self._replay.sides[0], self._navigator
+        if bookmark.findings is not None:
+            side.show_findings(bookmark.findings)
+            side.is_judged = True
+            self._replay.refresh()
+        if bookmark.spot is not None:
+            navigator.moment, track = side.moments.moment_of(*bookmark.spot), bookmark.spot[2]
+            navigator.settle()
+            if track is not None and track in self._replay.locations.tracks.names:
+                navigator.follow(track)
+
+    def _in_page(self) -> Markup:
+        return self.section_within(MOST_EVENTS // max(len(self._titles), 2))
 
     def _displayed(self) -> None:
         # Voila shows a cell only once it has ended, and keeps no picture.
@@ -465,7 +493,9 @@ def _bookmark(service: Any, feeds: tuple[Any, ...]) -> Bookmark:
             "This finding came from the service alone. Give a feed too, as in Stepper(finding, feed)."
         )
     return (
-        bookmark._replace(feeds=feeds, positions=[] if bookmark.feeds else bookmark.positions)
+        bookmark._replace(
+            feeds=feeds, positions=[] if bookmark.feeds else bookmark.positions, spot=None, findings=None
+        )
         if feeds
         else bookmark
     )

@@ -1,5 +1,6 @@
 // A saved page: it answers the renderer's actions, as the kernel does in a notebook.
 
+import { onChoice } from "./choices.js";
 import { targetsOf } from "./controls.js";
 import { element } from "./dom.js";
 import { projection, viewAround } from "./labels.js";
@@ -151,12 +152,27 @@ async function unpacked(text) {
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 }
 
-document.body.classList.toggle("ge-dark", matchMedia("(prefers-color-scheme: dark)").matches);
-const roots = document.querySelectorAll(".ge-stepper[data-replay]");
-for (const root of roots) {
+async function open(root) {
   const data = await unpacked(root.dataset.replay);
   delete root.dataset.replay;
-  const { renderer } = new SavedStepper(root, data);
-  if (roots.length === 1)
+  return new SavedStepper(root, data);
+}
+
+/** Show a choice's verdict, with a stepper on it. From then on the solution can be opened. */
+async function answer(exercise, choice) {
+  const result = exercise.querySelector(".ge-result");
+  result.replaceChildren(exercise.querySelector(`template[data-result="${choice}"]`).content.cloneNode(true));
+  exercise.querySelector(".ge-once-answered").hidden = false;
+  for (const root of result.querySelectorAll(".ge-stepper")) await open(root);
+  result.scrollIntoView({ block: "nearest" });
+}
+
+document.body.classList.toggle("ge-dark", matchMedia("(prefers-color-scheme: dark)").matches);
+const exercises = document.querySelectorAll(".ge-exercise");
+for (const exercise of exercises) onChoice(exercise, (choice) => answer(exercise, choice));
+const roots = document.querySelectorAll(".ge-stepper[data-replay]");
+for (const root of roots) {
+  const { renderer } = await open(root);
+  if (roots.length === 1 && !root.closest(".ge-notebook"))
     document.addEventListener("keydown", (event) => root.contains(event.target) || renderer.press(event));
 }
