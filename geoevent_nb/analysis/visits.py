@@ -138,6 +138,9 @@ def visits(
     [[3, 'crossed', 'still inside']]
     """
     fences = as_geofences(fences)
+    fences.refuse_if_synced(
+        "visits", 'Replay an IncidentDetector(ge.spatial("inside", fences)) for the stays in them.'
+    )
     reach = 0.0 if margin is None else metres(margin, "margin")
     longest = None if gap is None else duration(gap, "gap")
     reports = TrackReports.of(feed)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import count
 
 import geopandas as gpd
@@ -10,8 +10,10 @@ import pandas as pd
 import regex
 
 from ..geofences.index.fence_index import FenceIndex
+from ..geofences.patterns import sides_of
 from ..geofences.store import Geofences
-from ..geofences.table import END, START
+from ..geofences.synced.rule import SyncRule
+from ..geofences.table import DEFAULT_CATEGORY, END, START
 from ..model.clock import NEVER
 from .resources import MissingFences
 
@@ -26,15 +28,40 @@ class FenceStore:
     such as `Berths buffer 50m`, which the buffers of several selections share.
     """
 
-    def __init__(self, sets: Iterable[Geofences], *, keeping: Iterable[Geofences] = ()) -> None:
-        """`keeping` is the sets whose categories show in events, and so stay as they are if they can."""
+    def __init__(
+        self,
+        sets: Iterable[Geofences],
+        *,
+        keeping: Iterable[Geofences] = (),
+        successors: Mapping[SyncRule, SyncRule] = {},
+    ) -> None:
+        """`keeping` is the sets whose categories show in events, and so stay as they are if they can.
+
+        `successors` has, for a rule in a new version of a service, the one whose place it takes.
+        """
         self._contents: dict[str, dict[str, Hashable]] = {}
         self._filed: dict[FenceIndex, dict[str, str]] = {}
+        self._synced: dict[SyncRule, str] = {}
         for fences, keeps in [*((each, True) for each in keeping), *((each, False) for each in sets)]:
             whole = fences.whole_index()
-            if not isinstance(fences, MissingFences) and whole not in self._filed:
+            if fences.sync is not None:
+                self._file_synced(fences.sync, successors.get(fences.sync, fences.sync))
+            elif not isinstance(fences, MissingFences) and whole not in self._filed:
                 suffix = "" if keeps else _buffer_words(fences)
                 self._filed[whole] = self._file(whole.table, suffix)
+
+    def _file_synced(self, rule: SyncRule, first: SyncRule) -> None:
+        """Nobody knows which names a feed will bring, so its fences share their category with no others."""
+        wanted, contents = _category(rule), {"": first}
+        names = (wanted if number == 1 else f"{wanted} {number}" for number in count(1))
+        self._synced[rule] = next(name for name in names if self._fits(name, contents, False))
+        self._contents[self._synced[rule]] = dict(contents)
+
+    def category_of(self, rule: SyncRule) -> str:
+        return self._synced[rule]
+
+    def has_given_fences(self) -> bool:
+        return bool(self._filed)
 
     def _file(self, table: gpd.GeoDataFrame, suffix: str) -> dict[str, str]:
         filed: dict[str, str] = {}
@@ -57,12 +84,16 @@ class FenceStore:
         )
 
     def is_refiled(self, fences: Geofences) -> bool:
+        if (rule := fences.sync) is not None:
+            return rule.options.category_field is None and self._synced[rule] != _category(rule)
         return any(ours != theirs for ours, theirs in self._filed.get(fences.whole_index(), {}).items())
 
     def pattern(self, fences: Geofences) -> str:
         """What selects these fences on the server, and no others."""
         if isinstance(fences, MissingFences):
             return fences.pattern()
+        if fences.sync is not None:
+            return self._synced_pattern(fences, fences.sync)
         filed, indexes = self._filed[fences.whole_index()], fences.indexes()
         categories = list(
             dict.fromkeys(filed.get(each, each) for index in indexes for each in index.categories)
@@ -77,11 +108,18 @@ class FenceStore:
             chosen = ".*" if is_all else _any_of(names)
         return f"{_any_of(categories)}/{chosen}"
 
+    def _synced_pattern(self, fences: Geofences, rule: SyncRule) -> str:
+        categories, names = zip(*map(sides_of, fences.patterns or [".*"]), strict=True)
+        if rule.options.category_field is not None:
+            return f"{_all_of(categories)}/{_all_of(names)}"
+        is_selected = all(regex.fullmatch(each, _category(rule)) for each in categories)
+        return f"{_any_of([self._synced[rule]])}/{_all_of(names) if is_selected else '(?!)'}"
+
     def to_import(self, sets: Iterable[Geofences]) -> dict[str, gpd.GeoDataFrame]:
         """By the server's category, the fences that it must hold for these sets: names, times and shapes alone."""
         used: dict[FenceIndex, set[str]] = {}
         for fences in sets:
-            if not isinstance(fences, MissingFences):
+            if not isinstance(fences, MissingFences) and fences.sync is None:
                 used.setdefault(fences.whole_index(), set()).update(fences.index_at(NEVER).categories)
         parts: dict[str, list[gpd.GeoDataFrame]] = {}
         for whole, categories in used.items():
@@ -93,6 +131,17 @@ class FenceStore:
             category: pd.concat([each.to_crs(frames[0].crs) for each in frames]).drop_duplicates("name")
             for category, frames in parts.items()
         }
+
+
+def _category(rule: SyncRule) -> str:
+    return rule.options.category or DEFAULT_CATEGORY
+
+
+def _all_of(patterns: Sequence[str]) -> str:
+    """One regular expression for the texts that match all of these."""
+    return "".join(f"(?=(?:{each})$)" for each in patterns[:-1]) + (
+        f"(?:{patterns[-1]})" if patterns[1:] else patterns[-1]
+    )
 
 
 def _buffer_words(fences: Geofences) -> str:

@@ -26,12 +26,14 @@ from ..service.form import LookupTable
 from .fence_store import FenceStore
 from .resources import SERVER_TRACKS, MissingFences
 from .step import DEFINITION, GEOFENCES, SETTINGS, TABLE, Step
+from .synchronization import PURGE
 
 TIME_ZONE = "Time zone"
 SERVER_DEFAULTS = {
     "First GeoEvent triggers Enter": "Yes",
     "First GeoEvent triggers Exit": "No",
     "maxCacheSize": str(SERVER_TRACKS),
+    PURGE: "No",
 }
 _LAYER_URL = re.compile(r"(.+)/rest/services/(?:(.+)/)?([^/]+)/(?:Feature|Map)Server/(\d+)/?", re.IGNORECASE)
 _TYPES: Mapping[str, str] = {

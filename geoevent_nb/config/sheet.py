@@ -174,7 +174,10 @@ def build_sheet(service: Any, *feeds: Any, since: Any = None) -> BuildSheet:
 def _blueprints(graphs: Sequence[Graph], given: Sequence[Definition], prefix: str | None) -> list[Blueprint]:
     nodes = [node for graph in graphs for node in graph.nodes.values()]
     keeping = [each for node in nodes for each in node.traits.fences if node.sheet().shows_categories]
-    store = FenceStore((each for node in nodes for each in node.traits.fences), keeping=keeping)
+    earlier = {name: rule for rule, name in graphs[0].holders.items()}
+    successors = {rule: earlier.get(name, rule) for rule, name in graphs[-1].holders.items()}
+    sets = (each for node in nodes for each in node.traits.fences)
+    store = FenceStore(sets, keeping=keeping, successors=successors)
     # A service that was pasted as Python has lost what its export said, and that has not changed on the server.
     known = next(filter(None, map(export_of, graphs)), ServiceExport({}))
     exports = [export_of(graph) or known for graph in graphs]

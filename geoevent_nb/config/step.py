@@ -10,7 +10,7 @@ from ..service.graph import Link
 
 # What a step makes, where that is not a node.
 SETTINGS, GEOFENCES, TABLE, DEFINITION = "Server settings", "Geofences", "Lookup table", "GeoEvent Definition"
-OUTPUT = "Output"
+OUTPUT, RULE = "Output", "Geofence Synchronization Rule"
 # Other services may use these too, so a sheet never removes one.
 SHARED = (SETTINGS, GEOFENCES, TABLE, DEFINITION)
 ENTRY_NAME = "the input"
@@ -29,7 +29,7 @@ class Step:
     @property
     def key(self) -> tuple[str, str]:
         """A node, an output and a definition may share a name."""
-        return self.node, self.processor if self.processor in (*SHARED, OUTPUT) else ""
+        return self.node, self.processor if self.processor in (*SHARED, OUTPUT, RULE) else ""
 
     @property
     def after(self) -> str:

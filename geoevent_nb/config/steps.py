@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ..expressions.conditions import Condition, where
 from ..geofences.store import Geofences
+from ..geofences.synced.rule import SyncOptions
 from ..model.definition import Definition
 from ..model.errors import listed
 from ..processors.field_mapper import FieldMapper
@@ -20,7 +21,8 @@ from .fence_store import FenceStore
 from .overflow import LARGEST, without_overflow
 from .prerequisites import TIME_ZONE, Prerequisites, enter_exit_settings
 from .properties import Exported, ServiceExport
-from .step import ENTRY_NAME, OUTPUT, Step, in_a_list
+from .step import ENTRY_NAME, OUTPUT, RULE, Step, in_a_list
+from .synchronization import PURGE, sync_steps
 
 _UNKNOWN = "(that of the feed)"
 _SOURCE = FieldMapper.form.labels()["inputGeoEventDefinition"]
@@ -60,11 +62,15 @@ class Blueprint:
         }
         self._followers: dict[str, Step] = {}  # Steps that the server needs after a node, by its name.
         self._take_inputs(inputs)
-        nodes = {name: self._node_step(name, node) for name, node in self.graph.nodes.items()}
+        nodes = {
+            name: self._node_step(name, node)
+            for name, node in self.graph.nodes.items()
+            if not node.traits.holds
+        }
         self._endings = {name: nodes.pop(name) for name, node in graph.nodes.items() if _is_output(node)}
         self._same_inputs = self._repeated_inputs(nodes)
         nodes = {name: step for name, step in nodes.items() if Link(name) not in self._same_inputs}
-        wired = [*nodes.values(), *self._output_steps()]
+        wired = [*nodes.values(), *self._output_steps(), *self._sync_steps()]
         self.fence_files = self.needs.fence_files()
         self.steps = [
             *self.needs.steps(self.fence_files),
@@ -168,6 +174,20 @@ class Blueprint:
         if sheet.shows_categories and any(map(self.needs.store.is_refiled, node.traits.fences)):
             yield "Other fences have this category, so the sheet gives these another, and the tags will show it."
 
+    def _sync_steps(self) -> Iterator[Step]:
+        for rule, name in self.graph.holders.items():
+            options, links = SyncOptions.of(**self.graph.nodes[name].settings), self.graph.upstream[name]
+            self.names[name] = []
+            *steps, last = sync_steps(
+                name, options, links, self.arriving(links), self.needs.store.category_of(rule)
+            )
+            last.cannot += self.needs.require({PURGE: "Yes"} if options.expire else {})
+            if options.category_field is not None and self.needs.store.has_given_fences():
+                last.cannot.append(
+                    "Nothing keeps its categories apart from the service's other fences. Check them."
+                )
+            yield from (*steps, last)
+
     def _output_steps(self) -> Iterator[Step]:
         """A node that does what an output does is that output. Beside other branches, it is an output of its own."""
         unused = dict(self._endings)
@@ -204,7 +224,7 @@ class Blueprint:
         moved = {Link(name): Link(follower.node) for name, follower in self._followers.items()}
         for step in steps:
             yield replace(step, links=tuple(moved.get(link, link) for link in step.links))
-            if step.processor != OUTPUT and step.node in self._followers:
+            if step.processor not in (OUTPUT, RULE) and step.node in self._followers:
                 yield replace(self._followers[step.node], links=(Link(step.node),))
 
     def _rewired(self, step: Step) -> Step:

@@ -119,7 +119,8 @@ def spatial(
     [1, 0]
     """
     query = SpatialQuery(operator_named(operator), as_geofences(fences), text(geometry, "geometry"))
-    if match is None and query.operator.negated and any(len(index) > 1 for index in query.fences.indexes()):
+    are_several = query.fences.sync is not None or any(len(index) > 1 for index in query.fences.indexes())
+    if match is None and query.operator.negated and are_several:
         raise InputError(
             f'{query.operator.name!r} over several fences needs match=. Pass match="all" for "in none of '
             'them", or match="any" for "outside at least one", which is nearly always true.'

@@ -15,12 +15,14 @@ from shapely import Geometry, Point
 from ..model.state import Cell, OrderedTable, Store, Table
 from .index.fence_index import FenceIndex
 from .relations import INSIDE, INTERSECTS
+from .synced.fence_set import FenceSet
 
 Key: TypeAlias = tuple[str, str]  # A definition's name and a track's key.
+Fences: TypeAlias = FenceIndex | FenceSet  # Those of one moment: given, or from a feed.
 
 
 def entered(
-    fences: FenceIndex, before: Location | None, now: Location, first_event_triggers: bool
+    fences: Fences, before: Location | None, now: Location, first_event_triggers: bool
 ) -> Sequence[int]:
     """The fences that the track is now wholly inside, and was wholly outside."""
     inside = now.sides(fences).inside
@@ -31,7 +33,7 @@ def entered(
 
 
 def exited(
-    fences: FenceIndex, before: Location | None, now: Location, first_event_triggers: bool
+    fences: Fences, before: Location | None, now: Location, first_event_triggers: bool
 ) -> Sequence[int]:
     """The fences that the track was wholly inside, and is now wholly outside."""
     if before is None:
@@ -102,15 +104,15 @@ class Location(NamedTuple):
     geometry: Geometry
     crs: CRS | None
     clock: int
-    memo: dict[FenceIndex, Sides] | None = None  # Saves a second lookup, when this is the previous location.
+    memo: dict[Fences, Sides] | None = None  # Saves a second lookup, when this is the previous location.
 
-    def sides(self, fences: FenceIndex) -> Sides:
+    def sides(self, fences: Fences) -> Sides:
         geometry, crs, _, memo = self
         if memo is None or (sides := memo.get(fences)) is None:
             inside = fences.match(INSIDE, geometry, crs)
             sides = Sides(
                 inside, inside if type(geometry) is Point else fences.match(INTERSECTS, geometry, crs)
             )
-            if memo is not None:
+            if memo is not None and type(fences) is FenceIndex:  # It must not keep old synced fences alive.
                 memo[fences] = sides
         return sides

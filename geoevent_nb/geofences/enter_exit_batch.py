@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import compress, islice, repeat
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,8 @@ from .enter_exit import Key, Location, LocationCache
 from .index.fence_index import FenceIndex
 from .index.matches import Matches
 from .relations import INSIDE, INTERSECTS
+from .store import Geofences
+from .synced.history import FencesByRow
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,7 @@ class Steps(NamedTuple):
     crs: CRS | None
     clock: np.ndarray
     moves: Moves | None = None
+    synced: Mapping[Geofences, FencesByRow] = MappingProxyType({})
 
     def answerable(self) -> np.ndarray:
         placed = self.locations.placed()

@@ -1,6 +1,7 @@
 """Choosing fences as GeoEvent Manager does: by `category/name`, each side a regular expression."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 import numpy as np
 import regex
@@ -11,11 +12,21 @@ from .index.fence_index import FenceIndex
 
 def selected(index: FenceIndex, pattern: str) -> np.ndarray:
     """Whether each fence matches."""
+    return _matching(zip(index.categories, index.names, strict=True), pattern)
+
+
+@lru_cache(maxsize=65_536)
+def is_selected(patterns: tuple[str, ...], category: str, name: str) -> bool:
+    """Whether one fence matches all the patterns."""
+    return all(_matching([(category, name)], pattern)[0] for pattern in patterns)
+
+
+def _matching(fences: Iterable[tuple[str, str]], pattern: str) -> np.ndarray:
     try:
         in_category, named = map(regex.compile, sides_of(pattern))
         chosen = [
             bool(in_category.fullmatch(its_category, timeout=1) and named.fullmatch(its_name, timeout=1))
-            for its_category, its_name in zip(index.categories, index.names, strict=True)
+            for its_category, its_name in fences
         ]
     except (regex.error, TimeoutError) as error:
         raise InputError(

@@ -1,19 +1,26 @@
 """One spatial question, such as "which yards did this event leave?", and its answer in words."""
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from ..model.clock import NEVER, show_moment
 from ..model.errors import InputError
-from .enter_exit import Location, entered, exited
+from .enter_exit import Fences, Location, entered, exited
 from .enter_exit_batch import Steps, crossed, sides_of
 from .index.fence_index import FenceIndex
 from .index.matches import Matches
-from .relations import Operator
+from .relations import INSIDE, INTERSECTS, Operator
 from .store import Geofences
+from .synced.enter_exit import crossed_by_row, without
+from .synced.fence_set import FenceSet
+from .synced.history import FencesByRow
+
+Synced: TypeAlias = Mapping[
+    Geofences, FenceSet
+]  # What each of a node's synced Geofences holds at one moment.
 
 _WHOLLY = {"enter": "from wholly outside to wholly inside", "exit": "from wholly inside to wholly outside"}
 
@@ -34,13 +41,14 @@ class Sighting:
     track: str | None = None
     before: Location | None = None
     why_unknown: str = ""
+    synced: Synced | None = None
 
 
 @dataclass(slots=True)
 class MatchedFences:
     """The fences that one event matches: `hits`, or with `inverted` all the others in force."""
 
-    fences: FenceIndex
+    fences: Fences
     clock: int
     hits: Sequence[int]
     inverted: bool = False
@@ -88,30 +96,43 @@ class SpatialQuery:
 
     def identity(self) -> tuple[Hashable, ...]:
         """Equal for queries that surely give the same answers."""
-        return self.operator, self.geometry, self.fences.settings, *self.indexes()
+        return (
+            self.operator,
+            self.geometry,
+            self.fences.settings,
+            self.fences.sync and self.fences.patterns,
+            *self.indexes(),
+        )
 
     def asks_the_same(self, other: "SpatialQuery") -> bool:
         """Also true where the same fences were read twice."""
         ours, theirs = self.identity(), other.identity()
         pairs = zip(self.indexes(), other.indexes(), strict=False)
         return (
-            ours[:3] == theirs[:3]
+            ours[:4] == theirs[:4]
+            and self.fences.sync is other.fences.sync
             and len(ours) == len(theirs)
             and all(a.table.equals(b.table) for a, b in pairs)
         )
 
-    def fences_around(self, location: Location, now: int) -> list[str]:
+    def _fences_at(self, now: int, synced: Synced | None) -> Fences:
+        return synced[self.fences] if synced and self.fences in synced else self.fences.index_at(now)
+
+    def fences_around(self, location: Location, now: int, synced: Synced | None = None) -> list[str]:
         """The fences in force that a location is wholly inside."""
-        index = self.fences.index_at(now)
+        index = self._fences_at(now, synced)
         return [index.names[each] for each in _in_force(index, location.sides(index).inside, now)]
 
-    def fences_across(self, location: Location, now: int) -> list[str]:
+    def fences_across(self, location: Location, now: int, synced: Synced | None = None) -> list[str]:
         """Those whose edge a line or a polygon lies across."""
-        index = self.fences.index_at(now)
+        index = self._fences_at(now, synced)
         return [index.names[each] for each in _in_force(index, location.sides(index).across, now)]
 
     def across_batch(self, steps: Steps) -> np.ndarray:
         """Whether each row lies across the edge of a fence."""
+        if (fences := steps.synced.get(self.fences)) is not None:
+            placed = fences.placed(steps.locations, steps.crs)
+            return without(fences.match(INTERSECTS, placed), fences.match(INSIDE, placed)).codes != 0
         across = np.zeros(len(steps.clock), bool)
         for rows, index in self.spans(steps.clock):
             sets, touching = sides_of(index, steps, rows)
@@ -127,7 +148,7 @@ class SpatialQuery:
             return None
         if now.clock == NEVER:
             self._refuse_if_timed()
-        index = self.fences.index_at(now.clock)
+        index = self._fences_at(now.clock, step.synced)
         if operator.cached:
             rule = entered if operator.name == "enter" else exited
             hits = rule(index, step.before, now, self._first_event_triggers)
@@ -142,19 +163,28 @@ class SpatialQuery:
         if found is None:
             return "the event has no geometry" if step.now is None else "the event has no track id"
         operator, names = self.operator, found.names()
+        if isinstance(found.fences, FenceSet) and not found.inverted:
+            ages = [found.fences.in_words(number, found.clock) for number in found.hits[:3]]
+            names[:3] = [f"{name} ({age})" for name, age in zip(names, ages, strict=False)]
         if not operator.cached:
             return f"it {operator.holds} {_in_words(names)}" if names else f"it {operator.fails} any fence"
         assert step.now is not None and step.track is not None
         track = track_in_words(step.track)
         if step.before is None:
             return self._explain_first(step.why_unknown.format(track), names)
-        was, now = (place_in_words([self], location, found.clock) for location in (step.before, step.now))
+        was, now = (
+            place_in_words([self], location, found.clock, step.synced) for location in (step.before, step.now)
+        )
         when = "" if step.before.clock == NEVER else f" at {show_moment(step.before.clock)}"
         outcome = f"{operator.holds} {_in_words(names)}" if names else f"{operator.fails} any"
         now = "still is" if now == was else f"is now {now}"
-        is_across = any(self.fences_across(each, found.clock) for each in (step.before, step.now))
+        is_across = any(
+            self.fences_across(each, found.clock, step.synced) for each in (step.before, step.now)
+        )
         rule = f" (a line or polygon must go {_WHOLLY[operator.name]} in one step)" if is_across else ""
-        if self.fences.uses_clock() and was != place_in_words([self], step.before, step.before.clock):
+        if self.fences.sync or (
+            self.fences.uses_clock() and was != place_in_words([self], step.before, step.before.clock)
+        ):
             seen = f"where this node last saw {track}{when} is {was} as the fences are now"
         else:
             seen = f"this node last saw {track} {was}{when}"
@@ -168,8 +198,16 @@ class SpatialQuery:
         side = "inside" if self.operator.name == "enter" else "outside"
         return f"{new}, and a first event triggers {title} for the fences it is {side}: {_in_words(names)}"
 
-    def find_batch(self, steps: Steps) -> Iterator[tuple[FenceIndex, Matches]]:
+    def find_batch(self, steps: Steps) -> Iterator[tuple[FenceIndex | FencesByRow, Matches]]:
         """`find` for every row, in runs of rows between replacements of the fences."""
+        if (fences := steps.synced.get(self.fences)) is not None:
+            hits = self._synced_hits(fences, steps)
+            is_negated = self.operator.negated
+            yield (
+                fences,
+                without(fences.in_force(np.flatnonzero(steps.answerable())), hits) if is_negated else hits,
+            )
+            return
         for rows, index, matches in self._hits(steps):
             if self.operator.negated:
                 matches = matches.complement(len(index)).where(steps.answerable()[rows])
@@ -178,9 +216,12 @@ class SpatialQuery:
     def count_batch(self, steps: Steps) -> tuple[np.ndarray, np.ndarray]:
         """For each answerable row, how many fences it matches, and how many are in force."""
         found, in_force = np.empty((2, len(steps.clock)), np.intp)
-        for rows, index, matches in self._hits(steps):
-            found[rows] = index.keep_in_force(matches, steps.clock[rows]).counts()
-            in_force[rows] = index.count_in_force(steps.clock[rows])
+        if (fences := steps.synced.get(self.fences)) is not None:
+            found, in_force = self._synced_hits(fences, steps).counts(), fences.counts()
+        else:
+            for rows, index, matches in self._hits(steps):
+                found[rows] = index.keep_in_force(matches, steps.clock[rows]).counts()
+                in_force[rows] = index.count_in_force(steps.clock[rows])
         return in_force - found if self.operator.negated else found, in_force
 
     def _refuse_if_timed(self) -> None:
@@ -188,6 +229,11 @@ class SpatialQuery:
             raise InputError(
                 "These fences change with time, and the event has no clock. Give it a received_time, or use as_feed."
             )
+
+    def _synced_hits(self, fences: FencesByRow, steps: Steps) -> Matches:
+        if self.operator.cached:
+            return crossed_by_row(fences, steps, self.operator.name == "enter", self._first_event_triggers)
+        return fences.match(self.operator, fences.placed(steps.locations, steps.crs))
 
     def _hits(self, steps: Steps) -> Iterator[tuple[slice, FenceIndex, Matches]]:
         """Matches before negation and time extents."""
@@ -204,9 +250,11 @@ class SpatialQuery:
                 )
 
 
-def place_in_words(queries: Sequence[SpatialQuery], location: Location, now: int) -> str:
-    inside = dict.fromkeys(name for query in queries for name in query.fences_around(location, now))
-    across = dict.fromkeys(name for query in queries for name in query.fences_across(location, now))
+def place_in_words(
+    queries: Sequence[SpatialQuery], location: Location, now: int, synced: Synced | None = None
+) -> str:
+    inside = dict.fromkeys(name for query in queries for name in query.fences_around(location, now, synced))
+    across = dict.fromkeys(name for query in queries for name in query.fences_across(location, now, synced))
     sides = (("inside", inside), ("across the edge of", across))
     return (
         " and ".join(f"{side} {_in_words(list(names))}" for side, names in sides if names)
@@ -214,7 +262,7 @@ def place_in_words(queries: Sequence[SpatialQuery], location: Location, now: int
     )
 
 
-def _in_force(index: FenceIndex, fences: Sequence[int], clock: int) -> Sequence[int]:
+def _in_force(index: Fences, fences: Sequence[int], clock: int) -> Sequence[int]:
     return [fence for fence in fences if index.in_force(fence, clock)] if index.timed else fences
 
 

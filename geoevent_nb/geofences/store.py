@@ -12,13 +12,15 @@ import geopandas as gpd
 import numpy as np
 import regex
 
-from ..model.clock import NEVER, moment
+from ..model.clock import NEVER, Duration, moment
 from ..model.errors import InputError, listed, listening
 from ..model.options import flag, text, whole_number
 from ..model.variables import notebook_variables, reference_to, variable_that
 from .index.fence_index import FenceIndex
-from .patterns import missed_namesake, pastable, selected
+from .patterns import is_selected, missed_namesake, pastable, selected
+from .synced.rule import FenceSource, SyncOptions, SyncRule
 from .table import (
+    DEFAULT_CATEGORY,
     Columns,
     FenceTable,
     buffered_rows,
@@ -27,6 +29,8 @@ from .table import (
     fence_rows,
     one_row_a_fence,
 )
+
+_IN_A_RUN = 'Run.cache("SyncedFences") has them as a replay left them.'
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,8 @@ class _Schedule:
     editions: tuple[_FenceEdition, ...]  # never changed in place: a live run may be reading it
     source: str | None = None
     """Python that makes these fences from others, if they were."""
+    sync: SyncRule | None = None
+    """For fences from a feed. A service then holds them, and the one edition here is empty."""
 
 
 class Geofences:
@@ -151,6 +157,77 @@ class Geofences:
         )
         return made
 
+    @classmethod
+    def synced(
+        cls,
+        source: FenceSource,
+        *,
+        name_field: str | None = None,
+        category: str | None = None,
+        category_field: str | None = None,
+        expire: Duration | None = None,
+        every: Duration | None = None,
+        first_event_triggers_enter: bool = True,
+        first_event_triggers_exit: bool = False,
+        max_tracks: int | None = None,
+    ) -> Self:
+        """Fences that a feed makes and moves, as a synchronisation rule does on the server.
+
+        Each event that `source` sends adds or replaces the fence of its category and name. That takes effect once its
+        input event has passed through the whole service. An event with no name or no geometry changes nothing.
+        The fences are the state of a node called `SyncedFences`, so `Run.cache("SyncedFences")` lists them.
+
+        Parameters
+        ----------
+        source : Processor or Chain
+            It becomes part of any service that uses the fences, and takes its events from the service's input.
+        name_field : str, optional
+            The field or tag that names each fence. By default, the track id.
+        category : str, optional
+            The category of every fence that has none in `category_field`. By default `"Geofences"`.
+        category_field : str, optional
+            The field or tag that holds each fence's category.
+        expire : float, str or timedelta, optional
+            How long a fence lasts after its last event. By default, for ever.
+        every : float, str or timedelta, optional
+            Changes take effect only at multiples of this since 1970, as with a rule that reads a feature service.
+            By default they do at once, as with a stream service.
+        first_event_triggers_enter, first_event_triggers_exit, max_tracks
+            As for any `Geofences`. Enter and exit hold a track's last location against the fences as they are now,
+            so a fence that moves over a parked track is no enter.
+
+        Returns
+        -------
+        Geofences
+            For conditions and processors. They have no `frame`, and `visits` and a cluster refuse them.
+
+        Examples
+        --------
+        >>> import geoevent_nb as ge
+        >>> ships = ge.datasets.harbor()
+        >>> feeds = {"Ferries": ships[ships["VesselType"] == 60], "Tugs": ships[ships["VesselType"] == 31]}
+        >>> near_a_tug = ge.Geofences.synced(ge.Input("Tugs") | ge.BufferCreator(300), expire="5min")
+        >>> len(ge.replay(ge.Input("Ferries") | ge.Filter(ge.spatial("inside", near_a_tug)), feeds).output)
+        142
+        """
+        rule = SyncRule(source, SyncOptions.of(name_field, category, category_field, expire, every))
+        nothing = fence_rows(gpd.GeoDataFrame({"name": []}, geometry=[], crs=4326), Columns("name"))
+        made: Self = cls.__new__(cls)
+        made.settings = Settings(first_event_triggers_enter, first_event_triggers_exit, max_tracks)
+        made.schedule, made.patterns = _Schedule(Columns(), (_FenceEdition(NEVER, nothing),), sync=rule), ()
+        return made
+
+    @property
+    def sync(self) -> SyncRule | None:
+        """The rule that makes these fences from a feed, or None if they were given."""
+        return self.schedule.sync
+
+    def refuse_if_synced(self, what: str, instead: str = _IN_A_RUN) -> None:
+        if self.sync is not None:
+            raise InputError(
+                f"{what}: these fences come from a feed, and exist only in a running service. {instead}"
+            )
+
     def _begin(self, columns: Columns, first: _FenceEdition) -> None:
         if not len(first.index(())):
             raise InputError("Geofences: there are no fences. Give at least one row with a geometry.")
@@ -159,6 +236,7 @@ class Geofences:
     @property
     def frame(self) -> gpd.GeoDataFrame:
         """A copy of the fences, before any scheduled replacement: `category`, `name`, `geometry` and the rest."""
+        self.refuse_if_synced("frame")
         return self.index_at(NEVER).table.copy()
 
     @property
@@ -189,6 +267,7 @@ class Geofences:
         GeoDataFrame
             A copy, with the columns of `frame`.
         """
+        self.refuse_if_synced("at")
         clock = moment(time, "time")
         index = self.index_at(clock)
         return index.table[index.in_force(slice(None), clock)] if index.timed else index.table.copy()
@@ -222,7 +301,11 @@ class Geofences:
         """`select` for an export's pattern, which keeps its meaning even where that is a mistake."""
         selection = self.with_settings()
         selection.patterns = (*self.patterns, pattern)
-        if not any(len(index) for index in selection.indexes()):
+        if self.sync is not None:
+            is_selected(
+                (pattern,), "", ""
+            )  # Its names are yet to come, so only the pattern itself is checked.
+        elif not any(len(index) for index in selection.indexes()):
             raise InputError(
                 f"The pattern {pattern!r} selects no geofence. It is 'category/name', each a regular "
                 f"expression, such as '.*/.*'. The fences are {listed(self.index_at(NEVER).full_names, 8)}."
@@ -254,6 +337,7 @@ class Geofences:
         >>> circle.covers(shapely.Point(0, 0.001)), circle.covers(shapely.Point(0.001, 0))  # 110.6 m, 111.3 m
         (True, False)
         """
+        self.refuse_if_synced("buffer", "End their source with a BufferCreator.")
         editions = tuple(
             _FenceEdition(edition.start, buffered_rows(edition.rows(self.patterns), distance))
             for edition in self.schedule.editions
@@ -286,6 +370,8 @@ class Geofences:
         >>> len(counties.at("2020-06-30 11:59")), len(counties.at("2020-06-30 12:00"))
         (15, 1)
         """
+        for each in (self, fences) if isinstance(fences, Geofences) else (self,):
+            each.refuse_if_synced("replace", "Only the events of their source change them.")
         if self.patterns:
             raise InputError(
                 "A selection cannot be replaced. Call replace on the fences it was selected from."
@@ -304,6 +390,8 @@ class Geofences:
 
     def pinned(self) -> "Geofences":
         """The same fences, schedule and index, which no later `replace` reaches."""
+        if self.sync is not None:
+            return self
         twin = copy.copy(self)
         twin.schedule = copy.copy(self.schedule)
         return twin
@@ -332,7 +420,9 @@ class Geofences:
         if self.patterns:
             return " within ".join(each if "/" in each else f".*/{each}" for each in reversed(self.patterns))
         categories = list(dict.fromkeys(self.index_at(NEVER).categories))
-        if len(categories) > 3:
+        if self.sync is not None and self.sync.options.category_field is None:
+            categories = [self.sync.options.category or DEFAULT_CATEGORY]
+        if not 0 < len(categories) <= 3:
             return ".*/.*"
         return "|".join(regex.escape(category, literal_spaces=True) for category in categories) + "/.*"
 
@@ -374,9 +464,13 @@ class Geofences:
                 and other.patterns == self.patterns[: len(other.patterns)]
             )
 
+        if self.sync is not None and (written := self.sync.in_service()):
+            return written, whole
         variables = notebook_variables()
         if holders := [(name, value) for name, value in (variables or {}).items() if holds_them(value)]:
             return max(holders, key=lambda pair: (pair[1].settings == self.settings, len(pair[1].patterns)))
+        if self.sync is not None:
+            return self.sync.options.call(repr(self.sync.source)), whole
         if schedule.source is not None:
             return schedule.source, whole
         if variables is None:
@@ -408,9 +502,13 @@ class Geofences:
         return self
 
     def __repr__(self) -> str:
+        if self.sync is not None:
+            return f"<Geofences {self.pattern()}, synced from {self.sync.source!r}>"
         return f"<Geofences {self.pattern()}: {listed(self.index_at(NEVER).names, 5)}>"
 
-    def _repr_html_(self) -> str:
+    def _repr_html_(self) -> str | None:
+        if self.sync is not None:
+            return None
         from ..views.results.tables import fences_html
 
         return fences_html(self.index_at(NEVER).table)

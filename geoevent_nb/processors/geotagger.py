@@ -13,11 +13,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..geofences.enter_exit import Fences
 from ..geofences.index.fence_index import FenceIndex
 from ..geofences.index.matches import Matches
 from ..geofences.query import SpatialQuery
 from ..geofences.relations import SpatialOperator, operator_named, split_operator
 from ..geofences.store import Geofences, as_geofences
+from ..geofences.synced.history import FencesByRow
 from ..model.batch import Batch
 from ..model.clock import CLOCK
 from ..model.collector import collector_paused
@@ -246,7 +248,7 @@ class TagFormat:
     def kind(self) -> FieldType:
         return STRING if self.name == "delimited" else LIST
 
-    def value(self, index: FenceIndex, fences: Sequence[int]) -> Any:
+    def value(self, index: Fences | FencesByRow, fences: Sequence[int]) -> Any:
         if not fences:
             return None
         if self.name == "group":
@@ -255,7 +257,7 @@ class TagFormat:
         names = [labels[fence] for fence in fences]
         return ",".join(names) if self.name == "delimited" else names
 
-    def column(self, index: FenceIndex, matches: Matches) -> Column:
+    def column(self, index: FenceIndex | FencesByRow, matches: Matches) -> Column:
         if self.name != "delimited":
             column, rows = np.full(len(matches.codes), None), np.flatnonzero(matches.codes)
             sets = matches.codes[rows]

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from itertools import count
 
+from ..geofences.synced.rule import SyncRule
 from ..model.errors import InputError
-from .graph import ENTRY, Graph, Link
+from .graph import ENTRY, Graph, Link, depends_on_its_own_fences
 from .node import Node
+from .synced_fences import SyncedFences
 
 
 class Assembly:
@@ -17,9 +19,27 @@ class Assembly:
         self._ids: dict[object, str] = {}
         self._nodes: dict[str, Node] = {}
         self._upstream: dict[str, tuple[Link, ...]] = {}
+        self._held: set[SyncRule] = set()
 
     def add(self, graph: Graph, after: Sequence[Link] = (ENTRY,)) -> dict[str, tuple[Link, ...]]:
-        """Add a graph whose input is `after`, and give its outputs."""
+        """Add a graph whose input is `after`, and give its outputs. Sources of fences keep the service's own input."""
+        outputs = self._add_part(graph, graph.on_the_way, graph.outputs, after)
+        for rule in (rule for node in graph.nodes.values() for rule in node.traits.synced.values()):
+            if rule not in self._held:
+                self._held.add(rule)
+                self._add_source(rule, graph)
+        return outputs
+
+    def _add_source(self, rule: SyncRule, graph: Graph) -> None:
+        if (holder := graph.holders.get(rule)) is not None:
+            self._add_part(graph, [*graph.ancestors(holder), holder], {}, (ENTRY,))
+        else:
+            (ends,) = self.add(rule.source.geoevent_graph()).values()
+            self._add_node(SyncedFences(rule, **rule.options.given()), ends)
+
+    def _add_part(
+        self, graph: Graph, names: Sequence[str], outputs: Mapping[str, Sequence[Link]], after: Sequence[Link]
+    ) -> dict[str, tuple[Link, ...]]:
         ids: dict[str, str] = {}
 
         def moved(links: Sequence[Link]) -> tuple[Link, ...]:
@@ -29,9 +49,9 @@ class Assembly:
                 for new in (after if link.node is None else [Link(ids[link.node], link.port)])
             )
 
-        for name, node in graph.nodes.items():
-            ids[name] = self._add_node(node, moved(graph.upstream[name]))
-        return {name: moved(links) for name, links in graph.outputs.items()}
+        for name in names:
+            ids[name] = self._add_node(graph.nodes[name], moved(graph.upstream[name]))
+        return {name: moved(links) for name, links in outputs.items()}
 
     def _add_node(self, node: Node, upstream: tuple[Link, ...]) -> str:
         known = self._ids.get(node.origin)
@@ -39,6 +59,8 @@ class Assembly:
             known = self._ids[node.origin] = str(len(self._ids))
             self._nodes[known], self._upstream[known] = node.copy(), upstream
         elif self._upstream[known] != upstream:
+            if any(known in self._making_fences_for(links) for links in (upstream, self._upstream[known])):
+                raise depends_on_its_own_fences(node.name)
             raise InputError(
                 f"{node.name} is used in two places with different nodes upstream, and one node has one cache. "
                 f"Make a second {type(node.processor).__name__} for the second place, "
@@ -46,8 +68,14 @@ class Assembly:
             )
         return known
 
+    def _making_fences_for(self, links: Sequence[Link]) -> set[str]:
+        """The nodes that make the fences which are used on the way to these links."""
+        graph = Graph(self._nodes, self._upstream, {"": links})
+        return {name for holder in graph.holders.values() for name in graph.ancestors(holder)}
+
     def finish(self, outputs: Mapping[str, Sequence[Link]]) -> Graph:
-        ordered = Graph(self._nodes, self._upstream, outputs).nodes
+        graph = Graph(self._nodes, self._upstream, outputs)
+        ordered = {key: graph.nodes[key] for key in (*graph.on_the_way, *graph.nodes)}
         names = dict(zip(ordered, _names(list(ordered.values())), strict=True))
 
         def named(links: Sequence[Link]) -> list[Link]:

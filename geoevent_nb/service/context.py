@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ..geofences.synced.rule import SyncRule
 from ..model.batch import Batch
 from ..model.clock import NEVER
 from ..model.definition import Definition
@@ -55,6 +56,8 @@ class Context:
         self.undoable = True  # False in a replay, whose copy is thrown away on failure.
         self.rehearsal: Rehearsal | None = None  # In a replay, it keeps real layers from being edited.
         self.calls = 0
+        self.holders: dict[SyncRule, AnyNode] = {}  # The node that holds each set of synced fences.
+        self.cause = 0  # While a batch's rows are handled singly: that of the row at hand.
         self.shared = False  # True where a chain or a service owns the nodes.
 
     def adopt(self, node: AnyNode) -> None:

@@ -132,6 +132,8 @@ class Engine:
         self.note(event.definition)
         outputs = self._advance(event.clock)
         self._flow.send_events(None, (event,), outputs)
+        if self._flow.holders:
+            self._flow.settle()
         return outputs
 
     def _process_batch(self, frames: Sequence[pd.DataFrame]) -> dict[str, pd.DataFrame]:
@@ -163,6 +165,7 @@ class Engine:
         for name, node, definition in self._listeners(polled or next(iter(seen), None)):
             sent = self._flow.visit(name, node, None, partial(_poll_events, node, definition), at)
             self._flow.send_events(name, sent, outputs)
+            self._flow.settle()
         return outputs
 
     def _listeners(self, polled: str | None) -> Iterator[tuple[str, Node, str]]:

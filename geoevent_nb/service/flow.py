@@ -54,6 +54,15 @@ class Flow:
                 node.timer_cause = rank - len(graph.nodes)
             if node.traits.timed:
                 self.timed.append((name, node))
+        # Fences change on the clock before anything else is due then. They send nothing, so no row's order changes.
+        self.timed.sort(key=lambda timed: timed[1].traits.holds is None)
+        self.holders = [graph.nodes[name] for name in graph.holders.values()]
+        context.holders.update(zip(graph.holders, self.holders, strict=True))
+
+    def settle(self) -> None:
+        """Let the fences that an input event, a timer or a batch has made take effect."""
+        for holder in self.holders:
+            holder.settle()
 
     def send_events(self, source: str | None, events: Iterable[Event], outputs: EventOutputs) -> None:
         routes = self._routes[source]
@@ -79,6 +88,7 @@ class Flow:
             due, rank = min(dues)
             name, node = self.timed[rank]
             self.send_events(name, self.visit(name, node, None, node.fall_due, due), outputs)
+            self.settle()
 
     def visit(
         self,
@@ -122,6 +132,7 @@ class Flow:
                 received = by_definition(received) if len(received) > 1 else received
                 sent = self.stream(name, node, received, partial(node.handle_stream, received, until))
                 self.deliver(name, sent, inboxes)
+        self.settle()
 
     def deliver(self, sender: str | None, sent: Sequence[Batch], inboxes: Inboxes) -> None:
         routes = self._routes[sender]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
 from typing import NamedTuple
 
+from ..geofences.synced.rule import SyncRule
 from ..model.definition import Definition
 from ..model.errors import InputError, UnknownNameError, blaming, did_you_mean, listed
 from .node import Node
@@ -30,8 +31,19 @@ class Edge(NamedTuple):
     is_output: bool
 
 
+def depends_on_its_own_fences(name: str) -> InputError:
+    return InputError(
+        f"{name} helps to make synced fences, and would also get its events from a node that uses them. A source "
+        "cannot depend on its own fences: give it nodes of its own."
+    )
+
+
 class Graph:
-    """Named nodes, each after all that feed it, and named outputs."""
+    """Named nodes, each after all that feed it, and named outputs.
+
+    The nodes are those that the outputs need. A node that uses synced fences needs the one that holds them, and so
+    their source, and it comes after those too.
+    """
 
     def __init__(
         self,
@@ -57,7 +69,44 @@ class Graph:
 
         for name, links in self.outputs.items():
             visit(links, name, True, 0)
+        self.on_the_way = list(self.nodes)  # The nodes that events pass on their way to an output.
+
+        holding = {node.traits.holds: name for name, node in nodes.items() if node.traits.holds}
+        self.holders: dict[SyncRule, str] = {}  # The name of the node that holds each set of synced fences.
+        while holding and (rule := next((each for each in self._rules_used() if each in holding), None)):
+            name = self.holders[rule] = holding.pop(rule)
+            visit(upstream[name], name, False, 1)
+            self.nodes[name] = nodes[name]
         self.upstream = {name: tuple(upstream[name]) for name in self.nodes}
+        if self.holders:
+            self.nodes = {name: self.nodes[name] for name in self._fences_first()}
+
+    def _rules_used(self) -> Iterator[SyncRule]:
+        return (rule for node in self.nodes.values() for rule in node.traits.synced.values())
+
+    def holders_for(self, name: str) -> list[str]:
+        """The nodes that hold the synced fences which this one uses."""
+        rules = dict.fromkeys(self.nodes[name].traits.synced.values())
+        return [self.holders[rule] for rule in rules if rule in self.holders]
+
+    def _fences_first(self) -> list[str]:
+        is_done: dict[str, bool] = {}
+        order = []
+
+        def visit(name: str) -> None:
+            if is_done.get(name) is False:
+                raise depends_on_its_own_fences(name)
+            if name not in is_done:
+                is_done[name] = False
+                for needed in (*self.holders_for(name), *(link.node for link in self.upstream[name])):
+                    if needed is not None:
+                        visit(needed)
+                is_done[name] = True
+                order.append(name)
+
+        for name in (*self.holders.values(), *self.nodes):
+            visit(name)
+        return order
 
     def node(self, name: str) -> Node:
         if name not in self.nodes:

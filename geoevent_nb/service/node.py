@@ -10,6 +10,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
+from ..geofences.store import Geofences
+from ..geofences.synced.fence_set import FenceSet
+from ..geofences.synced.history import FencesByRow
 from ..model.batch import Batch, interleave, places
 from ..model.columns import objects
 from ..model.definition import Definition
@@ -105,6 +108,9 @@ class Node:
     def poll_ended(self, name: str, at: int) -> list[Batch]:
         """For a polled node: a poll of this definition is complete. Make rows with `Batch.timed`."""
         return []
+
+    def settle(self) -> None:
+        """For a node that `holds` fences: an input event, a timer or a batch has been through the whole service."""
 
     def restart(self) -> None:
         """Forget what a restart of the server would lose. By default that is all that `start` made.
@@ -229,8 +235,9 @@ class Node:
 
         for row, event in interleave(batches):
             catch_up(event.clock)
+            self.context.cause = int(causes[row])
             if observer is not None:
-                observer.reached(event.clock, int(causes[row]))
+                observer.reached(event.clock, self.context.cause)
             keep(list(self.handle(event)), row)
         catch_up(until)
 
@@ -242,6 +249,23 @@ class Node:
                 batch = replace(batch, cause=place.cause, path=place.path)
             results.append(batch.numbered(np.array(turns)).through(port))
         return results
+
+    def synced_fences(self, event: Event | None = None) -> dict[Geofences, FenceSet]:
+        """What each of its synced Geofences holds for an event, or between calls."""
+        held = {}
+        for fences, rule in self.traits.synced.items():
+            if (holder := self.context.holders.get(rule)) is not None:
+                held[fences] = (holder.fences if event is None else holder.fences_for(event)).selection(
+                    fences.patterns
+                )
+        return held
+
+    def synced_by_row(self, batch: Batch) -> dict[Geofences, FencesByRow]:
+        """The same for each row of a batch."""
+        return {
+            fences: self.context.holders[rule].fences_by_row(batch, fences.patterns)
+            for fences, rule in self.traits.synced.items()
+        }
 
     def plan(self, definition: Definition) -> Any:
         """What `prepare` gave for this definition. It is worked out once."""

@@ -13,6 +13,7 @@ from ..model.errors import GeoEventError, InputError, KeywordError, did_you_mean
 from ..model.event import Event
 from ..model.options import text
 from .arguments import Construction
+from .assembly import Assembly
 from .chain import OUTPUT, Chain, link
 from .engine import Engine
 from .graph import ENTRY, Graph, Link
@@ -158,11 +159,26 @@ class Processor(Runnable[list[Event], pd.DataFrame]):
         self._processor_node, self._processor_engine = node, None
 
     def geoevent_graph(self) -> Graph:
+        if not self.geoevent_node().traits.synced:
+            return self._graph_alone()
+        assembly = Assembly()
+        return assembly.finish(assembly.add(self._graph_alone()))
+
+    def _graph_alone(self) -> Graph:
         return Graph({self.name: self.geoevent_node()}, {self.name: [ENTRY]}, {OUTPUT: [Link(self.name)]})
 
     def _running_engine(self) -> Engine:
         if self._processor_engine is None:
-            self._processor_engine = Engine(self.geoevent_graph(), self.geoevent_node().context)
+            node, graph = self.geoevent_node(), self._graph_alone()
+            if (
+                node.traits.synced and not node.context.shared
+            ):  # In a service, it meets that service's fences.
+                graph = self.geoevent_graph().mapped(
+                    lambda each: node if each.origin is node.origin else each
+                )
+                for each in graph.nodes.values():
+                    node.context.adopt(each)
+            self._processor_engine = Engine(graph, node.context)
         return self._processor_engine
 
 

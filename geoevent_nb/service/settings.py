@@ -15,6 +15,8 @@ from .node import Node
 def settings_of(node: Node) -> dict[str, Any]:
     """Its constructor's arguments and, if it asks about enter or exit, the settings of those fences."""
     settings = dict(node.processor.geoevent_construction.settings())
+    if node.traits.holds:  # Its rule says which fences it holds, and is no setting.
+        settings = dict(node.settings)
     for query in node.traits.enters_and_exits[:1]:
         settings |= asdict(query.fences.settings)
     return settings

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 
+from ..geofences.synced.rule import SyncOptions, written_by
 from .graph import ENTRY, Graph, Link
 
 _WIDTH = 120
@@ -28,13 +30,26 @@ class _Writer:
         return f"{written}[{link.port!r}]" if link.node in self._variables else f"({written})[{link.port!r}]"
 
     def _node(self, name: str) -> str:
-        upstream, written = self._graph.upstream[name], repr(self._graph.nodes[name].processor)
-        if upstream != (ENTRY,):
-            written = f"{self.links(upstream)}{self._gap}| {written}"
+        upstream = self._graph.upstream[name]
+        written = "" if upstream == (ENTRY,) else f"{self.links(upstream)}{self._gap}| "
+        with written_by({rule: partial(self._fences, each) for rule, each in self._graph.holders.items()}):
+            written += repr(self._graph.nodes[name].processor)
         if self._uses[name] == 1:
             return written
         self._variables[name] = f"branch_{len(self._variables) + 1}"
         return f"({self._variables[name]} := {written})"
+
+    def _fences(self, holder: str) -> str:
+        """Synced fences, from the graph, where a fix may have changed their source or their options."""
+        if holder in self._variables:
+            return self._variables[holder]
+        graph = self._graph
+        written = SyncOptions.of(**graph.nodes[holder].settings).call(self.links(graph.upstream[holder]))
+        rule, nodes = graph.nodes[holder].traits.holds, graph.nodes.values()
+        if sum(fences.sync is rule for node in nodes for fences in node.traits.fences) == 1:
+            return written
+        self._variables[holder] = f"fences_{len(self._variables) + 1}"
+        return f"({self._variables[holder]} := {written})"
 
 
 def chain_source(graph: Graph) -> str:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from shapely import Geometry
@@ -14,6 +15,7 @@ from shapely import Geometry
 from ..expressions.conditions import Condition
 from ..geofences.query import SpatialQuery
 from ..geofences.store import Geofences
+from ..geofences.synced.rule import SyncRule
 from ..model.definition import Definition
 from ..model.errors import shortened
 
@@ -79,6 +81,7 @@ class Traits:
     # One key's events can change another's results: a full cache evicts, or a timer's phase is shared. Batches of
     # several definitions must then be handled in arrival order, and a cluster cannot simply partition.
     couples_keys: bool = False
+    holds: SyncRule | None = None  # It keeps these synced fences for other nodes, and sends nothing.
     knobs: tuple[str, ...] = ()  # Settings worth a control in the Stepper.
 
     @property
@@ -90,6 +93,11 @@ class Traits:
     def fences(self) -> list[Geofences]:
         """Every set of fences that the node uses."""
         return [*(query.fences for query in self.queries), *self.overlays]
+
+    @cached_property
+    def synced(self) -> dict[Geofences, SyncRule]:
+        """Those of its fences that come from a feed, with the rule of each."""
+        return {fences: fences.sync for fences in self.fences if fences.sync is not None}
 
     @property
     def bands(self) -> tuple[str, ...]:

@@ -18,6 +18,7 @@ from geoevent_nb.runners.timeline import Timeline
 from geoevent_nb.service.chain import graph_of
 from geoevent_nb.service.graph import Graph
 
+RULE = "Geofence Synchronization Rule"
 SHARED = ("Server settings", "Geofences", "Lookup table", "GeoEvent Definition")
 QUOTED = r"'(?:[^']|'')*'"
 NAME = r'"(?:[^"]|"")*"'
@@ -74,6 +75,12 @@ def names_in(text):
 
 
 class Typing(Resources):
+    synced = staticmethod(lambda pattern: None)
+
+    def fences(self, pattern):
+        synced = self.synced(pattern)
+        return super().fences(pattern) if synced is None else synced
+
     def condition(self, text):
         element, rest = condition(text)
         assert rest == ""
@@ -107,7 +114,7 @@ class Server:
     def carry_out(self, sheet, folder):
         sheet.save(folder)
         for row in sheet.table.to_dict("records"):
-            key = row["node"], row["processor"] if row["processor"] in (*SHARED, "Output") else "node"
+            key = row["node"], row["processor"] if row["processor"] in (*SHARED, "Output", RULE) else "node"
             change, label, value = row.get("change", "add"), row["parameter"], row["value"]
             if change == "remove":
                 del self.steps[key]
@@ -148,6 +155,33 @@ class Server:
             made[name] = ge.Definition(name, types, tags)
         return made
 
+    def fence_settings(self):
+        settings = self.of_kind("Server settings").get("the whole server", {})
+        most = settings.get("maxCacheSize", "1000")
+        return {
+            "first_event_triggers_enter": settings.get("First GeoEvent triggers Enter") != "No",
+            "first_event_triggers_exit": settings.get("First GeoEvent triggers Exit") == "Yes",
+            "max_tracks": int(most) if most.isdigit() else None,
+        }
+
+    def synced(self, rule, source):
+        """The fences of a rule whose output gets the events of `source`."""
+        expire, every = None, rule.get("Refresh Interval (seconds)")
+        if end := rule.get("Time Extent End"):
+            assert self.of_kind("Server settings")["the whole server"]["Remove expired geofences"] == "Yes"
+            last = list(graph_of(source).nodes.values())[-1].settings
+            assert last["field"] == end
+            expire = int(re.search(r"receivedTime\(\) \+ (\d+)", last["expression"])[1]) / 1000
+        return ge.Geofences.synced(
+            source,
+            name_field=rule["Name Field"],
+            category=rule.get("Category"),
+            category_field=rule.get("Category Field"),
+            expire=expire,
+            every=every and float(every),
+            **self.fence_settings(),
+        )
+
     def resources(self):
         settings = self.of_kind("Server settings").get("the whole server", {})
         files = [
@@ -155,16 +189,13 @@ class Server:
         ]
         fences = None
         if files:
-            most = settings.get("maxCacheSize", "1000")
             fences = ge.Geofences(
                 pd.concat([ge.read_geofences(file).frame for file in files], ignore_index=True).pipe(
                     self._timed
                 ),
                 start_field="start",
                 end_field="end",
-                first_event_triggers_enter=settings.get("First GeoEvent triggers Enter") != "No",
-                first_event_triggers_exit=settings.get("First GeoEvent triggers Exit") == "Yes",
-                max_tracks=int(most) if most.isdigit() else None,
+                **self.fence_settings(),
             )
         layers = {
             name: ge.FeatureTable(self.files[value])
@@ -181,6 +212,7 @@ class Server:
     def service(self, stand_ins=None):
         """`stand_ins` has the nodes that the server lacks, as a custom processor would be deployed."""
         resources, nodes, chains = self.resources(), self.of_kind("node"), {}
+        fences = {}
         by_title = {form.title: (form, build) for form, build in forms()}
 
         def made(name, title, boxes):
@@ -192,7 +224,20 @@ class Server:
                     return exported_input(name)
                 return ge.merge(*(ge.Input(None if each == "any" else each) for each in wanted))
             form, build = by_title[title]
-            return build(**form.read(boxes, replace(resources, label=name)), name=name)
+            typing = replace(resources, label=name)
+            vars(typing)["synced"] = synced
+            return build(**form.read(boxes, typing), name=name)
+
+        def synced(pattern):
+            for name, rule in self.of_kind(RULE).items():
+                if rule.get("Category") in (None, pattern.split("/")[0]):
+                    if name not in fences:
+                        output = self.of_kind("Output")[rule.get("Stream Service") or rule["Feature Service"]]
+                        links = names_in(output["Connect from"])
+                        sources = [chain(each)[port] if port else chain(each) for each, port in links]
+                        fences[name] = self.synced(rule, ge.merge(*sources))
+                    return fences[name].select(pattern)
+            return None
 
         def exported_input(name):
             """A recording is played into one input: the first that names its definition, or else that names none."""
@@ -220,7 +265,10 @@ class Server:
             form, build = by_title["Send an Email" if is_email else "Update a Feature"]
             return after(boxes, build(**form.read(boxes, resources), name=f"{name} (output)"))
 
-        return ge.Service({name: output(name, boxes) for name, boxes in self.of_kind("Output").items()})
+        outputs = {
+            name: boxes for name, boxes in self.of_kind("Output").items() if name not in self.of_kind(RULE)
+        }
+        return ge.Service({name: output(name, boxes) for name, boxes in outputs.items()})
 
 
 def sent(service, feeds, ignoring=None):

@@ -10,6 +10,7 @@ import shapely
 from pyproj import CRS
 
 from ...expressions.reads import names_in
+from ...geofences.synced.history import FencesByRow
 from ...geometry.earth import is_on_earth, is_placed
 from ...geometry.units import linear_unit
 from ...model.batch import Batch
@@ -78,6 +79,9 @@ class ShapeRows(NamedTuple):
     crs: CRS | None
     clock: np.ndarray
     numbers: Sequence[np.ndarray]
+    synced: tuple[FencesByRow, np.ndarray] | None = (
+        None  # For fences from a feed: those, and each row's number there.
+    )
 
 
 class Amount(NamedTuple):
@@ -159,7 +163,9 @@ class GeometryNode(BuiltIn):
     def handle(self, event: Event) -> Iterator[Event]:
         plan = self.plan(event.definition)
         shapes, numbers = plan.source.of(event), [number.of(event) for number in plan.numbers]
-        made, verdicts = self._work(ShapeRows(shapes, plan.source.crs, np.array([event.clock]), numbers))
+        synced = map(FencesByRow.unchanging, self.synced_fences(event).values())
+        rows = ShapeRows(shapes, plan.source.crs, np.array([event.clock]), numbers)
+        made, verdicts = self._work(rows, *synced)
         if outcome := _OUTCOMES[verdicts[0]]:
             self.count(outcome, lambda: f"{plan.field} is null: {self._why(outcome, numbers)}")
         else:
@@ -170,7 +176,7 @@ class GeometryNode(BuiltIn):
             )
         yield new_event(event.field_values | {plan.field: made[0]}, plan.output, event.clock)
 
-    def _work(self, rows: ShapeRows) -> tuple[np.ndarray, np.ndarray]:
+    def _work(self, rows: ShapeRows, synced: FencesByRow | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The geometries, and for each its place in `_OUTCOMES`."""
         placed = is_on_earth(rows.shapes, rows.crs)
         usable = placed.copy()
@@ -180,7 +186,13 @@ class GeometryNode(BuiltIn):
         for start in range(0, len(chosen), _ROWS_AT_ONCE):
             part = chosen[start : start + _ROWS_AT_ONCE]
             made[part] = self._make(
-                ShapeRows(rows.shapes[part], rows.crs, rows.clock[part], [n[part] for n in rows.numbers])
+                ShapeRows(
+                    rows.shapes[part],
+                    rows.crs,
+                    rows.clock[part],
+                    [n[part] for n in rows.numbers],
+                    synced and (synced, part),
+                )
             )
         filled = is_placed(made)
         made[~filled] = None
@@ -199,7 +211,8 @@ class GeometryNode(BuiltIn):
         plan = self.plan(batch.definition)
         numbers = [number.column(batch) for number in plan.numbers]
         made, verdicts = self._work(
-            ShapeRows(plan.source.column(batch), plan.source.crs, batch.clock, numbers)
+            ShapeRows(plan.source.column(batch), plan.source.crs, batch.clock, numbers),
+            *self.synced_by_row(batch).values(),
         )
         for verdict, outcome in enumerate(_OUTCOMES):
             if outcome:

@@ -14,8 +14,17 @@ from shapely import Point
 
 from ...geofences.enter_exit import Location, LocationCache
 from ...geofences.enter_exit_batch import Tracks, move_batch
-from ...geofences.query import LocationSource, Sighting, SpatialQuery, Steps, place_in_words, track_in_words
+from ...geofences.query import (
+    LocationSource,
+    Sighting,
+    SpatialQuery,
+    Steps,
+    Synced,
+    place_in_words,
+    track_in_words,
+)
 from ...geofences.relations import INSIDE
+from ...geofences.synced.history import FencesByRow
 from ...geometry.locations import Locations, is_nowhere
 from ...geometry.threads import side_by_side
 from ...model.batch import Batch
@@ -86,25 +95,32 @@ class LocationCaches(Store):
         self, node: Node, event: Event, sources: tuple[SourceFields, ...]
     ) -> dict[LocationSource, Sighting]:
         observed, values = {}, event.field_values
+        synced = node.synced_fences(event) if node.traits.synced else None
         for source, field, crs, track_field in sources:
             now = None if is_nowhere(values[field]) else Location(values[field], crs, event.clock, {})
             track = None if track_field is None else key_of(values[track_field])
             if track is None:
-                observed[source] = Sighting(now)
+                observed[source] = Sighting(now, synced=synced)
                 continue
             cache, key = self.caches[source], (event.definition.name, track)
             before = cache.last_seen(key)
-            observed[source] = Sighting(now, track, before, cache.why_unknown(key) if before is None else "")
+            observed[source] = Sighting(
+                now, track, before, cache.why_unknown(key) if before is None else "", synced
+            )
             if (evicted := cache.move(key, now)) is not None:
                 _tell_forgotten(node, evicted[1], source)
             elif now is None and before is not None:
                 _tell_erased(node, track)
             if now is not None and type(now.geometry) is not Point:
-                self._tell_if_across(node, source, track, now)
+                self._tell_if_across(node, source, track, now, synced)
         return observed
 
-    def _tell_if_across(self, node: Node, source: LocationSource, track: str, now: Location) -> None:
-        if fences := [name for query in self._asking(source) for name in query.fences_across(now, now.clock)]:
+    def _tell_if_across(
+        self, node: Node, source: LocationSource, track: str, now: Location, synced: Synced | None
+    ) -> None:
+        if fences := [
+            name for query in self._asking(source) for name in query.fences_across(now, now.clock, synced)
+        ]:
             words = f"it lies across the edge of {fences[0]}, which is neither inside nor outside"
             node.count(ACROSS, lambda: words, key=track)
 
@@ -115,7 +131,7 @@ class LocationCaches(Store):
         self, node: Node, batch: Batch, sources: tuple[SourceFields, ...]
     ) -> dict[LocationSource, Steps]:
         locations, tracks = _locations_and_tracks(batch, sources)
-        observed, size = {}, self.size()
+        observed, size, synced = {}, self.size(), node.synced_by_row(batch)
         for source, field, crs, track_field in sources:
             moves = None
             if track_field is not None:
@@ -123,7 +139,7 @@ class LocationCaches(Store):
                 missing = locations[field].missing
                 node.count_rows(ERASED, batch, missing[moves.known[missing]])
                 node.count_rows(FORGOTTEN, batch, moves.evicting)
-            steps = observed[source] = Steps(locations[field], crs, batch.clock, moves)
+            steps = observed[source] = Steps(locations[field], crs, batch.clock, moves, synced)
             if moves is not None and len(steps.locations.shapes):
                 across = np.any([query.across_batch(steps) for query in self._asking(source)], axis=0)
                 node.count_rows(ACROSS, batch, across & moves.tracked)
@@ -134,15 +150,15 @@ class LocationCaches(Store):
             node.note_size(size + np.cumsum(sum(map(_growth, observed.values()))).max())
         return observed
 
-    def remembers(self, key: TrackKey, now: int) -> Iterator[Memory]:
+    def remembers(self, key: TrackKey, now: int, synced: Synced) -> Iterator[Memory]:
         for source, cache in self.caches.items():
             if (last := cache.last_seen(key)) is not None:
-                words = place_in_words(self._asking(source), last, now)
+                words = place_in_words(self._asking(source), last, now, synced)
                 yield Memory(words, last.geometry, last.crs, None if last.clock == NEVER else last.clock)
 
-    def cache(self) -> pd.DataFrame:
+    def cache(self, synced: Synced) -> pd.DataFrame:
         """`definition`, `track_id`, `last_seen`, the fences that the track was `inside`, and its `geometry`."""
-        caches = [self._cache_of(source) for source in self.caches]
+        caches = [self._cache_of(source, synced) for source in self.caches]
         if len(caches) < 2:
             return caches[0] if caches else pd.DataFrame()
         crs = next((cache.crs for cache in caches if cache.crs), None)
@@ -154,7 +170,7 @@ class LocationCaches(Store):
             ignore_index=True,
         )
 
-    def _cache_of(self, source: LocationSource) -> gpd.GeoDataFrame:
+    def _cache_of(self, source: LocationSource, synced: Synced) -> gpd.GeoDataFrame:
         cache, stored = track_cache(self.caches[source].seen)
         last = [Location(*values) for values in stored]
         clock = np.array([location.clock for location in last], np.int64)
@@ -163,16 +179,24 @@ class LocationCaches(Store):
         crs = next((location.crs for location in last if location.crs), None)
         for other in set(systems.dropna()) - {crs and crs.srs}:
             geometry[systems == other] = geometry[systems == other].set_crs(other).to_crs(crs).to_numpy()
-        inside = self._fences_around(source, geometry.to_numpy(), crs, clock)
+        inside = self._fences_around(source, geometry.to_numpy(), crs, clock, synced)
         cache = cache.assign(last_seen=timestamps(clock), inside=pd.array(inside, dtype=TEXT))
         return gpd.GeoDataFrame(cache, geometry=geometry, crs=crs)
 
     def _fences_around(
-        self, source: LocationSource, geometries: np.ndarray, crs: CRS | None, clock: np.ndarray
+        self,
+        source: LocationSource,
+        geometries: np.ndarray,
+        crs: CRS | None,
+        clock: np.ndarray,
+        synced: Synced,
     ) -> list[Any]:
         names: list[dict[str, None]] = [{} for _ in geometries]
         order = np.argsort(clock, kind="stable")
-        steps = Steps(Locations.of(geometries[order]), crs, clock[order])
+        as_now = {
+            fences: FencesByRow.unchanging(held, len(order)) for fences, held in synced.items() if len(order)
+        }
+        steps = Steps(Locations.of(geometries[order]), crs, clock[order], None, as_now)
         for fences in dict.fromkeys(query.fences for query in self._asking(source) if len(order)):
             rows = iter(order.tolist())
             for index, matches in SpatialQuery(INSIDE, fences, source.geometry).find_batch(steps):

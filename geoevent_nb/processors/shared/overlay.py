@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from itertools import pairwise
@@ -56,13 +57,24 @@ class OverlayNode(GeometryNode):
 
     def _make(self, rows: ShapeRows) -> np.ndarray:
         shapes, made = short_way_in(rows.shapes, rows.crs), np.full(len(rows.shapes), None, object)
-        for span, index in self._fences.spans(rows.clock):
-            fences, chosen = _in_crs(index, (rows.crs or WGS84).srs), np.arange(span.start, span.stop)
+        for span, clock, fences in self._spans(rows):
+            chosen = np.arange(span.start, span.stop)
             if not self._far_events_count:
                 chosen = chosen[np.unique(fences.index.tree.query(shapes[span])[0])]
             if len(chosen):
-                made[chosen] = self._overlaid(shapes[chosen], rows.clock[chosen], fences)
+                made[chosen] = self._overlaid(shapes[chosen], clock[chosen], fences)
         return made
+
+    def _spans(self, rows: ShapeRows) -> Iterator[tuple[slice, np.ndarray, _Fences]]:
+        """Runs of rows, each with the clock that its fences' time extents go by, and those fences."""
+        srs = (rows.crs or WGS84).srs
+        if rows.synced is None:
+            for span, index in self._fences.spans(rows.clock):
+                yield span, rows.clock, _kept_in_crs(index, srs)
+        else:
+            fences, numbers = rows.synced
+            for span, index in fences.as_indexes(numbers):
+                yield span, numbers, _in_crs(index, srs)
 
     def _overlaid(self, shapes: np.ndarray, clock: np.ndarray, fences: _Fences) -> np.ndarray:
         invalid = are_invalid(shapes)
@@ -88,9 +100,9 @@ class OverlayNode(GeometryNode):
         )
 
     def sheet(self) -> Sheet:
-        count = len(self._fences)
+        count = "several" if self._fences.sync else len(self._fences)
         single = f"The server's {self.form.title} takes a single geofence, and this one has {count}. Unite them first."
-        return self._filled({"fences": self._fences}, {single: count > 1 and not self._server_takes_several})
+        return self._filled({"fences": self._fences}, {single: count != 1 and not self._server_takes_several})
 
     def caption(self) -> str:
         return f"{self._result} with {self._fences.pattern()}"
@@ -117,7 +129,6 @@ class _Fences:
         return self._union(tuple(fences))
 
 
-@lru_cache(maxsize=16)
 def _in_crs(index: FenceIndex, srs: str) -> _Fences:
     crs = CRS(srs)
     if transformer(index.crs, crs) is None:
@@ -125,3 +136,6 @@ def _in_crs(index: FenceIndex, srs: str) -> _Fences:
     moved = reproject(in_pieces(index.geometries, index.crs), index.crs, crs)
     rows = index.rows()._replace(geometries=shapely.make_valid(short_way_in(moved, crs)), crs=crs)
     return _Fences(FenceIndex(rows.only(is_placed(rows.geometries))))
+
+
+_kept_in_crs = lru_cache(maxsize=16)(_in_crs)

@@ -71,10 +71,10 @@ class SpatialNode(BuiltIn):
         return self._locations.size()
 
     def cache_frame(self) -> pd.DataFrame:
-        return self._locations.cache()
+        return self._locations.cache(self.synced_fences())
 
     def remembers(self, definition: str, key: str) -> Iterable[Memory]:
-        return self._locations.remembers((definition, key), self.context.clock)
+        return self._locations.remembers((definition, key), self.context.clock, self.synced_fences())
 
     def _facts(self, observed: Mapping[LocationSource, Sighting]) -> dict[str, Any]:
         """For the Stepper: the track, the location that the event was compared with, and if it entered or left."""

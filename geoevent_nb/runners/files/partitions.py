@@ -74,6 +74,11 @@ def check_partitionable(graph: Graph) -> None:
                 'none at all, add partition_key = "TRACK_ID" to its class; another field will do too. '
                 "Otherwise use replay."
             )
+        if traits.holds:
+            raise InputError(
+                f"{name} holds fences from a feed, which every track must meet, so it cannot be split between workers. "
+                "Use replay, or replay_files."
+            )
         if traits.couples_keys and traits.capacity is None:
             raise InputError(
                 f"{name} has a timer that all keys share, so it cannot be split between workers. "
