@@ -198,8 +198,8 @@ class SpatialQuery:
         side = "inside" if self.operator.name == "enter" else "outside"
         return f"{new}, and a first event triggers {title} for the fences it is {side}: {_in_words(names)}"
 
-    def find_batch(self, steps: Steps) -> Iterator[tuple[FenceIndex | FencesByRow, Matches]]:
-        """`find` for every row, in runs of rows between replacements of the fences."""
+    def find_in_any(self, steps: Steps) -> Iterator[tuple[FenceIndex | FencesByRow, Matches]]:
+        """`find_batch`, for fences that may come from a feed."""
         if (fences := steps.synced.get(self.fences)) is not None:
             hits = self._synced_hits(fences, steps)
             is_negated = self.operator.negated
@@ -207,7 +207,11 @@ class SpatialQuery:
                 fences,
                 without(fences.in_force(np.flatnonzero(steps.answerable())), hits) if is_negated else hits,
             )
-            return
+        else:
+            yield from self.find_batch(steps)
+
+    def find_batch(self, steps: Steps) -> Iterator[tuple[FenceIndex, Matches]]:
+        """`find` for every row, in runs of rows between replacements of the fences."""
         for rows, index, matches in self._hits(steps):
             if self.operator.negated:
                 matches = matches.complement(len(index)).where(steps.answerable()[rows])

@@ -521,11 +521,6 @@ def as_geofences(fences: Geofences | gpd.GeoDataFrame) -> Geofences:
     return Geofences.lazily_checked(fences)
 
 
-def index_at(fences: Geofences, clock: int) -> FenceIndex:
-    """The fences that any replacements leave at a moment. Their time extents are the index's to apply."""
-    return fences.index_at(clock)
-
-
 def _start(edition: _FenceEdition) -> int:
     return edition.start
 

@@ -174,7 +174,7 @@ class GeoTagger(SpatialNode):
     def handle_batch(self, batch: Batch) -> Batch:
         plan = self.plan(batch.definition)
         steps = self._locations.observe_batch(self, batch, plan.sources)[self._query.source]
-        runs = list(self._query.find_batch(steps))
+        runs = list(self._query.find_in_any(steps))
         tags = [self._format.column(index, matches) for index, matches in runs]
 
         tagged = np.concatenate([matches.codes != 0 for _, matches in runs])

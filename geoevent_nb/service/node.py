@@ -109,6 +109,9 @@ class Node:
         """For a polled node: a poll of this definition is complete. Make rows with `Batch.timed`."""
         return []
 
+    def lose_fences(self, start: int, stop: int) -> None:
+        """On a replay's own copy, before any event: have no fence for events from `start` until `stop`."""
+
     def settle(self) -> None:
         """For a node that `holds` fences: an input event, a timer or a batch has been through the whole service."""
 
@@ -355,7 +358,3 @@ class Node:
             vars(twin).update(stores, counts=self.counts.copy())
             context.adopt(twin)
         return twin
-
-
-def is_vectorised(node: Node) -> bool:
-    return node.is_vectorised

@@ -52,6 +52,8 @@ class SyncedFences(Node):
     A service adds this node itself, and users never make one. So it is its own `processor`, and has no `process`.
     """
 
+    _gaps: tuple[tuple[int, int], ...] = ()  # Spans of the clock in which no node meets the fences.
+
     def __init__(
         self,
         rule: SyncRule,
@@ -79,6 +81,9 @@ class SyncedFences(Node):
             knobs=("expire", "every"),
         )
         self._set_up()
+
+    def lose_fences(self, start: int, stop: int) -> None:
+        self._gaps = (*self._gaps, (start, stop))
 
     def start(self) -> None:
         self._in_force, self._waiting = Cell(NO_FENCES), Cell(NO_FENCES)
@@ -148,7 +153,7 @@ class SyncedFences(Node):
         """The versions that some events make, for both paths."""
         if self._crs.value is None:
             self._crs.set(crs or WGS84)
-        ours, (_, usual, _, expire, every) = self._crs.value, self.options
+        ours, (_, usual, _, expire, every) = self._crs.value or WGS84, self.options
         shapes = _valid(short_way_in(reproject(shapes, crs, ours), ours))
         categories = np.where(
             categories.astype(bool), categories, np.array(usual or DEFAULT_CATEGORY, object)
@@ -157,7 +162,7 @@ class SyncedFences(Node):
         if every is not None:  # An event that falls on the grid comes just after that synchronisation.
             starts, ends = (clock // every + 1) * every, ends if expire is None else -(-ends // every) * every
         labels = categories + "/" + names, categories, names
-        return FenceSet(*labels, shapes, shapely.bounds(shapes), tracks, clock, starts, ends, ours)
+        return FenceSet(ours, *labels, shapes, shapely.bounds(shapes), tracks, clock, starts, ends)
 
     def _when(self, fence: FenceSet) -> str:
         start, end = int(fence.starts[0]), int(fence.ends[0])
@@ -182,12 +187,14 @@ class SyncedFences(Node):
 
     def fences_for(self, event: Event) -> FenceSet:
         """Those that an event meets, even where it is a batch's row that is handled singly."""
+        if self._gaps and any(start <= event.clock < stop for start, stop in self._gaps):
+            return NO_FENCES
         history = self._history.value
         return self.fences if history is None else history.at(event.clock, self.context.cause)
 
     def fences_by_row(self, batch: Batch, patterns: tuple[str, ...]) -> FencesByRow:
         history = self._history.value or History.unchanging(self.fences)
-        return FencesByRow(history, batch.clock, batch.cause, patterns)
+        return FencesByRow(history, batch.clock, batch.cause, patterns, self._gaps)
 
     # The batch path.
 
@@ -281,10 +288,10 @@ class SyncedFences(Node):
 
     def caption(self) -> str:
         name, _, _, expire, every = self.options
-        lasting = expire and f"kept {show_duration(expire)}"
-        return ", ".join(
-            filter(None, [f"by {name or 'track'}", lasting, every and f"every {show_duration(every)}"])
-        )
+        spans = [
+            f"{word} {show_duration(span)}" for word, span in (("kept", expire), ("every", every)) if span
+        ]
+        return ", ".join([f"by {name or 'track'}", *spans])
 
     def output_definitions(self, definitions: Sequence[Definition], *, guess: bool) -> list[Definition]:
         super().output_definitions(definitions, guess=guess)

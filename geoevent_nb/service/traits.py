@@ -76,6 +76,7 @@ class Traits:
     # The field or tag that its state is kept by, or one for each definition. None is the track, if it needs one.
     key: str | Mapping[str, str] | None = None
     caches_only: bool = False  # Its state saves work, and no event's result depends on those before it.
+    durable: bool = False  # Its state is a layer, and outlasts a restart.
     capacity: int | None = None  # The size at which its cache evicts.
     latency: int = 0  # The nanoseconds that a cache miss would take on the server.
     # One key's events can change another's results: a full cache evicts, or a timer's phase is shared. Batches of
@@ -153,43 +154,3 @@ class Outcome(NamedTuple):
 
 
 NO_TRACK_ID = Outcome("dropped", "no track id")
-
-
-def enters_and_exits(node: Any) -> list[SpatialQuery]:
-    return node.traits.enters_and_exits
-
-
-def fences_of(node: Any) -> list[Geofences]:
-    return node.traits.fences
-
-
-def key_field(node: Any, definition: Definition) -> str | None:
-    return node.traits.key_field(definition)
-
-
-def bands(node: Any) -> tuple[str, ...]:
-    return node.traits.bands
-
-
-def remembers(node: Any, definition: str, key: str) -> list[Memory]:
-    return list(node.remembers(definition, key))
-
-
-def intervals_of(node: Any, tracks: np.ndarray, clock: np.ndarray) -> Intervals | None:
-    return node.intervals(tracks, clock)
-
-
-def processor_of(node: Any) -> Any:
-    return node.processor
-
-
-def settings_of(node: Any) -> dict[str, Any]:
-    from .settings import settings_of
-
-    return settings_of(node)
-
-
-def with_settings(node: Any, **changes: Any) -> Any:
-    from .settings import with_settings
-
-    return with_settings(node, **changes)

@@ -44,7 +44,8 @@ def test_it_has_the_output_the_rule_and_the_purge_setting(feeds):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"expire": 60, "operator": "enter"}, {"expire": 90, "every": 60, "name_field": "TRACK_ID"}]
+    "options",
+    [{}, {"expire": 60, "operator": "enter"}, {"expire": 90, "every": 60, "name_field": "TRACK_ID"}],
 )
 def test_an_administrator_rebuilds_it(options, feeds, tmp_path):
     assert ge.replay(near_tugs(**options), *feeds).output["geotags"].notna().any()

@@ -14,7 +14,7 @@ from geoevent_nb.geofences.relations import OPERATORS
 from geoevent_nb.geofences.synced import history
 from geoevent_nb.runners.files.partitions import check_partitionable
 from geoevent_nb.service.chain import graph_of
-from tests.builders import at, feed, values
+from tests.builders import at, feed, one_by_one, values
 from tests.conformance import PLACES, assert_same_frame, check, conformance, feeds
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*have the same fields and share")
@@ -155,6 +155,17 @@ def test_a_fence_that_moves_over_a_parked_track_is_no_enter():
     moving = storms([0, 2], [5, 0])
     assert tags(moving, crews([1, 3], [0, 0]), operator="enter") == [None, None]
     assert tags(moving, crews([1, 3], [3, 0]), operator="enter") == [None, "S"]
+
+
+def test_fences_that_are_lost_for_a_time_come_back_as_they_then_are():
+    given = storms([0, 3], [0, 5]), crews([1, 2, 4, 5, 6], [0, 0, 5, 5, 0])
+    singly, batched = (
+        ge.Input("Crews") | ge.GeoTagger(ge.Geofences.synced(ge.Input("Storms"))) for _ in range(2)
+    )
+    for service in (singly, batched):
+        service.node("SyncedFences").lose_fences(at(2).value, at(5).value)
+    assert [event["geotags"] for event in one_by_one(singly, *given)] == ["S", None, None, "S", None]
+    assert values(batched.process_batch(*given)["geotags"]) == ["S", None, None, "S", None]
 
 
 def test_events_and_fences_may_differ_in_crs():

@@ -41,7 +41,7 @@ def _previous(fences: FencesByRow, now: Placed, moves: Moves) -> Placed:
     before.x[unknown], before.shapes[unknown], before.is_shape[unknown] = np.nan, None, False
     by_crs: dict[str | None, tuple[CRS | None, list[int]]] = {}
     for number, (_, crs, *_) in enumerate(moves.carried):
-        by_crs.setdefault(crs and crs.srs, (crs, []))[1].append(number)
+        by_crs.setdefault(None if crs is None else crs.srs, (crs, []))[1].append(number)
     for crs, numbers in by_crs.values():
         carried = fences.placed(Locations.of(objects([moves.carried[each][0] for each in numbers])), crs)
         for ours, theirs in zip(before, carried, strict=True):

@@ -29,6 +29,7 @@ class FenceSet:
     They have no index: a scan of their boxes takes less time than keeping one up to date.
     """
 
+    crs: CRS
     full_names: np.ndarray
     categories: np.ndarray
     names: np.ndarray
@@ -38,7 +39,6 @@ class FenceSet:
     reported: np.ndarray  # That event's clock.
     starts: np.ndarray  # When it takes effect.
     ends: np.ndarray  # When it expires, unless it has been replaced.
-    crs: CRS = WGS84
 
     timed: ClassVar[bool] = False
 
@@ -49,7 +49,7 @@ class FenceSet:
         return (getattr(self, name) for name in _COLUMNS)
 
     def take(self, rows: np.ndarray) -> FenceSet:
-        return FenceSet(*(column[rows] for column in self._columns()), crs=self.crs)
+        return FenceSet(self.crs, *(column[rows] for column in self._columns()))
 
     @staticmethod
     def joined(sets: Sequence[FenceSet]) -> FenceSet:
@@ -58,7 +58,7 @@ class FenceSet:
         if len(filled) == 1:
             return filled[0]
         columns = zip(*map(FenceSet._columns, filled), strict=True)
-        return FenceSet(*map(np.concatenate, columns), crs=filled[0].crs)
+        return FenceSet(filled[0].crs, *map(np.concatenate, columns))
 
     def updated(self, newer: FenceSet) -> FenceSet:
         """These fences, with those of another moment's set added, or in place of their namesakes."""
@@ -67,7 +67,7 @@ class FenceSet:
         places = self.full_names.searchsorted(newer.full_names)
         is_known = self.full_names.take(places, mode="clip") == newer.full_names
         if is_known.all():
-            copy = FenceSet(*(column.copy() for column in self._columns()), crs=self.crs)
+            copy = FenceSet(self.crs, *(column.copy() for column in self._columns()))
             for ours, theirs in zip(copy._columns(), newer._columns(), strict=True):
                 ours[places] = theirs
             return copy
@@ -123,4 +123,6 @@ def boxes_meet(one: np.ndarray, other: np.ndarray) -> np.ndarray:
 
 _COLUMNS = tuple(each.name for each in fields(FenceSet) if each.name != "crs")
 _NONE, _NO_TIMES = np.empty(0, object), np.empty(0, np.int64)
-NO_FENCES = FenceSet(_NONE, _NONE, _NONE, _NONE, np.empty((0, 4)), _NONE, _NO_TIMES, _NO_TIMES, _NO_TIMES)
+NO_FENCES = FenceSet(
+    WGS84, _NONE, _NONE, _NONE, _NONE, np.empty((0, 4)), _NONE, _NO_TIMES, _NO_TIMES, _NO_TIMES
+)

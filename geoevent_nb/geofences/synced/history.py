@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -82,15 +82,27 @@ class FencesByRow:
     """
 
     def __init__(
-        self, history: History, clock: np.ndarray, cause: np.ndarray, patterns: tuple[str, ...] = ()
+        self,
+        history: History,
+        clock: np.ndarray,
+        cause: np.ndarray,
+        patterns: tuple[str, ...] = (),
+        gaps: Sequence[tuple[int, int]] = (),
     ) -> None:
+        """`gaps` has spans of the clock in which rows meet no fence."""
         first = _rows_up_to(clock, cause, history.versions.starts, history.causes)
         stop = np.where(history.is_last, len(clock), np.roll(first, -1))
         stop = np.minimum(stop, clock.searchsorted(history.versions.ends))
+        numbers = np.arange(len(first))
+        for gap in gaps:  # It cuts each version in two, either of which may be empty.
+            begins, ends = clock.searchsorted(gap)
+            numbers = numbers.repeat(2)
+            first = np.column_stack([first, np.maximum(first, ends)]).ravel()
+            stop = np.column_stack([np.minimum(stop, begins), stop]).ravel()
         is_met = first < stop
         if patterns:
-            is_met &= history.versions.take(history.is_last).are_selected(patterns)[history.fences]
-        self.versions, self._fences = history.versions.take(is_met), history.fences[is_met]
+            is_met &= history.versions.take(history.is_last).are_selected(patterns)[history.fences[numbers]]
+        self.versions, self._fences = history.versions.take(numbers[is_met]), history.fences[numbers[is_met]]
         self._first, self._stop, self._row_count = first[is_met], stop[is_met], len(clock)
         self._own: tuple[np.ndarray, np.ndarray] | None = None
 

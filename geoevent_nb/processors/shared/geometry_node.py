@@ -191,7 +191,7 @@ class GeometryNode(BuiltIn):
                     rows.crs,
                     rows.clock[part],
                     [n[part] for n in rows.numbers],
-                    synced and (synced, part),
+                    None if synced is None else (synced, part),
                 )
             )
         filled = is_placed(made)

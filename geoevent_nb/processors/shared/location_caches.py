@@ -199,7 +199,7 @@ class LocationCaches(Store):
         steps = Steps(Locations.of(geometries[order]), crs, clock[order], None, as_now)
         for fences in dict.fromkeys(query.fences for query in self._asking(source) if len(order)):
             rows = iter(order.tolist())
-            for index, matches in SpatialQuery(INSIDE, fences, source.geometry).find_batch(steps):
+            for index, matches in SpatialQuery(INSIDE, fences, source.geometry).find_in_any(steps):
                 for at, row in zip(range(len(matches.codes)), rows, strict=False):
                     names[row].update(dict.fromkeys(index.names[fence] for fence in matches.of(at)))
         return [",".join(each) or None for each in names]
