@@ -50,7 +50,7 @@ def test_lab_opens_the_first_lesson(run, tmp_path, monkeypatch, folder):
 
 
 def test_lab_without_jupyterlab(run, monkeypatch):
-    monkeypatch.setattr(cli.importlib.util, "find_spec", lambda name: None)
+    monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
     status, _, error = run("lab")
     assert status == 2 and "pip install jupyterlab" in error
 

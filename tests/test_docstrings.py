@@ -18,6 +18,7 @@ PUBLIC = {
 # A function gives these back, and its example shows them.
 RESULTS = {
     ge.Explorer,
+    ge.Verdict,
     *(ge.BuildSheet, ge.Chain, ge.ClusterRun, ge.Comparison, ge.Condition, ge.Config, ge.Explanation),
     *(ge.Finding, ge.Findings, ge.Profile, ge.Recording, ge.Run, ge.Stats, ge.Sweep, ge.Visits),
 }

@@ -1,0 +1,8 @@
+"""`python -m geoevent_nb.cli`."""
+
+import sys
+
+from . import main
+
+if __name__ == "__main__":
+    sys.exit(main())
