@@ -170,4 +170,4 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     opening(1_000_000)
     changing(10_000_000)
-    stopping(every=5)
+    stopping(every=10)

@@ -20,11 +20,12 @@ from ..geometry.locations import Locations
 from ..model.batch import Batch
 from ..model.clock import SECOND
 from ..model.errors import InputError
+from ..model.keys import encode
 from ..schema.frames import to_frame
 from .places import find_places
 from .profile import Profile
 from .stops import Stops, find_stops, stops_frame
-from .tracks import TrackReports, own_time
+from .tracks import NO_TRACK_ID, TrackReports, own_time
 from .visits import Stays, find_stays
 
 _LONGER, _WITHIN = 600 * SECOND, 100.0  # The defaults of `stops` and `places`.
@@ -98,6 +99,13 @@ class Exploration:
         return np.searchsorted(self.reports.track, np.arange(len(self.reports.names) + 1))
 
     @cached_property
+    def passed_over(self) -> tuple[np.ndarray, np.ndarray]:
+        """The events of tracks that are not among `reports`, such as repeats, and the number of each one's track."""
+        rows = np.concatenate([rows for why, rows in self.reports.passed_over.items() if why != NO_TRACK_ID])
+        codes, names = encode(self.batch.values(self.batch.definition.tagged("TRACK_ID"), rows))
+        return rows, pd.Index(self.reports.names, dtype=object).get_indexer(names)[codes]
+
+    @cached_property
     def steps(self) -> np.ndarray:
         """The metres from each report's predecessor in its track."""
         x, y = self.reports.degrees
@@ -156,9 +164,8 @@ class ChosenTracks:
     """What the tracks did in the chosen events. A stop or a stay counts if any of its reports is chosen."""
 
     def __init__(self, feed: Exploration, choice: Choice) -> None:
-        self._feed, self._reports = feed, feed.reports
-        self.is_chosen = choice.holds(feed.reports.rows)
-        self._chosen = np.flatnonzero(self.is_chosen)
+        self._feed, self._reports, self._choice = feed, feed.reports, choice
+        self._chosen = np.flatnonzero(choice.holds(feed.reports.rows))
 
     def meet(self, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
         """Whether each range of reports has a chosen one. An empty range stands for the report at its start."""
@@ -173,23 +180,28 @@ class ChosenTracks:
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """A row for each track that has a chosen report. A step counts if both of its ends are chosen."""
+        """A row for each track that has a chosen event. A step counts if both of its ends are chosen."""
         feed, reports = self._feed, self._reports
         edges = self._chosen.searchsorted(feed.track_edges)
         tracks = np.flatnonzero(np.diff(edges))
         is_step = (np.diff(self._chosen, prepend=-2) == 1) & ~reports.is_first[self._chosen]
 
         def over_steps(reduction: np.ufunc, values: np.ndarray, blank: Any) -> np.ndarray:
-            return reduction.reduceat(np.where(is_step, values[self._chosen], blank), edges[tracks])
+            by_track = np.full(len(reports.names), blank, values.dtype)
+            by_track[tracks] = reduction.reduceat(
+                np.where(is_step, values[self._chosen], blank), edges[tracks]
+            )
+            return by_track
 
-        table = pd.DataFrame({"events": np.diff(edges)[tracks]}, index=tracks)
+        rows, owners = feed.passed_over
+        counts = np.bincount(owners[self._choice.holds(rows)], minlength=len(reports.names))
+        table = pd.DataFrame({"events": np.diff(edges) + counts}, pd.Index(reports.names, dtype=object))
         if feed.has_geometry:
             table["km"] = over_steps(np.add, feed.steps, 0) / 1000
             table["top km/h"] = over_steps(np.fmax, feed.speeds, np.nan)
-            owners = reports.track[feed.stops.start[self.stops]]
-            table["stops"] = np.bincount(owners, minlength=len(reports.names))[tracks]
+            table["stops"] = np.bincount(reports.track[feed.stops.start[self.stops]], minlength=len(table))
         table["silence"] = over_steps(np.maximum, reports.since_last, 0).view("m8[ns]")
-        return table.set_axis(pd.Index(np.array(reports.names, object)[tracks], dtype=object))
+        return table[table["events"] > 0]
 
     def reporting(self, start: int, width: int, bins: int) -> np.ndarray:
         """How many tracks have a chosen report in each of some equal stretches of the clock."""

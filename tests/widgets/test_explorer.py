@@ -171,6 +171,13 @@ def test_the_tables_agree_with_stops_places_visits_and_profile():
     assert explorer.color == "SOG"
 
 
+def test_a_track_that_only_repeats_itself_in_the_window_is_listed_with_no_steps():
+    places = shapely.points([10, 11, 12, 12], 50)
+    explorer = explored(feed(id=list("ABBB"), geometry=places, time=[at(0), at(1), at(2), at(2)]))
+    explorer.window = (at(3), at(4))
+    assert table(explorer, "tracks").values.tolist() == [["B", "1", "0.0", "", "0", ""]]
+
+
 def test_a_problems_row_takes_the_map_there():
     explorer = explored(
         feed(geometry=[shapely.Point(10, 50), None, shapely.Point(10, 50.0001), shapely.Point(12, 51)])

@@ -98,13 +98,7 @@ class Density:
         totals = colouring.merged(on_two_threads(tally, halves))
         note = self._trace(grid, choice, colouring, totals)
         shades = colouring.shades(np.stack([grid.cropped(each) for each in totals]))
-        # A field's colours must stay true, so there a dot grows only into empty cells.
-        image = Image.fromarray(
-            _spread(shades) if colouring.name is None else np.where(shades, shades, _spread(shades))
-        )
-        image.putpalette(
-            (colouring.palette * (1, 1, 1, 0.3 if is_faded else 1)).astype(np.uint8).tobytes(), "RGBA"
-        )
+        image = _painted(shades, colouring, is_faded)
         right, bottom = grid.left + grid.columns * grid.cell, grid.top + grid.rows * grid.cell
         west, east = (self._west + each * 360 / _WORLD for each in (grid.left, right))
         south, north = (latitude_of(180 - each * 360 / _WORLD) for each in (bottom, grid.top))
@@ -154,14 +148,16 @@ class Density:
         return f"Only the latest {_MOST_OUTLINES:,} shapes are outlined." if len(seen) > len(latest) else ""
 
 
-def _spread(shades: np.ndarray) -> np.ndarray:
-    """Few dots are drawn larger, so that a lone event can be seen. Shade 0 is none."""
-    dots = np.count_nonzero(shades)
+def _painted(shades: np.ndarray, colouring: Colouring, is_faded: bool) -> Image.Image:
+    """Few dots are drawn larger and bolder, so that a lone event can be seen. Shade 0 is none."""
+    dots, grown = np.count_nonzero(shades), shades.copy()
     turns = sum(dots * share < shades.size for share in (12, 50, 400, 2000))
     for turn in range(turns):
-        own, grown = shades, shades.copy()
         near, far = (slice(1, None), slice(-1))[:: -1 if turn % 2 else 1]
-        np.maximum(grown[near], own[far], out=grown[near])
-        np.maximum(grown[:, near], grown[:, far].copy(), out=grown[:, near])
-        shades = grown
-    return shades
+        grown[near] = np.maximum(grown[near], grown[far])
+        grown[:, near] = np.maximum(grown[:, near], grown[:, far])
+    # A field's colours must stay true, so there a dot grows only into empty cells.
+    image = Image.fromarray(grown if colouring.name is None else np.where(shades, shades, grown))
+    opacity = 0.3 if is_faded else max(turns * 0.6, 1)
+    image.putpalette((colouring.palette * (1, 1, 1, opacity)).clip(0, 255).astype(np.uint8).tobytes(), "RGBA")
+    return image

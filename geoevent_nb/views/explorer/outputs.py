@@ -76,7 +76,7 @@ class Outputs:
 
     def _says(self, batch: Batch) -> np.ndarray:
         """The most telling text that the service added: a message, or else the last field."""
-        given = self._feed.batch.definition.fields
+        given = {name for each in self.run.playback.timeline.definitions for name in each.fields}
         added = [
             name for name, kind in batch.definition.fields.items() if kind == STRING and name not in given
         ]

@@ -49,7 +49,7 @@ class Scene:
         self._kept: dict[str, tuple[tuple[Any, ...], Any]] = {}
 
     def around(self, places: np.ndarray, width: int, height: int) -> Viewport:
-        return Viewport.around(places, width, height, 0.96)
+        return Viewport.around(places, width, height, 0.9)
 
     @cached_property
     def density(self) -> Density:

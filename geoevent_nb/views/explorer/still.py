@@ -52,7 +52,7 @@ def still(scene: Scene, ground: list[Data], table: Data | None) -> bytes:
 def _table(picture: Picture, left: float, table: Data, rows: int) -> None:
     lines = [[name for name, _ in table["columns"]], *(cells for _, cells in table["rows"][:rows])]
     letters = np.array([[min(len(cell), 16) + 2 for cell in line] for line in lines]).max(axis=0)
-    widths = letters / letters.sum() * (WIDTH - left)
+    widths = letters / letters.sum() * min(WIDTH - left, MAP_SIZE[0])
     for column, ((_, kind), room) in enumerate(zip(table["columns"], widths, strict=True)):
         is_number = kind == "number"
         x = left + widths[:column].sum() + (room - 6) * is_number

@@ -19,7 +19,7 @@ from .tables import Order, table_data
 _CLOSEST = 16  # The zoom at which a single spot is shown.
 _EMPTY = {
     "outputs": "No output falls among the chosen events.",
-    "tracks": "No track has a report among the chosen events.",
+    "tracks": "No chosen event has a track id.",
     "places": "Among the chosen events, no track stays 10 minutes within 100 m at a spot that has another such stop.",
     "fences": "There are none yet. Choose Draw a fence, or keep a place as one.",
     "problems": "No chosen event is late, repeated, an impossible jump, or without a track, time or geometry.",
@@ -107,7 +107,7 @@ class Tabs:
 
     def _named(self, tracks: Any) -> list[str | None]:
         names = self._scene.locations.names
-        return [names.get(track, "").strip() or track for track in tracks]
+        return [names.get(track, "").strip() or _end_of(track) for track in tracks]
 
     def _tracks(self) -> pd.DataFrame:
         table = self._scene.tracks.table.copy()
@@ -149,3 +149,8 @@ class Tabs:
         columns = ["sent", "track", *["output"] * (len(self._scene.outputs.run) > 1)]
         columns.append("says" if chosen["says"].notna().any() else "source")
         return table[columns].rename(columns={"source": "event"})
+
+
+def _end_of(track: str | None) -> str | None:
+    """Long ids, such as addresses, tend to differ only at their ends."""
+    return f"…{track[-12:]}" if track and len(track) > 24 else track
