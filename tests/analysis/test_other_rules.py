@@ -7,7 +7,7 @@ import pytest
 import geoevent_nb as ge
 from geoevent_nb.analysis.rules import RULES
 from tests.analysis.samples import IN, OUT, F, fixed_finding, found, tagged, track
-from tests.builders import feed
+from tests.builders import at, feed
 
 FLEET = feed(id=list("abcde") * 40, seconds=range(0, 2000, 10))
 
@@ -38,6 +38,27 @@ def test_enrichers_that_do_their_best():
     assert ge.lint(enricher(cache_refresh="10min"), FLEET) == []
     assert ge.lint(enricher(max_records=0), FLEET) == []
     assert ge.lint(enricher(), feed(id=["a", *["unknown"] * 50])) == []
+
+
+def changing(latency, **settings):
+    rota = pd.DataFrame({"truck": list("abcde") * 2, "driver": list("VWXYZvwxyz")})
+    rota["since"] = [at(0)] * 5 + [at(700)] * 5
+    table = ge.FeatureTable(rota, latency=latency, valid_from="since")
+    return ge.FieldEnricher(table, "truck", "id", "driver", **settings)
+
+
+@pytest.mark.parametrize(("latency", "refresh"), [(0.1, "0s"), (20, "2min")])
+def test_stale_values_get_the_shortest_refresh_that_the_layer_keeps_up_with(latency, refresh):
+    finding = fixed_finding("stale-value", changing(latency, cache_refresh="20min"), FLEET)
+    assert finding.positions == list(range(70, 120))
+    assert f"Set cache_refresh='{refresh}' on" in finding.message
+    assert ge.lint(finding.fixed, FLEET) == []
+
+
+def test_a_stale_value_that_reaches_no_output_is_no_fault():
+    assert ge.lint(changing(0.1, cache_refresh="20min") | ge.FieldReducer(remove=["driver"]), FLEET) == []
+    slow = changing(0.1, cache_refresh="20min") | ge.Filter("driver = 'v'")
+    assert "10 output events are lost" in fixed_finding("stale-value", slow, FLEET).message
 
 
 def test_tracks_that_never_return_pile_up():

@@ -115,6 +115,25 @@ def test_a_late_join_is_called_late_and_a_lost_one_lost():
     assert titles == {("sent", "This join is late"), ("held", "This join never fires")}
 
 
+def test_a_record_that_a_late_join_used_up_is_not_called_evicted():
+    trucks = [f"T{number}" for number in range(1, 51)]
+    gps, engine = (
+        feed(id=trucks * len(times), seconds=[time for time in times for _ in trucks])
+        for times in (range(2, 22), [2.5, 7.5, 12.5, 17.5])
+    )
+    service = ge.merge(ge.Input("GPS") | ge.EventVolumeController(5), ge.Input("Engine"))
+    service |= ge.EventJoiner("GPS", "id", "Engine", "id", cache_size=36)
+    stepper, told = linted(ge.Stepper(service, {"GPS": gps, "Engine": engine}, node="EventJoiner")), set()
+    stepper.follow("T1")
+    while stepper.jump("fault"):
+        told |= {(row(stepper, "node EventJoiner")[-2], each["cause"]) for each in faults(stepper)}
+    assert (
+        "joined",
+        "The GPS record of 08:00:17 was used up by a late join, after an earlier eviction.",
+    ) in told
+    assert not any(before == "joined" and cause.endswith(" first.") for before, cause in told)
+
+
 def test_a_ghost_is_a_fault_while_its_row_stays_and_is_drawn_where_that_is():
     fleet = [{"id": ["a", "b"], "lon": [9, 10], "n": [1, 1]}, {"id": ["a", "b"], "lon": [9, 11], "n": [1, 0]}]
     fleet += [{"id": ["a"], "lon": [9], "n": [1]}] * 6
@@ -131,6 +150,9 @@ def test_a_stale_value_names_the_cached_one_and_the_tables():
     assert why(stepper)["title"] == "Sent to output, with a stale value"
     assert "the layer has crew = Night, but the copy with crew = Evening" in why(stepper)["steps"][0][1]
     assert row(stepper, "node FieldEnricher") == ["miss", "hit", "hit", "stale", "stale"]
+    [fault] = faults(linted(stepper))
+    assert fault["what"].endswith("crew is Evening, and should be Night.")
+    assert "cache_refresh='0s'" in finding(stepper)["advice"]
 
 
 def test_the_backlog_has_its_value_for_now():

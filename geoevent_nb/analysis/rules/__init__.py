@@ -34,6 +34,7 @@ from . import (
     orphan_row,
     says_nothing,
     several_fences_as_key,
+    stale_value,
     starved,
     track_cache_overflow,
 )
@@ -72,6 +73,7 @@ RULES = {
     "alert-repeated": Rule(against_the_truth.alert_repeated, "wrong results", True),
     "incident-ends-wrongly": Rule(against_the_truth.incident_ends_wrongly, "wrong results", True),
     "orphan-row": Rule(orphan_row.check, "wrong results", True),
+    "stale-value": Rule(stale_value.check, "wrong results", True),
     "null-in-condition": Rule(nulls.in_condition, "wrong results", True),
     "null-in-key": Rule(nulls.in_key, "wrong results", True),
     "null-in-message": Rule(nulls.in_message, "wrong results", True),
