@@ -47,7 +47,7 @@ def _turns(longitudes: np.ndarray) -> np.ndarray:
 
 
 def _unwrapped(path: BaseGeometry) -> np.ndarray:
-    points = shapely.get_coordinates(path)
+    points = shapely.get_coordinates(path, include_z=path.has_z)
     points[1:, 0] += 360 * np.cumsum(_turns(points[:, 0]))
     return points
 
@@ -63,8 +63,9 @@ def _cut(part: BaseGeometry) -> BaseGeometry:
 
 def _area(ring: np.ndarray) -> BaseGeometry:
     if abs(ring[-1, 0] - ring[0, 0]) > 180:  # it goes right round, so it encloses the nearer pole
-        pole = np.copysign(90, ring[:, 1].mean())
-        ring = np.vstack([ring, [ring[-1, 0], pole], [ring[0, 0], pole]])
+        corners = ring[[-1, 0]]
+        corners[:, 1] = np.copysign(90, ring[:, 1].mean())
+        ring = np.vstack([ring, corners])
     return shapely.make_valid(shapely.Polygon(ring), method="structure")
 
 

@@ -13,7 +13,7 @@ import pandas as pd
 
 from ..model.clock import CLOCK, SECOND, timestamps
 from ..model.errors import InputError, listed
-from ..processors.field_enricher.processor import MISS, FieldEnricher
+from ..processors.field_enricher.processor import MISS
 from .stepping.playback import Playback
 
 
@@ -57,8 +57,8 @@ def throughput(playback: Playback, node: str, consumed: int) -> float:
 def _work(playback: Playback, name: str, consumed: int) -> _Work:
     graph = playback.graph
     node = graph.node(name)
-    if not isinstance(node, FieldEnricher):
-        enrichers = [other for other in graph.nodes if isinstance(graph.nodes[other], FieldEnricher)]
+    enrichers = [other for other, each in graph.nodes.items() if "cache_refresh" in each.traits.knobs]
+    if name not in enrichers:
         raise InputError(f"{name} is not a FieldEnricher. The enrichers in this run are {listed(enrichers)}.")
     journal, nothing = playback.journal, np.empty(0, np.int64)
     received = journal.received[name]

@@ -149,7 +149,8 @@ def recognise(
     frame: pd.DataFrame, name: str | None, options: FeedOptions, *, by_name: bool = False
 ) -> pd.DataFrame:
     """Polls' rows or a plain batch as a feed in the frame's order, each row with its own clock."""
-    return cast(frame, infer(frame, options, Origin(), polled=True, by_name=by_name), name, Origin())
+    reading = infer(frame, options, Origin(), polled=True, by_name=by_name)
+    return mark_numeric_text(cast(frame, reading, name, Origin()))
 
 
 def _from_trajectories(trajectories: Any, track_id: Choice) -> tuple[pd.DataFrame, Choice]:

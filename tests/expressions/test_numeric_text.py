@@ -58,6 +58,17 @@ def test_a_frame_with_a_word_is_like_a_file():
     assert both_ways(ge.FieldCalculator("speed + 1", "sum"), given, "sum") == [101, 10, None]
 
 
+@pytest.mark.parametrize("dtype", [None, object, "string"])
+def test_a_plain_frame_with_a_word_is_like_a_file(dtype):
+    plain = pd.DataFrame({"id": list("abc"), "speed": pd.Series(["100", "9", "err"], dtype=dtype)}).assign(
+        time="2024-05-01"
+    )
+    add = ge.FieldCalculator("speed + 1", "sum")
+    assert both_ways(add, plain, "sum") == [101, 10, None]
+    polls = ge.Polls({pd.Timestamp("2024-05-01"): plain}, "Vans")
+    assert values(ge.replay(add, polls).output["sum"]) == [101, 10, None]
+
+
 def test_a_word_in_a_later_file_counts_when_files_are_read_in_pieces(tmp_path):
     for name, rows in {"a": "100\n" * 3, "b": "err\n"}.items():
         (tmp_path / f"{name}.csv").write_text(f"speed\n{rows}", encoding="utf-8")

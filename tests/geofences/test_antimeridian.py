@@ -46,3 +46,19 @@ def test_an_events_own_line_goes_the_short_way():
 def test_a_projected_fence_may_be_any_width():
     wide = shapely.box(-500, 0, 500, 10)
     assert ge.Geofences(frame_of(3857, F=wide)).frame.geometry[0] == wide
+
+
+@pytest.mark.parametrize(
+    ("shape", "heights"),
+    [
+        ("LINESTRING Z (179 0 100, -179 2 300)", {100, 200, 300}),
+        ("POLYGON Z ((179 0 10, -179 0 30, -179 1 30, 179 1 10, 179 0 10))", {10, 20, 30}),
+        ("POLYGON Z ((0 80 5, 120 80 5, -120 80 5, 0 80 5))", {5}),
+        ("GEOMETRYCOLLECTION Z (POINT Z (181 9 7), LINESTRING Z (179 0 1, 181 0 3))", {1, 2, 3, 7}),
+    ],
+)
+def test_a_shape_that_is_cut_keeps_its_heights(shape, heights, tmp_path):
+    ge.write_feed(feed(id=["a"], geometry=[shapely.from_wkt(shape)]), tmp_path / "cut.geojson")
+    written = shapely.from_geojson((tmp_path / "cut.geojson").read_text(encoding="utf-8"))
+    x, _, z = shapely.get_coordinates(written, include_z=True).T
+    assert (x.min(), x.max()) == (-180, 180) and set(z) == heights

@@ -1,6 +1,7 @@
 import json
 import re
 import threading
+import time
 
 import pandas as pd
 import pytest
@@ -278,6 +279,40 @@ def test_a_global_id_as_the_key_has_one_row():
         server.described = {"supportsApplyEditsWithGlobalIds": False}
         with pytest.raises(ge.LayerError, match="GUID field"):
             ge.UpdateFeature(layer=server.url).process_batch(feed(id=[one.replace("A}", "C}")], speed=[1.0]))
+
+
+@pytest.mark.parametrize("next_keys", [[], ["b"]], ids=["a quiet feed", "a busy feed"])
+def test_an_update_that_is_committed_late_does_not_outlast_a_newer_one(next_keys, monkeypatch):
+    monkeypatch.setattr("geoevent_nb.io.arcgis.keyed_rows._LOOK_EVERY", 0)
+    fields = {"id": "String", "n": "Integer", "speed": "Double", "seen": "Date", "note": "String"}
+
+    def report(n, ids="a"):
+        seen = pd.Timestamp("2024-05-01T00:00Z") + pd.Timedelta(minutes=n, microseconds=7)
+        where = [Point(n / 7, 1)]
+        return feed(id=ids, n=n, speed=n / 3, seen=seen, geometry=where, seconds=[10**6 * (n == 4)])
+
+    with FakeArcGIS(fields, [{"id": "a", "n": 0}], geometry="Point") as server:
+        output = ge.UpdateFeature(layer=server.url)
+        output.process_batch(report(1))
+        server.faults = [None, Reply(504, late=True)]
+        with pytest.raises(ge.LayerError, match="may have kept"):
+            output.process_batch(report(2))
+        output.process_batch(report(3))
+        server.sql("UPDATE t SET note = 'typed by someone else'")
+        newest = server.sql("SELECT * FROM t")
+        server.commit_late()
+        assert server.sql("SELECT n FROM t") == [(2,)]
+
+        def carry_on():
+            return output.process_batch(report(4, *next_keys)) if next_keys else output.advance("2024-05-02")
+
+        deadline = time.monotonic() + 10
+        while server.sql("SELECT * FROM t WHERE id = 'a'") != newest:
+            assert time.monotonic() < deadline
+            carry_on()
+        edits = server.count("applyEdits")
+        carry_on()
+        assert server.count("applyEdits") == edits + len(next_keys)
 
 
 def test_a_call_sent_again_after_a_lost_answer_waits_for_the_first():

@@ -130,8 +130,7 @@ class OutputTable(Store):
             for key in edits:
                 self._edits.pop(key)
             self._loaded.set(loaded._replace(edition=layer.edition()))
-        else:
-            target.remove_late_rows(loaded.key_field, self.get)
+        target.undo_late_edits(loaded.key_field, self.get)
 
     def _geometry(self) -> str | None:
         return next((name for name, kind in self.definition.value.fields.items() if kind == GEOMETRY), None)

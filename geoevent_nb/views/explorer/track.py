@@ -25,7 +25,7 @@ class ChosenTrack:
     """Its reports among the chosen events, in the order of their own time."""
 
     def __init__(self, feed: Exploration, locations: TrackLocations, track: str, choice: Choice) -> None:
-        self._feed, self._locations, self._track, self._choice = feed, locations, track, choice
+        self._feed, self._locations, self._track = feed, locations, track
         reports = feed.reports
         self._code = reports.names.index(track)
         own = np.arange(*feed.track_edges[self._code : self._code + 2])
