@@ -34,6 +34,7 @@ from .stand_ins import Gate, Informed, Recorded
 from .trial import Trial, Unplayable
 from .wiring import detects, follows_tracks, is_joiner, outputs_fed
 
+_NEARLY_ALL = 0.9  # A processor may pass over an event, such as one with a null, and still go by its last.
 _RANGES = ("<", "<=", ">", ">=", "between")
 
 
@@ -248,7 +249,8 @@ class Starving:
         follows_a_hidden_one = (before >= 0) & ~self._arrived[before]
         if self._node.traits.opaque:
             wrong = Differences(name, trial.sent(name), truth.sent(name)).positions
-            if not follows_a_hidden_one[wrong].all():
+            wrong = wrong[self._arrived[wrong]]
+            if follows_a_hidden_one[wrong].sum() < _NEARLY_ALL * len(wrong):
                 return Harm(), None
         harm = harm_between(trial, truth, outputs_fed(self._graph, name))
         return harm.only(lambda part: follows_a_hidden_one[part.positions]), truth

@@ -433,7 +433,7 @@ class ThirdStrike(ge.Processor):
 
 
 def test_a_processor_that_compares_an_event_with_the_last_can_be_starved():
-    reports, above = minutely(*[IN] * 6, speed=[60, 45, 30, 30, 60, 60]), ge.Filter("speed <> 45")
+    reports, above = minutely(*[IN] * 6, speed=[60, 45, 30, 30, 70, 45]), ge.Filter("speed <> 45")
     finding = fixed_finding("starved-detector", above | Braking(), reports)
     assert finding.positions == [2] and sources(finding.fixed, reports) == []
     assert codes(above | ThirdStrike(), reports) == []
