@@ -186,6 +186,8 @@ def test_the_work_outlives_the_kernel_in_the_clipboard_and_in_the_still(lab):
         explorer, still = page.locator(".ge-explorer"), page.locator(".jp-RenderedImage img")
         expect(explorer.locator(".leaflet-image-layer")).to_be_visible()
         expect(still).to_be_hidden()
+        opening = still.get_attribute("src")
+        expect(still).not_to_have_attribute("src", opening)  # It follows the map's true size.
         first = still.get_attribute("src")
         filter_by(explorer, "SOG > 10")
         expect(still).not_to_have_attribute("src", first)

@@ -127,6 +127,7 @@ export default {
     };
     let asked = null; // The action that is awaited.
     let wanted = null;
+    let pictured = null;
     const send = (message) => {
       try {
         model.send(message);
@@ -155,7 +156,13 @@ export default {
       const isIdle = () => !asked && !view.timeBar.isMoving;
       later("details", BEFORE_DETAILS, () => !shown.details && shown.answers !== "failure" && isIdle() && act("details"));
       // The still picture then has what the user has done.
-      later("rest", REST, () => shown.answer > 1 && isIdle() && send({ action: "rested" }));
+      const state = `${shown.python} ${shown.tab} ${Boolean(shown.details)}`;
+      pictured ??= state;
+      later("rest", REST, () => {
+        if (state === pictured || !isIdle()) return;
+        pictured = state;
+        send({ action: "rested" });
+      });
     };
     const resizing = new ResizeObserver(() => {
       const frame = el.closest(".ge-explorer");
