@@ -6,19 +6,19 @@ The job: tag each position with its zone, keep those in one, look up the zone's 
 import subprocess
 import sys
 import tempfile
-from functools import partial
+import time
 from pathlib import Path
 
-from .report import at_least, best_of, print_table
+from .report import at_least, print_table
 
 COLUMNS = ["ship", "status", "time", "duration", "geometry"]
 EXPIRY = "5min"
 
 
-def with_geoevent_nb(folder):
+def the_service(folder):
     import geoevent_nb as ge
 
-    service = (
+    return (
         ge.GeoTagger(ge.read_geofences(folder / "zones.gpkg"), "inside", field="zone")
         | ge.Filter("zone IS NOT NULL")
         | ge.FieldEnricher(folder / "limits.csv", "name", "zone", "speed_limit")
@@ -27,7 +27,19 @@ def with_geoevent_nb(folder):
             dict(zip(COLUMNS, ["trackId", "status", "timestamp", "duration", "geometry"], strict=True))
         )
     )
-    ge.write_feed(ge.replay(service, ge.read_feed(folder / "ships.csv")).output, folder / "ours.parquet")
+
+
+def with_replay_files(folder):
+    import geoevent_nb as ge
+
+    ge.replay_files(the_service(folder), folder / "ships.csv", out=folder)
+
+
+def with_replay(folder):
+    import geoevent_nb as ge
+
+    run = ge.replay(the_service(folder), ge.read_feed(folder / "ships.csv"))
+    ge.write_feed(run.output, folder / "replayed.parquet")
 
 
 def with_geopandas(folder):
@@ -62,6 +74,7 @@ def with_geopandas(folder):
 def write_inputs(folder, events):
     import numpy as np
     import pandas as pd
+    import pyarrow.csv
     import shapely
 
     from .traffic import fences_on, ships
@@ -76,36 +89,62 @@ def write_inputs(folder, events):
     limits = pd.DataFrame({"name": zones["name"], "speed_limit": np.resize([80, 90, 95], len(zones))})
     limits.to_csv(folder / "limits.csv", index=False)
     table = feed[["id", "time", "speed"]].assign(lon=feed.geometry.x, lat=feed.geometry.y).round({"speed": 1})
-    table.to_csv(folder / "ships.csv", index=False, date_format="%Y-%m-%dT%H:%M:%SZ")
+    text = table.assign(time=np.char.add(table["time"].to_numpy("M8[s]").astype("U19"), "Z"))
+    with (folder / "ships.csv").open("wb") as file:
+        file.write(f"{','.join(text)}\n".encode())
+        options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
+        pyarrow.csv.write_csv(pyarrow.table(text.reset_index(drop=True)), file, options)
 
 
-def timed(job, folder):
+def timed(job, folder, tries):
+    """The least seconds that a new process takes, and its CPU seconds and peak bytes."""
     code = (
-        f"import sys, pathlib, benchmarks.end_to_end as jobs; jobs.{job.__name__}(pathlib.Path(sys.argv[1]))"
+        f"import sys, pathlib, time, benchmarks.end_to_end as jobs; jobs.{job.__name__}(pathlib.Path(sys.argv[1]));"
+        "from benchmarks.report import peak_memory; print(time.process_time(), peak_memory())"
     )
-    return best_of(3, partial(subprocess.run, [sys.executable, "-c", code, folder], check=True))[0]
+    runs = []
+    for _ in range(tries):
+        began = time.perf_counter()
+        said = subprocess.run([sys.executable, "-c", code, folder], check=True, stdout=subprocess.PIPE).stdout
+        runs.append((time.perf_counter() - began, *map(float, said.split())))
+    return min(runs)
 
 
-def main(events=1_000_000):
+def compared(events):
     import geopandas as gpd
     from geopandas.testing import assert_geodataframe_equal
 
+    jobs = {
+        "geopandas and pandas": with_geopandas,
+        "`replay_files`": with_replay_files,
+        "`replay`": with_replay,
+    }
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_inputs(folder, events)
-        ours, theirs = timed(with_geoevent_nb, folder), timed(with_geopandas, folder)
-        sent, expected = (
-            gpd.read_parquet(folder / f"{side}.parquet")[COLUMNS] for side in ("ours", "theirs")
-        )
-    assert_geodataframe_equal(sent, expected, check_dtype=False)
-    row = {
-        "Records written": f"{len(sent):,}",
-        "Time": f"{ours:.1f} s",
-        "geopandas and pandas": f"{theirs:.1f} s",
-        "Speed": at_least(theirs / ours, 3),
-    }
-    print_table(f"From a file of {events:,} ship positions to a written output", [row])
+        runs = {label: timed(job, folder, 3 if events <= 1_000_000 else 1) for label, job in jobs.items()}
+        expected = gpd.read_parquet(folder / "theirs.parquet")[COLUMNS]
+        for written in ("output", "replayed.parquet"):
+            assert_geodataframe_equal(
+                gpd.read_parquet(folder / written)[COLUMNS], expected, check_dtype=False
+            )
+    peer = runs["geopandas and pandas"][0]
+    for label, (seconds, cpu, peak) in runs.items():
+        target = 0 if jobs[label] is not with_replay_files else 4 if events >= 10_000_000 else 2.5
+        yield {
+            "Reports": f"{events:,}",
+            "With": label,
+            "Time": f"{seconds:.1f} s",
+            "Speed": at_least(peer / seconds, target),
+            "CPU": f"{cpu:.1f} s",
+            "Peak memory": f"{peak / 1e6:,.0f} MB",
+        }
+
+
+def main(*sizes):
+    rows = [row for events in sizes or (1_000_000, 10_000_000) for row in compared(events)]
+    print_table("From a CSV file of ships' reports to a written output", rows)
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(int, sys.argv[1:]))

@@ -1,7 +1,9 @@
 """Timing and printing, the same way for every benchmark."""
 
 import gc
+import re
 import time
+from pathlib import Path
 
 
 def best_of(repeats, work, *, prepare=tuple, clock=time.perf_counter):
@@ -14,6 +16,16 @@ def best_of(repeats, work, *, prepare=tuple, clock=time.perf_counter):
         result = work(*arguments)
         times.append(clock() - began)
     return min(times), result
+
+
+def peak_memory():
+    """The most bytes that this process has held."""
+    if (status := Path("/proc/self/status")).exists():  # Linux's `getrusage` counts the parent's peak too.
+        return 1024 * int(re.search(r"VmHWM:\s*(\d+)", status.read_text("utf-8"))[1])
+    import psutil
+
+    memory = psutil.Process().memory_info()
+    return getattr(memory, "peak_wset", memory.rss)
 
 
 def at_least(ratio, target):

@@ -29,12 +29,12 @@ from .nested_lists import (
     with_plain_lists,
 )
 from .outer_fields import with_header_time, with_outer_fields
-from .records import Record, check_depth, flatten, frame_of, quotes_numbers
+from .records import Record, check_depth, flatten, flattened, frame_of, quotes_numbers
 from .table import METADATA_KEY, Request, Table
 from .whole_polls import check_one_page, check_succeeded
 
 _NOT_OUTER = ("features", METADATA_KEY)
-_KIND_KEYS = ("_type", "type", "kind")
+KIND_KEYS = ("_type", "type", "kind")
 _REPORTS, _PLACES = {"location", "position"}, {"waypoint", "region", "geofence"}
 
 
@@ -147,7 +147,7 @@ def from_list(records: list[Any], request: Request, origin: Origin, format: str)
     if len(records) == 1:
         _warn_of_lists(root, request, source)
     records, origin = _of_one_kind(records, request, origin)
-    return Table(frame_of([flatten(record, source) for record in records], request, origin), origin, format)
+    return Table(frame_of(flattened(records, source), request, origin), origin, format)
 
 
 def _is_feature_itself(record: Record) -> bool:
@@ -162,9 +162,15 @@ def _of_features(records: list[Record], request: Request, origin: Origin) -> Tab
     return read_geojson({"features": features}, request, origin)
 
 
+def mixes_kinds(kinds: list[Any]) -> bool:
+    """Whether these values of a kind key may mark some records as no reports."""
+    present = {str(kind).lower() for kind in kinds}
+    return len(present) > 1 and bool(present & _REPORTS)
+
+
 def _of_one_kind(records: list[Record], request: Request, origin: Origin) -> tuple[list[Record], Origin]:
     """A tracker sends its settings and its waypoints among its reports. Only the reports are a feed's rows."""
-    key = next((key for key in _KIND_KEYS if key in records[0]), None)
+    key = next((key for key in KIND_KEYS if key in records[0]), None)
     kinds = [str(record.get(key)).lower() for record in records] if key else []
     present, layer = set(kinds), (request.layer or "").lower()
     if layer in present or not (present & _REPORTS and (key == "_type" or present & _PLACES)):

@@ -9,16 +9,16 @@ from pathlib import Path
 from typing import Any
 
 import geopandas as gpd
-import numpy as np
 import pandas as pd
 import pyarrow as pa
-import shapely
 
 from ...model.errors import InputError
+from ...model.points import as_shapes
 from ...schema.origin import Origin
 from .arrow import column_from_arrow
 from .table import METADATA_KEY, Content, Request, Table, choose_layer, restore_definition
 from .text_types import typed
+from .wkb import from_wkb
 
 # GDAL gives every KML layer these fields, which are about drawing.
 _KML_DISPLAY = ("altitudeMode", "tessellate", "extrude", "visibility", "drawOrder", "icon", "snippet")
@@ -99,10 +99,10 @@ def _layer(path: Path, layer: str | int, request: Request, folder: str | None) -
             columns[name] = column_from_arrow(values)
     frame = pd.DataFrame(columns | ({"folder": folder} if folder else {}), index=pd.RangeIndex(len(rows)))
     if meta["geometry_type"]:
-        shapes = shapely.from_wkb(np.asarray(rows[meta["geometry_name"] or "wkb_geometry"]), on_invalid="fix")
+        shapes = from_wkb(rows[meta["geometry_name"] or "wkb_geometry"], meta["crs"], on_invalid="fix")
         name = meta["geometry_name"] if saved else "geometry"
         frame = frame.rename(columns={name: f"{name}_field"})
-        frame[name] = gpd.GeoSeries(shapes, crs=meta["crs"])
+        frame[name] = shapes if request.feed else as_shapes(shapes)
         frame = gpd.GeoDataFrame(frame, geometry=name)
     if saved:
         restore_definition(frame, saved, path.name)

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+from itertools import chain
 from typing import Any
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
+from geopandas.array import GeometryArray
 
 from ...model.errors import InputError
+from ...model.points import Points, as_shapes
 from ...schema.coordinates import crs_of, wgs84
 from ...schema.names import time_rank, track_rank
 from ...schema.origin import Origin
 from ...schema.shapes import read_shapes
-from .records import Record, flatten, frame_of
+from .records import Record, flattened, frame_of
 from .table import METADATA_KEY, Request, Table, restore_definition
 
 _LINES = ("LineString", "MultiLineString", "MultiPoint")
@@ -23,9 +26,10 @@ _LINES = ("LineString", "MultiLineString", "MultiPoint")
 def read_geojson(collection: Record, request: Request, origin: Origin) -> Table:
     source, features = origin.files[0], collection["features"]
     saved = collection.get(METADATA_KEY)
-    records = [_record(feature, source, nested=saved is not None) for feature in features]
+    records = _records(features, source, nested=saved is not None)
     geometries = [feature.get("geometry") for feature in features]
-    if request.feed and saved is None and any(shape and shape.get("type") in _LINES for shape in geometries):
+    types = {str(shape.get("type")) if shape else None for shape in geometries}
+    if request.feed and saved is None and not types.isdisjoint(_LINES):
         records, geometries, origin = _fixes_of_lines(records, geometries, origin)
     frame = frame_of(records, request, origin)
     if saved and not features:
@@ -34,20 +38,25 @@ def read_geojson(collection: Record, request: Request, origin: Origin) -> Table:
     if name is not None or any(geometries):
         name = name or "geometry"
         frame = frame.rename(columns={name: f"properties.{name}"})
-        frame[name] = gpd.GeoSeries(_shapes(geometries, origin), crs=_crs(collection))
+        shapes = _plain_points(geometries, _crs(collection)) if types == {"Point"} else None
+        if shapes is None:
+            read = read_shapes(pd.Series(geometries, dtype=object), "geometry", origin)
+            shapes = GeometryArray(read.geometries, crs=_crs(collection))
+        frame[name] = shapes if request.feed else as_shapes(shapes)
         frame = gpd.GeoDataFrame(frame, geometry=name)
     if saved:
         restore_definition(frame, saved, source)
     return Table(frame, origin, "GeoJSON")
 
 
-def _record(feature: Record, source: str, *, nested: bool) -> Record:
-    properties = feature.get("properties") or {}
-    flat = flatten(properties, source)
-    record = dict(properties) if nested else flat
-    if feature.get("id") is not None and not any(name.lower() == "id" for name in record):
-        record["id"] = feature["id"]
-    return record
+def _records(features: list[Record], source: str, *, nested: bool) -> list[Record]:
+    properties = [feature.get("properties") or {} for feature in features]
+    flat = flattened(properties, source)  # It also checks the limit on nesting.
+    records = list(properties if nested else flat)
+    for row, feature in enumerate(features):
+        if feature.get("id") is not None and "id" not in map(str.lower, records[row]):
+            records[row] = records[row] | {"id": feature["id"]}
+    return records
 
 
 def _crs(collection: Record) -> Any:
@@ -57,13 +66,16 @@ def _crs(collection: Record) -> Any:
     return wgs84() if not name or str(name).endswith("CRS84") else crs_of(name)
 
 
-def _shapes(geometries: list[Any], origin: Origin) -> np.ndarray:
-    if geometries and all(shape and shape.get("type") == "Point" for shape in geometries):
-        positions = [shape.get("coordinates") or () for shape in geometries]
-        is_regular = {len(position) for position in positions} in ({2}, {3})
-        if is_regular and all(type(number) in (int, float) for position in positions for number in position):
-            return np.asarray(shapely.points(np.array(positions, dtype=float)))
-    return read_shapes(pd.Series(geometries, dtype=object), "geometry", origin).geometries
+def _plain_points(geometries: list[Record], crs: Any) -> GeometryArray | None:
+    """Points, if they all have two numbers or all have three."""
+    positions = [shape.get("coordinates") or () for shape in geometries]
+    numbers = list(chain.from_iterable(positions))
+    if set(map(len, positions)) not in ({2}, {3}) or not set(map(type, numbers)) <= {int, float}:
+        return None
+    axes = np.array(numbers, float).reshape(len(positions), -1).T.copy()
+    return (
+        Points.at(axes[0], axes[1], crs) if len(axes) == 2 else GeometryArray(shapely.points(*axes), crs=crs)
+    )
 
 
 def _fixes_of_lines(

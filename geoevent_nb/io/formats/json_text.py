@@ -18,6 +18,7 @@ from ...schema.origin import Origin, describe_lines
 from ...schema.shapes import notation
 from . import gtfs
 from .documents import from_document, from_list
+from .json_lines import PlainRecords, has_a_record_a_line, lines_of
 from .log_lines import content_lines, is_remark, is_table, stamp_and_label
 from .outer_fields import with_outer_fields
 from .records import Record, flatten, too_deep
@@ -29,24 +30,37 @@ def is_json(source: Content, request: Request) -> bool:
 
 
 def read_json(source: Content, request: Request) -> Iterator[Table]:
+    """One table, or where the request asks for blocks and the file has a record a line, one for each block."""
+    if request.column_reader is None and has_a_record_a_line(source):
+        plain = PlainRecords(request, source.name)
+        if request.block_rows is not None:
+            for lines in lines_of(source):
+                yield plain.table([lines]) or _from_text(
+                    lines.text.decode(), request, source.name, lines.first
+                )
+            return
+        if table := plain.table(lines_of(source)):
+            yield table
+            return
     with source.open_text() as stream:
         yield _from_text(stream.read(), request, source.name)
 
 
 @collector_paused()
-def _from_text(text: str, request: Request, source: str) -> Table:
-    if not text.strip() and source.lower().endswith((".ndjson", ".jsonl")):
+def _from_text(text: str, request: Request, source: str, first_line: int | None = None) -> Table:
+    """With `first_line`, the text is some of a file's lines."""
+    before = (first_line or 1) - 1
+    if not text.strip() and (first_line or source.lower().endswith((".ndjson", ".jsonl"))):
         return from_list([], request, Origin([source], "line", np.arange(0)), "NDJSON")
     try:
-        try:
-            return from_document(json.loads(text), request, source)
-        except json.JSONDecodeError as error:
-            if error.msg != "Extra data" and not text.startswith("\x1e"):
-                raise
+        if first_line is None and (table := _one_document(text, request, source)):
+            return table
         lines, documents = zip(*_sequence(text), strict=True)
     except json.JSONDecodeError as error:
         cause = (
-            "It is empty" if not text.strip() else f"{error.msg} at line {error.lineno}, column {error.colno}"
+            "It is empty"
+            if not text.strip()
+            else f"{error.msg} at line {before + error.lineno}, column {error.colno}"
         )
         cut = " It may be cut off." if text.strip() and text.rstrip()[-1] not in "]}" else ""
         raise InputError(f"{source} is not valid JSON. {cause}.{cut}") from None
@@ -54,9 +68,18 @@ def _from_text(text: str, request: Request, source: str) -> Table:
         raise too_deep(source) from None
     # A line may hold one record, or a whole batch.
     batches = [_batch(document, request, source) for document in documents]
-    numbers = np.repeat(lines, [len(batch) for batch in batches])
+    numbers = before + np.repeat(lines, [len(batch) for batch in batches])
     records = [record for batch in batches for record in batch]
     return from_list(records, request, Origin([source], "line", numbers), "NDJSON")
+
+
+def _one_document(text: str, request: Request, source: str) -> Table | None:
+    try:
+        return from_document(json.loads(text), request, source)
+    except json.JSONDecodeError as error:
+        if error.msg != "Extra data" and not text.startswith("\x1e"):
+            raise
+    return None
 
 
 def _sequence(text: str) -> Iterator[tuple[int, Any]]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,12 @@ def flatten(record: Mapping[str, Any], source: str, prefix: str = "", depth: int
     return flat
 
 
+def flattened(records: list[Record], source: str) -> list[Record]:
+    """`flatten` for each. Most files have nothing to flatten, which is quick to see."""
+    types = set(map(type, chain.from_iterable(map(dict.values, records))))
+    return [flatten(record, source) for record in records] if types & {dict, list} else records
+
+
 def check_depth(value: Any, depth: int, source: str) -> None:
     level = [value]
     while level:
@@ -60,21 +67,24 @@ def is_geometry(key: str, value: Record) -> bool:
     return ("x" in value or "points" in value) and ("spatialReference" in value or shape_rank(key) == 2)
 
 
+def field_names(records: list[Record], source: str) -> list[str]:
+    """The keys, in the order that they first come. Too many of them are refused."""
+    names = list(dict.fromkeys(chain.from_iterable(records)))
+    check_width(len(names), source)
+    cells = len(records) * len(names)
+    if cells > MAX_EMPTY_CELLS and cells > 100 * sum(map(len, records)):
+        raise InputError(
+            f"{source} has {len(names):,} different keys, and each record has few of them. The limit is "
+            f"{MAX_EMPTY_CELLS:,} cells in a table that is 99% empty. Write such keys as the values of one field."
+        )
+    return names
+
+
 def frame_of(
     records: list[Record], request: Request, origin: Origin, *, all_text: bool = False
 ) -> pd.DataFrame:
     """`all_text` says that numbers are written as text too."""
-    names: dict[str, None] = {}
-    for record in records:
-        if not record.keys() <= names.keys():
-            names |= dict.fromkeys(record)
-            check_width(len(names), origin.files[0])
-    cells = len(records) * len(names)
-    if cells > MAX_EMPTY_CELLS and cells > 100 * sum(map(len, records)):
-        raise InputError(
-            f"{origin.files[0]} has {len(names):,} different keys, and each record has few of them. The limit is "
-            f"{MAX_EMPTY_CELLS:,} cells in a table that is 99% empty. Write such keys as the values of one field."
-        )
+    names = field_names(records, origin.files[0] if records else "")
     values = {name: [record.get(name) for record in records] for name in names}
     # A null in place of a nested object is no field of its own.
     parents = {name.rpartition(".")[0] for name in names}
@@ -130,7 +140,8 @@ def column_of_values(name: str, values: list[Any], request: Request, origin: Ori
     if types == {bool}:
         return pd.array(values, dtype="boolean") if has_nulls else np.array(values)
     if types <= {int, float}:
-        largest = max((abs(value) for value in values if type(value) is int), default=0)
+        whole = [value for value in values if type(value) is int] if int in types else []
+        largest = max(map(abs, whole), default=0)
         if types == {int} and largest < 2**63:
             return pd.array(values, dtype="Int64") if has_nulls else np.array(values, dtype=np.int64)
         if largest <= 2**53:

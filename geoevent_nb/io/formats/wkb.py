@@ -40,6 +40,8 @@ def from_wkb(values: pa.ChunkedArray, crs: Any, on_invalid: str = "raise") -> Ge
 
 
 def _plain_points(values: pa.ChunkedArray, crs: Any) -> Points | None:
+    if isinstance(values.type, pa.BaseExtensionType):
+        values = pa.chunked_array([chunk.storage for chunk in values.chunks], values.type.storage_type)
     if values.type not in (pa.binary(), pa.large_binary()):
         return None
     if set(pc.min_max(pc.binary_length(values)).as_py().values()) != {_POINT.itemsize}:
