@@ -1,5 +1,6 @@
 """The processors that follow each track, against `groupby.cumcount`: the least that any work by track costs."""
 
+import sys
 from functools import partial
 
 import pandas as pd
@@ -32,7 +33,8 @@ def main(events=1_000_000):
     cases = [
         ("`IncidentDetector`, on an attribute", ge.IncidentDetector("speed > 15"), 30),
         ("`IncidentDetector`, on 100 fences", ge.IncidentDetector(inside), 30),
-        ("`MotionCalculator`", ge.MotionCalculator(), 60),
+        ("`MotionCalculator`", ge.MotionCalculator(), 40),
+        ("The same, continuous", ge.MotionCalculator(mode="continuous", report_every="15min"), 100),
         ("`TrackIdleDetector`", ge.TrackIdleDetector(), 35),
         ("`UpdateFeature`, deleting by an attribute", ge.UpdateFeature(delete_where="speed > 30"), 15),
         ("`UpdateFeature`, deleting by age", ge.UpdateFeature(delete_where=OLD), 15),
@@ -55,4 +57,4 @@ def main(events=1_000_000):
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(int, sys.argv[1:]))

@@ -7,11 +7,10 @@ import shapely
 from pyproj import CRS
 
 from .drawing import LONGEST_EDGE, in_metres
-from .earth import GEOD, degrees_of, from_degrees
+from .earth import degrees_of, from_degrees
+from .short_lines import HIGHEST_LATITUDE, destinations
 from .threads import slices
 
-_HIGHEST_LATITUDE = 85
-_SECOND_ECCENTRICITY_SQUARED = GEOD.es / (1 - GEOD.es)
 _RINGS_AT_ONCE = 256  # Their vertices fit in the processor's cache.
 
 
@@ -48,7 +47,7 @@ def fans_around(
 def small_circles(shapes: np.ndarray, crs: CRS | None, metres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Which geometries are points that `sectors` can draw around at that radius, and each one's place in degrees."""
     longitude, latitude = degrees_of(shapes, crs)
-    is_small = (np.abs(latitude) <= _HIGHEST_LATITUDE) & (metres > 0) & (metres <= LONGEST_EDGE)
+    is_small = (np.abs(latitude) <= HIGHEST_LATITUDE) & (metres > 0) & (metres <= LONGEST_EDGE)
     return is_small, np.column_stack([longitude, latitude])
 
 
@@ -67,20 +66,3 @@ def sectors(
         rings[:, 0] = rings[:, -1] = centres[rows] if from_centre else rim[:, 0]
         polygons[rows] = shapely.polygons(rings)
     return from_degrees(polygons, crs)
-
-
-def destinations(
-    longitude: np.ndarray, latitude: np.ndarray, azimuth: np.ndarray, metres: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """`GEOD.fwd` by Bowring's formulas for short lines (1981), which are within 0.01 mm of it up to 25 km.
-
-    The arguments broadcast, so what depends only on the centre or only on the azimuth is worked out once.
-    """
-    e2, start, heading = _SECOND_ECCENTRICITY_SQUARED, np.radians(latitude), np.radians(azimuth)
-    sin, cos, east, north = np.sin(start), np.cos(start), np.sin(heading), np.cos(heading)
-    a, b = np.sqrt(1 + e2 * cos**4), np.sqrt(1 + e2 * cos**2)
-    arc = metres * b**2 / (GEOD.a * np.sqrt(1 + e2))
-    turn = np.arctan(a * np.tan(arc) * east / (b * cos - np.tan(arc) * sin * north))
-    rise = np.arcsin(np.sin(arc) * (north - sin / a * east * np.tan(turn / 2)))
-    rise *= b - 0.75 * e2 * rise * np.sin(2 * start + 2 / 3 * b * rise)
-    return longitude + turn * np.degrees(1 / a), latitude + np.degrees(rise)

@@ -100,7 +100,11 @@ def degrees_of(points: np.ndarray, crs: CRS | None) -> tuple[np.ndarray, np.ndar
     if crs is None:
         is_on_earth(points, crs)
     points = filled(points)
-    x, y = shapely.get_x(points), shapely.get_y(points)
+    return degrees_at(shapely.get_x(points), shapely.get_y(points), crs)
+
+
+def degrees_at(x: np.ndarray, y: np.ndarray, crs: CRS | None) -> tuple[np.ndarray, np.ndarray]:
+    """`degrees_of`, for coordinates."""
     if way := transformer(crs, WGS84):
         x, y = on_arrays(way.transform, x, y)
     on_earth = (np.abs(x) <= 360) & (np.abs(y) <= 90)

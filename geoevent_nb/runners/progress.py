@@ -3,19 +3,37 @@
 from __future__ import annotations
 
 import threading
+import time
 from typing import Any
 
 from ..service.graph import Graph
 
 _ROWS_AT_ONCE_BY_RULE = 20_000
+_SECONDS_UNSEEN = 2
 
 
-def progress_bar(total: int | None, *, unit: str = " events") -> Any:
-    """A tqdm bar that shows after two seconds, and then goes. Another thread gets none, since its cell has ended."""
-    from tqdm.auto import tqdm  # In a notebook this loads ipywidgets.
+class ProgressBar:
+    """Shows once the work has taken two seconds, and goes when it is closed."""
 
-    unseen = {} if threading.current_thread() is threading.main_thread() else {"disable": True}
-    return tqdm(total=total, desc="Replaying", unit=unit, unit_scale=True, delay=2, leave=False, **unseen)
+    def __init__(self, total: int | None, unit: str = "events") -> None:
+        self._total, self._unit, self._done = total, unit, 0
+        self._bar: Any = None
+        self._began = time.monotonic()
+        self._can_show = threading.current_thread() is threading.main_thread()  # Another's cell has ended.
+
+    def advance(self, count: int = 1) -> None:
+        self._done += count
+        if self._bar is not None:
+            self._bar.update(count)
+        elif self._can_show and time.monotonic() - self._began >= _SECONDS_UNSEEN:
+            from tqdm.auto import tqdm  # Slow to load, and in a notebook it loads ipywidgets.
+
+            shown = {"desc": "Replaying", "unit": f" {self._unit}", "unit_scale": True, "leave": False}
+            self._bar = tqdm(total=self._total, initial=self._done, **shown)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
 
 
 def rows_at_once(graph: Graph, most: int) -> int:

@@ -18,7 +18,7 @@ from .names import axis, describes, is_headerless, names_a_side, pair_order, pai
 from .origin import Origin
 from .reading import AmbiguousReading, Chosen
 from .sample import Sample, in_track_order
-from .shapes import PAIR, column_notation, read_shapes
+from .shapes import PAIR, column_notation, plain_points, read_shapes
 
 Place = tuple[str, ...]  # A column of geometry, or x and y.
 _UNNAMED = 0.5  # The rank of two columns of numbers, which do not say which is which.
@@ -109,6 +109,8 @@ class PositionSearch:
             with listening(lambda _: None):
                 if len(place) == 2:
                     xy = np.column_stack(read_axes(columns[0], columns[1], origin))
+                elif (points := plain_points(columns[0])) is not None:
+                    xy = np.column_stack([points.xs, points.ys])
                 elif isinstance(columns[0].dtype, GeometryDtype):
                     xy = shapely.bounds(np.asarray(columns[0].array))[:, :2]
                 else:

@@ -232,14 +232,17 @@ class FileFeed:
 
 
 def _in_chunks(tables: Iterable[Table], rows: int) -> Iterator[list[Table]]:
-    """Runs of tables that have `rows` rows or more, but for the last, with a table for each file."""
-    chunk, size = [], 0
+    """Runs of tables that have `rows` rows or more, but for the last, with a table for each file.
+
+    The first few are smaller, so that work on them can begin sooner.
+    """
+    chunk, size, enough = [], 0, _LEAST_ROWS
     for table in tables:
         chunk.append(table)
         size += len(table.rows)
-        if size >= rows:
+        if size >= enough:
             yield whole_files(chunk)
-            chunk, size = [], 0
+            chunk, size, enough = [], 0, min(2 * enough, rows)
     if chunk:
         yield whole_files(chunk)
 

@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from math import inf, isnan, nan
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ...geometry.earth import GEOD, compass, on_arrays
-from ...geometry.threads import on_two_threads, slices
+from ...geometry.earth import compass
+from ...geometry.short_lines import inverse
 from ...model.clock import SECOND
 from ..shared.position_node import Positions, Stepped
 
 HOUR = 3600
-
-_ROWS_AT_ONCE = 32_768
 
 
 class Motion(NamedTuple):
@@ -75,7 +72,8 @@ def moved(
     last: Motion, longitude: float, latitude: float, z: float, time: int, unit_metres: float, z_metres: float
 ) -> Motion:
     """A track's figures after one more report."""
-    azimuth, _, metres = GEOD.inv(last.longitude, last.latitude, longitude, latitude)
+    ends = np.array([[last.longitude], [last.latitude], [longitude], [latitude]])
+    azimuth, metres = (each.item() for each in inverse(*ends))
     distance, timespan = metres / unit_metres, float(time - last.time) / SECOND
     speed = distance / timespan * HOUR if timespan > 0 else nan
     acceleration = (speed - last.speed) / timespan * HOUR if timespan > 0 else nan
@@ -134,7 +132,10 @@ def figures_of(motions: Any) -> dict[str, np.ndarray]:
             "cumulativeHeight": np.where(motions["heights"] > 0, motions["sumHeight"], nan),
         }
     figures = {field: derived[field] if field in derived else motions[field] for field in FIGURES}
-    return {field: np.where(np.isfinite(values), values, nan) for field, values in figures.items()}
+    return {
+        field: np.where(is_endless, nan, values) if (is_endless := np.isinf(values)).any() else values
+        for field, values in figures.items()
+    }
 
 
 def moved_all(states: list[Motion], positions: Positions, unit_metres: float, z_metres: float) -> Stepped:
@@ -142,7 +143,9 @@ def moved_all(states: list[Motion], positions: Positions, unit_metres: float, z_
     before = np.array(states, MOTION)
     latest = pd.Series(positions.time).groupby(positions.track).cummax().to_numpy()
     on_time = positions.time >= np.maximum(latest, before["time"][positions.track])
-    track, longitude, latitude, z, time = (column[on_time] for column in positions)
+    track, longitude, latitude, z, time = (
+        positions if on_time.all() else (each[on_time] for each in positions)
+    )
     starts = np.flatnonzero(np.diff(track, prepend=-1))
     lasts, before = np.flatnonzero(np.diff(track, append=-1)), before[track[starts]]
 
@@ -153,7 +156,7 @@ def moved_all(states: list[Motion], positions: Positions, unit_metres: float, z_
 
     now = {"longitude": longitude, "latitude": latitude, "z": z, "time": time}
     now |= {"from_longitude": last("longitude", longitude), "from_latitude": last("latitude", latitude)}
-    azimuth, _, metres = geodesics(GEOD.inv, now["from_longitude"], now["from_latitude"], longitude, latitude)
+    azimuth, metres = inverse(now["from_longitude"], now["from_latitude"], longitude, latitude)
     # Unsigned, since two times may be further apart than a signed number of nanoseconds reaches.
     distance, timespan = metres / unit_metres, (time - last("time", time)).view(np.uint64) / SECOND
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -164,15 +167,21 @@ def moved_all(states: list[Motion], positions: Positions, unit_metres: float, z_
     now |= {"distance": distance, "height": height, "timespan": timespan, "speed": speed, "slope": slope}
     now["heading"] = np.where(metres != 0, compass(azimuth), np.nan)
 
+    spans = list(zip(starts[lasts > starts].tolist(), (lasts[lasts > starts] + 1).tolist(), strict=True))
+
     def running(operation: np.ufunc, figures: dict[str, np.ndarray]) -> None:
         # In order and track by track, so that sums round as they do one event at a time.
         table = np.array(list(figures.values()))
         table[:, starts] = operation([before[field] for field in figures], table[:, starts])
-        for start, end in zip(starts[lasts > starts].tolist(), lasts[lasts > starts].tolist(), strict=True):
-            operation.accumulate(table[:, start : end + 1], axis=1, out=table[:, start : end + 1])
+        for start, stop in spans:
+            operation.accumulate(table[:, start:stop], axis=1, out=table[:, start:stop])
         now.update(zip(figures, table, strict=True))
 
     sparse = {"Height": height, "Acceleration": acceleration, "Slope": slope}
+    for name in [name for name, values in sparse.items() if np.isnan(values).all()]:  # As with no z.
+        del sparse[name]
+        for field in (f"min{name}", f"max{name}", f"sum{name}", f"{name.lower()}s"):
+            now[field] = _for_each_row(before[field], lasts - starts + 1)
     measures = {"Timespan": timespan, "Distance": distance, "Speed": speed, **sparse}
     running(np.fmin, {f"min{name}": values for name, values in measures.items()})
     running(np.fmax, {f"max{name}": values for name, values in measures.items()})
@@ -187,10 +196,7 @@ def moved_all(states: list[Motion], positions: Positions, unit_metres: float, z_
     return Stepped(states, on_time, now)
 
 
-def geodesics(solve: Callable[..., Any], *arrays: np.ndarray) -> tuple[np.ndarray, ...]:
-    """`GEOD.inv` or `GEOD.fwd`, on two threads."""
-    parts = on_two_threads(
-        lambda rows: on_arrays(solve, *(array[rows] for array in arrays)),
-        slices(len(arrays[0]), _ROWS_AT_ONCE),
-    )
-    return tuple(map(np.concatenate, zip(*parts, strict=True)))
+def _for_each_row(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Each track's value for each of its rows. One that they all share takes no memory."""
+    is_shared = len(values) and (values == values[0]).all()
+    return np.broadcast_to(values[0], rows.sum()) if is_shared else np.repeat(values, rows)

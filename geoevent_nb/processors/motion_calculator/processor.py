@@ -6,15 +6,14 @@ import datetime as dt
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any, Literal
 
 import numpy as np
-import shapely
 
-from ...geometry.earth import GEOD, WGS84, reproject, segments
+from ...geometry.earth import WGS84, reproject, segments, transformer
+from ...geometry.short_lines import forward
 from ...geometry.units import linear_unit
-from ...model.batch import Batch
+from ...model.batch import NO_FIELDS, Batch
 from ...model.clock import NEVER, SECOND, Duration, duration, show_moment, timestamps
 from ...model.columns import Column
 from ...model.definition import Definition
@@ -23,6 +22,7 @@ from ...model.event import Event, new_event
 from ...model.fields import DATE, DOUBLE, geometry_type
 from ...model.keys import key_of
 from ...model.options import one_of, text
+from ...model.points import Points
 from ...model.state import Cell, Table
 from ...service.form import SECONDS, YES_NO, Branch, Form, Parameter, Sheet, Switch, new_definition, titled
 from ...service.traits import Outcome, Traits
@@ -30,7 +30,8 @@ from ..shared.detectors import MODES, beside_source, by_track, limit_repeats, sp
 from ..shared.geometry_node import UNIT
 from ..shared.position_node import PositionNode, PositionPlan, Positions, Stepped
 from ..shared.tracks import TrackKey
-from .motion import FIGURES, HOUR, MOTION, Motion, figures_of, geodesics, moved, moved_all
+from .continuous import at_each_tick
+from .motion import FIGURES, HOUR, MOTION, Motion, figures_of, moved, moved_all
 
 FIRST = Outcome("dropped", "first position")
 LATE = Outcome("dropped", "late fix")
@@ -160,16 +161,17 @@ class MotionCalculator(PositionNode):
         name = self.output_name or definition.name
         return self._plan_for(definition, *beside_source(definition, name, added))
 
-    def _figures(self, plan: PositionPlan, reports: Any, tracks: np.ndarray) -> dict[str, np.ndarray]:
+    def _figures(self, plan: PositionPlan, reports: Any, tracks: np.ndarray) -> dict[str, Any]:
         here, crs = (reports["longitude"], reports["latitude"]), plan.place.crs
         metres = reports["speed"] * self._unit.metres * (self._ahead / SECOND / HOUR)
-        there = geodesics(GEOD.fwd, *here, np.nan_to_num(reports["heading"]), metres)[:2]
+        there = forward(*here, np.nan_to_num(reports["heading"]), metres)
+        predicted: Any
         if self._predict_as == "line":
             predicted = segments(here, there, crs)
         else:
-            predicted = reproject(
-                np.where(np.isnan(metres), np.array(None), shapely.points(*there)), WGS84, crs
-            )
+            predicted = Points.at(*there, crs=crs)
+            if transformer(WGS84, crs):
+                predicted = reproject(np.asarray(predicted), WGS84, crs)
         times = {"calculatedAt": reports["time"], "predictiveTime": reports["time"] + self._ahead}
         figures = figures_of(reports) | times | {"predictivePosition": predicted}
         if self._shape == "line":
@@ -187,25 +189,51 @@ class MotionCalculator(PositionNode):
                 self.count(HELD, lambda: f"held for the report at {show_moment(self._next_report())}")
 
     def handle_stream(self, batches: Sequence[Batch], until: int) -> list[Batch]:
-        if self._reset_at is None or self._mode == "continuous" or len(batches) != 1:
+        if not self.traits.timed or len({batch.definition.name for batch in batches}) < len(batches):
             return super().handle_stream(batches, until)
-        (batch,), sent = batches, []
-        days = np.flatnonzero(np.diff((batch.clock - self._reset_at) // _DAY)) + 1
-        for start, stop in pairwise([0, *days.tolist(), len(batch)]):
-            self.handle_singly([], int(batch.clock[start]))  # The reset, which sends nothing.
-            sent.append(self.handle_batch(batch.take(slice(start, stop))))
-            self._reached.set(int(batch.clock[stop - 1]))
-            self.note_size(self.size())
-        return sent + self.handle_singly([], until)
+        sent = []
+        while (reset := self._next_reset(batches)) is not None and reset <= until:
+            cuts = [(batch, int(batch.clock.searchsorted(reset))) for batch in batches]
+            sent += self._between_resets([batch.take(slice(cut)) for batch, cut in cuts if cut], reset)
+            batches = [batch.take(slice(cut, None)) for batch, cut in cuts if cut < len(batch)]
+            forgotten = [key for key, _ in self.state.items()]
+            clock = np.full(len(forgotten), reset, np.int64)
+            self.count_rows(RESET, Batch.timed(NO_FIELDS, {}, clock, self.timer_cause))
+            for key in forgotten:
+                self._forget(key)
+        return sent + self._between_resets(batches, until)
+
+    def _between_resets(self, batches: Sequence[Batch], until: int) -> list[Batch]:
+        since, reports = self._reached.value, [self.handle_batch(batch) for batch in batches]
+        self._reached.set(until)
+        self.note_size(self.size())
+        if self._mode == "on_change":
+            return reports
+        for each in reports:
+            self.count_rows(HELD, each)
+        named = [
+            (batch.definition.name, each) for batch, each in zip(batches, reports, strict=True) if len(each)
+        ]
+        sent = at_each_tick(self._latest, named, since, until, self._every)
+        return [replace(each, cause=np.full(len(each), self.timer_cause, np.int64)) for each in sent]
+
+    def _next_reset(self, coming: Sequence[Batch] = ()) -> int | None:
+        """The first that may have something to forget."""
+        if self._reset_at is None or not (self.state or coming):
+            return None
+        since = self._reached.value if self.state else min(int(batch.clock[0]) for batch in coming)
+        return tick_from(since + 1 - self._reset_at, _DAY) + self._reset_at
+
+    def _forget(self, key: TrackKey) -> None:
+        self.state.pop(key)
+        self._latest.pop(key)
 
     def _next_report(self) -> int:
         return tick_from(self._reached.value + 1, self._every)
 
     def next_due(self) -> int | None:
-        dues = [self._next_report()] if self._latest else []
-        if self._reset_at is not None and self.state:
-            dues.append(tick_from(self._reached.value + 1 - self._reset_at, _DAY) + self._reset_at)
-        return min(dues, default=None)
+        dues = self._next_report() if self._latest else None, self._next_reset()
+        return min((due for due in dues if due is not None), default=None)
 
     def fall_due(self, at: int) -> Iterator[Event]:
         self._reached.set(at)
@@ -218,8 +246,7 @@ class MotionCalculator(PositionNode):
                 yield new_event(report.field_values, report.definition, at)
         if at % _DAY == self._reset_at:
             for key, _ in sorted(self.state.items(), key=by_track):
-                self.state.pop(key)
-                self._latest.pop(key)
+                self._forget(key)
                 self.count(RESET, f"forgot track {key[1]} at the daily reset".__str__, key=key[1])
 
     def _shown(self, states: np.ndarray) -> dict[str, Column]:

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
 import shapely
 
-from ...geometry.earth import WGS84, degrees_of, filled
+from ...geometry.earth import WGS84, degrees_at, degrees_of, filled
+from ...geometry.threads import side_by_side
 from ...model.batch import Batch
 from ...model.clock import NEVER, nanoseconds, timestamp, timestamps
 from ...model.collector import collector_paused
@@ -20,6 +22,7 @@ from ...model.errors import InputError
 from ...model.event import Event, new_event, plain
 from ...model.fields import BOOLEAN, DATE, GEOMETRY, UNKNOWN, FieldType
 from ...model.keys import encode, group, key_of
+from ...model.points import Points
 from ...model.state import Table
 from ...service.built_in import BuiltIn
 from ...service.traits import NO_TRACK_ID, Memory, Outcome
@@ -125,7 +128,7 @@ class PositionNode(BuiltIn):
     def handle_batch(self, batch: Batch) -> Batch:
         plan = self.plan(batch.definition)
         codes, tracks = encode(batch[plan.track])
-        longitude, latitude, height = _coordinates(plan.place.column(batch), plan.place)
+        longitude, latitude, height = _coordinates_in(batch, plan.place)
         time = batch.clock if plan.time is None else _moments(batch[plan.time])
         usable = np.ones(len(batch), bool)
         for outcome, lacking in (
@@ -136,7 +139,8 @@ class PositionNode(BuiltIn):
             self.count_rows(outcome, batch, usable & lacking)
             usable &= ~lacking
 
-        present, track = np.unique(codes[usable], return_inverse=True)
+        is_present = np.bincount(codes[usable], minlength=len(tracks)) > 0
+        present, track = np.flatnonzero(is_present), (np.cumsum(is_present) - 1)[codes[usable]]
         keys = [(batch.definition.name, tracks[code]) for code in present.tolist()]
         by_track, states = group(track, len(keys)), self.state.get_many(keys)
         rows = np.flatnonzero(usable)[by_track.rows]
@@ -154,7 +158,9 @@ class PositionNode(BuiltIn):
         turn[rows[stepped.reporting]] = np.arange(np.count_nonzero(stepped.reporting))
         reporting = turn >= 0
         order = turn[reporting]
-        reports = {field: stepped.reports[field][order] for field in self._report_type.names or ()}
+        fields = self._report_type.names or ()
+        jobs = [partial(_gathered, stepped.reports[field], order) for field in fields]
+        reports = dict(zip(fields, side_by_side(jobs, len(order)), strict=True))
         with collector_paused():
             figures = self._figures(plan, reports, objects(tracks)[codes[reporting]])
         columns = {field: _column(values, plan.output.fields[field]) for field, values in figures.items()}
@@ -186,6 +192,21 @@ def _coordinates(points: np.ndarray, place: Place) -> tuple[np.ndarray, ...]:
     return *degrees_of(points, place.crs), shapely.get_z(filled(points))
 
 
+def _coordinates_in(batch: Batch, place: Place) -> tuple[np.ndarray, ...]:
+    if (
+        place.field is not None
+        and place.crs is not None
+        and (points := Points.among(batch[place.field])) is not None
+    ):
+        return *degrees_at(points.xs, points.ys, place.crs), np.full(len(batch), np.nan)
+    return _coordinates(place.column(batch), place)
+
+
+def _gathered(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`values[rows]`, with no work where all are one broadcast value."""
+    return values[: len(rows)] if values.strides == (0,) else values.take(rows)
+
+
 def _moments(column: Column) -> np.ndarray:
     return nanoseconds(column if isinstance(column, pd.arrays.DatetimeArray) else cast(column, DATE))
 
@@ -194,7 +215,9 @@ def _value(value: Any, kind: FieldType) -> Any:
     return timestamp(int(value)) if kind == DATE else plain(value)
 
 
-def _column(values: np.ndarray, kind: FieldType) -> Column:
+def _column(values: Any, kind: FieldType) -> Column:
+    if isinstance(values, Points):
+        return values
     if kind == DATE:
         return timestamps(values)
     if kind == BOOLEAN:

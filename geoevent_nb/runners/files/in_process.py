@@ -25,7 +25,7 @@ from ...service.chain import graph_of
 from ...service.engine import Engine
 from ...service.flow import BatchOutputs
 from ...service.graph import Graph
-from ..progress import progress_bar, rows_at_once
+from ..progress import ProgressBar, rows_at_once
 from .blocks import Address, BlockWriter
 from .inputs import definitions_of, opened, warn_once_of_each
 from .ordering import (
@@ -161,8 +161,8 @@ def _attempt(engine: Engine, readers: Sequence[_Reader], writer: BlockWriter, ro
     """Whether the outputs are right. A node's error counts only if the feeds were read rightly."""
     sizes = [likely_rows(reader.feed.files) for reader in readers]
     with ExitStack() as stack:
-        bar = stack.enter_context(progress_bar(None if None in sizes else sum(filter(None, sizes))))
-        feeds = [reader.open(stack, bar.update) for reader in readers]
+        bar = stack.enter_context(closing(ProgressBar(None if None in sizes else sum(filter(None, sizes)))))
+        feeds = [reader.open(stack, bar.advance) for reader in readers]
         try:
             if len(definitions := definitions_of([reader.feed for reader in readers])) == len(readers):
                 engine.graph.check_feeds(definitions)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextvars
+import math
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -61,12 +62,15 @@ def sorted_on_disk(chunks: Iterable[Batch], folder: Path, rows: int) -> Iterator
             yield combine(batches)
 
 
+def in_stretches(chunk: Batch, rows: int) -> Iterator[Batch]:
+    """Even shares of about `rows` rows, with no short one at the end."""
+    size = math.ceil(len(chunk) / max(1, round(len(chunk) / rows)))
+    return (chunk.take(slice(start, start + size)) for start in range(0, len(chunk), size))
+
+
 def merged(feeds: Sequence[Iterator[Batch]], rows: int) -> Iterator[list[Batch]]:
-    """Sorted feeds as one sequence, ties in the order given: a batch of some of them at a time, of `rows` at most."""
-    pieces = [
-        (chunk.take(slice(start, start + rows)) for chunk in feed for start in range(0, len(chunk), rows))
-        for feed in feeds
-    ]
+    """Sorted feeds as one sequence, ties in the order given: a batch of some of them at a time, of about `rows`."""
+    pieces = [(piece for chunk in feed for piece in in_stretches(chunk, rows)) for feed in feeds]
     held = [next(each, None) for each in pieces]
     while waiting := {number: batch for number, batch in enumerate(held) if batch is not None}:
         until, first_to_end = min((int(batch.clock[-1]), number) for number, batch in waiting.items())

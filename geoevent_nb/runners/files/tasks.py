@@ -20,7 +20,7 @@ from ...service.flow import Flow, Inboxes
 from ...service.graph import Graph
 from ...service.node import Node
 from .blocks import Address, Block, BlockWriter, read_blocks, windows
-from .ordering import numbered_and_sorted
+from .ordering import in_stretches, numbered_and_sorted
 from .partitions import bucket_of, buckets_for, timers_by_key
 
 _ROWS_IN_A_PIECE = 2**36
@@ -125,8 +125,8 @@ def read_piece(job: Job, names: Sequence[str], number: int, plan: FeedPlan, piec
             plan.read(tables, job.rows, report.survey), number * _ROWS_IN_A_PIECE
         ):
             report.end = max(report.end, int(chunk.clock[-1]))
-            for start in range(0, 0 if report.error else len(chunk), job.rows):
-                inboxes, batch = Inboxes(flow.graph), chunk.take(slice(start, start + job.rows))
+            for batch in () if report.error else in_stretches(chunk, job.rows):
+                inboxes = Inboxes(flow.graph)
                 flow.deliver(None, [batch], inboxes)
                 try:
                     flow.work(names, inboxes, int(batch.clock[-1]), block_writer)

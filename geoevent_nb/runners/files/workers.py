@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from ...model.errors import GeoEventError, InputError
-from ..progress import progress_bar
+from ..progress import ProgressBar
 
 _BUCKETS_PER_THREAD = 3  # Several, so that a large one does not leave the other workers idle.
 _MOST_BUCKETS = 4096
@@ -62,7 +62,7 @@ class Workers:
         futures = [
             self._client.submit(_call, function, arguments, *shared, pure=False) for arguments in packed
         ]
-        results, bar = {}, progress_bar(len(futures), unit=" tasks")
+        results, bar = {}, ProgressBar(len(futures), "tasks")
         try:
             for future, result in as_completed(futures, with_results=True, loop=self._client.loop):
                 if future.cancelled():
@@ -72,7 +72,7 @@ class Workers:
                 if until(result):
                     return [result]
                 results[future.key] = result
-                bar.update()
+                bar.advance()
         except KilledWorker as error:
             raise GeoEventError(
                 "Workers kept dying on one task. Give them more memory, or lower batch_size."

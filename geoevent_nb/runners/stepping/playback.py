@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from itertools import combinations
 from typing import Any
 
@@ -14,7 +15,7 @@ from ...service.engine import Engine
 from ...service.graph import Graph
 from ...service.trace import Trace
 from ..player import play, trace_one
-from ..progress import progress_bar, rows_at_once
+from ..progress import ProgressBar, rows_at_once
 from ..timeline import Timeline
 from .checkpoints import Checkpoints
 from .journal import Journal, Stream
@@ -118,13 +119,10 @@ def _stretches(start: int, stop: int, size: int) -> Iterator[tuple[int, int]]:
 
 
 def _with_progress(total: int, size: int) -> Iterator[tuple[int, int]]:
-    if total <= size:
-        yield 0, total
-        return
-    with progress_bar(total) as bar:
-        for start, stop in _stretches(0, total, size):
+    with closing(ProgressBar(total)) as bar:
+        for start, stop in _stretches(0, total, size) if total else [(0, 0)]:
             yield start, stop
-            bar.update(stop - start)
+            bar.advance(stop - start)
 
 
 def _warn_of_twins(graph: Graph, feeds: Sequence[Batch]) -> None:
