@@ -1,16 +1,19 @@
 """Carries out a build sheet as an administrator would: from its table and its saved files, and nothing else."""
 
+import functools
 import re
 from collections import Counter
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 from xml.etree.ElementTree import Element, tostring
 
 import pandas as pd
 import pytest
 
 import geoevent_nb as ge
+from geoevent_nb.config.changes import named_like
 from geoevent_nb.config.inputs import export_of
 from geoevent_nb.config.processors import forms
 from geoevent_nb.config.resources import Resources
@@ -113,7 +116,15 @@ class Server:
 
     def carry_out(self, sheet, folder):
         sheet.save(folder)
-        for row in sheet.table.to_dict("records"):
+        return self.follow(sheet.table, folder)
+
+    def copy(self):
+        twin = Server(self.runs_outputs)
+        twin.steps, twin.files = {key: Boxes(boxes) for key, boxes in self.steps.items()}, dict(self.files)
+        return twin
+
+    def follow(self, table, folder):
+        for row in table.to_dict("records"):
             key = row["node"], row["processor"] if row["processor"] in (*SHARED, "Output", RULE) else "node"
             change, label, value = row.get("change", "add"), row["parameter"], row["value"]
             if change == "remove":
@@ -315,49 +326,86 @@ def assert_rebuilt(service, *feeds, folder, since=None, runs_outputs=True):
         server.carry_out(old_sheet(since, definitions), folder / "old")
     sheet = ge.build_sheet(service, *definitions, since=since)
     server.carry_out(sheet, folder / "new")
-    nodes = graph_of(service).nodes
+    nodes = (graph_of(service) if since is None else named_like(graph_of(since), graph_of(service))).nodes
     stand_ins = {name: nodes[name].copy().processor for name in sheet.approximate if name in nodes}
     expected, ignoring = sent(service, feeds)
     assert sent(server.service(stand_ins), feeds, ignoring)[0] == expected, str(sheet)
     return sheet
 
 
+def needless_steps(table, before, feeds, folder):
+    """The steps of a sheet of changes without which the server would end up with the same service."""
+
+    def design(server):
+        service = server.service()
+        resources = server.resources()
+        return repr(service), server.of_kind("node").keys(), repr(resources.definitions)
+
+    whole, needless = before.copy().follow(table, folder), []
+    right = design(whole)
+    for step, rows in table.groupby(["node", "processor"]):
+        try:
+            server = before.copy().follow(table.drop(rows.index), folder)
+            if design(server) == right and sent(server.service(), feeds) == sent(whole.service(), feeds):
+                needless.append(step)
+        except (AssertionError, KeyError, RecursionError, ge.GeoEventError):  # What is left cannot be built.
+            continue
+    return needless
+
+
+class Played(NamedTuple):
+    service: object
+    feeds: tuple
+    since: object = None
+
+
 @contextmanager
 def noting_services():
-    """Gives a list, which gains each service that some code plays, with its feeds."""
+    """Gives a list, which gains each service that some code plays, offers as an answer or hands over."""
     played = []
 
-    def noting(function):
-        def noted(service, *feeds, **options):
-            result = function(service, *feeds, **options)
-            if feeds and isinstance(service, ge.Processor | ge.Chain | ge.Service):
-                played.append((service, feeds))
+    def of_one(service, *feeds, since=None, **options):
+        return [Played(service, feeds, since)]
+
+    def of_two(a, b, *feeds):
+        return [Played(a, feeds), Played(b, feeds, a)]
+
+    def of_stepper(stepper, services, *feeds, **options):
+        return [Played(each, feeds) for each in (services.values() if type(services) is dict else [services])]
+
+    def of_exercise(exercise, question, *feeds, solution, choices=None, **options):
+        return [Played(each, feeds) for each in (solution, *(choices or {}).values())]
+
+    def noting(function, services_of):
+        @functools.wraps(function)
+        def noted(*given, **options):
+            result = function(*given, **options)
+            for each in services_of(*given, **options):
+                if each.feeds and isinstance(each.service, ge.Processor | ge.Chain | ge.Service):
+                    played.append(each)
             return result
 
         return noted
 
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("replay", "lint", "build_sheet"):
-            patch.setattr(ge, name, noting(getattr(ge, name)))
-        patch.setattr(
-            ge.Stepper, "__init__", _noting_steppers(ge.Stepper.__init__, noting(lambda *given: None))
-        )
+        for owner, name, services_of in [
+            *((ge, name, of_one) for name in ("replay", "lint", "sweep", "build_sheet")),
+            (ge, "compare", of_two),
+            (ge.Stepper, "__init__", of_stepper),
+            (ge.Exercise, "__init__", of_exercise),
+        ]:
+            patch.setattr(owner, name, noting(getattr(owner, name), services_of))
         yield played
 
 
-def _noting_steppers(start, note):
-    def started(self, *given, **options):
-        start(self, *given, **options)
-        note(*given)
-
-    return started
-
-
 def assert_all_rebuilt(played, folder):
-    """Each service on the start of its feeds: from nothing, and as changes to the one before it."""
-    earlier = None
-    for number, (service, feeds) in enumerate({repr(each[0]): each for each in played}.values()):
-        feeds = [each.head(300) if isinstance(each, pd.DataFrame) else each for each in feeds]
+    """Each service on the start of its feeds: from nothing, and as changes to its `since` or else to the one before."""
+    earlier, distinct = None, {}
+    for each in played:
+        if each.since is not None or repr(each.service) not in distinct:
+            distinct[repr(each.service)] = each
+    for number, (service, feeds, since) in enumerate(distinct.values()):
+        feeds = [_start_of(each) for each in feeds]
         try:
             sheet = ge.build_sheet(service, *feeds)
         except ge.GeoEventError:  # Only an example of an error may have no sheet.
@@ -370,7 +418,14 @@ def assert_all_rebuilt(played, folder):
         has_outputs = any(node.form and node.form.is_output for node in graph.nodes.values())
         options = {"folder": folder / str(number), "runs_outputs": has_outputs or export_of(graph) is None}
         assert_rebuilt(service, *feeds, **options)
-        if not sheet.approximate:
-            if earlier is not None and (export_of(graph_of(earlier)) is None or export_of(graph) is not None):
-                assert_rebuilt(service, *feeds, since=earlier, **options)
-            earlier = service
+        if since is None and earlier is not None and (export_of(graph) or not export_of(graph_of(earlier))):
+            since = earlier
+        if since is not None:
+            assert_rebuilt(service, *feeds, since=since, **options)
+        earlier = service
+
+
+def _start_of(feed):
+    if type(feed) is dict:
+        return {name: _start_of(each) for name, each in feed.items()}
+    return feed.head(300) if isinstance(feed, pd.DataFrame) else feed

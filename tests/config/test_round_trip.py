@@ -10,7 +10,7 @@ import shapely
 
 import geoevent_nb as ge
 from geoevent_nb.config.processors import forms
-from tests.config.administrator import Server, assert_rebuilt, sent
+from tests.config.administrator import Server, assert_rebuilt, needless_steps, sent
 
 RNG = np.random.default_rng(7)
 COUNT = 60
@@ -183,10 +183,21 @@ def test_the_changes_between_random_services_are_enough_and_each_is_needed(numbe
     sheet = assert_rebuilt(new, VANS, since=old, folder=tmp_path)
     changed = sheet.table.query("change == 'change'")
     assert (changed["value"] != changed["was"]).all()
+    before = Server().follow(ge.build_sheet(old, VANS).table, tmp_path / "old")
+    assert needless_steps(sheet.table, before, [VANS], tmp_path / "new") == []
     # A node is never removed for one of its own kind.
     kinds = {change: set(rows["processor"]) for change, rows in sheet.table.groupby("change")}
     assert not kinds.get("add", set()) & kinds.get("remove", set())
     assert ge.build_sheet(a_service(seeds), VANS, since=old).table.empty
+
+
+def test_a_needless_step_shows(tmp_path):
+    old, new = (ge.Filter(test) | ge.EventVolumeController(60) for test in TESTS[:2])
+    table = ge.build_sheet(new, VANS, since=old).table
+    again = ge.build_sheet(ge.EventVolumeController(60), VANS, since=ge.EventVolumeController(5)).table
+    before = Server().follow(ge.build_sheet(old, VANS).table, tmp_path)
+    [step] = needless_steps(pd.concat([table, again], ignore_index=True), before, [VANS], tmp_path)
+    assert step[0] == "EventVolumeController"
 
 
 @pytest.mark.parametrize("text", TESTS)
