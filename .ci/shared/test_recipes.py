@@ -1,5 +1,6 @@
 """The recipes of docs/guides/alerts.md on other people's feeds."""
 
+import re
 from pathlib import Path
 
 import geopandas as gpd
@@ -19,7 +20,7 @@ SHIPS = {
 
 def on_other_fences(recipe, **fences):
     [name] = fences
-    return eval(repr(recipe).replace("fences", name), {"ge": ge, **fences})
+    return eval(re.sub(r"\b(geo)?fences\b", name, repr(recipe)), {"ge": ge, **fences})
 
 
 def busiest(points, tracks):
