@@ -32,7 +32,7 @@ _LONGER, _WITHIN = 600 * SECOND, 100.0  # The defaults of `stops` and `places`.
 _FLAT = 0.05  # Degrees. A shorter step is measured on a plane, to within a millionth.
 
 
-class Choice(NamedTuple):
+class ChosenEvents(NamedTuple):
     """The events in a window of the clock that meet a condition."""
 
     window: tuple[int, int] | None
@@ -69,20 +69,20 @@ class Exploration:
         self.positions = best.cause  # In the replay, which may have other feeds.
         self.batch = replace(best, cause=np.arange(len(best)))
         self.has_geometry, self.has_tracks = (tag in best.definition.tags for tag in ("GEOMETRY", "TRACK_ID"))
-        self.everything = Choice(None, None, slice(0, len(best)), None)
+        self.everything = ChosenEvents(None, None, slice(0, len(best)), None)
 
-    def during(self, choice: Choice, window: tuple[int, int] | None) -> Choice:
+    def during(self, choice: ChosenEvents, window: tuple[int, int] | None) -> ChosenEvents:
         rows = (
             self.everything.rows if window is None else slice(*self.batch.clock.searchsorted(window).tolist())
         )
         return choice._replace(window=window, rows=rows)
 
-    def meeting(self, choice: Choice, where: str | None) -> Choice:
+    def meeting(self, choice: ChosenEvents, where: str | None) -> ChosenEvents:
         return choice._replace(
             where=where, meets=None if where is None else Sql(where).test_batch(self.batch)[0]
         )
 
-    def selection(self, choice: Choice) -> pd.DataFrame:
+    def selection(self, choice: ChosenEvents) -> pd.DataFrame:
         return to_frame(self.batch.take(choice.numbers()))
 
     @cached_property
@@ -163,7 +163,7 @@ class Exploration:
 class ChosenTracks:
     """What the tracks did in the chosen events. A stop or a stay counts if any of its reports is chosen."""
 
-    def __init__(self, feed: Exploration, choice: Choice) -> None:
+    def __init__(self, feed: Exploration, choice: ChosenEvents) -> None:
         self._feed, self._reports, self._choice = feed, feed.reports, choice
         self._chosen = np.flatnonzero(choice.holds(feed.reports.rows))
 

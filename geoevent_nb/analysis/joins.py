@@ -13,7 +13,7 @@ from .trial import Trial, Unchecked
 from .wiring import is_joiner
 
 
-class Sides(NamedTuple):
+class JoinSides(NamedTuple):
     """Each array has an entry for each event with a key that reached a joiner, but for `counts` and `meets`."""
 
     names: tuple[str, ...]
@@ -25,13 +25,13 @@ class Sides(NamedTuple):
     meets: np.ndarray  # For each key, whether both sides bring it.
 
 
-def sides_of(trial: Trial, name: str, node: Node) -> Sides | None:
+def sides_of(trial: Trial, name: str, node: Node) -> JoinSides | None:
     """None unless the node is a joiner."""
     if not is_joiner(node):
         return None
     trial.require_events(name)
 
-    def work() -> Sides:
+    def work() -> JoinSides:
         received, names = trial.received(name), node.traits.expects
         keys = received.keys(node.traits.key_field)
         rows = np.flatnonzero(keys.codes >= 0)
@@ -39,7 +39,7 @@ def sides_of(trial: Trial, name: str, node: Node) -> Sides | None:
         codes = keys.codes[rows]
         counts = [np.bincount(codes[side == each], minlength=len(keys.names)) for each in (False, True)]
         meets = (counts[0] > 0) & (counts[1] > 0)
-        return Sides(
+        return JoinSides(
             names,
             received.positions[rows],
             received.clock[rows],

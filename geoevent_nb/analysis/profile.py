@@ -21,7 +21,7 @@ from ..runners.counts import is_recording
 from ..runners.rows import Rows, previous_rows
 from ..runners.timeline import Timeline
 from .profile_reading import choices
-from .profile_settings import Rhythm, suggested_settings
+from .profile_settings import FeedRhythm, suggested_settings
 from .tracks import TrackReports
 
 _SILENCE = 5  # Times the feed's usual interval.
@@ -201,12 +201,12 @@ class Profile:
         return float(np.median(gaps)) if len(gaps) else math.nan
 
     @cached_property
-    def rhythm(self) -> Rhythm:
+    def rhythm(self) -> FeedRhythm:
         """How often its tracks report, which the settings go by."""
         known = self.tracks[self.tracks["usual_interval"] > 0]
         regular = known[known["events"] >= _ENOUGH]
         usual = (regular if len(regular) else known)["usual_interval"].to_numpy()
-        return Rhythm(self._timeline, self._tracks.names, usual)
+        return FeedRhythm(self._timeline, self._tracks.names, usual)
 
     @cached_property
     def _lives(self) -> tuple[np.ndarray, np.ndarray]:

@@ -36,7 +36,7 @@ _SHARES = (
 _SIDES = {"Busy": "1 = 1", "Silent": "1 = 0"}
 
 
-class Rhythm(NamedTuple):
+class FeedRhythm(NamedTuple):
     """A feed, and how often its tracks report."""
 
     timeline: Timeline
@@ -59,7 +59,7 @@ class Suggestion(NamedTuple):
     why: str
 
 
-def suggested_settings(feed: Rhythm, match: Rhythm | None) -> pd.DataFrame:
+def suggested_settings(feed: FeedRhythm, match: FeedRhythm | None) -> pd.DataFrame:
     """A row for each setting that this feed has something to say about."""
     found = list(_cache_sizes(feed, match)) if feed.tracks else []
     if len(feed.usual):
@@ -69,7 +69,7 @@ def suggested_settings(feed: Rhythm, match: Rhythm | None) -> pd.DataFrame:
     return pd.DataFrame(found, columns=list(Suggestion._fields), dtype=object).set_index("setting")
 
 
-def _cache_sizes(feed: Rhythm, match: Rhythm | None) -> Iterator[Suggestion]:
+def _cache_sizes(feed: FeedRhythm, match: FeedRhythm | None) -> Iterator[Suggestion]:
     size = len(feed.tracks)
     if "GEOMETRY" in feed.timeline.definitions[0].tags:
         anywhere = gpd.GeoDataFrame({"name": ["Any"]}, geometry=[shapely.box(0, 0, 1, 1)], crs=4326)
@@ -92,7 +92,7 @@ def _cache_sizes(feed: Rhythm, match: Rhythm | None) -> Iterator[Suggestion]:
     yield Suggestion("max_records", "FieldEnricher", size, f"{by_track}; {_evictions(_enricher(feed), feed)}")
 
 
-def _gap(feed: Rhythm) -> Suggestion:
+def _gap(feed: FeedRhythm) -> Suggestion:
     rhythms = np.quantile(feed.usual, _SHARES, method="higher")
     gap, *shorter = dict.fromkeys(math.ceil(_MISSED * each) for each in rhythms)
 
@@ -105,30 +105,30 @@ def _gap(feed: Rhythm) -> Suggestion:
     return Suggestion("gap", "TrackGapDetector", gap, why)
 
 
-def _cache_refresh(feed: Rhythm) -> Suggestion:
+def _cache_refresh(feed: FeedRhythm) -> Suggestion:
     refresh = f"{math.ceil(_SERVED * feed.typical / 60)}min"
     queries = _counts(_enricher(feed, cache_refresh=refresh), feed)["cache miss"]
     why = f"five reports of a typical track; {queries:,} of {counted(len(feed.timeline), 'event')} then ask the layer"
     return Suggestion("cache_refresh", "FieldEnricher", refresh, why)
 
 
-def _interval(fast: Rhythm, slow: Rhythm) -> Suggestion:
+def _interval(fast: FeedRhythm, slow: FeedRhythm) -> Suggestion:
     interval = max(1, math.floor(slow.typical))
     sent = _counts(EventVolumeController(interval), fast)["sent"]
     why = f"seconds, on {fast.name}, which then sends {sent:,} to the {len(slow.timeline):,} of {slow.name}"
     return Suggestion("interval", "EventVolumeController", interval, why)
 
 
-def _enricher(feed: Rhythm, **settings: Any) -> Any:
+def _enricher(feed: FeedRhythm, **settings: Any) -> Any:
     layer = pd.DataFrame({"key": feed.tracks, "found": 1})
     keys = FieldMapper({"key": feed.timeline.definitions[0].tagged("TRACK_ID")})
     return keys | FieldEnricher(layer, "key", "key", "found", max_records=len(feed.tracks), **settings)
 
 
-def _counts(service: Any, feed: Rhythm) -> pd.Series:
+def _counts(service: Any, feed: FeedRhythm) -> pd.Series:
     """What the last node counted."""
     return summarise(Playback(service, feed.timeline).end.graph).iloc[-1]
 
 
-def _evictions(service: Any, feed: Rhythm) -> str:
+def _evictions(service: Any, feed: FeedRhythm) -> str:
     return counted(int(_counts(service, feed).filter(like="evicted").sum()), "eviction")

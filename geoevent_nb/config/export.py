@@ -15,7 +15,7 @@ from ..model.definition import Definition
 from ..model.errors import InputError
 from ..model.fields import LIST, OBJECT, FieldType, field_type
 from ..schema.shapes import MAX_NESTING
-from ..service.form import Parameter, Rows, Switch
+from ..service.form import Parameter, ParameterRows, Switch
 
 MOST_BYTES = 50 * 2**20
 _HOW = "In GeoEvent Manager, use Site > GeoEvent > Configuration Store > Export Configuration."
@@ -137,7 +137,7 @@ class Properties:
     def text(self, parameter: Parameter | Switch) -> str:
         return self.raw(parameter.properties).strip()
 
-    def rows(self, rows: Rows) -> dict[str, str]:
+    def rows(self, rows: ParameterRows) -> dict[str, str]:
         keys, values = _split(self.raw(rows.properties)), _split(self.raw(rows.value_properties))
         if len(keys) != len(values):
             raise InputError(f"It lists {len(values)} source fields for {len(keys)} target fields.")

@@ -10,7 +10,7 @@ from ..model.errors import InputError, listed
 from .export import attribute
 
 
-class Flow:
+class ExportedFlow:
     """Everything is by `ref`. `routed` is the nodes whose arrows say more than where they lead."""
 
     def __init__(self, service: Element) -> None:

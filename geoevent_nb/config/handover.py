@@ -32,7 +32,7 @@ _FOR_THE_SERVER = "Its values are as they were, for the server to read, so do no
 
 
 @dataclass
-class Contents:
+class FolderContents:
     """What a hand-over's page says of its folder."""
 
     files: dict[str, str] = field(default_factory=dict)  # The data that each holds, by its path.
@@ -48,7 +48,7 @@ def save_handover(
     service: Any,
     blueprint: Blueprint,
     feeds: Sequence[Any],
-    write_page: Callable[[Path, Contents], None],
+    write_page: Callable[[Path, FolderContents], None],
 ) -> Path:
     """Write the folder, whole or not at all, and give the path of its page."""
     target = local_path(folder)
@@ -56,7 +56,7 @@ def save_handover(
         raise InputError(
             f"{folder} holds other things than an earlier hand-over. Save to a new or empty folder."
         )
-    contents = Contents(definitions=_definitions(blueprint))
+    contents = FolderContents(definitions=_definitions(blueprint))
     with replacing_folder(target, reading=blueprint.needs.files_read) as draft:
         for path, rows in blueprint.fence_files.items():
             _write_fences(rows, _made(draft / path))
@@ -114,7 +114,7 @@ def _write_table(table: OwnTable, path: Path) -> None:
     rows.to_csv(path, index=False, encoding="utf-8", lineterminator="\r\n")
 
 
-def _write_feed(timeline: Timeline, folder: Path, contents: Contents) -> None:
+def _write_feed(timeline: Timeline, folder: Path, contents: FolderContents) -> None:
     """All the feeds go in one file, in the order of the replay, since a join depends on that."""
     lines = np.empty(len(timeline), object)
     for batch in timeline.feeds:
@@ -132,7 +132,7 @@ def _write_feed(timeline: Timeline, folder: Path, contents: Contents) -> None:
     )
 
 
-def _write_expected(service: Any, feeds: Sequence[Any], folder: Path, contents: Contents) -> None:
+def _write_expected(service: Any, feeds: Sequence[Any], folder: Path, contents: FolderContents) -> None:
     try:
         expected = expected_of(service, feeds)
     except GeoEventError as error:

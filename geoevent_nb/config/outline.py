@@ -15,7 +15,7 @@ from .step import DEFINITION, Step
 _FEWEST_REPEATS = 5
 
 
-class Block(NamedTuple):
+class NumberedStep(NamedTuple):
     """One numbered step."""
 
     heading: str
@@ -27,7 +27,7 @@ class Block(NamedTuple):
 class Section:
     """Steps to carry out once, or once for each row of `varying`, whose columns stand for {A}, {B} and so on."""
 
-    blocks: list[Block] = field(default_factory=list)
+    blocks: list[NumberedStep] = field(default_factory=list)
     varying: dict[str, tuple[str, ...]] = field(default_factory=dict)
     repeats: int = 1
 
@@ -72,7 +72,7 @@ def _section(run: Sequence[Sequence[Entry]], numbers: Iterator[int]) -> Section:
             (label, _pattern([_shown(*entry.settings[label]) for entry in group], section.varying))
             for label in first.settings
         ]
-        section.blocks.append(Block(heading, first.step.processor, lines))
+        section.blocks.append(NumberedStep(heading, first.step.processor, lines))
     return section
 
 

@@ -18,7 +18,7 @@ from ..service.node import Node
 from ..service.service import Service, service_of
 from .conditions import read_condition
 from .export import Properties, attribute
-from .flow import Flow
+from .flow import ExportedFlow
 from .inputs import InputSettings, ServerInput, input_definitions
 from .outputs import on_paper
 from .placeholder import Placeholder
@@ -59,7 +59,7 @@ class ServiceReader:
             return None
 
     def _service(self, element: Element, name: str) -> Service:
-        flow = Flow(element)
+        flow = ExportedFlow(element)
         export = ServiceExport(self.resources.definitions)
         taken: set[str] = set()
         settings = tuple(

@@ -18,13 +18,13 @@ from ..model.options import text
 from ..service.built_in import BuiltIn
 from ..service.form import Form, Parameter, new_definition
 from ..service.traits import Outcome, Traits
-from .shared.places import Place
+from .shared.places import LocationReader
 
 NO_POINT = Outcome("null", "no point")
 
 
 class _CoordinatesPlan(NamedTuple):
-    source: Place
+    source: LocationReader
     output: Definition
 
 
@@ -73,7 +73,7 @@ class AddXYZValues(BuiltIn):
                 f"A coordinate would overwrite the tagged field {field!r}. Give it another name."
             )
         output = definition.derive(self.output_name, put=dict.fromkeys(self._fields, DOUBLE))
-        return _CoordinatesPlan(Place(self._geometry, definition), output)
+        return _CoordinatesPlan(LocationReader(self._geometry, definition), output)
 
     def handle(self, event: Event) -> Iterator[Event]:
         plan = self.plan(event.definition)

@@ -19,7 +19,7 @@ from ..model.options import flag, text
 from ..service.built_in import BuiltIn
 from ..service.form import WKID, Branch, Form, Parameter, Sheet, Switch, new_definition
 from ..service.traits import Outcome, Traits
-from .shared.places import Place, Spot, show_spot, spot
+from .shared.places import LocationReader, Spot, show_spot, spot
 
 NO_POINT = Outcome("null", "no point")
 SAME_PLACE = Outcome("null", "same place")
@@ -43,8 +43,8 @@ def _end_of_line(option: str) -> Switch:
 
 
 class _BearingPlan(NamedTuple):
-    origin: Place
-    destination: Place
+    origin: LocationReader
+    destination: LocationReader
     line: str | None  # The field that takes the connecting line.
     output: Definition
 
@@ -106,7 +106,9 @@ class BearingCalculator(BuiltIn):
 
     def prepare(self, definition: Definition) -> _BearingPlan:
         crs, written_in = (self._crs, None) if self._crs else (self._output_crs, self._output_crs and WGS84)
-        origin, destination = (Place(where, definition, crs, written_in) for where in (self._from, self._to))
+        origin, destination = (
+            LocationReader(where, definition, crs, written_in) for where in (self._from, self._to)
+        )
         line = definition.tags.get("GEOMETRY", "geometry") if self._line else None
         if self._field in (line, *definition.tags.values()):
             raise InputError(

@@ -13,7 +13,7 @@ from ..model.errors import InputError
 from ..model.event import Event
 from ..model.options import text
 from ..service.chain import Chain, branch
-from ..service.form import CONDITION, Form, Parameter, Rows
+from ..service.form import CONDITION, Form, Parameter, ParameterRows
 from ..service.traits import Outcome, Traits
 from .shared.spatial_node import ConditionNode
 
@@ -98,7 +98,7 @@ class Choice(ConditionNode):
 
     form = Form(
         "Choice",
-        Rows("When", "", "when", CONDITION),
+        ParameterRows("When", "", "when", CONDITION),
         Parameter("Otherwise", "", "otherwise", default=None),
         exported_as="",
     )

@@ -20,7 +20,17 @@ from ..model.event import Event, new_event
 from ..model.fields import DATE, STRING, UNKNOWN, FieldType
 from ..model.options import text
 from ..service.built_in import BuiltIn
-from ..service.form import AS_GIVEN, DEFINITION, FORMULA, Form, NewDefinition, Parameter, Rows, Server, Sheet
+from ..service.form import (
+    AS_GIVEN,
+    DEFINITION,
+    FORMULA,
+    Form,
+    NewDefinition,
+    Parameter,
+    ParameterRows,
+    Server,
+    Sheet,
+)
 from ..service.traits import ANY, Outcome, Traits
 
 NO_VALUE = Outcome("null", "no value")
@@ -184,7 +194,7 @@ class FieldMapper(BuiltIn):
         "Field Mapper",
         Parameter("Source GeoEvent Definition", "inputGeoEventDefinition", None, DEFINITION),
         Parameter("Target GeoEvent Definition", "outputGeoEventDefinition", "definition", AS_GIVEN),
-        Rows("Field", "outputFields", "mapping", FORMULA, "inputFields"),
+        ParameterRows("Field", "outputFields", "mapping", FORMULA, "inputFields"),
         finish=_to_target,
     )
 

@@ -10,7 +10,7 @@ from ..model.errors import InputError
 from ..model.event import Event, new_event
 from ..model.options import names, text
 from ..service.built_in import BuiltIn
-from ..service.form import Form, Kind, Parameter, Server, Sheet, new_definition
+from ..service.form import Form, Parameter, Server, Sheet, ValueFormat, new_definition
 from ..service.traits import Traits
 
 
@@ -64,7 +64,7 @@ class FieldReducer(BuiltIn):
     form = Form(
         "Field Reducer",
         new_definition(label="Resulting GeoEvent Definition Name"),
-        Parameter("Fields to Remove", "fields", "remove", Kind(",".join, _with_members)),
+        Parameter("Fields to Remove", "fields", "remove", ValueFormat(",".join, _with_members)),
     )
 
     def sheet(self) -> Sheet:

@@ -34,11 +34,11 @@ from ..service.form import (
     YES_NO,
     Branch,
     Form,
-    Kind,
     Parameter,
     Server,
     Sheet,
     Switch,
+    ValueFormat,
     new_definition,
     options,
 )
@@ -197,7 +197,7 @@ class GeoTagger(SpatialNode):
             "Spatial Operator",
             "spatialOperator",
             "operator",
-            Kind(lambda name: f"{name.title()} Any", _any_operator),
+            ValueFormat(lambda name: f"{name.title()} Any", _any_operator),
         ),
         Switch(
             "Target Field",

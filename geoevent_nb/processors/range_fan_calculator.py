@@ -23,7 +23,7 @@ from .shared.geometry_node import (
     amount,
     show_amount,
 )
-from .shared.places import Place, Spot, spot
+from .shared.places import LocationReader, Spot, spot
 
 _ACROSS_THE_ARC = np.linspace(-0.5, 0.5, 65)
 
@@ -112,10 +112,10 @@ class RangeFanCalculator(GeometryNode):
         )
         self._write_to(spot(geometry, "geometry"), field, tag_as_geometry, definition)
 
-    def _source_in(self, definition: Definition) -> Place:
+    def _source_in(self, definition: Definition) -> LocationReader:
         own = definition.tags.get("GEOMETRY")
         written_in = None if self._plane is None or own is None else definition.fields[own].crs or WGS84
-        return Place(self._geometry, definition, self._plane, written_in)
+        return LocationReader(self._geometry, definition, self._plane, written_in)
 
     def _crs_made(self, crs: CRS | None) -> CRS | None:
         return self._output_crs or crs

@@ -10,7 +10,7 @@ from ..expressions.values import Value
 from ..model.definition import Definition
 from ..model.event import Event
 from ..model.options import text
-from ..service.form import TEXT, Form, Kind, Parameter
+from ..service.form import TEXT, Form, Parameter, ValueFormat
 from ..service.traits import Outcome
 from .shared.calculated import TARGET_FIELD, Calculated, shown
 
@@ -84,7 +84,7 @@ class RegexCalculator(Calculated):
             "Field Name",
             "targetFieldName|fieldName",
             "source",
-            Kind(lambda field: field if field.startswith("${") else f"${{{field}}}", TEXT.read),
+            ValueFormat(lambda field: field if field.startswith("${") else f"${{{field}}}", TEXT.read),
         ),
         Parameter("Regular Expression Pattern", "pattern", "pattern"),
         TARGET_FIELD,

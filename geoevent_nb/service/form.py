@@ -77,10 +77,10 @@ class Typed(Protocol):
     """What was typed into a form."""
 
     def text(self, parameter: Parameter | Switch) -> str: ...
-    def rows(self, rows: Rows) -> dict[str, str]: ...
+    def rows(self, rows: ParameterRows) -> dict[str, str]: ...
 
 
-class Kind(NamedTuple):
+class ValueFormat(NamedTuple):
     """How one sort of value is written in the Manager, and read back. Neither is called on a None or a blank."""
 
     write: Callable[[Any], object]
@@ -107,7 +107,7 @@ def _number(text: str, server: Server | None = None) -> float:
     return number
 
 
-def options(labels: Mapping[Any, str]) -> Kind:
+def options(labels: Mapping[Any, str]) -> ValueFormat:
     """A drop-down list: the Manager's label for each value of a setting. Either spelling is read."""
     values = {
         squeezed(str(spelling)): value for value, label in labels.items() for spelling in (value, label)
@@ -118,10 +118,10 @@ def options(labels: Mapping[Any, str]) -> Kind:
             raise ValueError(f"is none of {listed(labels.values())}")
         return values[squeezed(text)]
 
-    return Kind(lambda value: labels[read(str(value))], read)
+    return ValueFormat(lambda value: labels[read(str(value))], read)
 
 
-def titled(*values: str) -> Kind:
+def titled(*values: str) -> ValueFormat:
     """A drop-down list whose labels are the setting's own words."""
     return options({value: value.title() for value in values})
 
@@ -133,22 +133,26 @@ def _wkid(value: Any) -> str:
     return authority[1] if authority else value.to_wkt("WKT1_ESRI")
 
 
-TEXT = Kind(str, lambda text, server: text)
-NUMBER = Kind("{:.15g}".format, _number)
+TEXT = ValueFormat(str, lambda text, server: text)
+NUMBER = ValueFormat("{:.15g}".format, _number)
 YES_NO = options({True: "Yes", False: "No"})
-SECONDS = Kind(lambda value: in_seconds(duration(value, "A duration", zero=True)), _number)
-MINUTES = Kind(
+SECONDS = ValueFormat(lambda value: in_seconds(duration(value, "A duration", zero=True)), _number)
+MINUTES = ValueFormat(
     lambda value: f"{duration(value, 'A duration', zero=True) / SECOND / 60:.15g}",
     lambda text, server: dt.timedelta(minutes=_number(text)),
 )
-WKID = Kind(_wkid, lambda text, server: number_or_text(text))
-FORMULA = Kind(Formula, TEXT.read)
-AMOUNT = Kind(lambda value: Formula(value) if isinstance(value, str) else NUMBER.write(value), WKID.read)
-FENCES = Kind(as_geofences, lambda text, server: server.fences(text))
-CONDITION = Kind(as_condition, lambda text, server: server.condition(text))
-NEW_DEFINITION = Kind(NewDefinition, TEXT.read, NewDefinition(None))
-DEFINITION = Kind(DefinitionName, TEXT.read, DefinitionName(None))
-AS_GIVEN = Kind(lambda value: value, TEXT.read, None)  # The node makes the value. None leaves the row out.
+WKID = ValueFormat(_wkid, lambda text, server: number_or_text(text))
+FORMULA = ValueFormat(Formula, TEXT.read)
+AMOUNT = ValueFormat(
+    lambda value: Formula(value) if isinstance(value, str) else NUMBER.write(value), WKID.read
+)
+FENCES = ValueFormat(as_geofences, lambda text, server: server.fences(text))
+CONDITION = ValueFormat(as_condition, lambda text, server: server.condition(text))
+NEW_DEFINITION = ValueFormat(NewDefinition, TEXT.read, NewDefinition(None))
+DEFINITION = ValueFormat(DefinitionName, TEXT.read, DefinitionName(None))
+AS_GIVEN = ValueFormat(
+    lambda value: value, TEXT.read, None
+)  # The node makes the value. None leaves the row out.
 
 
 @dataclass(frozen=True)
@@ -158,7 +162,7 @@ class Parameter:
     label: str
     properties: str  # Its name in an export. One that has had several is "one|other".
     option: str | None  # The constructor's argument, or None if it has no bearing on the events.
-    kind: Kind = TEXT
+    kind: ValueFormat = TEXT
     default: str | None = REQUIRED  # What a blank means, as text. None is None.
     _: KW_ONLY
     index: int | None = None  # Its place in the argument, if that is a tuple.
@@ -223,13 +227,13 @@ class Switch:
 
 
 @dataclass(frozen=True)
-class Rows:
+class ParameterRows:
     """A box for each item of a dict, in order. An export has the keys in one property and the values in another."""
 
     label: str  # Each box is labelled "label: key".
     properties: str
     option: str
-    kind: Kind
+    kind: ValueFormat
     value_properties: str = ""
 
     def fill(self, settings: Mapping[str, Any]) -> dict[str, object]:
@@ -243,7 +247,7 @@ class Rows:
         found[self.option] = {key: self.kind.read(text, server) if text else None for key, text in items}
 
 
-Part = Parameter | Switch | Rows
+Part = Parameter | Switch | ParameterRows
 
 
 class Form:
@@ -298,7 +302,7 @@ class Form:
         labels: dict[str, str] = {}
         for part in _every_part(self.parts):
             labels |= dict.fromkeys(part.properties.split("|"), part.label)
-            if isinstance(part, Rows):
+            if isinstance(part, ParameterRows):
                 labels[part.value_properties] = f"{part.label} (values)"
         return labels
 

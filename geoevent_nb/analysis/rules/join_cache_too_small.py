@@ -9,7 +9,7 @@ from ...service.node import Node
 from ..edits import Change
 from ..experiments import harm_between
 from ..fault import Fault
-from ..joins import Sides, join_terms, sides_of
+from ..joins import JoinSides, join_terms, sides_of
 from ..trial import Trial
 from ..wiring import outputs_fed
 from ..words import time_of_day
@@ -41,7 +41,7 @@ def _evictions(trial: Trial, name: str, node: Node) -> Fault | None:
     )
 
 
-def _why(trial: Trial, name: str, sides: Sides, position: int) -> str:
+def _why(trial: Trial, name: str, sides: JoinSides, position: int) -> str:
     at = int(sides.positions.searchsorted(position))
     if at == len(sides.positions):
         return ""

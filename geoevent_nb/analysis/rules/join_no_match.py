@@ -13,7 +13,7 @@ from ...service.node import Node
 from ..edits import AddOnSide, Edit
 from ..fault import Fault
 from ..harm import Harm
-from ..joins import Sides, feed_names, sides_of
+from ..joins import JoinSides, feed_names, sides_of
 from ..trial import Trial
 
 # Ways in which one key is spelled twice: in words, in Python, and in the calculator's language.
@@ -50,7 +50,7 @@ def check(trial: Trial, name: str, node: Node) -> Fault | None:
 
 
 def _tidying(
-    trial: Trial, name: str, sides: Sides, tidy: Callable[[str], str], expression: str
+    trial: Trial, name: str, sides: JoinSides, tidy: Callable[[str], str], expression: str
 ) -> list[Edit]:
     """A calculator for each side that has a key to tidy."""
     edits: dict[str, Edit] = {}

@@ -15,7 +15,7 @@ from ...service.node import Node
 from ..edits import AddOnSide
 from ..fault import Candidate, Fault
 from ..harm import Harm
-from ..joins import Sides, feed_names, sides_of
+from ..joins import JoinSides, feed_names, sides_of
 from ..trial import Trial
 from ..wiring import outputs_fed
 from . import join_cache_too_small
@@ -51,7 +51,7 @@ def check(trial: Trial, name: str, node: Node) -> Fault | None:
     )
 
 
-def _throttles(trial: Trial, name: str, sides: Sides, fast: int) -> Iterator[Candidate]:
+def _throttles(trial: Trial, name: str, sides: JoinSides, fast: int) -> Iterator[Candidate]:
     """To the slow side's usual wait, and then to its shortest. The server takes whole seconds."""
     previous = previous_rows(sides.keys.only(sides.side != fast))
     waits = (sides.clock - sides.clock[previous])[previous >= 0]

@@ -30,10 +30,10 @@ class _Response(http.client.HTTPResponse):
     def __init__(self, sock: socket.socket, *arguments: Any, **options: Any) -> None:
         super().__init__(sock, *arguments, **options)
         if (timeout := sock.gettimeout()) is not None:
-            self.fp = io.BufferedReader(_Reader(self.fp.detach(), sock, time.monotonic() + timeout))
+            self.fp = io.BufferedReader(_DeadlineReader(self.fp.detach(), sock, time.monotonic() + timeout))
 
 
-class _Reader(io.RawIOBase):
+class _DeadlineReader(io.RawIOBase):
     def __init__(self, stream: Any, sock: socket.socket, deadline: float) -> None:
         self._stream, self._socket, self._deadline = stream, sock, deadline
 

@@ -18,7 +18,7 @@ from ..shared.intervals import track_intervals
 from .record_cache import Cached, RecordCache
 
 
-class KeyedRows(NamedTuple):
+class JoinKeys(NamedTuple):
     """A batch's join keys: row i has `keys[codes[i]]`, or none where its code is -1."""
 
     codes: np.ndarray
@@ -43,11 +43,11 @@ class Looked(NamedTuple):
     peak: int
 
 
-def rows_in_order(batches: Sequence[Batch], fields: Sequence[str]) -> tuple[KeyedRows, Batch, list[Any]]:
+def rows_in_order(batches: Sequence[Batch], fields: Sequence[str]) -> tuple[JoinKeys, Batch, list[Any]]:
     """The keys of all the batches in arrival order, those rows' places, and which of them are each batch's."""
     encoded = [encode(batch[name]) for batch, name in zip(batches, fields, strict=True)]
     if len(batches) == 1:
-        return KeyedRows(*encoded[0], batches[0].clock), batches[0], [slice(None)]
+        return JoinKeys(*encoded[0], batches[0].clock), batches[0], [slice(None)]
     code_of: dict[str, int] = {}
     codes = [
         np.array([*(code_of.setdefault(key, len(code_of)) for key in keys), -1])[own] for own, keys in encoded
@@ -55,10 +55,10 @@ def rows_in_order(batches: Sequence[Batch], fields: Sequence[str]) -> tuple[Keye
     order = arrival_order(batches)
     place = places(batches, NO_FIELDS).take(order)
     shares = np.split(np.argsort(order), np.cumsum([len(batch) for batch in batches[:-1]]))
-    return KeyedRows(np.concatenate(codes)[order], list(code_of), place.clock), place, shares
+    return JoinKeys(np.concatenate(codes)[order], list(code_of), place.clock), place, shares
 
 
-def may_miss(cache: RecordCache, rows: KeyedRows) -> list[str]:
+def may_miss(cache: RecordCache, rows: JoinKeys) -> list[str]:
     """The keys to fetch before a batch. It is empty only if every row will hit."""
     fetched = _fetch_times(cache, rows.keys)
     uncached = fetched == NEVER
@@ -71,7 +71,7 @@ def may_miss(cache: RecordCache, rows: KeyedRows) -> list[str]:
 
 
 def look_up(
-    cache: RecordCache, rows: KeyedRows, histories: Mapping[str, RecordHistory], checked: bool
+    cache: RecordCache, rows: JoinKeys, histories: Mapping[str, RecordHistory], checked: bool
 ) -> Looked:
     """Take every row through the cache. With `checked`, `histories` has every key, to tell stale hits."""
     records = _steady_records(cache, rows, histories)
@@ -82,7 +82,7 @@ def look_up(
 
 
 def _steady_records(
-    cache: RecordCache, rows: KeyedRows, histories: Mapping[str, RecordHistory]
+    cache: RecordCache, rows: JoinKeys, histories: Mapping[str, RecordHistory]
 ) -> list[Record | None] | None:
     """Each key's record, if that is the same for all its rows whether they hit or miss."""
     first, last = int(rows.clock[0]), int(rows.clock[-1])
@@ -96,7 +96,7 @@ def _steady_records(
     return records
 
 
-def _all_at_once(cache: RecordCache, rows: KeyedRows, records: Sequence[Record | None]) -> Looked | None:
+def _all_at_once(cache: RecordCache, rows: JoinKeys, records: Sequence[Record | None]) -> Looked | None:
     """Until the cache is full keys do not affect each other, and a key's fetches are a throttle's passes."""
     codes, keys, clock = rows
     last, nothing = int(clock[-1]), np.zeros(len(codes), bool)
@@ -131,7 +131,7 @@ def _all_at_once(cache: RecordCache, rows: KeyedRows, records: Sequence[Record |
     return Looked(records, codes, fetches | unmatched, unmatched, nothing, nothing, dues[dues <= last], peak)
 
 
-def _with_evictions(cache: RecordCache, rows: KeyedRows, records: Sequence[Record | None]) -> Looked:
+def _with_evictions(cache: RecordCache, rows: JoinKeys, records: Sequence[Record | None]) -> Looked:
     """A full cache ties each row to those before it, so this is a loop, but on whole numbers alone.
 
     Entries are numbered in the order fetched, which is also that of expiry: those held, then the batch's own.
@@ -204,7 +204,7 @@ def _fetch_and_evict(
 
 
 def _row_by_row(
-    cache: RecordCache, rows: KeyedRows, histories: Mapping[str, RecordHistory], checked: bool
+    cache: RecordCache, rows: JoinKeys, histories: Mapping[str, RecordHistory], checked: bool
 ) -> Looked:
     missed, unmatched, stale, evicting = np.zeros((4, len(rows.codes)), bool)
     distinct: dict[int, tuple[int, Record | None]] = {id(None): (0, None)}

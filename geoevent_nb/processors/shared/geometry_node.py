@@ -21,9 +21,9 @@ from ...model.event import Event, new_event
 from ...model.fields import GEOMETRY, UNKNOWN, geometry_type
 from ...model.options import flag, text
 from ...service.built_in import BuiltIn
-from ...service.form import TEXT, YES_NO, Branch, Form, Kind, Parameter, Sheet, Switch, new_definition
+from ...service.form import TEXT, YES_NO, Branch, Form, Parameter, Sheet, Switch, ValueFormat, new_definition
 from ...service.traits import Outcome, Traits
-from .places import Number, Place, Spot, show_spot
+from .places import LocationReader, Number, Spot, show_spot
 
 NO_GEOMETRY = Outcome("null", "no geometry")
 BAD_NUMBER = Outcome("null", "null or out of range")
@@ -55,7 +55,7 @@ RESULT_FIELD = Switch(
         ),
     ],
 )
-UNIT = Kind(lambda unit: linear_unit(unit).label.title(), TEXT.read)
+UNIT = ValueFormat(lambda unit: linear_unit(unit).label.title(), TEXT.read)
 
 
 def geometry_form(title: str, *parts: Parameter | Switch) -> Form:
@@ -66,7 +66,7 @@ def geometry_form(title: str, *parts: Parameter | Switch) -> Form:
 class GeometryPlan(NamedTuple):
     """Where one input definition keeps the geometry and the numbers, and where the result goes."""
 
-    source: Place
+    source: LocationReader
     numbers: tuple[Number, ...]
     field: str
     output: Definition
@@ -138,8 +138,8 @@ class GeometryNode(BuiltIn):
     def _crs_made(self, crs: CRS | None) -> CRS | None:
         return crs
 
-    def _source_in(self, definition: Definition) -> Place:
-        return Place(self._geometry, definition)
+    def _source_in(self, definition: Definition) -> LocationReader:
+        return LocationReader(self._geometry, definition)
 
     def prepare(self, definition: Definition) -> GeometryPlan:
         source = self._source_in(definition)

@@ -57,7 +57,7 @@ class Number:
         return column if isinstance(column, np.ndarray) else column.to_numpy(float, na_value=np.nan)
 
 
-class Place:
+class LocationReader:
     """Reads a geometry field or a pair of coordinates from events of one definition.
 
     A pair gives points in `crs`. It is read in `written_in`, if that is given and the numbers can be a place there.

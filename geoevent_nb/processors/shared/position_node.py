@@ -27,7 +27,7 @@ from ...model.state import Table
 from ...service.built_in import BuiltIn
 from ...service.traits import NO_TRACK_ID, Memory, Outcome
 from .detectors import with_geometry
-from .places import Place
+from .places import LocationReader
 from .tracks import TrackKey, track_cache
 
 NO_POINT = Outcome("dropped", "no point")
@@ -38,7 +38,7 @@ class PositionPlan(NamedTuple):
     """Where one input definition keeps the track, its location and its time, and what the node sends for it."""
 
     track: str
-    place: Place
+    place: LocationReader
     time: str | None  # None where the clock stands in for TIME_START.
     kept: Mapping[str, str]  # Output field to source field.
     output: Definition
@@ -94,7 +94,9 @@ class PositionNode(BuiltIn):
                 f"{time!r} is tagged TIME_START but is a {definition.fields[time]} field. Make it a date with "
                 f'as_feed(frame, time="{time}").'
             )
-        return PositionPlan(definition.tagged("TRACK_ID"), Place("GEOMETRY", definition), time, kept, output)
+        return PositionPlan(
+            definition.tagged("TRACK_ID"), LocationReader("GEOMETRY", definition), time, kept, output
+        )
 
     def handle(self, event: Event) -> Iterator[Event]:
         plan = self.plan(event.definition)
@@ -187,12 +189,12 @@ class PositionNode(BuiltIn):
         raise NotImplementedError
 
 
-def _coordinates(points: np.ndarray, place: Place) -> tuple[np.ndarray, ...]:
+def _coordinates(points: np.ndarray, place: LocationReader) -> tuple[np.ndarray, ...]:
     """Longitudes, latitudes and z values, with NaN where there is none."""
     return *degrees_of(points, place.crs), shapely.get_z(filled(points))
 
 
-def _coordinates_in(batch: Batch, place: Place) -> tuple[np.ndarray, ...]:
+def _coordinates_in(batch: Batch, place: LocationReader) -> tuple[np.ndarray, ...]:
     if (
         place.field is not None
         and place.crs is not None

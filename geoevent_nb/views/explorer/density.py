@@ -10,7 +10,7 @@ import numpy as np
 import shapely
 from PIL import Image
 
-from ...analysis.exploration import Choice
+from ...analysis.exploration import ChosenEvents
 from ...geometry.threads import on_two_threads, slices
 from ..map.viewport import Viewport, flattened, latitude_of
 from .colours import Colouring
@@ -76,7 +76,7 @@ class Density:
         parts = np.where(shapely.get_dimensions(parts) == 2, shapely.boundary(parts), parts)
         self._shapes, self._owners = shapely.transform(parts[order], self._units), owners[order]
 
-    def raster(self, view: Viewport, choice: Choice, colouring: Colouring, is_faded: bool) -> Raster:
+    def raster(self, view: Viewport, choice: ChosenEvents, colouring: Colouring, is_faded: bool) -> Raster:
         """It `is_faded` so that a track can be seen over its colours."""
         grid = self._grid(view)
         start, stop = choice.rows.start, choice.rows.stop
@@ -104,7 +104,7 @@ class Density:
         south, north = (latitude_of(180 - each * 360 / _WORLD) for each in (bottom, grid.top))
         return Raster(image, (west, south, east, north), note)
 
-    def nearest(self, place: np.ndarray, pixels: int, view: Viewport, choice: Choice) -> int | None:
+    def nearest(self, place: np.ndarray, pixels: int, view: Viewport, choice: ChosenEvents) -> int | None:
         """The chosen event that is nearest a place, within so many pixels."""
         reach, (x, y) = int(pixels * view.degrees_a_pixel / 360 * _WORLD), self._units(place[None])[0]
         rows = np.flatnonzero(
@@ -133,7 +133,7 @@ class Density:
     def _boxes(self) -> np.ndarray:
         return shapely.bounds(self._shapes).reshape(-1, 4).T
 
-    def _trace(self, grid: Grid, choice: Choice, colouring: Colouring, totals: np.ndarray) -> str:
+    def _trace(self, grid: Grid, choice: ChosenEvents, colouring: Colouring, totals: np.ndarray) -> str:
         """Add the outlines that are large enough to see, as a dot in each cell. It gives a note of any left out."""
         frame = grid.left, grid.top, grid.left + grid.columns * grid.cell, grid.top + grid.rows * grid.cell
         left, top, right, bottom = self._boxes

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...analysis.exploration import Choice, ChosenTracks, Exploration
+from ...analysis.exploration import ChosenEvents, ChosenTracks, Exploration
 from ...analysis.visits import Stays
 from ...geofences.store import Geofences
 from ...model.errors import InputError, counted
@@ -81,7 +81,7 @@ class FenceLayer:
             else []
         )
 
-    def table(self, choice: Choice, tracks: ChosenTracks | None) -> pd.DataFrame:
+    def table(self, choice: ChosenEvents, tracks: ChosenTracks | None) -> pd.DataFrame:
         """A row for each fence, by its name, the drawn ones first."""
         stores = self._stores() if self._feed.has_geometry else []
         tables = [self._counts(fences, choice, tracks).reset_index() for fences in stores]
@@ -90,7 +90,7 @@ class FenceLayer:
         table = pd.concat(tables).drop_duplicates(["category", "name"]).set_index("name", drop=False)
         return table.rename(columns={"name": "fence"}).drop(columns="category")
 
-    def labels(self, choice: Choice, tracks: ChosenTracks | None) -> list[Data]:
+    def labels(self, choice: ChosenEvents, tracks: ChosenTracks | None) -> list[Data]:
         """Each drawn fence's visits, in words, with its bounds."""
         labels = []
         for name, fences in self._drawn.items():
@@ -113,7 +113,7 @@ class FenceLayer:
             self._found[fences] = (self._feed.stays if self._feed.has_tracks else self._feed.inside)(fences)
         return self._found[fences]
 
-    def _counts(self, fences: Geofences, choice: Choice, tracks: ChosenTracks | None) -> pd.DataFrame:
+    def _counts(self, fences: Geofences, choice: ChosenEvents, tracks: ChosenTracks | None) -> pd.DataFrame:
         names = dict.fromkeys(
             pair for each in fences.indexes() for pair in zip(each.categories, each.names, strict=True)
         )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from ...analysis.exploration import Choice, Exploration
+from ...analysis.exploration import ChosenEvents, Exploration
 from ...geometry.degrees import centres, recentred
 from ...model.batch import Batch
 from ...model.columns import objects
@@ -33,18 +33,18 @@ class Outputs:
         tables = [self._listed(name, to_batch(frame), sources) for name, frame, sources in run.parts()]
         self.table = pd.concat(tables).sort_values(["clock", "source"], kind="stable", ignore_index=True)
 
-    def meeting(self, choice: Choice) -> pd.DataFrame:
+    def meeting(self, choice: ChosenEvents) -> pd.DataFrame:
         """Those whose event meets the condition, at any time."""
         rows = self.table["row"].to_numpy()
         return self.table if choice.meets is None else self.table[choice.meets[rows] & (rows >= 0)]
 
-    def chosen(self, choice: Choice) -> pd.DataFrame:
+    def chosen(self, choice: ChosenEvents) -> pd.DataFrame:
         table = self.meeting(choice)
         return (
             table if choice.window is None else table.iloc[slice(*table["clock"].searchsorted(choice.window))]
         )
 
-    def drawn(self, choice: Choice, view: Viewport) -> list[Data]:
+    def drawn(self, choice: ChosenEvents, view: Viewport) -> list[Data]:
         """A mark for those that would lie on one another, which is larger for 10 of them and again for 100."""
         places = self.chosen(choice)[["x", "y"]].dropna().to_numpy()
         spots, counts = thinned(places, view, _APART)

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 import shapely
 
-from ...analysis.exploration import Choice, Exploration
+from ...analysis.exploration import ChosenEvents, Exploration
 from ...analysis.visits import Stays
 from ...geometry.degrees import centres, recentred
 from ..map.locations import TrackLocations
@@ -24,7 +24,9 @@ _COLUMNS = 900  # Of the strip, in each of which only the extremes can be seen.
 class ChosenTrack:
     """Its reports among the chosen events, in the order of their own time."""
 
-    def __init__(self, feed: Exploration, locations: TrackLocations, track: str, choice: Choice) -> None:
+    def __init__(
+        self, feed: Exploration, locations: TrackLocations, track: str, choice: ChosenEvents
+    ) -> None:
         self._feed, self._locations, self._track = feed, locations, track
         reports = feed.reports
         self._code = reports.names.index(track)

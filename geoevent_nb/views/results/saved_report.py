@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from ...analysis.finding import Finding, Findings
-from ...config.outline import Block, Outline, Section
+from ...config.outline import NumberedStep, Outline, Section
 from ...config.sheet import build_sheet
 from ...config.step import CONNECT
 from ...model.clock import show_moment
@@ -144,7 +144,7 @@ class _ServiceReport:
         text = self._disclosure.text
         guarded = {node.sheet().processor for node in self._graph.nodes.values() if withheld_settings(node)}
 
-        def block(given: Block) -> Block:
+        def block(given: NumberedStep) -> NumberedStep:
             lines = [
                 (label, value if label == CONNECT or _NUMBER_OR_CHOICE.fullmatch(value) else WITHHELD)
                 if given.processor in guarded

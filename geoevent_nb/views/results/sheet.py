@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
-from ...config.handover import Contents
-from ...config.outline import Block, Outline, Section, repeat_words
+from ...config.handover import FolderContents
+from ...config.outline import NumberedStep, Outline, Section, repeat_words
 from ...config.prerequisites import field_types
 from ...model.definition import Definition
 from ...service.graph import Graph
@@ -39,7 +39,7 @@ def sheet_html(outline: Outline) -> Markup:
     return tag("div", parts, class_="tex2jax_ignore mathjax_ignore")
 
 
-def write_sheet_page(outline: Outline, graph: Graph, path: Path, contents: Contents) -> None:
+def write_sheet_page(outline: Outline, graph: Graph, path: Path, contents: FolderContents) -> None:
     files = [(tag("a", file, href=quote(file)), holds) for file, holds in contents.files.items()]
     body: list[object] = [
         _remarks(outline, "h2"),
@@ -91,7 +91,7 @@ def _section_rows(section: Section) -> list[Markup]:
     return (lead if section.varying else []) + [row for block in section.blocks for row in _block_rows(block)]
 
 
-def _block_rows(block: Block) -> list[Markup]:
+def _block_rows(block: NumberedStep) -> list[Markup]:
     heading = _row("th", [block.heading, block.processor], "border-top:1px solid gray")
     return [heading, *(_row("td", line) for line in block.lines)]
 
