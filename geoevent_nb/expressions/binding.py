@@ -1,4 +1,4 @@
-"""From a syntax tree and a definition to a term, and the base of both languages' compiled text."""
+"""Compiling a parsed expression for one definition's events. SQL and the calculator's language both use it."""
 
 from __future__ import annotations
 

@@ -37,7 +37,7 @@ def _add(left: Term, right: Term) -> Term:
 
 
 def _add_values(*values: Any) -> Any:
-    """Where the types are not known until the event comes."""
+    """Add or join two values whose types are not known until the event comes."""
     if all(isinstance(value, str) for value in values):
         return "".join(values)
     left, right = map(literal, values)
@@ -89,7 +89,7 @@ def _round(x: Term) -> Term:
 
 
 def _signed(rule: Callable[[float], int], kernel: Callable[..., Any]) -> Callable[[Term], Term]:
-    """Java keeps the sign of a zero, which shows in text."""
+    """Keep the sign of a zero result, as Java does, since it shows in text."""
     return real(lambda value: math.copysign(rule(value), value), kernel)
 
 

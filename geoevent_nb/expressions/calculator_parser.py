@@ -1,4 +1,4 @@
-"""The Field Calculator's language to a syntax tree."""
+"""Parsing the Field Calculator's language into a syntax tree."""
 
 from __future__ import annotations
 

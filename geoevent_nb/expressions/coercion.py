@@ -45,7 +45,7 @@ _DATE_FORMATS = (
 
 
 def within(low: float, high: float) -> tuple[Callable[[Any], Any], Callable[[Any], Any]]:
-    """A rule and a kernel that null whatever lies outside a range."""
+    """Two functions, for one value and for an Arrow array, that make null of whatever lies outside a range."""
     return (
         lambda value: value if low <= value <= high else None,
         lambda array: keep(pc.and_(pc.greater_equal(array, low), pc.less_equal(array, high)), array),
@@ -53,7 +53,7 @@ def within(low: float, high: float) -> tuple[Callable[[Any], Any], Callable[[Any
 
 
 def if_else(mask: Any, then: Any, otherwise: Any) -> Any:
-    """Arrow's own, which before pyarrow 24 garbles sliced text when the other side is a null scalar."""
+    """Arrow's `if_else`, made safe: before pyarrow 24 it garbles sliced text beside a null scalar."""
     sides = (
         pa.nulls(len(mask), side.type)
         if isinstance(side, pa.LargeStringScalar) and not side.is_valid
@@ -107,7 +107,7 @@ def _reals_to_wholes(array: Any) -> Any:
 
 
 def real_to_text(real: float, precision: type[np.floating] = np.float64) -> str:
-    """As Java writes it: 12.0, and 1.0E7 from ten million up."""
+    """Write a decimal number as Java does: 12.0, and 1.0E7 from ten million up."""
     if not math.isfinite(real):
         return "Infinity" if real > 0 else "-Infinity"
     if real == 0 or 1e-3 <= abs(real) < 1e7:
@@ -117,7 +117,7 @@ def real_to_text(real: float, precision: type[np.floating] = np.float64) -> str:
 
 
 def _reals_to_text(array: Any) -> Any:
-    """Arrow writes the same digits, but for the ".0" and for where an exponent starts."""
+    """`real_to_text` for an array. Arrow's digits are right, but its ".0" and its exponents differ."""
     texts = pc.replace_substring_regex(array.cast(pa.large_string()), r"^-?\d+$", r"\0.0")
     sizes = np.abs(array.fill_null(0).to_numpy())
     unusual = pa.array((sizes != 0) & ~((sizes >= 1e-3) & (sizes < 1e7)))
@@ -290,7 +290,7 @@ def _single_precision(array: Any) -> Any:
 
 
 def numeric(term: Term) -> Term:
-    """The term as a number, whole where every value is."""
+    """Convert a term to a number: a whole one if all of its values are whole, and else a decimal."""
     if term.kind in NUMBERS:
         return term
     is_whole = term.kind in (Kind.BOOLEAN, Kind.DATE, Kind.NULL) or (

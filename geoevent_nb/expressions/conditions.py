@@ -88,7 +88,7 @@ class Condition:
         raise NotImplementedError
 
     def queries(self) -> tuple[SpatialQuery, ...]:
-        """Its spatial questions. Each has `.operator.cached`, `.fences` and `.geometry`."""
+        """The spatial tests that it makes, such as inside or exit."""
         return tuple(query for leaf in leaves(self) for query in leaf.queries())
 
     def fields(self) -> tuple[str, ...]:
@@ -102,7 +102,7 @@ class Condition:
         """Refuse SQL that does not fit the definition."""
 
     def with_fences(self, change: Callable[[Geofences], Geofences]) -> Condition:
-        """For a leaf."""
+        """A copy of this one `where` or `spatial` part, with any fences in it changed."""
         return self
 
 
@@ -237,7 +237,7 @@ def where(text: str) -> Condition:
 
 
 def as_condition(condition: Condition | str) -> Condition:
-    """What a processor does with a condition argument."""
+    """Take a processor's argument, which is SQL text or a Condition, as a Condition."""
     if isinstance(condition, Condition):
         return condition
     if isinstance(condition, str):

@@ -57,11 +57,14 @@ def to_local(date: Term, zone: Term) -> Term:
 
 
 def from_local(date: Term, zone: Term) -> Term:
-    """Of a time that comes twice, the first. One that the clocks skip is read on the clock before the change."""
+    """The moment at which a zone's clocks read this time.
+
+    Of a time that comes twice it is the first. One that the clocks skip is read on the clock before the change.
+    """
     wall = to_datetime(date.value).replace(tzinfo=zoneinfo.ZoneInfo(zone.value))
     return with_zone(constant(as_date(from_datetime(wall)), Kind.DATE))
 
 
 def with_zone(date: Term) -> Term:
-    """A written date that names its zone. Were it left a constant, beside a local time it would be read as one."""
+    """The term for a date that is written with its zone, which stays that moment beside a local time."""
     return replace(date, is_constant=False, label="a timestamp with a zone")

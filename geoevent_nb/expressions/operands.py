@@ -65,7 +65,7 @@ def locate(name: str, definition: Definition) -> tuple[str, tuple[str | int, ...
 
 
 def _find(name: str, definition: Definition) -> str | None:
-    """Letter case matters only where it tells two fields apart."""
+    """Find a field by its name. Letter case matters only where it tells two fields apart."""
     if (field := definition.find(name)) is not None or name in definition.lost_tags:
         return field
     alike = [field for field in definition.fields if str(field).casefold() == name.casefold()]

@@ -84,7 +84,7 @@ def _in_order(rule: Callable[[Any, Any], bool], first: str, second: str) -> bool
 
 
 def comparison_of_objects(symbol: str) -> Callable[[Any, Any], bool | None]:
-    """For values whose kinds are not known until the event comes."""
+    """A function that compares two values whose kinds are not known until the event comes."""
     rule, equality = COMPARISONS[symbol][0], symbol in _EQUALITIES
 
     def by_value(first: Any, second: Any) -> bool | None:
@@ -136,7 +136,7 @@ def _like(term: Term, other: Term) -> Term:
 
 
 def _plainly_spelled(text: str) -> str:
-    """So that 50.0 equals 50, while a code such as 12A is still known to differ from it."""
+    """Respell text that is a number, so that 50.0 equals 50. A code such as 12A stays as it is."""
     number = text_to_real(text)
     return text if number is None or text.isdigit() else repr(number).removesuffix(".0")
 
@@ -255,12 +255,12 @@ def coalesce(*terms: Term) -> Term:
 
 
 def relabel(kind: Kind, term: Term) -> Term:
-    """The same microseconds, read as another kind."""
+    """Change a term's kind among date, interval and whole number, leaving its microseconds as they are."""
     return Term(kind, term.one, term.many, term.label, term.is_constant, term.value)
 
 
 def unify(*terms: Term) -> Sequence[Term]:
-    """Terms that are alternatives for one value, in one kind."""
+    """Convert the branches of a CASE, or the like, to one kind."""
     kinds = {term.kind for term in terms} - {Kind.NULL}
     kinds = {Kind.LOCAL} if Kind.LOCAL in kinds else kinds
     kind = Kind.ANY if len(kinds) > 1 else next(iter(kinds), Kind.BOOLEAN)
@@ -268,7 +268,7 @@ def unify(*terms: Term) -> Sequence[Term]:
 
 
 def _quotient(a: int, b: int) -> int | None:
-    """Towards zero, as in Java and SQL."""
+    """Divide whole numbers, rounding towards zero as Java and SQL do."""
     return as_long(abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)) if b else None
 
 
@@ -305,7 +305,7 @@ _REAL: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
 
 
 def arithmetic(symbol: str, left: Term, right: Term) -> Term:
-    """Whole numbers stay whole. An overflow or a division by zero is null."""
+    """Apply an operator to numbers. Whole ones stay whole, and an overflow or a division by zero is null."""
     left, right = numeric(left), numeric(right)
     if left.kind is right.kind is Kind.WHOLE:
         rule, kernel = _WHOLE[symbol]

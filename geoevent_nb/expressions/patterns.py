@@ -105,7 +105,7 @@ def _part(part: re.Match[str], found: Any) -> str:
 
 
 def like(text: Term, pattern: Term, escape: Term) -> Term:
-    """% is any text and _ any one character. Letter case matters."""
+    """SQL's LIKE, in which % is any text and _ any one character. Letter case matters."""
     pattern, mark = text_of(pattern), escape.value
     if not escape.is_constant or not isinstance(mark, str) or len(mark) > 1:
         raise InputError("ESCAPE takes one character in quotes, as in LIKE '50$%' ESCAPE '$'.")

@@ -49,7 +49,7 @@ _ON_EITHER = {"+", "=", "<>", "in"}  # They are on numbers only if a number stan
 
 
 def names_read(program: Program[Any]) -> tuple[str, ...]:
-    """Fields, tags and nested paths, as they are written."""
+    """The fields, tags and nested paths that an expression reads, as they are written."""
     names = list(program.fields)
     for part in walk(program.tree):
         match part:
@@ -75,7 +75,7 @@ def numbers_read(program: Program[Any]) -> tuple[str, ...]:
 
 
 def numbers_in(*sources: object) -> tuple[str, ...]:
-    """The same for settings that may each be a field or an expression."""
+    """`numbers_read` for a node's settings, each of which is a field or an expression."""
     names: list[str] = []
     for source in sources:
         with suppress(InputError):
@@ -88,7 +88,7 @@ def numbers_in(*sources: object) -> tuple[str, ...]:
 
 
 def names_in(*sources: object) -> tuple[str, ...]:
-    """The same for settings that may each be a field or an expression, a pair of them, a number or None."""
+    """`names_read` for a node's settings: each a field or an expression, a pair of them, a number or None."""
     names: list[str] = []
     for source in sources:
         if isinstance(source, tuple):

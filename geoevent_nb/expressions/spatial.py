@@ -78,7 +78,7 @@ class Spatial(Condition):
 
 
 def any_query(condition: Condition) -> SpatialQuery | None:
-    """What a condition asks, if it is one spatial test of any fence."""
+    """The condition's spatial query, if the whole condition is one test against any fence. Otherwise None."""
     return condition.query if isinstance(condition, Spatial) and condition.match == "any" else None
 
 

@@ -44,7 +44,7 @@ class Sql(Program[Term]):
         return truth(bind(self.tree, definition, FUNCTIONS))
 
     def test(self, event: Event) -> bool | None:
-        """None is SQL's unknown."""
+        """Whether one event meets the condition, or None for SQL's unknown."""
         definition, term = self._latest
         return (term if definition is event.definition else self.bind(event.definition)).one(event)
 

@@ -63,7 +63,7 @@ _ticks = functools.partial(relabel, Kind.WHOLE)
 
 
 def _date(term: Term) -> Term:
-    """A local time stays one."""
+    """Convert a term to a date, unless it is a local time already."""
     kind = term.kind if term.kind in DATES else Kind.DATE
     return replace(apply(kind, as_date, require(term, kind), kernel=as_dates), label=term.label)
 
@@ -107,7 +107,7 @@ def _midnight(date: Term) -> Term:
 
 
 def _round(mode: str, value: Term, places: Term = _ZERO) -> Term:
-    """On the decimal digits that the user sees, so ROUND(2.675, 2) is 2.68."""
+    """Round by the decimal digits that the user sees, so that ROUND(2.675, 2) is 2.68."""
 
     def rule(number: float, places: float) -> Any:
         step = decimal.Decimal(1).scaleb(-int(max(-330, min(330, places))))

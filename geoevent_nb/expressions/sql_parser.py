@@ -1,4 +1,4 @@
-"""SQL text to a syntax tree, through sqlglot. Whatever is not listed here is refused."""
+"""Parsing SQL text into a syntax tree, with sqlglot. Whatever is not listed here is refused."""
 
 from __future__ import annotations
 
@@ -268,7 +268,7 @@ def _at_time_zone(sql: Any) -> Tree:
 
 
 def _interval_units(unit: Any) -> list[str]:
-    """Each unit from the first that is named to the last, or none if that is no span."""
+    """The units of a span such as DAY TO MINUTE, largest first, or none if it is no valid span."""
     ends = [unit.this, unit.expression] if unit is not None and unit.key == "intervalspan" else [unit, unit]
     first, last = (end.name.upper().removesuffix("S") if end else "" for end in ends)
     order = ["YEAR", "MONTH"] if first in ("YEAR", "MONTH") else list(_SECONDS_IN)

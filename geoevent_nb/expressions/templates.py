@@ -18,7 +18,7 @@ _LINE_BREAKS = "[\n\v\f\r\x1c-\x1e\x85\u2028\u2029]+"  # All that str.splitlines
 
 
 class Template:
-    """`names` is what stands in each ${}. With `one_line`, a line break in a value becomes a space."""
+    """A parsed message. `names` has the field in each ${}. With `one_line`, a value's line breaks become spaces."""
 
     def __init__(self, text: object, option: str, *, one_line: bool = False) -> None:
         if not isinstance(text, str):

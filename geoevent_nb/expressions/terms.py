@@ -71,7 +71,7 @@ class Term:
     stored: FieldType | None = None  # The type of that field, or the one that the term was converted to.
 
     def operand(self, batch: Batch) -> Any:
-        """What a kernel takes: a constant stays a scalar."""
+        """The term's values on a batch, as an argument for an Arrow kernel. A constant stays a scalar."""
         return pa.scalar(self.value, ARROW_TYPES[self.kind]) if self.is_constant else self.many(batch)
 
 
@@ -160,7 +160,7 @@ def _on_batch(
 def _on_event(
     rule: Callable[..., Any], guarded: Callable[..., Any], terms: Sequence[Term], sees_nulls: bool
 ) -> Callable[[Event], Any]:
-    """The usual shapes get a closure of their own, since this runs once an event."""
+    """A function that applies the rule to one event. It runs often, so common cases are written out."""
     first, last = terms[0].one, terms[-1].one
     if sees_nulls and len(terms) == 1:
         return lambda event: rule(first(event))

@@ -55,7 +55,7 @@ def walk(tree: Tree) -> Iterator[Tree]:
 
 
 def number(text: str) -> Literal:
-    """Digits alone are a whole number, if they fit in a Long."""
+    """Parse a number. Digits alone are a whole number, if they fit in a Long."""
     whole = text.lstrip("-").isdigit() and len(text) < 30 and -(2**63) <= int(text) < 2**63
     return Literal(int(text) if whole else float(text))
 
@@ -83,6 +83,6 @@ def excerpt(text: str) -> str:
 
 
 def quote_hint(text: str) -> str:
-    """Word and Outlook curl the quotes of pasted text."""
+    """Advice for an error message, if the text has the curly quotes of Word or Outlook."""
     curly = any(quote in text for quote in "\u2018\u2019\u201c\u201d")
     return " It has curly quotes: retype them as straight ones." if curly else ""

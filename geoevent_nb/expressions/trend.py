@@ -41,7 +41,7 @@ def compares_clock_with_itself(tree: Tree, fields: Collection[str]) -> bool:
 
 
 def _moves_as_one(node: Tree) -> bool:
-    """With sums and differences alone, the two readings of the clock cancel."""
+    """Whether a tree has only sums and differences, so that two readings of the clock in it cancel."""
     calls = {part.function for part in walk(node) if isinstance(part, Call) and part is not node}
     return calls <= {"clock", "+", "-"}
 

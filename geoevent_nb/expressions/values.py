@@ -121,7 +121,7 @@ def _converted(term: Term, stored: FieldType) -> Term:
 
 
 def _to_geometry(value: Any, crs: Any) -> Any:
-    """From Esri JSON, or from "x,y" or "x,y,z" as a text input takes it."""
+    """Read a geometry from Esri JSON, or from "x,y" or "x,y,z" as a text input takes it."""
     if isinstance(value, shapely.Geometry):
         return value
     if classify(value)[0] is Kind.TEXT and not value.lstrip().startswith("{"):

@@ -27,7 +27,7 @@ class Boxes:
         ]
 
     def around(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
-        """(point, fence) for each box that holds a point, or None if so many share cells that a tree is better."""
+        """Pair each point with the fences whose boxes hold it. None if cells are so crowded that a tree is faster."""
         tasks = [(table, rows) for rows in slices(len(x), _POINTS_AT_ONCE) for table in self._tables]
         found = on_two_threads(lambda task: self._search(*task, x, y), tasks)
         if not all(found):
@@ -55,7 +55,10 @@ class Boxes:
 
 
 class _BoxTable:
-    """Bucket `b` lists `fences[offsets[b]:offsets[b + 1]]`. The plane wraps round the table, so cells share buckets."""
+    """A hash table from a square cell to the fences whose boxes touch it.
+
+    Bucket `b` lists `fences[offsets[b]:offsets[b + 1]]`. The plane wraps round the table, so cells share buckets.
+    """
 
     def __init__(self, fences: np.ndarray, bounds: np.ndarray, cell: float) -> None:
         self._scale = 1 / cell

@@ -35,7 +35,7 @@ _SPARSE = 8  # With fewer tests than one for this many points, the boxes are fas
 
 
 class FenceIndex:
-    """Fences are numbered by their row in `table`. Indexes are built when they are first worth it.
+    """Finds the fences that geometries match, by their row in `table`. It builds each index once that would pay.
 
     Shapes and a few points find the fences near them in a tree, and many points in `Boxes`. Once enough points have
     come near, a `Grid` answers for most of them with no test at all. Unless the table `is_checked`, a fence is checked
@@ -66,13 +66,13 @@ class FenceIndex:
             return self._fences.valid()
 
     def prepared(self, fences: np.ndarray) -> np.ndarray:
-        """Some of `geometries`, ready for many predicates."""
+        """These fences' geometries, prepared so that shapely tests them quickly."""
         with _GEOS_LOCK:
             return self._fences.prepared(fences)
 
     @property
     def tree(self) -> shapely.STRtree:
-        """For queries by bounding box: it may hold fences that are not yet repaired."""
+        """An R-tree of the fences. Ask it only about bounding boxes, since it may hold invalid geometries."""
         return self._fences.tree
 
     @cached_property
@@ -107,7 +107,7 @@ class FenceIndex:
         return [self.names[at] for at in np.flatnonzero(shapely.get_dimensions(self.tree.geometries) < 2)]
 
     def projection(self, crs: CRS | None) -> Projection:
-        """The way from events in `crs` to these fences."""
+        """What converts events' coordinates from `crs` to the fences' CRS."""
         key = None if crs is None else crs.srs  # hashing a CRS itself writes out its whole WKT
         if key not in self._projections:
             self._projections[key] = Projection(crs, self.crs)
@@ -221,7 +221,7 @@ class FenceIndex:
         return Matches.from_pairs(*sorted_pairs(rows[holds], fences[holds]), len(x))
 
     def _tests_needed(self, x: np.ndarray, y: np.ndarray) -> float:
-        """About how many of the fences' boxes hold these points, from a sample."""
+        """Estimate how many exact tests these points need, from how many boxes hold a sample of them."""
         sample = np.random.default_rng(0).integers(len(x), size=1024)
         near = self._boxes.around(x[sample], y[sample])
         return len(x) if near is None else len(near[0]) / len(sample) * len(x)

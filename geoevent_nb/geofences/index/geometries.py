@@ -1,4 +1,4 @@
-"""An index's geometries: made ready when they are first used, and tested against points in the cheaper way."""
+"""The fences' geometries, repaired and prepared when first used, and the exact test of a point against one."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -20,7 +20,7 @@ _VERTICES_AT_ONCE = 200_000
 
 
 class FenceGeometries:
-    """Given `repair`, from fences' numbers to their valid geometries, each is checked when it is first needed."""
+    """The geometry of each fence. `repair`, if given, makes some fences valid when they are first needed."""
 
     def __init__(self, geometries: np.ndarray, repair: Repair | None = None) -> None:
         self._given, self._valid, self._repair = geometries, geometries.copy(), repair
@@ -44,7 +44,7 @@ class FenceGeometries:
         return self._valid if fences is None else self._valid[fences]
 
     def prepared(self, fences: np.ndarray) -> np.ndarray:
-        """The same as prepared copies, since preparing changes a geometry, and the user still holds these."""
+        """Prepared copies of those fences' geometries, since preparing would change the user's own."""
         if len(new := fences[self._is_unprepared[fences]]):
             new = np.unique(new)
             self._prepared[new] = copies = shapely.force_2d(self.valid(new))

@@ -20,7 +20,9 @@ _CHUNK = 65536  # Points whose working arrays fit in the processor's cache.
 
 
 class FenceGrid:
-    """`stages` are tables of [cell, column, row], each for one or more levels of the tree.
+    """Finds the fences that points are in, by descending the tree of grids.
+
+    `stages` are tables of [cell, column, row], each for one or more levels of the tree.
 
     A slot holds a cell of the next stage or, for a leaf, `~set`. `leaves` has the sets, `unsure` says which of
     `leaves.fences` are doubtful, and the first `sure_sets` have none that are.

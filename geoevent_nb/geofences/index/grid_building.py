@@ -1,4 +1,4 @@
-"""Build a Grid from the top down, a level at a time and for all fences at once."""
+"""Build a FenceGrid from the top down, a level at a time and for all fences at once."""
 
 import numpy as np
 import pandas as pd
@@ -55,7 +55,10 @@ def build_grid(fences: FenceGeometries, cells_per_fence: float) -> FenceGrid | N
 
 
 def _finished(lattice: Lattice, tables: list[np.ndarray], sets: Matches) -> FenceGrid:
-    """Put the sets with no doubt first. An entry of `sets` is twice the fence, plus one if it is doubtful."""
+    """Make the FenceGrid, with the sets that need no exact test first.
+
+    An entry of `sets` is twice the fence's number, plus one if it is doubtful.
+    """
     doubtful = np.diff(np.append(0, np.cumsum(sets.fences & 1))[sets.offsets]) > 0
     order = np.argsort(doubtful, kind="stable")
     renumbered = ~np.argsort(order)[sets.codes]

@@ -31,7 +31,10 @@ class Lattice:
 
 @dataclass(frozen=True)
 class Outlines:
-    """Cell (`u[i]`, `v[i]`) of the lattice stands for the cell, at level `depths[fences[i]]`, that holds it."""
+    """The cells that the fences' edges come near.
+
+    Entry `i` is the cell at level `depths[fences[i]]` that holds the smallest cell (`u[i]`, `v[i]`).
+    """
 
     lattice: Lattice
     depths: np.ndarray

@@ -9,7 +9,9 @@ import pandas as pd
 
 @dataclass(frozen=True)
 class Matches:
-    """Row `i` matches set `codes[i]`, and set `s` is `fences[offsets[s]:offsets[s + 1]]`, ascending.
+    """The fences that each row matches.
+
+    Row `i` matches set `codes[i]`, and set `s` is `fences[offsets[s]:offsets[s + 1]]`, ascending.
 
     Most rows share a few sets, so work is done once a set and not once a row. Only set 0 is empty. Rows with
     equal codes have equal sets; the reverse holds only after `distinct`.
@@ -59,19 +61,19 @@ class Matches:
         return owners, self.fences[places]
 
     def only(self, sets: np.ndarray, codes: np.ndarray) -> "Matches":
-        """Rows whose `codes` are positions in `sets`, which starts with 0."""
+        """Keep only these sets, of which 0 must be the first. Each of `codes` is a row's index into `sets`."""
         offsets = np.append(0, np.cumsum(self.offsets[sets + 1] - self.offsets[sets]))
         return Matches(codes, offsets, self.members(sets)[1])
 
     def subset(self, codes: np.ndarray, set_count: int) -> "Matches":
-        """Rows over the first `set_count` sets, at a cost that follows the rows and not the sets."""
+        """`recoded`, for codes below `set_count`. Where sets outnumber rows, the unused ones are left out."""
         if set_count <= len(codes):
             return Matches(codes, self.offsets[: set_count + 1], self.fences[: self.offsets[set_count]])
         new_codes, used = pd.factorize(np.append(0, codes))
         return self.only(used, new_codes[1:])
 
     def recoded(self, codes: np.ndarray) -> "Matches":
-        """Other rows over the same sets."""
+        """The matches of other rows, given the number of each one's set."""
         return Matches(codes, self.offsets, self.fences)
 
     def where(self, rows: np.ndarray) -> "Matches":
@@ -135,7 +137,7 @@ class Matches:
 
 
 def spread(counts: np.ndarray, starts: np.ndarray | int = 0) -> tuple[np.ndarray, np.ndarray]:
-    """(i, starts[i]), (i, starts[i] + 1) and so on, `counts[i]` of them for each i, as two arrays."""
+    """Expand ranges: counts [2, 1] and starts [10, 20] give the owners [0, 0, 1] and the values [10, 11, 20]."""
     # Several times faster than np.repeat, where most counts are small.
     ends = np.cumsum(counts)
     owners = np.bincount(ends, minlength=1)[:-1].cumsum()
@@ -143,7 +145,7 @@ def spread(counts: np.ndarray, starts: np.ndarray | int = 0) -> tuple[np.ndarray
 
 
 def sorted_pairs(rows: np.ndarray, fences: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(row, fence) pairs by row, then fence."""
+    """Sort (row, fence) pairs by row, and then by fence."""
     packed = rows.astype(np.int64, copy=False) << 32 | fences
     if (packed[1:] < packed[:-1]).any():
         packed.sort()
