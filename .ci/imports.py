@@ -1,18 +1,18 @@
-"""Refuse circles of imports between files, and the uses of private names that ruff does not see."""
+"""Refuse circles of imports between files, private names that ruff does not see, and tests of a processor's class."""
 
 import ast
 import graphlib
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 import grimp
 
+import geoevent_nb
+
 PACKAGE = "geoevent_nb"
 RENDERERS = f"{PACKAGE}.views.results."  # A result imports its renderer when it is asked to draw itself.
-
-# Still to be mended. Add nothing.
-KNOWN: set[str] = set()
 
 
 def circles() -> Iterator[str]:
@@ -52,5 +52,26 @@ def private_names() -> Iterator[str]:
                     yield f"{path.as_posix()} uses {name}, which is private"
 
 
+def class_tests() -> Iterator[str]:
+    """Outside `processors/`, code asks a node what it does, and never which processor it is."""
+    public = (getattr(geoevent_nb, name) for name in dir(geoevent_nb))
+    processors = {
+        each.__name__
+        for each in public
+        if isinstance(each, type) and each.__module__.startswith(f"{PACKAGE}.processors.")
+    }
+    for path in sorted(set(Path(PACKAGE).rglob("*.py")) - set(Path(PACKAGE, "processors").rglob("*.py"))):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            match node:
+                case ast.Call(ast.Name("isinstance" | "issubclass"), [_, tested]) | ast.MatchClass(tested):
+                    pass
+                case ast.Compare(left) if re.search(r"\btype\(|__class__", ast.unparse(left)):
+                    tested = node
+                case _:
+                    continue
+            for name in processors.intersection(re.findall(r"\w+", ast.unparse(tested))):
+                yield f"{path.as_posix()}:{node.lineno} tests for the class {name}. Go by the node's traits"
+
+
 if __name__ == "__main__":
-    sys.exit("\n".join(sorted({*circles(), *private_names()} - KNOWN)) or 0)
+    sys.exit("\n".join(sorted({*circles(), *private_names(), *class_tests()})) or 0)
