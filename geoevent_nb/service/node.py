@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ..geofences.store import Geofences
-from ..geofences.synced.fence_set import FenceSet
+from ..geofences.synced.fence_set import NO_FENCES, FenceSet
 from ..geofences.synced.history import FencesByRow
 from ..model.batch import Batch, interleave, places
 from ..model.columns import objects
@@ -111,6 +111,10 @@ class Node:
 
     def lose_fences(self, start: int, stop: int) -> None:
         """On a replay's own copy, before any event: have no fence for events from `start` until `stop`."""
+
+    def fences_at(self, clock: int) -> FenceSet:
+        """For a node that `holds` fences: those that an event would meet now, when the clock reads this."""
+        return NO_FENCES
 
     def settle(self) -> None:
         """For a node that `holds` fences: an input event, a timer or a batch has been through the whole service."""
@@ -258,9 +262,9 @@ class Node:
         held = {}
         for fences, rule in self.traits.synced.items():
             if (holder := self.context.holders.get(rule)) is not None:
-                held[fences] = (holder.fences if event is None else holder.fences_for(event)).selection(
-                    fences.patterns
-                )
+                held[fences] = (
+                    holder.fences_at(self.context.clock) if event is None else holder.fences_for(event)
+                ).selection(fences.patterns)
         return held
 
     def synced_by_row(self, batch: Batch) -> dict[Geofences, FencesByRow]:

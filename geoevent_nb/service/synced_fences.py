@@ -112,7 +112,7 @@ class SyncedFences(Node):
             labels = (objects([each]) for each in (name, category, track))
             fence = self._fences_of(shapes, plan.crs, np.array([event.clock], np.int64), *labels)
             self._waiting.set(self._waiting.value.updated(fence))
-            self.say(lambda: f"it puts the fence {name} here {self._when(fence)}", key=name)
+            self.say(lambda: f"it puts the fence {name} here {self._when(fence)}", key=name, mark="fence")
         return ()
 
     def settle(self) -> None:
@@ -185,9 +185,15 @@ class SyncedFences(Node):
         """Those in force, between calls."""
         return self._in_force.value
 
+    def fences_at(self, clock: int) -> FenceSet:
+        return NO_FENCES if self._are_lost(clock) else self.fences
+
+    def _are_lost(self, clock: int) -> bool:
+        return any(start <= clock < stop for start, stop in self._gaps)
+
     def fences_for(self, event: Event) -> FenceSet:
         """Those that an event meets, even where it is a batch's row that is handled singly."""
-        if self._gaps and any(start <= event.clock < stop for start, stop in self._gaps):
+        if self._gaps and self._are_lost(event.clock):
             return NO_FENCES
         history = self._history.value
         return self.fences if history is None else history.at(event.clock, self.context.cause)

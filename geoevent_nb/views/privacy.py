@@ -27,7 +27,8 @@ WITHHELD = "(not saved)"
 # The built-in processors' settings that name fields, or hold conditions, sizes, times or choices. A file, a layer, an
 # address or a message is not among them, nor is a new setting until it is added, nor any of a user's own processor.
 _HARMLESS_NAMES = """
-accumulate alert_type align arc bearing cache_refresh cache_size check_every clear_after_join close condition crs
+accumulate alert_type align arc bearing cache_refresh cache_size category category_field every name_field
+ check_every clear_after_join close condition crs
 definition delete_every delete_where destination duration_when_moving encoding event_field evict expire expiry
 expression fences field fields file_field first first_event_triggers_enter first_event_triggers_exit first_field
 flag forget_after format gap geometry geometry_type idle_limit incident_name incident_type include_category interval

@@ -17,7 +17,7 @@ from ..words import Data
 from .locations import TrackLocations
 from .symbols import TONES, outline
 
-_MOST_FENCES, _MOST_VERTICES = 1000, 40_000
+MOST_FENCES, _MOST_VERTICES = 1000, 40_000
 
 
 class DrawnFences(NamedTuple):
@@ -71,11 +71,11 @@ class ServiceFences:
             np.array([*distinct.values()], object),
         )
         notes = []
-        if len(parts) > _MOST_FENCES:
+        if len(parts) > MOST_FENCES:
             corners = self._locations.extent
             centre = shapely.Point(corners.mean(axis=0)) if len(corners) else shapely.centroid(parts[0])
-            near = np.argsort(shapely.distance(shapely.envelope(parts), centre), kind="stable")[:_MOST_FENCES]
-            notes.append(f"Only {_MOST_FENCES:,} of {len(parts):,} fences are drawn.")
+            near = np.argsort(shapely.distance(shapely.envelope(parts), centre), kind="stable")[:MOST_FENCES]
+            notes.append(f"Only {MOST_FENCES:,} of {len(parts):,} fences are drawn.")
             names, parts = names[near], parts[near]
         if shapely.get_num_coordinates(parts).sum() > _MOST_VERTICES:
             parts = shapely.simplify(parts, shapely.length(parts).sum() / _MOST_VERTICES / 4)
@@ -96,7 +96,7 @@ def _tones(indexes: list[FenceIndex]) -> dict[str, int]:
     """Colours in turn, passing over those that a fence's neighbours have."""
     tones: dict[str, int] = {}
     for index in indexes:
-        tree = shapely.STRtree(index.geometries) if len(index) <= _MOST_FENCES else None
+        tree = shapely.STRtree(index.geometries) if len(index) <= MOST_FENCES else None
         for name, fence in zip(index.names, index.geometries, strict=True):
             if name not in tones:
                 taken = [] if tree is None else [tones.get(index.names[each]) for each in tree.query(fence)]

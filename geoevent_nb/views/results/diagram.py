@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ...model.errors import shortened
-from ...service.graph import Edge, Graph
+from ...service.graph import Edge, Graph, Link
 from ..markup import Markup, joined, tag
 
 _FONT = "system-ui, -apple-system, 'Segoe UI', Helvetica, Arial, sans-serif"
@@ -16,6 +16,7 @@ _INK, _SOFT_INK, _LINE = "#1f2933", "#52606d", "#8793a1"
 _MARGIN, _ROW_GAP, _COLUMN_GAP, _LINE_HEIGHT = 4, 12, 26, 15
 _LETTER, _SMALL_LETTER = 7.6, 6.0  # Generous widths: the reader's font is not known.
 _LONGEST_LINE = 28
+_FENCES = "fences"
 
 
 class Vertex(NamedTuple):
@@ -147,9 +148,31 @@ class Diagram:
                 label = tag("text", port, x=left - 9, y=level - 5, text_anchor="end", font_size=10.5)
             x, y = right if vertex.role == "bend" else left - 6, level
             path += f"H{x:g}"
-        line = tag("path", d=path, fill="none", stroke=_LINE, stroke_width=1.5, class_="ge-wire")
+        dashes = "4 3" if edge.source.node in self._graph.holders.values() else None
+        line = tag(
+            "path",
+            d=path,
+            fill="none",
+            stroke=_LINE,
+            stroke_width=1.5,
+            stroke_dasharray=dashes,
+            class_="ge-wire",
+        )
         arrow = tag("path", d=f"M{x:g} {y - 3.5:g}l6 3.5l-6 3.5z")
         return tag("g", joined([line, arrow, label]), class_="ge-edge", fill="#75818f")
+
+
+def _edges(graph: Graph) -> list[Edge]:
+    """The graph's, and one from each node that holds fences to those that use them, in the order of their targets."""
+    uses = [
+        Edge(Link(holder, _FENCES), name, False) for name in graph.nodes for holder in graph.holders_for(name)
+    ]
+    if not uses:
+        return graph.edges
+    order = {name: number for number, name in enumerate(graph.nodes)}
+    return sorted(
+        [*uses, *graph.edges], key=lambda edge: len(order) if edge.is_output else order[edge.target]
+    )
 
 
 def _routes(graph: Graph) -> tuple[dict[Edge, list[Vertex]], dict[Vertex, int]]:
@@ -159,7 +182,7 @@ def _routes(graph: Graph) -> tuple[dict[Edge, list[Vertex]], dict[Vertex, int]]:
             Vertex("feed") if edge.source.node is None else Vertex("node", edge.source.node),
             Vertex("output" if edge.is_output else "node", edge.target),
         )
-        for edge in graph.edges
+        for edge in _edges(graph)
         if edge.source.node is not None or not graph.nodes[edge.target].traits.is_input
     }
     columns: dict[Vertex, int] = {}

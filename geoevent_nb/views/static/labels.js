@@ -69,8 +69,9 @@ export function drawLabels(parent, [width, height], map, fences, symbols) {
     taken.push(box);
     labels.push(label(`.ge-symbol-${symbol}`, box, words));
   }
-  for (const [{ name, tone }, samples] of samplesInside(fences, pixel, place, width, height).slice(0, MOST_NAMES)) {
-    const words = name.length > 28 ? `${name.slice(0, 27)}…` : name;
+  for (const [{ name, tone, since }, samples] of samplesInside(fences, pixel, place, width, height).slice(0, MOST_NAMES)) {
+    const age = since == null || map.time == null ? "" : ` · ${ageInWords(map.time - since)}`;
+    const words = (name.length > 28 ? `${name.slice(0, 27)}…` : name) + age;
     const box = samples.map(([x, y]) => boxAt(x - (LETTER / 2) * words.length, y, words)).find(isFree);
     if (!box) continue;
     taken.push(box);
@@ -83,6 +84,13 @@ export function drawLabels(parent, [width, height], map, fences, symbols) {
     .map((name) => element("span.ge-key", null, swatch(symbols[name]), symbols[name].words));
   const note = map.note && element("span.ge-soft", null, map.note);
   refill(parent, labels, element("div.ge-legend", null, keys, note), scaleBar(map.view));
+}
+
+/** How old a fence from a feed is. */
+function ageInWords(milliseconds) {
+  const seconds = Math.round(milliseconds / 1000);
+  if (seconds < 120) return `${seconds} s old`;
+  return seconds < 7200 ? `${Math.round(seconds / 60)} min old` : `${Math.round(seconds / 3600)} h old`;
 }
 
 /** A few pixels on each leg of a path. */

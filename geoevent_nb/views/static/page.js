@@ -116,7 +116,7 @@ class SavedStepper {
       }));
       const drawn = [...others.filter((each) => each.marks.length), ...side.drawn];
       drawn.sort((a, b) => order.indexOf(a.symbol) - order.indexOf(b.symbol));
-      side.map = { view: this.view, drawn, note: fences.note };
+      side.map = { view: this.view, drawn, time: moment.time, note: fences.note };
       this.renderer.fences[index] = fences.parts;
       this.maps[index].draw(side.map, fences.parts, setup);
     });

@@ -55,7 +55,12 @@ export class SavedReplay {
   }
 
   fences(index, at) {
-    return this.data.sides[index].fences.findLast((each) => each.at <= at);
+    const { fences, fenceMoves } = this.data.sides[index];
+    const given = fences.findLast((each) => each.at <= at);
+    const moves = fenceMoves.filter((each) => each.at <= at);
+    if (!moves.length) return given;
+    const synced = new Map(moves.flatMap((each) => Object.entries(each.fences)));
+    return { parts: [...given.parts, ...[...synced.values()].flat()], note: `${given.note} ${moves.at(-1).note}`.trim() };
   }
 
   side(index, { at, key }, history, chosen, tab) {

@@ -10,6 +10,7 @@ from ...geofences.enter_exit import Location
 from ...geofences.query import place_in_words
 from ...model.event import Event
 from ...processors.field_enricher.processor import HIT, STALE
+from ...service.graph import Graph
 from ...service.trace import Trace, Visit
 from ...service.traits import Memory
 from ..map.fences import ServiceFences
@@ -47,7 +48,7 @@ class Cells:
         self._locations, self._layout, self._fences, self._disclosure = locations, layout, fences, disclosure
         self._tone = lru_cache(1024)(self._tone_of)
 
-    def of_event(self, trace: Trace, memories: dict[str, list[Memory]]) -> Data:
+    def of_event(self, trace: Trace, memories: dict[str, list[Memory]], graph: Graph) -> Data:
         """The feed's own cell, whose band says which fences the event is really in."""
         locations, position, event = self._locations, trace.position, trace.event
         cell: Data = {"mark": "event"}
@@ -61,8 +62,9 @@ class Cells:
             if own and not self._layout.nodes[name].traits.replaces:
                 words = own[0]
             else:
-                words = place_in_words(queries, Location(*geometry_of(event), event.clock), event.clock)
-            cell["bands"] = [{"words": words, "tone": self._tone(words)}]
+                here, synced = Location(*geometry_of(event), event.clock), graph.nodes[name].synced_fences()
+                words = place_in_words(queries, here, event.clock, synced)
+            cell["bands"] = [{"words": self._disclosure.text(words), "tone": self._tone(words)}]
         return cell
 
     def of_node(self, name: str, visits: Sequence[Visit]) -> Data:
@@ -79,13 +81,18 @@ class Cells:
         if partner is not None:
             words.append("joined")
             cell["partner"] = milliseconds(partner.received_time.value)
-        elif sent and not words and status_field(node) is None:
+        elif (sent or node.traits.holds) and not words and status_field(node) is None:
             words.append(self._sent_word(name, visits[-1]))
         if (field := status_field(node)) is not None:
             words += [event[field] for visit in visits for event in visit.sent]
         kinds = {each.kind for each in outcomes}
         is_held = is_joiner(node) and any(visit.event is not None for visit in visits)
-        marks = {"note": "null" in kinds, "sent": sent, "dropped": "dropped" in kinds, "held": is_held}
+        marks = {
+            "note": "null" in kinds,
+            "sent": sent,
+            "dropped": "dropped" in kinds,
+            "held": is_held or (node.traits.holds and not outcomes),
+        }
         return cell | {
             "mark": next((mark for mark, applies in marks.items() if applies), "note"),
             "words": self._disclosure.text(", ".join(dict.fromkeys(words))) or "sent nothing",

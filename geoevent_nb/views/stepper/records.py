@@ -118,7 +118,7 @@ class ColumnWriter:
         for name, held in memories.items():
             cells.setdefault(f"node {name}", {})["bands"] = self._cells.bands(name, held)
         if part.is_own:
-            cells[f"feed {feed}"] = self._cells.of_event(scene.trace, memories)
+            cells[f"feed {feed}"] = self._cells.of_event(scene.trace, memories, scene.engine.graph)
         else:
             cells[f"feed {feed}"] = {"mark": "note", "words": f"not in poll {missed}"} if missed else {}
         for poll in self._keys.polls.get(scene.moment.occasion, ()) if scene.moment.key == NOBODY else ():
@@ -207,6 +207,8 @@ class ColumnWriter:
             if visit.event is not None and not visit.sent:
                 if any(each.outcome and each.outcome.kind == "dropped" for each in visit.remarks):
                     return "dropped", f"Dropped by {visit.node}"
+                if self._layout.nodes[visit.node].traits.holds:
+                    return "held", f"Kept as a fence by {visit.node}"
                 is_held = is_joiner(self._layout.nodes[visit.node])
                 return (
                     ("held", f"Held by {visit.node}") if is_held else ("note", f"{visit.node} sent nothing")

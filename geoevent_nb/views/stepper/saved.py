@@ -184,13 +184,15 @@ def _side(replay: SteppedReplay, side: ServiceView, held: Held, targets: list[Da
     cursor, marks = Cursor(side.playback), _MarkChanges(replay, side, held)
     records: dict[Occasion, Record] = {}
     changes: dict[Occasion, Data] = {}
-    fences = [{"at": -1, **side.fences_at(START)._asdict()}]
+    fences = [{"at": -1, **side.fences.at(side.clock(START))._asdict()}]
+    moves = _FenceMoves(side)
     for at, (occasion, keys) in enumerate(held.keys.items()):
         event = held.events.get(occasion.played) if occasion.is_event else None
         records[occasion], engine = side.traced(cursor, occasion, keys, event)
         changes[occasion] = {"marks": marks.on(occasion, engine), "cache": []}
-        if (now := side.fences_at(occasion)).parts is not fences[-1]["parts"]:
+        if (now := side.fences.at(side.clock(occasion))).parts is not fences[-1]["parts"]:
             fences.append({"at": at, **now._asdict()})
+        moves.note(at, occasion, engine)
     for name in side.layout.stateful:
         touched = {
             occasion: {text for key, text in record.dealt_with[name].items() if key in held.keys[occasion]}
@@ -207,6 +209,7 @@ def _side(replay: SteppedReplay, side: ServiceView, held: Held, targets: list[Da
         "node": side.usual_node,
         **_packed(records, changes),
         "fences": fences,
+        "fenceMoves": moves.changes,
         "overviews": {name: side.overview(name).whole(names) for name in side.overviews},
     }
 
@@ -254,6 +257,23 @@ def _tick(target: Data, held: Held, counts: list[int]) -> None:
     if not held.is_whole:
         target["count"], target["label"] = sum(counts), f"{target['label']} in this page"
         target["ticks"] = sorted({held.moments[each].occasion.played for each in target["moments"]})
+
+
+class _FenceMoves:
+    """Fences from a feed change at most events, so a page holds only the ones that do."""
+
+    def __init__(self, side: ServiceView) -> None:
+        self._side, self._before = side, (dict[str, list[Data]](), "")
+        self.changes: list[Data] = []
+
+    def note(self, at: int, occasion: Occasion, engine: Engine) -> None:
+        now, note = self._side.synced.by_fence(engine.graph, occasion.clock)
+        before, earlier_note = self._before
+        changed = {key: parts for key, parts in now.items() if before.get(key) is not parts}
+        changed |= {key: [] for key in before.keys() - now.keys()}
+        if changed or note != earlier_note:
+            self.changes.append({"at": at, "fences": dict(sorted(changed.items())), "note": note})
+        self._before = now, note
 
 
 class _MarkChanges:

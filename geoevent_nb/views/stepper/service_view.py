@@ -17,15 +17,16 @@ from ...service.engine import Engine
 from ..map.fences import DrawnFences, ServiceFences, fences_of
 from ..map.locations import MOST_MARKS, TrackLocations
 from ..map.symbols import SYMBOLS
+from ..map.synced_fences import SyncedOutlines
 from ..map.viewport import Viewport
 from ..privacy import Disclosure
-from ..words import Data
+from ..words import Data, milliseconds
 from . import tabs
 from .caches import CacheTable
 from .findings import PlacedFindings
 from .happenings import OUTPUT, Happenings, Kind, kinds_in
 from .key_traces import KeyTrace, split_by_key
-from .keys import StripKeys
+from .keys import NOBODY, StripKeys
 from .layout import StripLayout
 from .marks import Mark, TrackMarks
 from .moments import NO_STEP, Moment, ServiceMoments
@@ -63,6 +64,7 @@ class ServiceView:
         self.is_judged = False
         self.marks = TrackMarks(playback, locations, keys, layout, self.happenings)
         self.fences = ServiceFences(fences_of(playback.graph), locations)
+        self.synced = SyncedOutlines(locations, cache(self._may_name))
         self.overviews = {name: kind for name in layout.nodes if (kind := tabs.overview_kind(playback, name))}
         self.overview = cache(lambda name: self.overviews[name](playback, name, locations))
         self.cache = cache(lambda name: CacheTable(playback, name, layout, locations, disclosure))
@@ -153,13 +155,20 @@ class ServiceView:
         everything = sorted([*others, *drawn], key=lambda each: list(SYMBOLS).index(each["symbol"]))
         return {
             "view": view.data,
+            "time": milliseconds(self.clock(occasion)),
             "drawn": everything,
             "note": f"{note} {self.fences_at(occasion).note}".strip(),
         }
 
     def fences_at(self, occasion: Occasion) -> DrawnFences:
         """The fences as they are on this occasion."""
-        return self.fences.at(self.clock(occasion))
+        clock = self.clock(occasion)
+        if not self.playback.graph.holders:
+            return self.fences.at(clock)
+        return self.synced.beside(self.fences.at(clock), self._now.after(occasion).graph, clock)
+
+    def _may_name(self, track: str | None) -> bool:
+        return any(map(self.disclosure.names, [NOBODY, *self._keys.named(track)]))
 
     def clock(self, occasion: Occasion) -> int:
         """Before the first event, that event's."""
