@@ -18,8 +18,11 @@ from .visits import Stays, find_stays
 def movements(
     trial: Trial, name: str, queries: Sequence[SpatialQuery]
 ) -> Iterator[tuple[TrackReports, Geofences]]:
-    """The true reports that a node's tests are about, with each set of fences once."""
-    fences = {(query.geometry, *query.indexes()): query for query in queries}
+    """The true reports that a node's tests are about, with each set of fences once.
+
+    Fences from a feed are left out: a step between two reports says nothing of a fence that moved meanwhile.
+    """
+    fences = {(query.geometry, *query.indexes()): query for query in queries if query.fences.sync is None}
     for batch in trial.received(name).batches:
         tags = batch.definition.tags
         for query in fences.values():

@@ -102,7 +102,7 @@ class Trial:
     def repeatable_in(self, graph: Graph) -> dict[str, Node]:
         """Stand-ins for the nodes of another graph that would do just what they did here."""
         has_merges = any(len(links) > 1 for links in (*graph.upstream.values(), *graph.outputs.values()))
-        if not self.is_played or has_merges or self.timeline.poll_ends:
+        if not self.is_played or has_merges or graph.holders or self.timeline.poll_ends:
             return {}
         same: dict[str, Node] = {}
         for name, node in graph.nodes.items():

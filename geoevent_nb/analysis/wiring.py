@@ -14,10 +14,12 @@ def users_of(graph: Graph, name: str) -> list[str | None]:
 
 
 def descendants(graph: Graph, name: str) -> list[str]:
-    """Every node downstream of this one, at any distance, in the graph's order."""
+    """Every node downstream of this one, at any distance, in the graph's order. Fences count as a way down."""
     found = {name}
     for other in graph.nodes:
-        if any(link.node in found for link in graph.upstream[other]):
+        if any(link.node in found for link in graph.upstream[other]) or found.intersection(
+            graph.holders_for(other)
+        ):
             found.add(other)
     return [other for other in graph.nodes if other in found and other != name]
 

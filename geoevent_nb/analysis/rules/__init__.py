@@ -36,6 +36,7 @@ from . import (
     several_fences_as_key,
     stale_value,
     starved,
+    synced_fences,
     track_cache_overflow,
 )
 
@@ -68,6 +69,11 @@ RULES = {
     "fence-has-no-inside": Rule(fence_has_no_inside.check, "wrong results"),
     "incident-expires": Rule(incident_expires.check, "wrong results"),
     "several-fences-as-key": Rule(several_fences_as_key.check, "wrong results"),
+    "own-fence": Rule(synced_fences.own_fence, "wrong results"),
+    "fence-outlives-track": Rule(synced_fences.outlives_track, "wrong results"),
+    "fence-moved-over-track": Rule(synced_fences.moved_over_track, "wrong results"),
+    "sync-too-slow": Rule(synced_fences.too_slow, "wrong results"),
+    "sync-needs-stream": Rule(synced_fences.needs_stream, "cost"),
     "starved-detector": Rule(starved.detector, "wrong results", True),
     "alert-thinned": Rule(against_the_truth.alert_thinned, "wrong results", True),
     "alert-repeated": Rule(against_the_truth.alert_repeated, "wrong results", True),

@@ -38,7 +38,8 @@ def check(trial: Trial, name: str, node: Node) -> Fault | None:
         places = _places(rows.batches, query.geometry)
         if not len(places):
             raise Unchecked("No event that reached it has a location.")
-        fences = np.concatenate([reproject(index.geometries, index.crs, WGS84) for index in query.indexes()])
+        if not len(fences := _fences_in_degrees(trial, query)):
+            raise Unchecked("No event made a fence for it.")
         tree = shapely.STRtree(fences)
         kilometres, ends = _nearest(tree, places)
         if kilometres <= NEAR_KILOMETRES:
@@ -62,6 +63,20 @@ def check(trial: Trial, name: str, node: Node) -> Fault | None:
             is_shared=True,
         )
     return None
+
+
+def _fences_in_degrees(trial: Trial, query: SpatialQuery) -> np.ndarray:
+    """For fences from a feed, every one that was sent."""
+    if query.fences.sync is None:
+        return np.concatenate([reproject(index.geometries, index.crs, WGS84) for index in query.indexes()])
+    sent = [np.empty(0, object)]
+    for batch in trial.received(trial.graph.holders[query.fences.sync]).batches:
+        field = batch.definition.tagged("GEOMETRY")
+        shapes = np.asarray(batch[field], object)
+        sent.append(
+            reproject(shapely.envelope(shapes[is_placed(shapes)]), batch.definition.fields[field].crs, WGS84)
+        )
+    return np.concatenate(sent)
 
 
 def _sample_is_near(batch: Batch, query: SpatialQuery) -> bool:
