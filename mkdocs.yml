@@ -55,6 +55,7 @@ nav:
       - guides/cluster.md
       - guides/services.md
       - guides/geofences.md
+      - guides/moving-fences.md
       - guides/enrichment.md
       - guides/detectors.md
       - guides/polls.md

@@ -33,7 +33,7 @@ def check(trial: Trial, name: str, node: Node) -> Fault | None:
     for query in (*traits.queries, *overlaid):
         trial.require_events(name)
         rows = trial.received(name)
-        if any(_sample_is_near(batch, query) for batch in rows.batches):
+        if query.fences.sync is None and any(_sample_is_near(batch, query) for batch in rows.batches):
             continue
         places = _places(rows.batches, query.geometry)
         if not len(places):
@@ -49,7 +49,7 @@ def check(trial: Trial, name: str, node: Node) -> Fault | None:
                 "Longitude and latitude look swapped, since swapping them brings the two together: if the fences are "
                 "the ones in the wrong place, read them with read_geofences(..., latitude_first=True)."
             )
-        elif _nearest(tree, _places(trial.timeline.feeds, "GEOMETRY"))[0] <= NEAR_KILOMETRES:
+        elif _nearest(tree, _places(_feeds_for(trial, name), "GEOMETRY"))[0] <= NEAR_KILOMETRES:
             continue  # The feed does come near, in events that a node above dropped.
         else:
             advice = "Check that the fences are the ones for this feed, and that both have the right CRS."
@@ -63,6 +63,11 @@ def check(trial: Trial, name: str, node: Node) -> Fault | None:
             is_shared=True,
         )
     return None
+
+
+def _feeds_for(trial: Trial, name: str) -> list[Batch]:
+    """The feeds whose events can reach a node."""
+    return [each for each in trial.timeline.feeds if trial.graph.names_reaching([each.definition.name])[name]]
 
 
 def _fences_in_degrees(trial: Trial, query: SpatialQuery) -> np.ndarray:
