@@ -65,4 +65,4 @@ def test_files_that_are_read_in_pieces_give_them_too(tmp_path):
     bunched, buses = from_the_guide("bunched")[0], from_the_guide("buses")[0]
     ge.write_feed(buses, tmp_path / "buses.parquet")
     run = ge.replay_files(bunched, tmp_path / "buses.parquet", out=tmp_path / "out", batch_size=7)
-    assert run.output["who"].tolist() == ["10N#1 and 10N#2"]
+    assert ge.read_feed(run["output"])["who"].tolist() == ["10N#1 and 10N#2"]
