@@ -1,4 +1,4 @@
-"""The command line: geoevent-nb lessons, lab, lint and replay.
+"""The command line: geoevent-nb lessons, lab, page, lint and replay.
 
 The exit status is 0 for success, 1 when lint has findings or a replay is not as expected, and 2 for an error.
 """
@@ -16,7 +16,7 @@ from typing import Any
 import geoevent_nb as ge
 
 from ..model.errors import GeoEventError
-from .course import lab, lessons
+from .course import lab, lessons, page
 from .exports import FEED_OPTIONS
 from .linting import lint
 from .printing import say
@@ -51,7 +51,13 @@ def _parser() -> argparse.ArgumentParser:
         made.set_defaults(run=run)
         return made
 
-    command("lessons", lessons).add_argument("folder", metavar="DIR", type=Path)
+    copying, paging = command("lessons", lessons), command("page", page)
+    copying.add_argument("folder", metavar="DIR", type=Path)
+    copying.add_argument(
+        "--html", action="store_true", help="write them as pages that need no Python instead"
+    )
+    paging.add_argument("notebooks", metavar="NOTEBOOK", type=Path, nargs="+")
+    paging.add_argument("--out", metavar="FILE", type=Path, help="the page, if not beside its notebook")
     command("lab", lab).add_argument(
         "folder", metavar="DIR", type=Path, nargs="?", default="geoevent-lessons"
     )

@@ -16,6 +16,8 @@ from .markup import Markup, tag
 # While a notebook runs for a page, its kernel has this variable, and widgets show themselves under this MIME type.
 FOR_A_PAGE = "GEOEVENT_NB_FOR_A_PAGE"
 PAGE_PART = "application/vnd.geoevent-nb.page-part+json"
+STILL_TEXT = "A still picture of the widget."
+_GENERATOR = '<meta name="generator" content="geoevent_nb, page format'
 
 
 def checked_path(path: str | os.PathLike[str]) -> str | os.PathLike[str]:
@@ -28,6 +30,12 @@ def checked_path(path: str | os.PathLike[str]) -> str | os.PathLike[str]:
     return path
 
 
+def is_a_page(path: Path) -> bool:
+    """Whether `write_page` wrote this file."""
+    with path.open("rb") as file:
+        return _GENERATOR.encode() in file.read(1000)
+
+
 def write_page(path: str | os.PathLike[str], title: str, body: Iterable[object], *, css: str = "") -> None:
     """`body` is what `tag` and `embedded` made, and text. The page may load nothing, and runs only its own script."""
     script = assets.script("page.js")
@@ -38,7 +46,7 @@ def write_page(path: str | os.PathLike[str], title: str, body: Iterable[object],
         Markup(
             f'<meta http-equiv="Content-Security-Policy" content="{policy}"><link rel="icon" href="data:,">'
         ),
-        Markup('<meta name="generator" content="geoevent_nb, page format 2">'),
+        Markup(f'{_GENERATOR} 2">'),
         tag("title", title),
         tag("style", Markup(assets.styles("stepper.css", "exercise.css", "page.css") + css)),
     ]

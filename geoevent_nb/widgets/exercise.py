@@ -109,9 +109,6 @@ class Verdict(Bookmarked):
     def _repr_html_(self) -> str:
         return self._words.html()
 
-    def html(self) -> Markup:
-        return self._words.html()
-
 
 class Exercise:
     """A question that is answered with a service, in code or by picking a choice.
@@ -190,6 +187,8 @@ class Exercise:
         )
         self._verdicts: dict[str, Verdict] = {}
         self._view: ExerciseView | None = None
+        if is_for_a_page():
+            show_in_page(Markup(), hides_code=True)
 
     def check(self, answer: Any) -> Verdict:
         """Replay an answer on every feed, and say whether it is right.
@@ -239,7 +238,7 @@ class Exercise:
 
     def _ipython_display_(self) -> None:
         if is_for_a_page():
-            return show_in_page(self._section(), hides_code=True)
+            return show_in_page(self._section())
         from IPython.display import display
 
         from .exercise_view import ExerciseView
@@ -258,7 +257,12 @@ class Exercise:
 
     def _answer(self, number: int) -> tuple[Markup, Stepper | None]:
         verdict = self.check(list(self.choices)[number])
-        words = joined([verdict.html(), solution_html(code_of(self.solution))])
+        words = joined(
+            [
+                verdict_words(verdict.mark, len(self._marker.solutions)).html(),
+                solution_html(code_of(self.solution)),
+            ]
+        )
         return words, None if verdict.mark.attempt is None else verdict.show()
 
     def _section(self) -> Markup:

@@ -15,6 +15,7 @@ from IPython.display import DisplayHandle, display
 from ..model.errors import GeoEventError
 from ..views import assets
 from ..views.markup import Markup
+from ..views.page import STILL_TEXT
 from .page_output import is_for_a_page, show_in_page
 
 
@@ -88,7 +89,7 @@ class Frame(ipywidgets.VBox):
         bundle = {} if self._cover is None else self._cover._repr_mimebundle_()
         bundle |= {
             "image/png": base64.b64encode(self._picture).decode(),
-            "text/plain": "A still picture of the widget.",
+            "text/plain": STILL_TEXT,
         }
         show(bundle, raw=True, metadata={"image/png": {"width": WIDTH}})
 

@@ -18,6 +18,7 @@ from ..views.words import Data
 from .basemap import as_basemap
 from .feed_map import FeedMap
 from .frame import Frame, Renderer, problem_in_words
+from .page_output import is_for_a_page
 
 _REDRAW_EVERY = 0.5  # Seconds.
 _SIZE = (432, 320)
@@ -56,6 +57,8 @@ class LiveView(Frame):
                 problem = problem_in_words(error)
             self._renderer.show(moment=self._moment | {"problem": problem})
             self._drawn_at = time.monotonic()
+            if is_for_a_page() and self._still_output is not None and not self._live.running:
+                self._replace_still(self._still())  # A page shows the run as it ended.
 
     def _still(self) -> bytes:
         from ..views.still import live_still  # matplotlib is slow to load.
