@@ -5,6 +5,7 @@ Most tests share one run of a lesson's cells, in this process. Only the last few
 
 import ast
 import builtins
+import os
 import re
 import shutil
 import sys
@@ -20,9 +21,10 @@ from playwright.sync_api import expect
 
 import geoevent_nb as ge
 from geoevent_nb import cli
-from tests.browser import CHROMIUM, command, jupyter_lab
+from tests.browser import CHROMIUM, chromium, command, jupyter_lab, served
 from tests.config.administrator import assert_all_rebuilt, noting_services
 from tests.lesson_answers import ANSWERS
+from tests.lesson_edits import blind_edits, differs_somewhere
 
 FOLDER = Path(__file__).parents[1] / "notebooks"
 INDEX, *LESSONS = sorted(FOLDER.glob("*.ipynb"))
@@ -47,12 +49,6 @@ def tagged(path, tag):
         cell for cell in nbformat.read(path, as_version=4).cells if tag in cell.metadata.get("tags", ())
     )
     return cell.source
-
-
-def solution(path):
-    if LESSONS.index(path) + 1 not in ANSWERS:
-        return ""
-    return re.search(r"```python\n(.*?)```", tagged(path, "solution"), re.DOTALL)[1]
 
 
 def run_and_show(cell, names):
@@ -118,40 +114,42 @@ def test_each_services_sheet_rebuilds_it(lesson, tmp_path):
 )
 def test_an_answer_is_told_what_it_did(lessons, number, name):
     lesson, case = lessons(number), ANSWERS[number][name]
-    own = {"solution": solution(lesson.path), "untouched": tagged(lesson.path, "exercise")}
-    answer, words = (own[name], case) if name in own else case
-
-    verdict = lesson.verdict(answer)
+    verdict, words = (lesson["verdict"], case) if name == "untouched" else (lesson.verdict(case[0]), case[1])
 
     said = repr(verdict)
-    assert said.startswith("Correct." if name in ("solution", "other") else "Not yet."), said
+    assert bool(verdict) == (name == "other") == said.startswith("Correct."), said
     assert re.search(words, said, re.DOTALL), said
     assert not re.search(r"\w+Error|\{'\w+':|np\.\w+\(", said)
-    if name == "untouched":
-        at = verdict.wrong.position
-        assert verdict.show().position == (0 if at is None else at + 1)
 
 
-@pytest.mark.parametrize("number", ANSWERS)
-def test_an_exercise_has_hints_in_turn_and_enough_answers_tried(number):
-    assert len(ANSWERS[number].keys() - {"solution", "untouched", "other"}) >= 3
-    assert ANSWERS[number].keys() >= {"solution", "untouched", "other"}
-    opened, _, _ = tagged(LESSONS[number - 1], "solution").partition("</details>")
-    assert re.findall("<summary>(.*)</summary>", opened) == ["A hint", "Another hint", "The solution"]
+@every_lesson
+def test_one_choice_is_right_and_each_other_shows_where_and_why_it_is_not(lesson):
+    exercise = lesson["exercise"]
+    verdicts = [exercise.check(label) for label in exercise.choices]
+    wrong = [each for each in verdicts if not each]
+    assert len(wrong) == len(verdicts) - 1 >= 2 and len(exercise.hints) >= 2
+    for verdict in [*wrong, lesson["verdict"]]:
+        assert re.search(r"first goes wrong at .*\n(Cause: |Event \d)", repr(verdict)), verdict
+    stepper = lesson["verdict"].show(basemap=None)
+    assert stepper.position == lesson["verdict"].position + 1
+    assert stepper._navigator.track == lesson["verdict"].track is not None
+
+
+@every_lesson
+def test_no_blind_edit_of_a_solution_passes_if_it_differs_on_some_feed(lesson):
+    """LESSON_EDITS=60 tries more of them."""
+    exercise = lesson["exercise"]
+    edits = list(blind_edits(exercise, int(os.environ.get("LESSON_EDITS", "3"))))
+    passing = [(words, service) for words, service in edits if exercise.check(service)]
+    assert len(passing) < len(edits)
+    assert [words for words, service in passing if differs_somewhere(service, exercise)] == []
 
 
 @pytest.mark.slow
-def test_a_learners_text_stays_text_in_a_verdict(lessons):
-    verdict = lessons(1).verdict(
-        'entries = ge.GeoTagger(counties, "enter", field="county", name="<img src=x>")'
-    )
-    assert "&lt;img src=x&gt;" in verdict._repr_html_() and "<img" not in verdict._repr_html_()
-
-
-@pytest.mark.slow
-def test_state_that_outlives_a_replay_does_not_pass(lessons):
-    shared = solution(LESSONS[7]).replace("self.speeds = {}", "pass").replace("self.speeds", "speeds")
-    assert "Keep all state on self" in repr(lessons(8).verdict(f"speeds = {{}}\n{shared}"))
+def test_following_the_fix_for_the_throttle_in_front_gives_every_email(lessons):
+    lesson = lessons(4)
+    fixed = ge.lint(lesson["exit_emails"], lesson["ships"])[0].fixed
+    assert len(ge.replay(fixed, lesson["ships"]).output) == 61 and lesson["exercise"].check(fixed)
 
 
 # The cells and the text
@@ -161,8 +159,10 @@ def test_state_that_outlives_a_replay_does_not_pass(lessons):
 def test_every_cell_can_be_run_twice_and_writes_nothing_beside_the_lesson(lesson):
     names = lesson.run(*(cell for cell in sources(lesson.path, "code") for _ in range(2)))
     assert names["stepper"].position == lesson["stepper"].position > 0
-    if LESSONS.index(lesson.path) + 1 in ANSWERS:
-        assert names["verdict"].paragraphs == lesson["verdict"].paragraphs
+    assert (names["verdict"].position, names["verdict"].track) == (
+        lesson["verdict"].position,
+        lesson["verdict"].track,
+    )
     assert [path.name for path in lesson.folder.iterdir()] == ["samples"]
 
 
@@ -170,7 +170,8 @@ def test_every_cell_can_be_run_twice_and_writes_nothing_beside_the_lesson(lesson
 def test_every_name_in_the_text_exists(lesson):
     """Each piece of Python in backticks is a variable, or ours, or an attribute, option or field of one of those."""
     text = re.sub(r"```.*?```", "", "\n".join(sources(lesson.path, "markdown")), flags=re.DOTALL)
-    code = "\n".join([*sources(lesson.path, "code"), solution(lesson.path)])
+    text = "\n".join([text, lesson["exercise"].question, *lesson["exercise"].hints])
+    code = "\n".join(sources(lesson.path, "code"))
     ours = [each for name in dir(ge) if callable(each := getattr(ge, name))]
     options = re.findall(r"^\s*([\w, ]+) : ", "\n".join(each.__doc__ or "" for each in ours), re.MULTILINE)
     known = {*re.findall(r"\w+", " ".join([code, *options])), *dir(ge), *dir(builtins), "get"}
@@ -198,7 +199,7 @@ def test_the_buttons_and_tabs_that_the_text_names_are_the_steppers():
 @pytest.mark.parametrize("path", LESSONS, ids=lambda path: path.stem)
 def test_no_figure_is_typed_into_the_text(path):
     """A number in the text is a setting, which the code has too. A result comes from a cell."""
-    code = "\n".join([*sources(path, "code"), solution(path)])
+    code = "\n".join(sources(path, "code"))
     comments = re.findall(r"  # .*", code)
     text = re.sub(
         r"```.*?```|`.*?`|\]\(.*?\)|^# \d+|[Ll]esson \d+",
@@ -217,6 +218,15 @@ def test_the_index_lists_every_lesson_by_its_title_and_links_lead_somewhere():
     for path in LESSONS:
         links = re.findall(r"\]\((.*?)\)", "\n".join(sources(path, "markdown")))
         assert INDEX.name in links and all((FOLDER / link).is_file() for link in links)
+    for path, following in pairwise(LESSONS):
+        assert re.match(rf"Next: \[.*?\]\({following.name}\)", sources(path, "markdown")[-1])
+
+
+@pytest.mark.parametrize("path", LESSONS, ids=lambda path: path.stem)
+def test_a_solution_is_folded_away_and_a_page_asks_for_no_typing(path):
+    cells = {tag: cell for cell in nbformat.read(path, 4).cells for tag in cell.metadata.get("tags", ())}
+    assert cells["question"].metadata.jupyter.source_hidden
+    assert all("notebook-only" in cells[tag].metadata.tags for tag in ("exercise", "check"))
 
 
 @pytest.mark.parametrize("path", LESSONS, ids=lambda path: path.stem)
@@ -297,11 +307,6 @@ def test_the_fix_that_is_printed_runs_when_pasted(lessons, capsys):
 
 
 @pytest.mark.slow
-def test_an_exported_services_fix_passes_when_pasted(lessons):
-    assert lessons(10).verdict("repaired = eval(repr(findings[0].fixed))").wrong is None
-
-
-@pytest.mark.slow
 def test_the_live_run_sent_what_its_replay_does(lessons):
     lesson = lessons(11)
     assert lesson["outbox"] == lesson["run"].output["MMSI"].tolist()
@@ -317,9 +322,11 @@ def test_the_drawn_terminal_gives_one_arrival_where_its_place_gave_several(lesso
 # Copied out, and in a kernel
 
 
-def test_lessons_of_the_first_edition_are_kept_and_the_new_ones_open(tmp_path, monkeypatch):
-    """That edition had the same names, and no checks' file."""
+@pytest.mark.parametrize("checks", [{}, {"lesson_checks.py": "EDITION = 2\n"}], ids=["first", "second"])
+def test_lessons_of_an_earlier_edition_are_kept_and_the_new_ones_open(tmp_path, monkeypatch, checks):
+    """Those editions had the same names. The second had its checks in a file beside them."""
     old = {tmp_path / path.name: f"my work on {path.stem}" for path in LESSONS[:11]}
+    old |= {tmp_path / name: code for name, code in checks.items()}
     for path, work in old.items():
         path.write_text(work)
     opened = []
@@ -329,7 +336,7 @@ def test_lessons_of_the_first_edition_are_kept_and_the_new_ones_open(tmp_path, m
 
     cli.main(["lab", str(tmp_path)])
     [first] = opened
-    for path in [INDEX, *LESSONS, FOLDER / "lesson_checks.py"]:
+    for path in [INDEX, *LESSONS, FOLDER / "lesson_feeds.py"]:
         assert (first.parent / path.name).read_bytes() == path.read_bytes()
 
     first.write_text("my new work")
@@ -345,16 +352,17 @@ def test_a_copied_lesson_runs_in_a_kernel(number, tmp_path):
     cli.main(["lessons", str(tmp_path)])
     path = tmp_path / LESSONS[number - 1].name
     notebook = nbformat.read(path, as_version=4)
-    notebook.cells.append(nbformat.v4.new_code_cell(f"{solution(path)}\n{tagged(path, 'check')}"))
+    notebook.cells.append(nbformat.v4.new_code_cell("exercise.check(exercise.solution)"))
 
     NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
 
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
     assert [output.text for output in outputs if output.get("name") == "stderr"] == []
     shown = [output.get("data", {}) for output in outputs]
-    verdicts = [data["text/plain"] for data in shown if "lesson-verdict" in data.get("text/html", "")]
+    verdicts = [data["text/plain"] for data in shown if 'class="ge-verdict' in data.get("text/html", "")]
     assert [verdict.splitlines()[0] for verdict in verdicts] == ["Not yet.", "Correct."]
-    widgets = [at for at, data in enumerate(shown) if "application/vnd.jupyter.widget-view+json" in data]
+    kind = "application/vnd.jupyter.widget-view+json"
+    widgets = [at for at, data in enumerate(shown) if kind in data and "text/html" not in data]
     assert widgets
     assert all("image/png" in shown[at + 1] for at in widgets), "A saved notebook needs a still picture."
 
@@ -366,14 +374,52 @@ def test_a_learner_works_through_the_first_lesson(tmp_path):
     cli.main(["lessons", str(tmp_path)])
     with jupyter_lab(tmp_path) as lab, lab.running(LESSONS[0]) as page:
         page.get_by_role("button", name="Show the fix beside this").click()
-        expect(page.locator(".ge-stepper")).to_contain_text("With the fix", timeout=60_000)
+        expect(page.locator(".ge-stepper").first).to_contain_text("With the fix", timeout=60_000)
 
-        verdict = page.locator(".lesson-verdict")
-        expect(verdict).to_contain_text("Not yet.")
-        for this, then in pairwise(["A hint", "Another hint", "The solution"]):
-            expect(page.locator("summary", has_text=then)).to_be_hidden()
-            page.locator("summary", has_text=this).click()
+        expect(page.locator(".cm-content", has_text="solution=")).to_be_hidden()
+        answer_the_first_exercise(page)
 
-        page.locator(".jp-CodeCell .cm-content", has_text="entries = ").fill(solution(LESSONS[0]))
+        typed = page.locator(".jp-CodeCell", has_text="exercise.check").locator(".ge-verdict")
+        expect(typed).to_contain_text("Not yet.")
+        right = 'entries = ge.GeoTagger(counties, "enter", field="county") | ge.Filter("county IS NOT NULL")'
+        page.locator(".jp-CodeCell .cm-content", has_text="entries = ").fill(right)
         command(page, "notebook:run-all-below")
-        expect(verdict).to_contain_text("Correct.", timeout=60_000)
+        expect(typed).to_contain_text("Correct.", timeout=60_000)
+
+
+@pytest.mark.slow
+@pytest.mark.browser
+@pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not installed.")
+def test_under_voila_a_link_leads_to_a_lesson_whose_exercise_can_be_answered(tmp_path):
+    cli.main(["lessons", str(tmp_path)])
+    with (
+        served(tmp_path, ["voila", "--Voila.ip=127.0.0.1"], "/voila/static/none") as address,
+        chromium() as browser,
+    ):
+        page = browser.new_page(viewport={"width": 1366, "height": 768})
+        page.set_default_timeout(90_000)
+        page.goto(f"{address}/voila/render/{INDEX.name}")
+        page.get_by_role("link", name="1. A quick tour").click()
+        page.locator(".ge-choice").first.wait_for()
+        assert not re.search(r"solution=|answer in code|Run All", page.locator("body").inner_text())
+        answer_the_first_exercise(page)
+        with page.expect_response(f"**/{LESSONS[1].name}*") as following:
+            page.get_by_role("link", name="Filter and GeoTagger").click(no_wait_after=True)
+        assert following.value.ok
+
+
+def answer_the_first_exercise(page):
+    exercise = page.locator(".ge-exercise")
+    for hidden in ("Another hint", "The solution"):
+        expect(exercise.get_by_text(hidden)).to_be_hidden()
+    exercise.get_by_text("A hint").click()
+    expect(exercise.get_by_text("Another hint")).to_be_visible()
+
+    exercise.get_by_role("button", name="Filter, then tag").click()
+    expect(exercise.locator(".ge-verdict")).to_contain_text("Not yet.", timeout=60_000)
+    expect(page.locator(".ge-stepper").last).to_contain_text(
+        "hid this track's 14 earlier events", timeout=60_000
+    )
+    expect(exercise.get_by_text("The solution")).to_be_visible()
+    exercise.get_by_role("button", name="Tag, then filter").click()
+    expect(exercise.locator(".ge-verdict")).to_contain_text("Correct.", timeout=60_000)

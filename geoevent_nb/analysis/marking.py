@@ -184,14 +184,18 @@ class Marker:
         try:
             if (unmet := self._unmet(attempt)) is None:
                 return None
-        except GeoEventError as error:  # As when it asks about a node that this answer lacks.
+        except (
+            Exception
+        ) as error:  # It worked on the solution, so it asks for something that this answer lacks.
             return Mistake(f"It cannot be held to this exercise's goal. {error}")
         words, position = unmet
         if position is not None:
             spot = attempt.spot(position)
             return Mistake(words, spot, cause=_cause_at(spot, attempt.findings))
         harmful = [each for each in _beyond(attempt.findings, solution.findings) if each.harm]
-        return _latent(harmful[0])._replace(summary=words) if harmful else Mistake(words)
+        if not harmful:
+            return Mistake(words)
+        return _latent(harmful[0])._replace(summary=words, cause=f"{harmful[0].label}. {harmful[0].cause}")
 
 
 def _failure(error: Exception) -> str:

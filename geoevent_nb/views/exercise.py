@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import ast
 import inspect
 import textwrap
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from ..analysis.marking import Attempt, Mark, Spot
 from ..model.clock import show_moment
@@ -61,8 +64,10 @@ def verdict_words(mark: Mark, feeds: int, disclosure: Disclosure | None = None) 
         is_quotable = all(map(allowed.holds, mistake.fields))
         what = mistake.what if is_quotable else f"It has the wrong {', '.join(mistake.fields)}."
         paragraphs.append(f"It first goes wrong at {_place(attempt, spot)}. {what}".strip())
-        if not mistake.cause and disclosure is None and attempt.spot(spot.position) == spot:
-            steps = str(Run(attempt.playback).explain(spot.position))
+        if (
+            not mistake.cause and disclosure is None
+        ):  # A page's stepper says the same, and quotes only what it may.
+            steps = _steps(attempt, spot)
     paragraphs += [f"Cause: {mistake.cause}"] * bool(mistake.cause)
     return VerdictWords(False, list(map(allowed.text, paragraphs)), steps)
 
@@ -74,7 +79,17 @@ def _place(attempt: Attempt, spot: Spot) -> str:
         when = f"event {spot.position:,}"
     elif any(end.at == spot.clock for end in timeline.poll_ends):
         when = f"the end of the poll of {when}"
-    return when if spot.track is None else f"{when}, for {TrackLocations(timeline.feeds).label(spot.track)}"
+    if spot.track is None:
+        return when
+    label = TrackLocations(timeline.feeds).label(spot.track)
+    return f"{when}, for {'track ' * (label == spot.track)}{label}"
+
+
+def _steps(attempt: Attempt, spot: Spot) -> str:
+    """What each node did with the track's event there or, at a timer or a poll's end, with its latest."""
+    tracks = attempt.feed.track_ids(np.arange(spot.position + 1))
+    own = np.flatnonzero(tracks == spot.track)
+    return str(Run(attempt.playback).explain(int(own[-1]) if len(own) else spot.position))
 
 
 def page_disclosure(services: Sequence[Any], attempts: Sequence[Attempt]) -> Disclosure:
@@ -95,11 +110,24 @@ def code_of(service: Any, disclosure: Disclosure | None = None) -> str:
     allowed = disclosure or Disclosure()
     written = allowed.python(service)
     if len(written) > _LINE and "\n" not in written:
-        written = written.replace(") | ", ")\n| ")
+        written = "\n| ".join(_links(written))
     own = {
         type(node.processor): None for node in graph_of(service).nodes.values() if node.processor is not node
     }
     return "\n\n".join([*filter(None, (allowed.text(_class_source(each)) for each in own)), written])
+
+
+def _links(chain: str) -> list[str]:
+    """The parts that `|` joins, outside any brackets."""
+    try:
+        rest = ast.parse(chain, mode="eval").body
+    except SyntaxError:
+        return [chain]
+    parts: list[ast.expr] = []
+    while isinstance(rest, ast.BinOp) and not isinstance(rest.right, ast.BinOp):
+        parts.insert(0, rest.right)
+        rest = rest.left
+    return [str(ast.get_source_segment(chain, each)) for each in (rest, *parts)]
 
 
 def _class_source(kind: type) -> str:
@@ -108,7 +136,7 @@ def _class_source(kind: type) -> str:
     for member in vars(kind).values():
         with suppress(OSError, TypeError):
             function = inspect.unwrap(member)
-            if function.__module__ == kind.__module__ if inspect.isfunction(function) else False:
+            if inspect.isfunction(function) and function.__module__ == kind.__module__:
                 methods.append(textwrap.indent(textwrap.dedent(inspect.getsource(function)), "    "))
     base = kind.__bases__[0]
     parent = f"ge.{base.__name__}" if base.__module__.startswith("geoevent_nb.") else base.__name__
