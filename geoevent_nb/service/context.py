@@ -37,8 +37,15 @@ class Observer:
     def reached(self, clock: int, cause: int) -> None:
         """The per-event rule is about to stand in for a batch path, on this row."""
 
-    def counted(self, node: AnyNode, outcome: Outcome, clock: np.ndarray, cause: np.ndarray) -> None:
-        """A batch path counted these rows."""
+    def counted(
+        self,
+        node: AnyNode,
+        outcome: Outcome,
+        clock: np.ndarray,
+        cause: np.ndarray,
+        keys: np.ndarray | None = None,
+    ) -> None:
+        """A batch path counted these rows. `keys` has the key that each concerns, if the node said."""
 
     def streamed(self, node: AnyNode, received: Sequence[Batch], sent: Sequence[Batch]) -> None:
         """A node is done with its batches."""

@@ -302,8 +302,18 @@ class Node:
         if self.context.observer is not None:
             self.context.observer.told(self, outcome, words, facts)
 
-    def count_rows(self, outcome: Outcome, batch: Batch, rows: np.ndarray | None = None) -> None:
-        """`count` for a batch: every row, a mask, or row numbers, which may repeat."""
+    def count_rows(
+        self,
+        outcome: Outcome,
+        batch: Batch,
+        rows: np.ndarray | None = None,
+        *,
+        keys: np.ndarray | None = None,
+    ) -> None:
+        """`count` for a batch: every row, a mask, or row numbers, which may repeat.
+
+        For a timer's rows, give the `keys` that they concern. Otherwise the Stepper must run `fall_due` to find out.
+        """
         total = (
             len(batch) if rows is None else int(np.count_nonzero(rows)) if rows.dtype == bool else len(rows)
         )
@@ -311,7 +321,7 @@ class Node:
             self.counts[outcome] = self.counts.get(outcome, 0) + total
             if self.context.observer is not None:
                 chosen = slice(None) if rows is None else rows
-                self.context.observer.counted(self, outcome, batch.clock[chosen], batch.cause[chosen])
+                self.context.observer.counted(self, outcome, batch.clock[chosen], batch.cause[chosen], keys)
 
     def note_size(self, size: int) -> None:
         """A batch path whose cache can shrink reports the most rows that it held after any one event."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import OrderedDict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from itertools import count, takewhile
 from typing import Any, NamedTuple
@@ -13,6 +13,7 @@ import numpy as np
 from ...io.arcgis.lookup import Record, RecordHistory
 from ...model.batch import NO_FIELDS, Batch, arrival_order, places
 from ...model.clock import NEVER
+from ...model.columns import objects
 from ...model.keys import encode
 from ..shared.intervals import track_intervals
 from .record_cache import Cached, RecordCache
@@ -30,6 +31,22 @@ class JoinKeys(NamedTuple):
         return _last_of_each(self.codes, np.arange(len(self.codes)), len(self.keys))
 
 
+class Expiries(NamedTuple):
+    """The records that expired, in order: when each did, and its key."""
+
+    clock: np.ndarray
+    keys: np.ndarray
+
+    @classmethod
+    def of(cls, expired: Iterable[tuple[str, int]]) -> Expiries:
+        pairs = list(expired)
+        return cls(np.array([due for _, due in pairs], np.int64), objects([key for key, _ in pairs]))
+
+    def until(self, now: int) -> Expiries:
+        is_past = self.clock <= now
+        return Expiries(self.clock[is_past], self.keys[is_past])
+
+
 class Looked(NamedTuple):
     """What became of each row. Row i got `records[picks[i]]`, or none where that is -1."""
 
@@ -39,7 +56,7 @@ class Looked(NamedTuple):
     unmatched: np.ndarray
     stale: np.ndarray
     evicting: np.ndarray
-    expiries: np.ndarray  # The moments at which records expired.
+    expiries: Expiries
     peak: int
 
 
@@ -103,7 +120,7 @@ def _all_at_once(cache: RecordCache, rows: JoinKeys, records: Sequence[Record | 
     absent = np.array([*(record is None for record in records), False])
     unmatched = absent[codes] if absent.any() else nothing
     if cache.capacity == 0:
-        return Looked(records, codes, codes >= 0, unmatched, nothing, nothing, clock[:0], 0)
+        return Looked(records, codes, codes >= 0, unmatched, nothing, nothing, Expiries.of(()), 0)
 
     fetched, fetches = _fetch_times(cache, keys), nothing
     if (fetched[~absent[:-1]] + cache.refresh <= last).any():
@@ -119,7 +136,7 @@ def _all_at_once(cache: RecordCache, rows: JoinKeys, records: Sequence[Record | 
     if cache.capacity is not None and peak > cache.capacity:
         return None
 
-    list(cache.expire(last))
+    owners = np.r_[Expiries.of(cache.expire(last)).keys, objects(keys)[codes[fetch_rows]]]
     latest = _last_of_each(codes[fetch_rows], fetch_rows, len(keys))
     kept = np.sort(latest[(latest >= 0) & (clock[latest] + cache.refresh > last)])
     kept_codes = codes[kept].tolist()
@@ -128,7 +145,8 @@ def _all_at_once(cache: RecordCache, rows: JoinKeys, records: Sequence[Record | 
     if cache.used is not None:
         used = [keys[code] for code in np.argsort(rows.lasts()).tolist() if keys[code] in cache.records]
         cache.used.update(used, [None] * len(used))
-    return Looked(records, codes, fetches | unmatched, unmatched, nothing, nothing, dues[dues <= last], peak)
+    expiries = Expiries(dues, owners).until(last)
+    return Looked(records, codes, fetches | unmatched, unmatched, nothing, nothing, expiries, peak)
 
 
 def _with_evictions(cache: RecordCache, rows: JoinKeys, records: Sequence[Record | None]) -> Looked:
@@ -165,9 +183,8 @@ def _with_evictions(cache: RecordCache, rows: JoinKeys, records: Sequence[Record
         {key: Cached(int(since[entry]), known[key]) for entry, key in sorted(left)}, [key for _, key in left]
     )
     peak = int(sizes.max(initial=0))
-    return Looked(
-        records, codes, missed | unmatched, unmatched, stale, evicting, dues[dues <= clock[-1]], peak
-    )
+    expiries = Expiries(dues, objects(names)[np.delete(np.array(owners, np.intp), evicted)]).until(clock[-1])
+    return Looked(records, codes, missed | unmatched, unmatched, stale, evicting, expiries, peak)
 
 
 def _fetch_and_evict(
@@ -208,11 +225,11 @@ def _row_by_row(
 ) -> Looked:
     missed, unmatched, stale, evicting = np.zeros((4, len(rows.codes)), bool)
     distinct: dict[int, tuple[int, Record | None]] = {id(None): (0, None)}
-    picks, expiries, peak = [], [], 0
+    picks, expiries, peak = [], list[tuple[str, int]](), 0
     due = cache.next_expiry()
     for row, (code, now) in enumerate(zip(rows.codes.tolist(), rows.clock.tolist(), strict=True)):
         if due is not None and due <= now:
-            expiries += [moment for _, moment in cache.expire(now)]
+            expiries += cache.expire(now)
             due = cache.next_expiry()
         record = None
         if code >= 0:
@@ -230,9 +247,7 @@ def _row_by_row(
                     peak, due = max(peak, len(cache)), due or cache.next_expiry()
         picks.append(distinct.setdefault(id(record), (len(distinct), record))[0])
     records = [record for _, record in distinct.values()]
-    return Looked(
-        records, np.array(picks), missed, unmatched, stale, evicting, np.array(expiries, np.int64), peak
-    )
+    return Looked(records, np.array(picks), missed, unmatched, stale, evicting, Expiries.of(expiries), peak)
 
 
 def _fetch_times(cache: RecordCache, keys: Sequence[str]) -> np.ndarray:

@@ -27,7 +27,7 @@ from ...service.built_in import BuiltIn
 from ...service.form import AS_GIVEN, MINUTES, NUMBER, Form, LookupTable, Parameter, Server, Sheet
 from ...service.traits import Memory, Outcome, values_in_words
 from ..shared.enrichment import ENRICHMENT, NO_KEY, NO_MATCH, Enrichment, EnrichmentPlan
-from .batch import NO_FIELDS, look_up, may_miss, rows_in_order
+from .batch import NO_FIELDS, Expiries, look_up, may_miss, rows_in_order
 from .record_cache import Cached, RecordCache
 
 HIT = Outcome("note", "cache hit")
@@ -222,12 +222,12 @@ class FieldEnricher(BuiltIn):
         return histories
 
     def handle_stream(self, batches: Sequence[Batch], until: int) -> list[Batch]:
-        sent, expiries = self._enrich(batches) if batches else ([], np.empty(0, np.int64))
-        expiries = np.r_[expiries, np.array([due for _, due in self.state.expire(until)], np.int64)]
-        self.count_rows(EXPIRED, Batch.timed(NO_FIELDS, {}, expiries, self.timer_cause))
+        sent, expiries = self._enrich(batches) if batches else ([], Expiries.of(()))
+        clock, keys = map(np.concatenate, zip(expiries, Expiries.of(self.state.expire(until)), strict=True))
+        self.count_rows(EXPIRED, Batch.timed(NO_FIELDS, {}, clock, self.timer_cause), keys=keys)
         return sent
 
-    def _enrich(self, batches: Sequence[Batch]) -> tuple[list[Batch], np.ndarray]:
+    def _enrich(self, batches: Sequence[Batch]) -> tuple[list[Batch], Expiries]:
         """Definitions share the cache, so their rows go through it together, in arrival order."""
         plans = [self.plan(batch.definition) for batch in batches]
         rows, place, shares = rows_in_order(batches, [plan.key for plan in plans])

@@ -25,6 +25,7 @@ class Unprompted(NamedTuple):
     clock: np.ndarray
     positions: np.ndarray
     is_poll: bool
+    keys: np.ndarray | None = None  # For what was counted: whom each concerns, if the node said.
 
 
 class Journal(Observer):
@@ -72,10 +73,17 @@ class Journal(Observer):
             else:
                 self.counted(node, outcome, np.array([clock], np.int64), np.array([cause], np.int64))
 
-    def counted(self, node: Node, outcome: Outcome, clock: np.ndarray, cause: np.ndarray) -> None:
+    def counted(
+        self,
+        node: Node,
+        outcome: Outcome,
+        clock: np.ndarray,
+        cause: np.ndarray,
+        keys: np.ndarray | None = None,
+    ) -> None:
         self._counted[node.name][outcome].append(np.sort(self.locate(clock, cause), kind="stable"))
         if (own := cause < 0).any():
-            self._note_unprompted(node, outcome, clock[own], cause[own])
+            self._note_unprompted(node, outcome, clock[own], cause[own], None if keys is None else keys[own])
 
     def streamed(self, node: Node, received: Sequence[Batch], sent: Sequence[Batch]) -> None:
         self.received[node.name].add(received, self.locate)
@@ -85,10 +93,15 @@ class Journal(Observer):
                 self._note_unprompted(node, batch.take(own), batch.clock[own], batch.cause[own])
 
     def _note_unprompted(
-        self, node: Node, what: Batch | Outcome, clock: np.ndarray, cause: np.ndarray
+        self,
+        node: Node,
+        what: Batch | Outcome,
+        clock: np.ndarray,
+        cause: np.ndarray,
+        keys: np.ndarray | None = None,
     ) -> None:
         self.unprompted[node.name].append(
-            Unprompted(what, clock, self.locate(clock, cause), self.is_ending_poll)
+            Unprompted(what, clock, self.locate(clock, cause), self.is_ending_poll, keys)
         )
 
 
