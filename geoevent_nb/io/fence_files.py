@@ -15,9 +15,10 @@ from ..geofences.table import fence_frame
 from ..model.errors import InputError, listed, warn
 from ..model.options import flag
 from ..schema.coordinates import crs_of, off_the_globe, wgs84
-from ..schema.geometry import find_geometry, points_from, swapped
+from ..schema.geometry import points_from, swapped
 from ..schema.names import named_column
 from ..schema.origin import Origin
+from ..schema.position import position_by_name
 from ..schema.shapes import read_shapes
 from .feature_layer import FeatureLayer
 from .feature_table import FeatureTable
@@ -104,35 +105,22 @@ def read_geofences(
     frame, circle_radius = circles_as_points(frame, origin)
     names = {str(name).lower() for name in frame.columns}
     is_traccar = "area" in names and bool(circle_radius or latitude_first or "calendarid" in names)
-    swap = (
-        bool(circle_radius or is_traccar)
-        if latitude_first is None
-        else flag(latitude_first, "latitude_first")
-    )
+    swap = bool(circle_radius or is_traccar) if latitude_first is None else latitude_first
+    swap = flag(swap, "latitude_first")
     frame = _with_geometry(frame, geometry, None if crs is None else crs_of(crs), origin, swap=swap)
-    if (
-        circle_radius
-        and latitude_first is None
-        and "calendarid" not in names
-        and frame[circle_radius].isna().any()
-    ):
+    is_guess = latitude_first is None and "calendarid" not in names
+    if is_guess and circle_radius and frame[circle_radius].isna().any():
         warn(
             f"A CIRCLE has latitude first, so the other shapes in {origin.files[0]} are read that way too. "
             "Pass latitude_first=True if that is right, or latitude_first=False if all have longitude first."
         )
     if is_traccar and radius is None:
         frame, circle_radius = with_corridors(frame, circle_radius)
-    if (
-        category is None
-        and category_field is None
-        and origin.file_of is not None
-        and len(set(origin.files)) > 1
-    ):
-        stems = np.array([stem(Path(file)) for file in origin.files])[origin.file_of]
-        frame, category_field = (
-            frame.rename(columns={"category": "source_category"}).assign(category=stems),
-            "category",
-        )
+    file_of = origin.file_of if len(set(origin.files)) > 1 else None
+    if category is None and category_field is None and file_of is not None:
+        stems = np.array([stem(Path(file)) for file in origin.files])[file_of]
+        frame = frame.rename(columns={"category": "source_category"}).assign(category=stems)
+        category_field = "category"
     if radius is None and circle_radius is None:
         warn_of_radius(frame, origin.files[0])
     elif isinstance(radius, str) and radius in frame.columns:
@@ -172,7 +160,9 @@ def _with_geometry(
         raise InputError(f"{source} has no rows, so there are no fences in it.")
     active = frame.active_geometry_name if isinstance(frame, gpd.GeoDataFrame) else None
     found = (
-        find_geometry(columns, crs, active) if given is None else [named_column(given, columns, "geometry")]
+        position_by_name(columns, crs, active)
+        if given is None
+        else (named_column(given, columns, "geometry"),)
     )
     if not found:
         raise InputError(
@@ -203,7 +193,7 @@ def _with_geometry(
     )
     if differs and (not is_assumed or (in_degrees and not crs.is_geographic)):
         raise InputError(f"{source} is in {shapes.crs.name}, and crs= says {crs.name}. Leave crs= out.")
-    others = pd.DataFrame(frame).drop(columns=found if len(found) == 1 else [])
+    others = pd.DataFrame(frame).drop(columns=found[0] if len(found) == 1 else [])
     others = others.rename(columns={"geometry": "source_geometry"})
     return gpd.GeoDataFrame(
         others, geometry=shapes.set_crs(crs or shapes.crs or wgs84(), allow_override=True).array

@@ -18,8 +18,9 @@ from ..schema.feed import ORDERS, recognise
 from ..schema.frames import definition_of
 from ..schema.origin import Origin
 from ..schema.reading import FeedOptions
+from ..schema.times import moment_in
 from .files.paths import expand
-from .files.poll_times import poll_time, time_in_name
+from .files.poll_times import time_in_name
 from .files.schema import Schema, combine
 from .files.tables import request_for, tables_in
 from .formats.table import Request, Table
@@ -56,7 +57,7 @@ class Polls(Mapping[pd.Timestamp, pd.DataFrame]):
         meanings = stamped_options(options)
         frames: dict[int, pd.DataFrame] = {}
         for time, frame in snapshots.items():
-            clock = poll_time(time, options.get("tz"))
+            clock = moment_in(options.get("tz"), time, "A poll's time")
             if not isinstance(frame, pd.DataFrame):
                 raise InputError(
                     f"The poll at {show_moment(clock)} is a {type(frame).__name__}, not a DataFrame. "
@@ -175,7 +176,9 @@ def read_polls(
         )
     files: dict[int, Path] = {}
     for path, time in zip(paths, moments, strict=True):
-        if (other := files.setdefault(clock := poll_time(time, options.get("tz")), path)) is not path:
+        if (
+            other := files.setdefault(clock := moment_in(options.get("tz"), time, "A poll's time"), path)
+        ) is not path:
             raise InputError(
                 f"{other.name} and {path.name} both have the time {show_moment(clock)}. Give times=."
             )

@@ -192,8 +192,10 @@ def feed_name(name: str | None, table: Table, frame: pd.DataFrame, default: str)
     return name if name is not None or frame.attrs else table.name or default
 
 
-def with_hints(options: FeedOptions, table: Table) -> FeedOptions:
-    """What the file suggests, wherever the user said nothing. An empty name means "there is none"."""
+def infer_with_hints(
+    frame: pd.DataFrame, table: Table, options: FeedOptions, *, polled: bool = False
+) -> Reading:
+    """The reading of some rows, by what their format suggests wherever the user said nothing."""
     said = {option for option, value in vars(options).items() if value is not None}
     said |= {"geometry", "x", "y"} if said & {"geometry", "x", "y"} else set()
     said |= {"track_id"} if "TRACK_ID" in (options.tags or {}) else set()
@@ -203,10 +205,8 @@ def with_hints(options: FeedOptions, table: Table) -> FeedOptions:
             if option not in table.hints:
                 raise InputError(doubt)
             warn(doubt)
-    hints: dict[str, Any] = {
-        option: name or False for option, name in table.hints.items() if option not in said
-    }
-    return replace(options, **hints)
+    hints: dict[str, Any] = {option: name for option, name in table.hints.items() if option not in said}
+    return infer(frame, replace(options, **hints), polled=polled, hinted=hints)
 
 
 @contextmanager
@@ -221,17 +221,13 @@ def _in_file(table: Table, origin: Origin) -> Iterator[None]:
         raise type(error)(f"{place}{error}{outer}") from None
 
 
-def infer_table(
-    frame: pd.DataFrame, origin: Origin, table: Table, options: FeedOptions, *, polled: bool = False
-) -> Reading:
-    """The reading of a file's rows, with what its format says of them."""
+def infer_table(frame: pd.DataFrame, origin: Origin, table: Table, options: FeedOptions) -> Reading:
+    """The reading of a file's rows."""
     if not len(frame) and options.every is None and len(frame.columns) <= 1:
         remedy = " If it has one record, name its element with layer=." if table.format == "XML" else ""
         raise InputError(f"{origin.files[0]} has no rows and no fields, so there is no feed in it.{remedy}")
-    hinted = with_hints(options, table)
     with _in_file(table, origin):
-        own = [option for option in table.hints if getattr(options, option) != getattr(hinted, option)]
-        reading = infer(frame, hinted, origin, polled=polled, hinted=own)
+        reading = infer_with_hints(frame, table, options)
     if not reading.position and options.geometry is None and table.format in ("CSV", "NDJSON"):
         warn_of_sentences(frame, origin.files[0])
     return reading

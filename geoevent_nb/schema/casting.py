@@ -11,7 +11,7 @@ import pandas as pd
 from geopandas.array import GeometryDtype
 
 from ..model.batch import Batch
-from ..model.clock import CLOCK, NEVER, SECOND, duration, moment, timestamp, timestamps
+from ..model.clock import CLOCK, NEVER, SECOND, duration, timestamp, timestamps
 from ..model.definition import STANDARD_TAGS, Definition
 from ..model.errors import InputError, listed, warn
 from ..model.fields import UNKNOWN
@@ -25,7 +25,7 @@ from .names import offset_unit
 from .origin import Origin
 from .reading import Reading
 from .time_columns import content, is_offset, joined
-from .times import STORED, TimeReader, time_style
+from .times import STORED, TimeReader, moment_in, time_style
 from .zones import Settle, which_pass, zone
 
 
@@ -55,7 +55,7 @@ class Caster:
         self.crs = None if reading.crs is None else crs_of(reading.crs)
         self.tz = None if reading.tz is None else zone(reading.tz)
         self.style = None if reading.time_format is None else time_style(reading.time_format)
-        self.start = None if reading.start is None else self._start()
+        self.start = None if reading.start is None else moment_in(self.tz, reading.start, "start")
 
     def run(self) -> np.ndarray:
         """Convert and tag the columns. Returns each row's clock, with NEVER where it has none."""
@@ -227,12 +227,6 @@ class Caster:
                     self.columns[name] = column.dt.tz_localize("UTC")
                 else:
                     self.columns[name] = pd.Series(timestamps(reader.read(column, name, None)[0]))
-
-    def _start(self) -> int:
-        start = moment(self.reading.start, "start")
-        if self.tz is None or pd.Timestamp(self.reading.start).tz is not None:
-            return start
-        return int(TimeReader(Origin(), self.tz).read(pd.Series([pd.Timestamp(start)]), "start", None)[0][0])
 
     def fill_clock(self, clock: np.ndarray, before: int = NEVER) -> np.ndarray:
         """A row with no time arrives with the row before it. For part of a feed, `before` is that of the first row."""

@@ -13,7 +13,7 @@ import pyproj
 
 from ..model.errors import InputError, warn
 from .cells import NUMBER, as_text, flags, floats, matches, only, selected, too_many
-from .names import axis, words
+from .names import PER_DEGREE, axis, words
 from .origin import Origin, quoted
 
 _PART = r"\d+(?:[.,]\d+)?"
@@ -47,25 +47,23 @@ def read_axes(x: pd.Series, y: pd.Series, origin: Origin) -> tuple[np.ndarray, n
     # 130.5E alone could be degrees. The other values say whether it has minutes.
     written = [matches(text, _RUN_TOGETHER) for text in texts if text is not None]
     packed = any(each.sum() * 2 > len(each) for each in written)
-    first, second = (
-        _as_named(
-            column.to_numpy(float, na_value=np.nan)
-            if text is None
-            else _from_text(text, name, origin, packed),
-            name,
-        )
-        for column, text, name in zip((x, y), texts, (str(x.name), str(y.name)), strict=True)
-    )
-    return first, second
+
+    def read(column: pd.Series, text: pa.Array | None) -> np.ndarray:
+        name = str(column.name)
+        if text is None:
+            return _as_named(column.to_numpy(float, na_value=np.nan), name)
+        return _as_named(_from_text(text, name, origin, packed), name)
+
+    return read(x, texts[0]), read(y, texts[1])
 
 
 def _as_named(numbers: np.ndarray, name: str) -> np.ndarray:
     """In degrees east or north, where the header gives another unit or direction."""
     said = set(words(name))
     if "e7" in said:  # Google has written negative ones as unsigned 32-bit numbers.
-        numbers = np.where(numbers >= 2**31, numbers - 2**32, numbers) / 1e7
-    elif said & {"rad", "radians"}:
-        numbers = np.degrees(numbers)
+        numbers = np.where(numbers >= 2**31, numbers - 2**32, numbers)
+    if unit := next((word for word in PER_DEGREE if word in said), None):
+        numbers = numbers / PER_DEGREE[unit]
     is_reversed = said & {"w", "west", "s", "south"} and not said & {"e", "east", "n", "north"}
     # Under such a header, many write the minus sign all the same.
     return -numbers if is_reversed and axis(name) and (numbers > 0).any() else numbers
@@ -178,5 +176,6 @@ def _refuse_other_units(x: np.ndarray, y: np.ndarray, source: str, to_swap: str)
         raise InputError(
             f"{source}: coordinates such as {example} are not degrees. If they are metres or feet, say which "
             "system with crs=, such as crs='EPSG:3857'. If they are degrees and minutes run together, as in "
-            "5030.0N, each needs its N, S, E or W, in the value or in the next column."
+            "5030.0N, each needs its N, S, E or W, in the value or in the next column. If they are in millionths "
+            "of a degree or the like, give both columns names that say so, as lat_e6, lat_e7 and lat_semicircles do."
         )

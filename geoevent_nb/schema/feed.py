@@ -122,7 +122,7 @@ def as_feed(
         track_id=track_id, time=time, received=received, geometry=geometry, x=x, y=y, crs=crs,
         tags=tags, every=every, start=start, tz=tz, time_format=time_format, latitude_first=latitude_first,
     )  # fmt: skip
-    caster = Caster(frame, infer(frame, options, Origin()), Origin())
+    caster = Caster(frame, infer(frame, options), Origin())
     return in_order(caster, name, caster.run(), order)
 
 
@@ -149,7 +149,7 @@ def recognise(
     frame: pd.DataFrame, name: str | None, options: FeedOptions, *, by_name: bool = False
 ) -> pd.DataFrame:
     """Polls' rows or a plain batch as a feed in the frame's order, each row with its own clock."""
-    reading = infer(frame, options, Origin(), polled=True, by_name=by_name)
+    reading = infer(frame, options, polled=True, by_name=by_name)
     return mark_numeric_text(cast(frame, reading, name, Origin()))
 
 

@@ -24,11 +24,6 @@ from .shapes import LATITUDE_FIRST, PAIR, plain_points, read_shapes
 Columns = Mapping[str, pd.Series]
 
 
-def find_geometry(columns: Columns, crs: pyproj.CRS | None, active: str | None) -> list[str]:
-    """By names alone, for fences and lookups: no column, the one that holds geometries, or x and y."""
-    return list(PositionSearch(Sample(columns, by_name=True)).choose(crs, active).columns)
-
-
 def points_from(
     columns: Columns, x_name: str, y_name: str, crs: pyproj.CRS | None, origin: Origin
 ) -> GeometryArray:
@@ -100,11 +95,8 @@ def shapes_from(
         # A line or a polygon may run past 180 to cross the antimeridian.
         x = np.where(is_point | (np.abs(west) > 360), west, np.clip((west + east) / 2, -180, 180))
         y = np.where(np.abs(north) > np.abs(south), north, south)
-        _move(
-            geometries,
-            x,
-            check_degrees(x, y, repr(name), origin, f"Pass latitude_first={not latitude_first}."),
-        )
+        to_swap = f"Pass latitude_first={not latitude_first}."
+        _move(geometries, x, check_degrees(x, y, repr(name), origin, to_swap))
     return GeometryArray(geometries, crs=crs)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -17,26 +16,22 @@ from ..model.definition import STANDARD_TAGS, Definition, check_tags
 from ..model.errors import InputError, listed, listening
 from ..model.labels import ATTRS_KEY
 from ..model.options import flag
-from .cells import first_values
 from .coordinates import crs_of
-from .names import named_column, names_a_zone, received_rank, words
-from .origin import Origin
-from .position import PositionSearch
+from .names import named_column, names_a_zone, names_the_arrival, words
+from .position import PositionSearch, position_by_name
 from .reading import AmbiguousReading, Chosen, FeedOptions, Reading
 from .sample import Sample, motion
-from .time_columns import TimeSearch, content, joined
+from .time_columns import TimeSearch, content
 from .time_text import DAY_FIRST, MONTH_FIRST, zone_of_header
-from .times import TimeReader, time_style
+from .times import time_style
 from .track_id import TrackSearch
 
 _GIVEN, _HINTED = "an option names it", "the file's layout gives it"
-_DAY_AND_MONTH = r"\s*0?(\d\d?)[-/.]0?(\d\d?)[-/.]"
 
 
 def infer(
     frame: pd.DataFrame,
     options: FeedOptions,
-    origin: Origin,
     *,
     polled: bool = False,
     by_name: bool = False,
@@ -47,7 +42,7 @@ def infer(
     Rows that are `polled` list what exists, so an id need not come twice. `by_name` goes by the names alone, so that
     any part of a feed gives the same reading. `hinted` are the options that a file's format gave, and not the user.
     """
-    return _Inference(frame, options, by_name, hinted).reading(origin, polled)
+    return _Inference(frame, options, by_name, hinted).reading(polled)
 
 
 class _Inference:
@@ -66,9 +61,10 @@ class _Inference:
         self.received = self._received()
         self.sample = Sample(self.fields, by_name=by_name)
 
-    def reading(self, origin: Origin, polled: bool) -> Reading:
+    def reading(self, polled: bool) -> Reading:
         options = self.options
-        track, time, position = self._given_track(), self._given_time(), self._given_position()
+        track = self._given("TRACK_ID", "track_id", self.fields)
+        time, position = self._given("TIME_START", "time", self.columns), self._given_position()
         is_open = time is None or "time" in self.hinted
         has_clock = options.every is not None or self.received is not None
         times = TimeSearch(
@@ -108,7 +104,7 @@ class _Inference:
             kept=self.kept,
             **_settings(options),
         )
-        return self._with_date_order(self._with_zone(reading), origin)
+        return self._with_zone(reading)
 
     def _said(self, tag: str) -> tuple[Any, str]:
         """What the options say of a tag, else what the table's own definition does. None means: look for it."""
@@ -126,20 +122,9 @@ class _Inference:
         given, reason = self._said(tag)
         if given is None:
             return None
-        parts = (
-            []
-            if given is False
-            else given
-            if option == "time" and isinstance(given, list | tuple)
-            else [given]
-        )
+        is_list = option == "time" and isinstance(given, list | tuple)
+        parts = given if is_list else [] if given is False else [given]
         return Chosen(tuple(named_column(part, columns, option) for part in parts), reason)
-
-    def _given_track(self) -> Chosen | None:
-        return self._given("TRACK_ID", "track_id", self.fields)
-
-    def _given_time(self) -> Chosen | None:
-        return self._given("TIME_START", "time", self.columns)
 
     def _given_position(self) -> Chosen | None:
         x, y = self.options.x, self.options.y
@@ -165,7 +150,7 @@ class _Inference:
             return None if given is False else named_column(given, self.columns, "received")
         if CLOCK in self.columns:
             return CLOCK
-        names = [name for name, column in self.columns.items() if received_rank(name) and content(column)]
+        names = [name for name, column in self.columns.items() if names_the_arrival(name) and content(column)]
         names = [name for name in names if name != self.options.time]
         if len(names) > 1:
             raise AmbiguousReading(
@@ -192,11 +177,8 @@ class _Inference:
         return tracks if names or not motion(tracks, None, points).zigzags else None
 
     def _holds_times(self, name: str) -> bool:
-        return self.fields[name].dtype.kind == "O" and content(self.fields[name]) in (
-            "moment",
-            "date",
-            "clock",
-        )
+        column = self.fields[name]
+        return column.dtype.kind == "O" and content(column) in ("moment", "date", "clock")
 
     def _with_zone(self, reading: Reading) -> Reading:
         """The zone that the time's header names, or that a column beside it does."""
@@ -205,21 +187,6 @@ class _Inference:
         if (tz := zone_of_header(reading.time[-1])) is not None:
             return replace(reading, tz=tz)
         return replace(reading, zone_column=next(filter(names_a_zone, self.fields), None))
-
-    def _with_date_order(self, reading: Reading, origin: Origin) -> Reading:
-        """Day or month first, for later tables whose dates fit both. 5/5/2024 proves neither."""
-        if self.style or not reading.time or self.sample.by_name or not self.sample.is_whole:
-            return reading
-        dates = self.columns[reading.time[0]]
-        if dates.dtype.kind != "O" or not re.match(_DAY_AND_MONTH, "".join(map(str, first_values(dates, 1)))):
-            return reading
-        if all(
-            found[1] == found[2] for date in dates.unique() if (found := re.match(_DAY_AND_MONTH, str(date)))
-        ):
-            return reading
-        column = dates if len(reading.time) == 1 else joined(self.columns, reading.time)
-        order = TimeReader(origin, reading.tz).parse(column, reading.time[-1], None)[0].format
-        return replace(reading, time_format=order if order in (DAY_FIRST, MONTH_FIRST) else None)
 
 
 def _settings(options: FeedOptions) -> dict[str, Any]:
@@ -250,36 +217,28 @@ def reading_like(definition: Definition, columns: Collection[str], options: Feed
     elif position == (shape,) and shape not in columns:
         blank = {name: pd.Series([], dtype=float) for name in columns}
         with suppress(InputError), listening(lambda _: None):
-            position = (
-                pair or PositionSearch(Sample(blank, by_name=True)).choose(None, None).columns or position
-            )
-    parts = found.get("time", "").split(" + ")
+            position = pair or position_by_name(blank) or position
+
+    parts, written = found.get("time", "").split(" + "), found.get("time_format")
+    time = parts if len(parts) > 1 and set(parts) <= set(columns) else [tags.get("TIME_START")]
+    has_sides = position == pair and "hemispheres" in found
     usual: dict[str, Any] = {
         "crs": definition.fields[shape].crs if shape else None,
         "tz": found.get("zone"),
-        "time_format": found.get("time_format")
-        if found.get("time_format") in (DAY_FIRST, MONTH_FIRST)
-        else None,
+        "time_format": written if written in (DAY_FIRST, MONTH_FIRST) else None,
         "tags": {tag: field for tag, field in tags.items() if not STANDARD_TAGS.get(tag)},
+        "latitude_first": True if "latitude_first" in found else None,
     }
-    usual |= {name: given for name, given in _settings(options).items() if given not in (None, {})}
-    zone_column = found.get("zone_column") if options.tz is None else None
+    said = _settings(options) | {"latitude_first": options.latitude_first}
     return Reading(
         track_id=next(iter(named("track_id", tags.get("TRACK_ID"))), None),
-        time=named(
-            "time", *(parts if len(parts) > 1 and set(parts) <= set(columns) else [tags.get("TIME_START")])
-        ),
+        time=named("time", *time),
         received=next(iter(named("received", CLOCK if CLOCK in columns else None)), None),
         position=position,
-        hemispheres=tuple(found["hemispheres"].split(" + "))
-        if position == pair and "hemispheres" in found
-        else (),
-        latitude_first=True
-        if options.latitude_first is None and "latitude_first" in found
-        else options.latitude_first,
+        hemispheres=tuple(found["hemispheres"].split(" + ")) if has_sides else (),
         geometry_field=shape,
-        zone_column=zone_column,
-        **usual,
+        zone_column=found.get("zone_column") if options.tz is None else None,
+        **usual | {name: given for name, given in said.items() if given not in (None, {})},
     )
 
 

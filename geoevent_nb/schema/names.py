@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 import unicodedata
 from collections.abc import Collection, Iterable
@@ -76,9 +77,14 @@ _AXES = {
     "easting": ("x", "metres"),
     "northing": ("y", "metres"),
 }
-_AXIS_FILLER = _set(
-    "deg degree degrees dd decimal wgs84 wgs 84 e7 n e s w ns ew north south east west rad radians"
-)
+PER_DEGREE = {
+    "e5": 1e5,
+    "e6": 1e6,
+    "e7": 1e7,
+    "semicircles": 2**31 / 180,
+}  # The units that a header may name.
+PER_DEGREE |= dict.fromkeys(("rad", "radians"), math.pi / 180)
+_AXIS_FILLER = _set("deg degree degrees dd decimal wgs84 wgs 84 n e s w ns ew north south east west")
 _PLACE_WORDS = _set(
     "point pos position coord coords coordinate coordinates utm location loc geometry shape gps"
 )
@@ -112,13 +118,14 @@ def _leaf(name: str) -> str:
     return name.rpartition(".")[2] or name
 
 
-GENERIC_ID, SURE_ID = 3, 7.5
+GENERIC_ID, MOVERS_ID, SURE_ID = 3, 7, 7.5
 PLAIN_TIME = 7
 OBSERVED_TIME = 6
 
 
 @lru_cache(maxsize=4096)
 def track_rank(name: str) -> float:
+    """How much a name is like a track id's."""
     return plain_rank(name) or loose_rank(name)
 
 
@@ -134,7 +141,7 @@ def plain_rank(name: str) -> float:
     if whole in _KNOWN_IDS or whole.endswith(_SERIALS):
         return _KNOWN_IDS.get(whole, 8 if squeezed(_leaf(name)) in _SERIALS else 7)
     if subject in _MOVERS:
-        return 6 if subject in ("device", "tracker", "unit", "entity") else 7
+        return 6 if subject in ("device", "tracker", "unit", "entity") else MOVERS_ID
     if whole in _MOVERS | _TRACKS and whole != "unit":
         return 5 if whole in _MOVERS else 2
     if whole in ("vin", "imei", "icao", "hex", "hexident"):
@@ -229,11 +236,11 @@ def is_planned(name: str) -> bool:
 
 
 def names_a_zone(name: str) -> bool:
-    return squeezed(_leaf(name)) in ("tz", "timezone", "tzid", "tzname", "timezonename")
+    return bool(re.fullmatch(r"(tz|timezone)(id|name|offset)?|(utc|gmt)offset", squeezed(_leaf(name))))
 
 
-def received_rank(name: str) -> int:
-    return int(squeezed(name) in _RECEIVED)
+def names_the_arrival(name: str) -> bool:
+    return squeezed(name) in _RECEIVED
 
 
 @lru_cache(maxsize=4096)
@@ -251,7 +258,7 @@ def axis(name: str) -> tuple[str, str, tuple[str, ...]] | None:
     found = [word for word in found if _AXES[word][1] != "any"] or found
     if len(found) != 1 or not _NOT_AXES.isdisjoint(parts):
         return None
-    rest = tuple(word for word in parts if word not in _AXES and word not in _AXIS_FILLER)
+    rest = tuple(word for word in parts if word not in {*_AXES, *_AXIS_FILLER, *PER_DEGREE})
     direction, unit = _AXES[found[0]]
     return None if unit == "any" and not _PLACE_WORDS.issuperset(rest) else (direction, unit, rest)
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from itertools import combinations, pairwise
 
 import numpy as np
+import pandas as pd
 import pyproj
 import shapely
 from geopandas.array import GeometryDtype
@@ -23,6 +24,13 @@ from .shapes import PAIR, column_notation, plain_points, read_shapes
 Place = tuple[str, ...]  # A column of geometry, or x and y.
 _UNNAMED = 0.5  # The rank of two columns of numbers, which do not say which is which.
 _PLAIN, _ROUGH = 4, 0.5
+
+
+def position_by_name(
+    columns: Mapping[str, pd.Series], crs: pyproj.CRS | None = None, active: str | None = None
+) -> Place:
+    """For rows that are no tracks, such as fences: no column, the one that holds geometries, or x and y."""
+    return PositionSearch(Sample(columns, by_name=True)).choose(crs, active).columns
 
 
 class PositionSearch:
@@ -242,7 +250,7 @@ class PositionSearch:
 
     def _fitting(self, ranks: Mapping[Place, float]) -> dict[Place, float]:
         """Without a place that is only a copy of another, or that stands still or jumps about while another moves."""
-        places = sorted(ranks, key=lambda place: (-ranks[place], -len(place)))[:8]
+        places = sorted(ranks, key=lambda place: (-ranks[place], -len(place), -self._distinct(place)))[:8]
         kept: list[Place] = []
         for place in places:
             is_part = any(
@@ -266,7 +274,8 @@ class PositionSearch:
         first, second = self.coordinates(one), self.coordinates(other)
         both = ~np.isnan(first[:, 0] + second[:, 0])
         apart = (np.abs(first[both] - each[both]).max(axis=1) for each in (second, second[:, ::-1]))
-        return bool(both.any()) and any((each <= 0.006).mean() > 0.9 for each in apart)
+        rounding = max(_last_digit(first[both]), _last_digit(second[both]))
+        return bool(both.any()) and any((each <= rounding).mean() > 0.9 for each in apart)
 
     def _filled(self, place: Place) -> int:
         return int(np.count_nonzero(~np.isnan(self.coordinates(place)[:, 0])))
@@ -298,3 +307,8 @@ class PositionSearch:
                 f"{lone[0]!r} is one coordinate, and no column looks like the other. Name the two with x= and y=, "
                 f"or pass geometry=False. The columns are {listed(self._sample.table)}."
             )
+
+
+def _last_digit(numbers: np.ndarray) -> float:
+    """What it is worth in degrees, from a kilometre down to about the metre that a 32-bit float holds."""
+    return next((0.1**places for places in (2, 3, 4) if (np.round(numbers, places) == numbers).all()), 1e-5)

@@ -65,12 +65,5 @@ class Reading:
 
     def columns(self) -> list[str]:
         """All that it reads."""
-        names = (
-            self.track_id,
-            *self.time,
-            self.received,
-            *self.position,
-            *self.hemispheres,
-            self.zone_column,
-        )
-        return [name for name in (*names, *self.tags.values()) if name]
+        names = (self.track_id, *self.time, self.zone_column, self.received, *self.position)
+        return [name for name in (*names, *self.hemispheres, *self.tags.values()) if name]

@@ -88,6 +88,7 @@ class TrackMotion:
     straightness: float  # Of long steps in turn: 1 straight on, 0.5 anywhere, 0 back again. NaN with none.
     repeats: float  # The share of steps that take no time,
     clashes: float  # and of those that also go somewhere.
+    fastest: float = np.nan  # The top speed, in the units of the points and the times.
 
     @property
     def zigzags(self) -> bool:
@@ -103,6 +104,10 @@ class TrackMotion:
             bool(self.steps)
             and self.step * (50 if self.zigzags else 2.5 * 12 ** (1 / self.steps)) < other.step
         )
+
+    def avoids_leaps_of(self, other: TrackMotion) -> bool:
+        """Whether these tracks move, and the other reading joins them by leaps far faster than any of their steps."""
+        return self.steps >= 3 * self.tracks and not self.is_wild and 0 < 10 * self.fastest < other.fastest
 
     def beats(self, other: TrackMotion) -> bool:
         """Whether the other reading makes wild tracks, and this one does not."""
@@ -139,12 +144,9 @@ def motion(tracks: np.ndarray, times: np.ndarray | None, points: np.ndarray | No
     headings = moves[long] / lengths[long, None]
     turns = np.linalg.norm(headings[1:] + headings[:-1], axis=1)[np.diff(tracks[starts[long]]) == 0] / 2
     straightness = (turns**2).mean() if len(turns) else np.nan
+    clashes = (instant & (lengths > 0)).mean()
+    speeds = lengths[~instant] / (1 if times is None else (times[ends] - times[starts])[~instant])
+    fastest = speeds.max(initial=0)
     return TrackMotion(
-        count,
-        len(starts),
-        step,
-        lengths.sum(),
-        straightness,
-        instant.mean(),
-        (instant & (lengths > 0)).mean(),
+        count, len(starts), step, lengths.sum(), straightness, instant.mean(), clashes, fastest
     )

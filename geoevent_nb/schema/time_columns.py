@@ -19,18 +19,19 @@ from .names import PLAIN_TIME, axis, is_identifier, is_planned, offset_unit, squ
 from .origin import Origin
 from .reading import AmbiguousReading, Chosen
 from .sample import Sample, TrackMotion, in_track_order, motion
-from .time_text import DAY_FIRST, MONTH_FIRST, Times
+from .time_text import DAY_FIRST, MONTH_FIRST, MONTHS, Times
 from .times import EPOCH_RANGE, TimeReader
 
 Time = tuple[str, ...]  # One column, or the parts of a date and a time of day.
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 DATE = re.compile(
-    rf"(?i)([a-z]{{3,9}},? )?(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?([-/.])\d\d?\3(\d{{4}}|\d\d)(?![\d.])"
-    rf"|\d{{8}}(T\d| \d\d:)|\d\d?[-/ ]?{_MONTH}[-/, ]*\d\d|{_MONTH} +\d\d?\b|/Date\()"
+    rf"(?i)([a-z]{{3,9}},? )?(\d{{4}}[-/.年년] ?\d\d?[-/.月월] ?\d|\d\d?([-/.])\d\d?\3(\d{{4}}|\d\d)(?![\d.])"
+    rf"|\d{{8}}(T\d| \d\d:)|\d\d?[-/ ]?{_MONTH}[-/, ]*\d\d|{_MONTH} +\d\d?\b|/Date\("
+    rf"|\d\d?(\.|er| de)? ({'|'.join(MONTHS)})\w*\.?( de)? \d{{4}})"
 )
 CLOCK_ALONE = re.compile(
-    r"(?i)\d\d?:\d\d(:\d\d([.,]\d+)?)?\s*([ap]\.?m\.?)?\s*(z|utc|[-+][\d:]+|[a-z]+/[\w/+-]+)?"
+    r"(?i)\d\d?[:h]\d\d(:\d\d([.,]\d+)?)?\s*([ap]\.?m\.?)?\s*(z|utc|[-+][\d:]+|[a-z]+/[\w/+-]+)?"
 )
 _PARTS = ("year", "month", "day", "hour", "minute", "second")
 _ZONE_STEP, _WIDEST_ZONE = 900 * SECOND, 15 * 3600 * SECOND
@@ -42,14 +43,18 @@ def content(column: pd.Series) -> str | None:
     if column.dtype.kind == "M":
         times = pd.DatetimeIndex(column).dropna()
         return "date" if len(times) and times[:50].is_normalized and times.is_normalized else "moment"
-    looks = [look_of(value) for value in first_values(column, 20) if str(value).lower() not in BLANKS]
+    values = [value for value in first_values(column, 20) if str(value).lower() not in BLANKS]
+    dotted = [re.fullmatch(r"[012]?\d\.([0-5]\d)\.[0-5]\d", str(value)) for value in values]
+    if all(dotted) and not all(1 <= int(found[1]) <= 12 for found in dotted if found):  # No month is 00.
+        return "clock"
+    looks = [look_of(value) for value in values]
     return max(looks, key=looks.count, default=None)
 
 
 def look_of(value: object) -> str | None:
     text = str(value).strip() if not hasattr(value, "geom_type") else ""
     if isinstance(value, dt.date) or DATE.match(text):
-        return "moment" if re.search(r"\d:\d|T\d", text) else "date"
+        return "moment" if re.search(r"\d[:h]\d|T\d|\d \d\d?\.\d\d", text) else "date"
     if CLOCK_ALONE.fullmatch(text):
         return "clock"
     if re.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d", text):
@@ -87,11 +92,8 @@ class TimeSearch:
             plain: dict[Time, float] = {
                 (name,): rank for name, rank in self._names.items() if rank == PLAIN_TIME
             }
-            ranks = (
-                {time: rank for time, rank in plain.items() if sample.table[time[0]].count()}
-                or ranks
-                or plain
-            )
+            filled = {time: rank for time, rank in plain.items() if sample.table[time[0]].count()}
+            ranks = filled or ranks or plain
         self.ranks = dict(sorted(ranks.items(), key=lambda item: -item[1])[:8])
 
     def _looking(self, *looks: str) -> dict[str, float]:
@@ -127,7 +129,7 @@ class TimeSearch:
                 for name, rank in digits.items()
                 if squeezed(name).endswith("date") and _is_short_date(self._sample[name])
             }
-        clocks = self._looking("clock")
+        clocks = [*self._looking("clock"), *(name for name in digits if dates and self._spells_clocks(name))]
         pairs = [(date, clock) for date in dates for clock in clocks] + [
             (date, clock)
             for date in dates
@@ -136,6 +138,14 @@ class TimeSearch:
         ]
         ranks = {pair: sorted(self._names[name] for name in pair) for pair in pairs}
         return {pair: high - 0.3 + low / 100 for pair, (low, high) in ranks.items() if low}
+
+    def _spells_clocks(self, name: str) -> bool:
+        """Whether many values, over several minutes, all fit HHmmss. Other numbers would pass through 60 to 99."""
+        values = (
+            set(map(str, first_values(self._sample[name], 200))) if name in self._sample.searched else set()
+        )
+        are_many = len(values) >= 10 and len({value[:-2] for value in values}) > 1 and not is_identifier(name)
+        return are_many and all(re.fullmatch(r"([01]?\d|2[0-3])[0-5]\d[0-5]\d", value) for value in values)
 
     def _in_parts(self) -> dict[Time, float]:
         by_part = {squeezed(name): name for name in self._names}
@@ -193,9 +203,7 @@ class TimeSearch:
         """A time that stands still while a number counts on is a start. `is_shared` says that it is a header's."""
         names = [name for name in self._sample.searched if name not in time.columns and offset_unit(name)]
         if is_shared and not names:
-            names = [name for name in self._sample.searched if not is_identifier(name) and not axis(name)][
-                :20
-            ]
+            names = [name for name in self._sample.searched if not (is_identifier(name) or axis(name))][:20]
         if len(time.columns) != 1 or not names or (ticks := self.ticks(time.columns)) is None:
             return time
         tracks, start = likely_tracks(), time.columns[0]
@@ -208,20 +216,11 @@ class TimeSearch:
             counts = pd.to_numeric(column.astype(str), errors="coerce").to_numpy(float)
             rises, gaps = (counts[ends] - counts[starts])[same], (ticks[ends] - ticks[starts])[~same] / SECOND
             ends_in_time = (counts[starts][~same] * (offset_unit(name) or 1) <= gaps).all()
-            counts_on = (
-                same.sum() * 2 >= len(same) > 0
-                and ends_in_time
-                and rises.min() >= 0
-                and (rises > 0).mean() > 0.8
-            )
+            stands_still = same.sum() * 2 >= len(same) > 0
+            counts_on = stands_still and ends_in_time and rises.min() >= 0 and (rises > 0).mean() > 0.8
             if offset_unit(name) and (counts_on or {"offset", "start"} <= set(words(name))):
                 return Chosen((start, name), f"{start!r} is a start, and {name!r} counts on from it")
-            if (
-                counts_on
-                and tracks is not None
-                and points is not None
-                and motion(tracks, ticks, points).clashes
-            ):
+            if counts_on and tracks is not None and motion(tracks, ticks, points).clashes:
                 raise AmbiguousReading(
                     f"A track is in several places at one time in {start!r}, while {name!r} counts on. If those "
                     f"are seconds after it, pass time={[start, name]!r}; if not, time={start!r}."

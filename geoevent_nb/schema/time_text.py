@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import calendar
 import datetime as dt
 import re
 from collections.abc import Sequence
@@ -24,7 +25,19 @@ ISO, DAY_FIRST, MONTH_FIRST = "ISO 8601", "day first", "month first"
 YEAR_FIRST, MONTH_NAME = "year first", "month name"
 
 _DATE_THEN_CLOCK = r"^(?P<date>.+?)(?:(?:[T\s,_]+|\sat\s|\s-\s)(?P<clock>\d{1,2}:\d\d.*|\d{6}(?:\D.*)?))?$"
-_YEAR_LAST = r"^(\w{3} \w{3} +\d+) (\d.*) (\d{4})$"  # Java's Date.toString, and C's ctime
+# Other ways to write a time, each with its usual form.
+_RESPELLINGS = {
+    r"^(\w{3} \w{3} +\d+) (\d.*) (\d{4})$": r"\1 \3 \2",  # Java's Date.toString, and C's ctime
+    r"^(\d{4})[年년] ?(\d\d?)[月월] ?(\d\d?)[日일] ?": r"\1-\2-\3 ",
+    r"(?:上午|午前|오전) ?([\d:.]+)": r"\1 AM",
+    r"(?:下午|午後|오후) ?([\d:.]+)": r"\1 PM",
+    r"(\d \d\d?)\.(\d\d)\.(\d\d)": r"\1:\2:\3",
+    r"(^\d\d?|\d \d\d?)h(\d\d)$": r"\1:\2",
+    " Uhr$": "",
+}
+# In English, French, German, Dutch, Spanish, Portuguese and Italian.
+MONTHS: tuple[str, ...] = ("j[aä]n|ene|gen", "f[eé][bv]", "m[aä]r(?!r)|mr[tz]", "a[pvb]r", "ma[yigj]|mei")
+MONTHS += ("jun|juin|giu", "jul|juil|lug", "aug|ao[uû]|ago", "se[pt]", "o[cku]t|ott", "nov", "d[eéi][cz]")
 CLOCK_PATTERN = (
     r"(?i)^(?P<hour>\d{1,2}):?(?P<minute>\d\d)(?::?(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
     r"[\s\x{202f}\x{a0}]*(?:(?P<half>[ap])\.? ?m\b\.?)?\s*(?P<zone>.*)$"
@@ -37,18 +50,8 @@ _FORMATS = {
     MONTH_FIRST: ("%m/%d/%Y", "%m/%d/%y"),
 }
 # Only abbreviations with one meaning. CST, PST, IST, BST and the rest need tz=.
-_ZONE_HOURS = {
-    "EST": -5,
-    "EDT": -4,
-    "MST": -7,
-    "MDT": -6,
-    "PDT": -7,
-    "CET": 1,
-    "CEST": 2,
-    "EET": 2,
-    "EEST": 3,
-}
-_ZONE_HOURS |= {"Z": 0, "UT": 0, "UTC": 0, "GMT": 0, "JST": 9, "AEST": 10, "AEDT": 11}
+_ZONE_HOURS = {"Z": 0, "UT": 0, "UTC": 0, "GMT": 0, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3}
+_ZONE_HOURS |= {"EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PDT": -7, "JST": 9, "AEST": 10, "AEDT": 11}
 _LOCAL, _NAMED, _UNREADABLE = NEVER, NEVER + 1, NEVER + 2
 
 
@@ -58,9 +61,7 @@ class Times(NamedTuple):
     ticks: np.ndarray
     local: np.ndarray
     format: str
-    zones: Sequence[
-        tuple[dt.tzinfo, np.ndarray]
-    ] = ()  # Each that the text names, and its rows of wall-clock time.
+    zones: Sequence[tuple[dt.tzinfo, np.ndarray]] = ()  # Each that the text names, and its rows.
 
 
 def parse_text(text: pa.Array, order: str | None, column: str, *, has_tz: bool) -> Times:
@@ -100,8 +101,9 @@ def _without_zone_names(text: pa.Array, column: str) -> tuple[pa.Array, list[tup
 
 
 def _parse_distinct(text: pa.Array, order: str | None, column: str, has_tz: bool) -> Times:
-    if re.match(_YEAR_LAST, text.drop_null()[0].as_py()):
-        text = pc.replace_substring_regex(text, _YEAR_LAST, r"\1 \3 \2")
+    if flags(pc.match_substring_regex(text[:100], "|".join(_RESPELLINGS))).any():
+        for unusual, usual in _RESPELLINGS.items():
+            text = pc.replace_substring_regex(text, unusual, usual)
     halves = _halves(text)
     dates, clocks = (halves.field(half).fill_null("").dictionary_encode() for half in ("date", "clock"))
     days, found = _days(dates.dictionary.to_pylist(), order, column)
@@ -198,9 +200,15 @@ def _has_year_first(dates: list[str], year_first: np.ndarray, year_last: np.ndar
 
 def _slashed(date: str) -> str:
     """'Wed, 1st May 2024' as '1/may/2024'."""
-    date = re.sub(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b", "", date.lower())
+    date = re.sub(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th|er)\b", "", date.lower())
     date = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1/\2/\3", date)
-    return "/".join(part[:3] if part.isalpha() else part for part in re.findall(r"\d+|[a-z]+", date))
+    return "/".join(_month(part) for part in re.findall(r"\d+|[a-zäéûç]+", date) if part != "de")
+
+
+def _month(word: str) -> str:
+    """In English, for a word that names a month. Any other stays, and makes its date unreadable."""
+    numbers = (number for number, start in enumerate(MONTHS, 1) if word.isalpha() and re.match(start, word))
+    return next((calendar.month_abbr[number] for number in numbers), word)
 
 
 def _first_fit(dates: np.ndarray, patterns: tuple[str, ...]) -> np.ndarray:

@@ -5,13 +5,15 @@ from __future__ import annotations
 import datetime as dt
 import re
 from dataclasses import dataclass
+from numbers import Real
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..model.clock import NEVER, SECOND
+from ..model.clock import NEVER, SECOND, moment
 from ..model.errors import InputError, did_you_mean, listed, warn
 from .cells import NUMBER, as_text, flags, floats, matches, only, too_many
 from .origin import Origin, quoted
@@ -28,7 +30,7 @@ from .time_text import (
     ticks_of,
     zone_in,
 )
-from .zones import Settle, to_utc, which_pass
+from .zones import Settle, to_utc, which_pass, zone
 
 STORED, EXCEL, ELAPSED = "datetime", "Excel days", "seconds from start"
 _EPOCHS = {
@@ -96,9 +98,14 @@ class TimeReader:
         if self.zones is None or not local.any():
             return [(self.tz, local)]
         codes, names = pd.factorize(self.zones)
-        zones = [(zone_in(str(name)), local & (codes == code)) for code, name in enumerate(names)]
+        # A small number is hours. A larger one may be minutes, east or west.
+        said = [
+            str(name) if not isinstance(name, Real) else f"{name:+g}" * (abs(float(name)) < 15)
+            for name in names
+        ]
+        zones = [(zone_in(name), local & (codes == code)) for code, name in enumerate(said)]
         for name, (tz, rows) in zip(names, zones, strict=True):
-            if tz is None and rows.any() and name != 0:
+            if tz is None and rows.any():
                 raise AmbiguousReading(
                     f"The times name no zone, and {self.zones.name!r} says {quoted(name)}, which is none that has one "
                     "meaning. If they are local, pass tz=, such as tz='America/Chicago'; if not, tz='UTC'."
@@ -193,6 +200,14 @@ class TimeReader:
         else:
             remedy = "Pass time_format=, such as '%d/%m/%Y %H:%M:%S'."
         raise InputError(f"{problem} {remedy} If the time is in another column, name it with time=.")
+
+
+def moment_in(tz: Any, given: Any, what: str) -> int:
+    """One time that a user gave. If it names no zone, it is in `tz`."""
+    clock = moment(given, what)
+    if tz is None or pd.Timestamp(given).tz is not None:
+        return clock
+    return int(TimeReader(Origin(), zone(tz)).read(pd.Series([pd.Timestamp(clock)]), what, None).ticks[0])
 
 
 def _is_compact(numbers: pd.Series, style: str | None) -> bool:

@@ -10,7 +10,18 @@ import pandas as pd
 
 from ..model.errors import listed, warn
 from .cells import first_values
-from .names import GENERIC_ID, SURE_ID, is_headerless, loose_rank, names_a_group, plain_rank, squeezed, words
+from .names import (
+    GENERIC_ID,
+    MOVERS_ID,
+    SURE_ID,
+    is_headerless,
+    loose_rank,
+    names_a_group,
+    plain_rank,
+    squeezed,
+    track_rank,
+    words,
+)
 from .reading import AmbiguousReading, Chosen
 from .sample import Sample, TrackMotion, motion
 
@@ -104,14 +115,26 @@ class TrackSearch:
         ):
             names = self._best(better) + ([] if is_constant or self._ranks[leader] <= 1 else [leader])
             return Finalists(names, f"{_MOVES}, and those of {leader!r} jump about")
-        # A fleet's id, or a 0 in place of one, is no sign that there is only one track.
-        if is_constant and (
-            names_a_group(leader) or str(first_values(self._sample[leader], 1)[0]) in _NO_IDS
-        ):
-            varied = [name for name in self._others(leader) if self._sample.count(name) > 1]
-            if able := [name for name in varied if self._could_serve(name) and self._is_calm(name)]:
-                return Finalists([*self._best(able), leader], "")
-        return None
+        if not is_constant and self._ranks[leader] > 1:
+            return None
+        varied = [name for name in self._others(leader) if self._sample.count(name) > 1]
+        able = [name for name in varied if self._parts_leaps(name, leader)]
+        if is_constant and not able:
+            # A fleet's id, or a 0 in place of one, is no sign that there is only one track.
+            is_shared = names_a_group(leader) or str(first_values(self._sample[leader], 1)[0]) in _NO_IDS
+            able = [name for name in varied if is_shared and self._could_serve(name) and self._is_calm(name)]
+            if (
+                not able and self._ranks[leader] < MOVERS_ID
+            ):  # Nor is a gateway's, beside names that alternate.
+                able = [name for name in varied if track_rank(name) >= 2 and self._alternates(name)]
+        return Finalists([*self._best(able), leader], "") if able else None
+
+    def _parts_leaps(self, name: str, leader: str | None) -> bool:
+        """Whether its movers follow one another under the leader. A glitch's flag makes a track of one report."""
+        tracks = self._sample.tracks(name)
+        return self._motion(name).avoids_leaps_of(self._motion(leader)) and bool(
+            np.quantile(np.bincount(tracks[tracks >= 0]), 0.1, method="lower") > 2
+        )
 
     def _displaces(self, name: str, leader: str) -> bool:
         new, old = self._motion(name), self._motion(leader)
@@ -125,11 +148,8 @@ class TrackSearch:
 
     def _against_row_ids(self, leader: str) -> Finalists | None:
         """The leader is new in every row. That suits unrelated events, but not reports that follow one another."""
-        again = (
-            name
-            for name in self._others(leader)
-            if 0 < self._sample.count(name) * 3 <= self._sample.length * 2
-        )
+        counts = {name: self._sample.count(name) for name in self._others(leader)}
+        again = [name for name, count in counts.items() if 0 < count * 3 <= self._sample.length * 2]
         rivals = list(filter(self._is_calm, again))
         varied = [name for name in rivals if self._sample.count(name) > 1]
         is_key = bool({"uuid", "guid"} & set(words(leader))) or len(str(self._sample[leader].iloc[0])) >= 24
@@ -148,7 +168,8 @@ class TrackSearch:
 
     def _by_values(self) -> Finalists:
         names, whole = self._others(), self._motion(None)
-        if proven := [name for name in names if self._motion(name).beats(whole)]:
+        proven = [name for name in names if self._motion(name).beats(whole)]
+        if proven := proven or [name for name in names if self._parts_leaps(name, None)]:
             return Finalists(self._best(proven), f"{_MOVES}, and all the rows as one track do not")
         if self._is_placed and whole.repeats >= 0.4 and whole.steps >= 5 and not whole.clashes:  # A convoy.
             once_each = [name for name in names if not self._motion(name).repeats and self._repeats(name)]
@@ -161,14 +182,10 @@ class TrackSearch:
         names = closer + [name for name in names if name not in closer and self._could_serve(name)]
         constant = [name for name in names if self._sample.count(name) == 1]
         if constant and whole.steps >= 10 and whole.straightness > 0.7 and not whole.is_wild:
-            in_turn = [
-                name
-                for name in names
-                if name not in constant and (name in closer or not self._alternates(name))
-            ]
-            return Finalists(
-                self._distinct([constant[0], *in_turn]), "it never changes, and the rows move as one track"
-            )
+            varied = [name for name in names if name not in constant]
+            in_turn = [name for name in varied if name in closer or not self._alternates(name)]
+            reason = "it never changes, and the rows move as one track"
+            return Finalists(self._distinct([constant[0], *in_turn]), reason)
         if self._counters:
             warning = (
                 f"{self._counters[0]!r} looks like a row number, so the feed has no track id. "
@@ -234,14 +251,11 @@ class TrackSearch:
     def _unbeaten(self, names: list[str]) -> list[str]:
         if len(names) < 2:
             return names
-        motions = {name: self._motion(name) for name in names}
-        rivals = {
-            name: [each for each in motions.values() if each.steps * 3 >= motions[name].steps]
-            for name in names
-        }
-        return [
-            name for name in names if not any(each.beats(motions[name]) for each in rivals[name])
-        ] or names
+
+        def is_beaten(own: TrackMotion) -> bool:
+            return any(each.steps * 3 >= own.steps and each.beats(own) for each in map(self._motion, names))
+
+        return [name for name in names if not is_beaten(self._motion(name))] or names
 
     def _distinct(self, names: list[str]) -> list[str]:
         """Without those that make the same tracks as an earlier one."""

@@ -261,3 +261,13 @@ def test_fences_keep_their_scheduled_replacements(tmp_path):
         config = ge.read_config(export(tmp_path, tagger), geofences=given)
         tags = ge.replay(config.services["S"], config.read_feed(recording(tmp_path))).output["GeoTags"]
         assert tags.dropna().tolist() == ["Yards/South", "Yards/Top"]
+
+
+@pytest.mark.parametrize("by_category", [False, True])
+def test_the_geofences_can_be_geojson_in_memory(by_category):
+    counties, export = ge.datasets.counties(), ge.datasets.harbor_export()
+    geojson = counties.frame.__geo_interface__
+    given = {counties.frame["category"].iloc[0]: geojson} if by_category else geojson
+    configs = (ge.read_config(export, geofences=each) for each in (given, counties))
+    ours, usual = (ge.replay(each.services["County exits"], ge.datasets.harbor()).output for each in configs)
+    assert len(ours) > 0 and ours.equals(usual)

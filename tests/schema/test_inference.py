@@ -154,6 +154,8 @@ def test_a_snapshot_and_a_parked_van_keep_their_time():
         ("time (Asia/Tokyo)", "2024-05-23 17:00"),
         ("time,timezone", "2024-05-23 04:00,America/New_York"),
         ("time,tz", "2024-05-23 10:00,+02:00"),
+        ("local_time,utc_offset", "2024-05-23 10:00,+02:00"),
+        ("time,gmtOffset", "2024-05-23 10:00,2"),
         ("time_utc,timezone", "2024-05-23 08:00,Asia/Tokyo"),
         ("time,timezone", f"{ISO},CST"),
     ],
@@ -174,6 +176,7 @@ def test_each_row_has_its_own_zone(read):
         ("time,lon,lat", "23-05-24 08:00,10.5,50.5", {"time_format": "day first"}),
         ("Time (CST),lon,lat", "2024-05-23 03:00,10.5,50.5", {"tz": "America/Chicago"}),
         ("time,tz,lon,lat", "2024-05-23 03:00,CST,10.5,50.5", {"tz": "America/Chicago"}),
+        ("time,tz_offset,lon,lat", "2024-05-23 03:00,-300,10.5,50.5", {"tz": "America/Chicago"}),
         ("time,location", f'{ISO},"50.5,10.5"', {"latitude_first": True}),
         ("time,pos", f'{ISO},"10.5 50.5"', {"latitude_first": False}),
         ("time,from_lon,from_lat,to_lon,to_lat", f"{ISO},1,2,10.5,50.5", {"x": "to_lon", "y": "to_lat"}),
@@ -270,3 +273,75 @@ def test_the_ships_under_names_that_mean_nothing(decoys):
     right = {"track_id": names["MMSI"], "time": names["BaseDateTime"], "x": names["LON"], "y": names["LAT"]}
     feed, asked = answering(lambda **options: ge.as_feed(table, **options), right)
     assert {option: found(feed)[option] for option in right} == right and "time" not in asked
+
+
+@pytest.mark.parametrize("constant", ["id", "device_id", "vehicle_id", None])
+def test_vans_that_follow_one_another_are_not_one_track(constant):
+    table = vans(1, 24, wagen=lambda _, row: f"W{row // 8}", **{constant: van} if constant else {})
+    table["lat"] += np.arange(24) // 8 / 20
+    feed, asked = answering(lambda **options: ge.as_feed(table, **options), {"track_id": "wagen"})
+    assert found(feed)["track_id"] == "wagen" and bool(asked) == bool(constant)
+
+
+def test_a_van_that_was_moved_overnight_is_one_track():
+    table = vans(1, 24, id=van, shift=lambda _, row: f"S{row // 8}")
+    days = np.arange(24, dtype=np.int64) // 8
+    feed = ge.as_feed(table.assign(lat=50 + days / 20, time=table["time"] + days * 86_400))
+    assert found(feed)["track_id"] == "id"
+
+
+def test_drivers_who_change_vans_are_asked_about():
+    table = vans(3, 8, driver_id=lambda number, row: f"D{(number + row // 12) % 3}", kenteken=van)
+    with pytest.raises(ge.InputError, match="track_id='kenteken' or track_id='driver_id'"):
+        ge.as_feed(table)
+
+
+@pytest.mark.parametrize("name", ["vehicle_name", "vehicleno", "plate"])
+@pytest.mark.parametrize("lacking", [[], ["lon", "lat"]])
+def test_a_gateways_id_beside_vans_that_alternate(name, lacking):
+    table = vans(2, 2, apart=0, device_id=lambda *_: "G1", **{name: van}).drop(columns=lacking)
+    with pytest.raises(ge.InputError, match=f"track_id='{name}' or track_id='device_id'"):
+        ge.as_feed(table)
+
+
+def test_two_positions_are_copies_only_as_far_as_they_are_rounded():
+    table = vans(id=van, apart=0.12345).rename(columns={"lon": "gnss_lon", "lat": "gnss_lat"})
+    coarse = pd.DataFrame({"cell_lon": table["gnss_lon"].round(2), "cell_lat": 50.5})
+    assert found(ge.as_feed(coarse.join(table)))["x"] == "gnss_lon"
+    with pytest.raises(ge.InputError, match=r"x='prev_lon'.*x='gnss_lon'"):
+        ge.as_feed(pd.DataFrame({"prev_lon": table["gnss_lon"] - 0.003, "prev_lat": 50.5}).join(table))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        "2024年5月23日 20:00:00",
+        "2024/5/23 下午 8:00:00",
+        "2024년 5월 23일 오후 8:00",
+        "23.05.2024 20.00.00",
+        "23.05.2024 20:00 Uhr",
+        "23. Mai 2024 20:00",
+        "23 mai 2024 20h00",
+        "23 de mayo de 2024 20:00",
+        "23/05/2024,20.00.00",
+        "23/05/2024,20h00",
+    ],
+)
+def test_times_as_other_countries_write_them(read, cells):
+    feed = read("id,qq" + ",zz" * cells.count(","), f"a,{cells}")
+    assert feed["received_time"][0] == pd.Timestamp("2024-05-23T20:00Z")
+
+
+@pytest.mark.parametrize(("step", "last"), [(None, "08:06:20"), (7, "00:00:00")])
+def test_digits_beside_a_date_are_its_clock_if_they_count_to_sixty(read, step, last):
+    digits = (80000 + n * step if step else f"08{n // 3:02}{n % 3 * 20:02}" for n in range(20))
+    feed = read("id,Dato,qq", *(f"a,2024-05-23,{each}" for each in digits))
+    assert f"{feed['received_time'].iloc[-1]:%H:%M:%S}" == last
+
+
+@pytest.mark.parametrize(("unit", "scale"), [("e6", 1e6), ("semicircles", 2**31 / 180)])
+def test_scaled_degrees_are_read_once_their_names_say_so(read, unit, scale):
+    lines = "id,time,lon,lat", f"a,{ISO},{45 * scale:.0f},{22.5 * scale:.0f}"
+    with pytest.raises(ge.InputError, match=f"lat_{unit}"):
+        read(*lines)
+    assert fixes(read(*lines, columns=["id", "time", f"lon_{unit}", f"lat_{unit}"])) == [("a", 0, 45, 22.5)]

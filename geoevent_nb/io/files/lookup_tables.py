@@ -18,8 +18,9 @@ from ...model.errors import InputError, did_you_mean, listed
 from ...model.fields import BOOLEAN, DATE, DOUBLE, FLOAT, GEOMETRY, INTEGER, LONG, SHORT, STRING, FieldType
 from ...model.points import as_shapes
 from ...schema.cells import BLANKS
-from ...schema.geometry import find_geometry, points_from, shapes_from
+from ...schema.geometry import points_from, shapes_from
 from ...schema.origin import Origin, quoted
+from ...schema.position import position_by_name
 from ...schema.times import TimeReader
 from ..arcgis.layer import geometry_of
 from ..formats.grid import unguarded
@@ -45,22 +46,17 @@ def read_lookup_table(path: str, encoding: str) -> pd.DataFrame:
         frame = combine(tables, request)[0]
     if geometry_of(frame) is None and "geometry" not in frame.columns:
         with suppress(InputError):  # Most lookup tables are read for their attributes alone.
-            frame["geometry"] = _places(frame, Origin([Path(path).name]))
+            columns, origin = dict(frame.items()), Origin([Path(path).name])
+            match position_by_name(columns):
+                case (x, y):
+                    frame["geometry"] = points_from(columns, x, y, None, origin)
+                case (name,):
+                    frame["geometry"] = as_shapes(shapes_from(columns[name], name, None, origin))
     return frame
 
 
 def read_times(column: pd.Series, origin: Origin | None = None) -> Any:
     return timestamps(TimeReader(origin or Origin()).read(column, str(column.name), None)[0])
-
-
-def _places(frame: pd.DataFrame, origin: Origin) -> Any:
-    columns = dict(frame.items())
-    names = find_geometry(columns, None, None)
-    if len(names) == 2:
-        return points_from(columns, names[0], names[1], None, origin)
-    if not names:
-        raise InputError("No column holds a place.")
-    return as_shapes(shapes_from(columns[names[0]], names[0], None, origin))
 
 
 def _declared_types(table: Table) -> dict[str, FieldType] | None:

@@ -5,15 +5,10 @@ from __future__ import annotations
 import datetime as dt
 import re
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
-from ...model.clock import moment
 from ...model.errors import InputError
-from ...schema.origin import Origin
-from ...schema.times import TimeReader
-from ...schema.zones import zone
 
 _EPOCH_IN_NAME = re.compile(r"(?<!\d)(1[0-8]\d{8})(\d{3})?(?!\d)")
 _DATE_IN_NAME = re.compile(
@@ -39,11 +34,3 @@ def time_in_name(path: Path) -> dt.datetime:
     raise InputError(
         f"The name {path.name} holds no time such as 20240501T080000Z. Give each poll's with times=."
     )
-
-
-def poll_time(time: Any, tz: Any) -> int:
-    clock = moment(time, "A poll's time")
-    if tz is None or pd.Timestamp(time).tz is not None:
-        return clock
-    local = pd.Series([pd.Timestamp(clock)])
-    return int(TimeReader(Origin(), zone(tz)).read(local, "a poll's time", None)[0][0])

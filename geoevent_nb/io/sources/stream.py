@@ -33,14 +33,14 @@ from ...model.labels import PLAIN_NAME
 from ...schema.casting import cast
 from ...schema.cells import flags
 from ...schema.frames import definition_of, to_batch
-from ...schema.inference import infer, reading_like
+from ...schema.inference import reading_like
 from ...schema.names import is_identifier, is_usual
 from ...schema.numeric_text import mark_numeric_text
 from ...schema.origin import Origin, quoted
 from ...schema.reading import AmbiguousReading, FeedOptions, Reading
 from ...schema.time_text import DAY_FIRST, MONTH_FIRST
 from ..formats.table import Request
-from ..reading import with_hints
+from ..reading import infer_with_hints
 from ..recorded.growth import SCALARS, converted, is_blank, needs_text
 from .field_types import TypedTable
 from .raw_tables import RawColumn, RawTable
@@ -134,7 +134,7 @@ class Stream:
         fields = self.definition.fields if self.definition else {}
         untyped = [name for name in frame.columns if name not in fields or name in self.untyped]
         filled = {name for name in untyped if not _is_untyped(name, frame[name], raw.columns[name])}
-        reading = self._reading(frame, raw, origin, has_news=bool(filled))
+        reading = self._reading(frame, raw, has_news=bool(filled))
         frame[CLOCK] = timestamps(np.zeros(len(raw), np.int64))
         name = self.name or raw.table.name or self.feed_name
         feed = cast(frame, reading, name, replace(origin, lenient=True))
@@ -169,14 +169,14 @@ class Stream:
         fixed = [name for name in (self.like.fields if self.like else numbers) if name != track]
         return TypedTable(raw, kinds, fixed, self.request, origin)
 
-    def _reading(self, frame: pd.DataFrame, raw: RawTable, origin: Origin, *, has_news: bool) -> Reading:
+    def _reading(self, frame: pd.DataFrame, raw: RawTable, *, has_news: bool) -> Reading:
         """The one that is known, unless this is the sample, or new fields may fill a role that is still open."""
         known = self.reading
         if self.like is not None:
             like = reading_like(self.like, [*frame.columns, CLOCK], self.options)
             return replace(like, time_format=known.time_format) if known else like
         if known is None:
-            return self._inferred(frame, raw, self.options, origin)
+            return self._inferred(frame, raw, self.options)
         roles = {
             "track_id": (known.track_id,) if known.track_id else (),
             "time": known.time,
@@ -191,7 +191,7 @@ class Stream:
             return known
         lacking = {name: None for names in settled.values() for name in names if name not in frame.columns}
         try:
-            found = self._inferred(frame.assign(**lacking), raw, _with_roles(self.options, settled), origin)
+            found = self._inferred(frame.assign(**lacking), raw, _with_roles(self.options, settled))
         except AmbiguousReading as error:
             if not any(roles.values()):
                 raise
@@ -201,11 +201,11 @@ class Stream:
         found = replace(found, **kept, time_format=found.time_format or known.time_format)
         return known if all(getattr(found, role) == getattr(known, role) for role in roles) else found
 
-    def _inferred(self, frame: pd.DataFrame, raw: RawTable, options: FeedOptions, origin: Origin) -> Reading:
+    def _inferred(self, frame: pd.DataFrame, raw: RawTable, options: FeedOptions) -> Reading:
         """As for a file, except that the time of arrival is the clock."""
-        table, hinted = raw.table, with_hints(options, raw.table)
-        own = [option for option in table.hints if getattr(options, option) != getattr(hinted, option)]
-        reading = infer(frame, replace(hinted, received=False), origin, polled=self.request.poll, hinted=own)
+        reading = infer_with_hints(
+            frame, raw.table, replace(options, received=False), polled=self.request.poll
+        )
         return replace(reading, received=CLOCK)
 
     def _fitted(self, batch: Batch, filled: Collection[str]) -> Batch:
