@@ -27,8 +27,7 @@ from ..schema.zones import Settle, which_pass
 from .files.paths import Paths, common_name, expand
 from .files.schema import stacked, surveyed
 from .files.tables import request_for, tables_in
-from .formats.nmea_devices import with_doubt_of_files
-from .formats.nmea_log import warn_of_sentences
+from .formats.nmea_log import warn_of_sentences, with_doubt_of_files
 from .formats.table import Request, Table
 
 _MOST_BLOCKS = 50  # With a hundred columns that each lie apart, pandas warns of a fragmented frame.

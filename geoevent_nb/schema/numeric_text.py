@@ -16,11 +16,13 @@ _NUMBER = r"[-+]?(?:(?:0|[1-9]\d*)(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d+)?"  # A lea
 _SAMPLE = 1000
 
 
-def mark_numeric_text(feed: pd.DataFrame, words_later: Collection[str] = ()) -> pd.DataFrame:
+def mark_numeric_text(
+    feed: pd.DataFrame, words_later: Collection[str] = (), numbers_later: Collection[str] = ()
+) -> pd.DataFrame:
     """Note in a feed's label which text is mostly numbers, so that expressions treat it as numbers.
 
     The values stay as they are. Where `feed` is only a file's first rows, `words_later` are the columns that
-    may have their words further on.
+    may have their words further on. Where it is a live feed's, `numbers_later` are those that should have numbers.
     """
     label = feed.attrs[ATTRS_KEY]
     texts = (name for name, dtype in feed.dtypes.items() if dtype in (TEXT, object) or dtype == "string")
@@ -29,7 +31,7 @@ def mark_numeric_text(feed: pd.DataFrame, words_later: Collection[str] = ()) -> 
         for name in texts
         if name not in label["tags"].values()
         and not is_identifier(str(name))
-        and _is_numeric(feed[name], name in words_later)
+        and (name in numbers_later or _is_numeric(feed[name], name in words_later))
     ]
     if found:
         label[NUMERIC_TEXT_KEY] = found
@@ -37,10 +39,13 @@ def mark_numeric_text(feed: pd.DataFrame, words_later: Collection[str] = ()) -> 
 
 
 def _is_numeric(column: pd.Series, has_words: bool) -> bool:
-    if not any(re.fullmatch(_NUMBER, str(value)) for value in first_values(column, _SAMPLE // 10)):
+    spread = column.iloc[:: max(1, len(column) // _SAMPLE)]  # A sensor may start with its words.
+    if not any(
+        re.fullmatch(_NUMBER, str(value)) for value in first_values(spread[:: len(spread) // 100 + 1], 100)
+    ):
         return False  # Most text, at little cost.
-    head = column.iloc[:_SAMPLE].dropna()
-    if pd.api.types.infer_dtype(head) != "string" or 2 * _are_numbers(head).sum() < max(len(head), 1):
+    spread = spread.dropna()
+    if pd.api.types.infer_dtype(spread) != "string" or 2 * _are_numbers(spread).sum() < max(len(spread), 1):
         return False
     return has_words or not _are_numbers(column.dropna()).all()
 

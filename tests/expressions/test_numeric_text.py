@@ -78,6 +78,11 @@ def test_a_word_in_a_later_file_counts_when_files_are_read_in_pieces(tmp_path):
     assert values(ge.read_feed(run["output"])["sum"]) == [101, 101, 101, None]
 
 
+def test_a_sensor_that_starts_with_words(tmp_path):
+    given = read(tmp_path, "speed\n" + "warming\n" * 1100 + "100\n" * 4000)
+    assert values(ge.FieldCalculator("speed + 1", "sum").process_batch(given)["sum"])[-1] == 101
+
+
 def test_codes_lose_nothing(tmp_path):
     codes = read(tmp_path, "gate\n101\n102\n12A\n")
     assert both_ways(ge.Filter("gate <> 101"), codes, "gate") == ["102", "12A"]

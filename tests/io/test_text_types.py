@@ -114,7 +114,7 @@ def test_the_quick_way_agrees_with_the_patterns(usual, monkeypatch):
         return pd.Series(column.convert(text, None))
 
     quick = [converted(odd) for odd in ODD_CELLS]
-    monkeypatch.setattr("geoevent_nb.io.formats.text_types.parse_plain", lambda text, kind: None)
+    monkeypatch.setattr("geoevent_nb.io.formats.text_types._parse_plain", lambda text, kind: None)
     for odd, column in zip(ODD_CELLS, quick, strict=True):
         pd.testing.assert_series_equal(column, converted(odd), obj=repr(odd))
 

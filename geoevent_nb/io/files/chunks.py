@@ -31,7 +31,7 @@ from ...schema.numeric_text import mark_numeric_text
 from ...schema.origin import Origin
 from ...schema.reading import FeedOptions, Reading
 from ...schema.time_text import DAY_FIRST, parse_text
-from ..formats.nmea_devices import with_doubt_of_files
+from ..formats.nmea_log import with_doubt_of_files
 from ..formats.table import Request, Table
 from ..reading import cast_table, feed_name, feed_request, infer_table
 from .edges import ClockSurvey, PieceEdge, true_edges

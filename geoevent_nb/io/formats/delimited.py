@@ -199,11 +199,8 @@ def _separator(block: str) -> str:
 def _regular(block: str, separator: Any, cells: int, width: int, verbatim: bool) -> list[pa.Array] | None:
     """The columns of a block in which every line is one record of `cells` values."""
     has_quotes = '"' in block
-    if (
-        cells < width
-        or separator == " "
-        or (has_quotes and (block.count('"') % 2 or f'{separator} "' in block))
-    ):
+    has_odd_quotes = has_quotes and (block.count('"') % 2 or f'{separator} "' in block)
+    if cells < width or separator == " " or has_odd_quotes:
         return None
     names = [str(at) for at in range(cells)]
     data = block.encode()
@@ -269,12 +266,8 @@ def _refuse_swallowed_rows(row: list[str], lines: list[str], separator: str, fir
     shaped = sum(line.count(separator) >= len(row) - 1 for line in lines)
     # A value of two or three lines, such as an address, may have as many commas by chance.
     shapes = {tuple(map(is_datum, line.strip().split(separator))) for line in lines[:4]}
-    if (
-        len(row) > 1
-        and shaped >= 0.9 * len(lines)
-        and all(map(any, shapes))
-        and (len(lines) > 3 or len(shapes) == 1)
-    ):
+    are_alike = all(map(any, shapes)) and (len(lines) > 3 or len(shapes) == 1)
+    if len(row) > 1 and shaped >= 0.9 * len(lines) and are_alike:
         raise InputError(
             f"A quote opens on line {first} of {source} and closes on line {first + len(lines) - 1}, which makes one "
             'value of lines that look like rows. Take the two quotes out, or write each as "" inside a quoted value.'

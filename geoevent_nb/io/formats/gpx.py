@@ -4,17 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import Any
-
-from defusedxml import ElementTree
+from itertools import count
 
 from ...model.errors import InputError, counted
 from ...schema.origin import Origin
-from ...schema.shapes import MAX_NESTING
-from .records import Record, frame_of, named_apart, too_deep
+from .records import Record, flatten, frame_of, named_apart
 from .table import Content, Request, Table, choose_layer
-
-_LAYERS = {"trkpt": "tracks", "rtept": "routes", "wpt": "waypoints"}
+from .xml_text import TEXT, children, parse_xml
 
 
 def is_gpx(source: Content, request: Request) -> bool:
@@ -41,44 +37,31 @@ def read_gpx(source: Content, request: Request) -> Iterator[Table]:
 
 
 def _layers(source: Content) -> dict[str, list[Record]]:
-    lines: dict[str, list[tuple[str, list[Record]]]] = {"trk": [], "rte": []}
-    waypoints: list[Record] = []
-    pending: list[Record] = []
-    depth = 0
-    with source.open() as file:
-        for event, element in ElementTree.iterparse(file, ("start", "end")):
-            depth += 1 if event == "start" else -1
-            if depth > MAX_NESTING:
-                raise too_deep(source.name)
-            tag = _local(element.tag)
-            if event == "end" and tag in _LAYERS:
-                (waypoints if tag == "wpt" else pending).append(_point(element, tag))
-                element.clear()
-            elif event == "end" and tag in lines:
-                number = sum(map(len, lines.values())) + 1
-                name = (element.findtext("{*}name") or "").strip()
-                lines[tag].append((name or source.path.stem + f" {number}" * (number > 1), pending))
-                pending = []
-    if _local(element.tag) != "gpx" and not (waypoints or any(lines.values())):
+    gpx = parse_xml(source.read(), source.encoding, source.name)
+    if "gpx" not in gpx:
         raise InputError(f"{source.name} is XML, but not GPX.")
+    roots, numbers = children(gpx, "gpx"), count(1)
+
+    def lines(kind: str, tag: str) -> Iterator[tuple[str, list[Record]]]:
+        for line in (line for root in roots for line in children(root, kind)):
+            number, parts = next(numbers), [line, *children(line, "trkseg")]
+            name = line.get("name") or source.path.stem + f" {number}" * (number > 1)
+            yield name, [_point(point, "point_name") for part in parts for point in children(part, tag)]
+
     return {
-        "tracks": named_apart(lines["trk"], "time"),
-        "routes": named_apart(lines["rte"], "time"),
-        "waypoints": waypoints,
+        "tracks": named_apart(lines("trk", "trkpt"), "time"),
+        "routes": named_apart(lines("rte", "rtept"), "time"),
+        "waypoints": [_point(point, "name") for root in roots for point in children(root, "wpt")],
     }
 
 
-def _local(tag: str) -> str:
-    return tag.rpartition("}")[2]
-
-
-def _point(element: Any, tag: str) -> Record:
+def _point(element: Record, own_name: str) -> Record:
+    """Its values under their own tags, unless an extension's would hide the point's."""
     point = {"name": None, "lon": element.get("lon"), "lat": element.get("lat")}
-    for child in element:
-        for leaf in child.iter():
-            if not len(leaf) and (text := (leaf.text or "").strip()):
-                name = _local(leaf.tag)
-                if leaf is not child and (name in point or name == "time"):
-                    name = f"{_local(child.tag)}.{name}"
-                point["point_name" if name == "name" and tag != "wpt" else name] = text
+    for path, text in flatten(element, "A point").items():
+        outer, name = path.partition(".")[0], path.removesuffix(f".{TEXT}").rpartition(".")[2]
+        if "." in path and (name in point or name == "time"):
+            name = f"{outer}.{name}"
+        if isinstance(text, str):
+            point[own_name if name == "name" else name] = text
     return point

@@ -6,7 +6,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -15,7 +14,7 @@ from ...schema.origin import Origin
 from .gdal import read_gdal
 from .records import Record, frame_of, named_apart
 from .table import Content, Request, Table
-from .xml_text import as_list, parse_xml
+from .xml_text import as_list, children, parse_xml
 
 _OVERLAYS = "LIBKML_READ_GROUND_OVERLAY"
 
@@ -68,7 +67,7 @@ def read_kml_tracks(document: Record, request: Request, source: str) -> Table | 
     others = [fix for _, each in points for fix in _fixes(each["Track"], {}, source)]
     if left_out := sum((fix["when"], fix["lon"], fix["lat"]) not in read for fix in others):
         request.warn(
-            f"{source} is read as its tracks, without its {left_out:,} placemark{'s' * (left_out > 1)} with a time "
+            f"{source} is read as its tracks, without its {counted(left_out, 'placemark')} with a time "
             "and a point. Choose with layer='Track' or layer='Point'."
         )
     origin = Origin.numbered(source, "point", len(records))
@@ -83,36 +82,32 @@ def read_kml_tracks(document: Record, request: Request, source: str) -> Table | 
     return Table(frame, origin, "KML", hints={"track_id": "name", "time": "when"}, doubts=doubts)
 
 
-def _elements(parent: Any, name: str) -> list[Record]:
-    return [each for each in as_list(parent.get(name)) if isinstance(each, dict)]
-
-
 def _placemarks(parent: Record, folders: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Record]]:
-    yield from ((folders, placemark) for placemark in _elements(parent, "Placemark"))
+    yield from ((folders, placemark) for placemark in children(parent, "Placemark"))
     for container in ("kml", "Document", "Folder"):
-        for each in _elements(parent, container):
+        for each in children(parent, container):
             yield from _placemarks(each, (*folders, str(each.get("name"))))
 
 
 def _tracks(parent: Record) -> Iterator[Record]:
-    yield from _elements(parent, "Track")
+    yield from children(parent, "Track")
     for container in ("MultiTrack", "MultiGeometry"):
-        for each in _elements(parent, container):
+        for each in children(parent, container):
             yield from _tracks(each)
 
 
 def _point_as_track(placemark: Record) -> Record | None:
-    times = [each.get("when") for each in _elements(placemark, "TimeStamp")]
-    times += [each.get("begin") for each in _elements(placemark, "TimeSpan")]
-    points = _elements(placemark, "Point")
+    times = [each.get("when") for each in children(placemark, "TimeStamp")]
+    times += [each.get("begin") for each in children(placemark, "TimeSpan")]
+    points = children(placemark, "Point")
     if not (times and times[0] and points):
         return None
     return placemark | {"Track": {"when": times[0], "coord": points[0].get("coordinates")}}
 
 
 def _data(parent: Record) -> list[Record]:
-    extended = _elements(parent, "ExtendedData")
-    return [*extended, *(schema for each in extended for schema in _elements(each, "SchemaData"))]
+    extended = children(parent, "ExtendedData")
+    return [*extended, *(schema for each in extended for schema in children(each, "SchemaData"))]
 
 
 def _extended_data(placemark: Record) -> Record:
@@ -131,7 +126,7 @@ def _fixes(track: Record, shared: Record, subject: str) -> list[Record]:
     arrays = {
         array.get("name") or "value": as_list(array.get("value"))
         for data in _data(track)
-        for array in _elements(data, "SimpleArrayData")
+        for array in children(data, "SimpleArrayData")
     }
     fixes = []
     for at, (time, position) in enumerate(zip(times, positions, strict=True)):

@@ -94,8 +94,5 @@ def format_of(source: Content, request: Request) -> Format:
         )
     named = _BY_SUFFIX.get(source.suffix, _BY_SUFFIX[".csv"])
     possible = (each for each in FORMATS if source.body is None or not each.needs_file)
-    return (
-        named
-        if named.needs_file
-        else next((each for each in possible if each.recognises(source, request)), named)
-    )
+    recognised = (each for each in possible if each.recognises(source, request))
+    return named if named.needs_file else next(recognised, named)

@@ -86,13 +86,9 @@ def find_layout(rows: Sequence[Row], request: Request, source: str) -> HeaderLay
     data = (at for at in used if _filled(rows[at]) >= 0.75 * usual and _is_data(rows[at]))
     first_data = next((at for at in data if not is_comment(rows[at]) or is_datum(rows[at][-1])), None)
     header = _header(rows, used, usual, first_data)
-    given = None if request.columns is None else [name.casefold() for name in request.columns]
-    if (
-        header is not None
-        and first_data is None
-        and given
-        and [cell.casefold() for cell in rows[header]] != given
-    ):
+    given = [name.casefold() for name in request.columns or ()]
+    is_all_text = header is not None and first_data is None
+    if is_all_text and given and [cell.casefold() for cell in rows[header or 0]] != given:
         header = None  # Rows of text alone, which the user says have no header.
     if header is None:
         # A sparse row may come before the first full one.
@@ -121,13 +117,8 @@ def _header(rows: Sequence[Row], used: list[int], usual: int, first_data: int | 
     ]
 
     def fit(at: int) -> tuple[int, ...]:
-        return (
-            not is_types_row(rows[at]),
-            min(usual_names(rows[at]), 2),
-            not is_comment(rows[at]),
-            _filled(rows[at]),
-            usual_names(rows[at]),
-        )
+        row, names = rows[at], usual_names(rows[at])
+        return not is_types_row(row), min(names, 2), not is_comment(row), _filled(row), names
 
     return max(candidates, key=fit, default=None)
 

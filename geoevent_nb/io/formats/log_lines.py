@@ -6,11 +6,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 
 from ...model.errors import InputError
-from ...schema.names import (
-    has_id,
-    has_position,
-    has_time,
-)
+from ...schema.names import has_id, has_position, has_time
 from .layout import usual_names
 
 _ZONE = (

@@ -39,9 +39,7 @@ class _Receiver:
 
     instant: dt.time | None = None
     sentences: set[str] = field(default_factory=set)
-    held: Record | None = (
-        None  # From GGA, GNS or GLL, until it is clear that no RMC tells of the same instant.
-    )
+    held: Record | None = None  # From GGA, GNS or GLL, while an RMC may yet tell of the same instant.
     instants: int = 0
     sends_rmc: bool = False
 
@@ -124,29 +122,21 @@ class Sentences:
         if len(sentence.data) < LEAST_FIELDS[kind]:
             raise BadSentence(f"This {kind} sentence is cut off.")
         time = sentence.timestamp
-        if time is None or (
-            kind in ("RMC", "ZDA") and not (sentence.year if kind == "ZDA" else sentence.datestamp)
-        ):
+        has_date = kind in ("RMC", "ZDA")
+        if time is None or (has_date and not (sentence.year if kind == "ZDA" else sentence.datestamp)):
             return  # The receiver has not yet found the time.
         measures = {} if kind == "ZDA" else _measures(kind, sentence)
-        moment = (
-            dt.datetime.combine(sentence.datestamp, time)
-            if kind in ("RMC", "ZDA")
-            else self._dated(time, stamp)
-        )
+        moment = dt.datetime.combine(sentence.datestamp, time) if has_date else self._dated(time, stamp)
         # Until its first fix, a receiver's date is its maker's default.
         if moment and (kind != "RMC" or self._latest or measures["lon"] is not None):
-            self._set_clock(moment, dates_ships=kind in ("RMC", "ZDA"))
-        if measures:
-            written = (
-                _iso(moment) if moment else _iso(dt.datetime.combine(dt.date.min, time)).partition("T")[2]
-            )
-            report = {"device": label or self._device, "time": written, **measures, **extra}
-            if (
-                self._take(report | ({"logged": stamp} if stamp else {}), text[1:6], time, label)
-                and not moment
-            ):
-                self._undated.append((self._receivers[label].held or self._ready[-1], time))
+            self._set_clock(moment, dates_ships=has_date)
+        if not measures:
+            return
+        written = _iso(moment) if moment else _iso(dt.datetime.combine(dt.date.min, time)).partition("T")[2]
+        report = {"device": label or self._device, "time": written, **measures, **extra}
+        report |= {"logged": stamp} if stamp else {}
+        if self._take(report, text[1:6], time, label) and not moment:
+            self._undated.append((report, time))
 
     def _take(self, report: Record, name: str, time: dt.time, label: str) -> bool:
         """Keep a report, unless another sentence has told of its instant. Returns whether it is kept."""

@@ -14,6 +14,7 @@ from ...model.errors import warn
 from ...model.fields import TEXT
 from ...schema.cells import (
     BLANKS,
+    bytes_of,
     flags,
     in_one_piece,
     matches,
@@ -28,7 +29,6 @@ from ...schema.names import axis, is_identifier, shape_rank, time_rank, words
 from ...schema.origin import Origin, quoted
 from ...schema.time_text import fits_nanoseconds
 from .grid import unguarded
-from .plain_text import parse_plain, timestamp_type
 from .table import Request
 
 # The patterns are tried on outlines, so they can tell no digit but 0 from another. `_in_range` does the rest.
@@ -39,6 +39,9 @@ _EXPONENT = r"[eE][-+]?\d{1,3}"
 _GAP = " \u00a0\u202f'\u2019"
 _ISO = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?"
 _SHEET_ERRORS = r"#(?:N/A|DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)"
+_COMMA, _MINUS, _POINT, _ZERO, _NINE = b",-.09"
+_SHORTEST_TIME = len("2024-05-23T08:00")
+_EXACT_DIGITS = 15
 
 
 def _decimal(point: str, group: str) -> str:
@@ -102,7 +105,7 @@ class TextColumn:
     def _confirm(self, text: pa.Array) -> bool:
         """Whether all the values are plainly of the one kind that is left, or that implies the others."""
         kind = next((kind for kind in self.kinds if self.kinds <= {kind, *_IMPLIED.get(kind, ())}), "")
-        values = parse_plain(text, kind) if len(text) > _FIRST_LOOK else None
+        values = _parse_plain(text, kind) if len(text) > _FIRST_LOOK else None
         if values is None:
             return False
         self.has_nulls |= values.null_count > 0
@@ -178,7 +181,7 @@ class TextColumn:
             drawn = outlines(text)
             text = only(text, ~self._blank(drawn.dictionary)[np.asarray(drawn.indices)])
         if kind in ("zoned", "local"):
-            return text.cast(timestamp_type(kind))
+            return text.cast(_timestamp_type(kind))
         if kind in ("plain", "point", "comma"):
             return _floats(text, kind)
         if kind == "boolean":
@@ -229,7 +232,7 @@ def _in_range(values: pa.Array, kind: str) -> bool:
         return pc.max(pc.binary_length(values)).as_py() < 19 or not matches(values, r"9\d{18}(?:\.0)?").any()
     if kind in ("zoned", "local"):
         try:
-            values.cast(timestamp_type(kind))
+            values.cast(_timestamp_type(kind))
         except pa.ArrowInvalid:  # 30 February
             return False
         return fits_nanoseconds(values)
@@ -267,3 +270,47 @@ def typed(name: str, text: pa.Array, request: Request, origin: Origin, *, times_
     decimal = request.decimal or column.decimal
     column.report(filled, decimal, origin)
     return column.convert(filled, decimal)
+
+
+def _timestamp_type(kind: str) -> pa.DataType:
+    return pa.timestamp("ns", "UTC" if kind == "zoned" else None)
+
+
+def _parse_plain(text: pa.Array, kind: str) -> pa.Array | None:
+    """The quick way, for what programs write: the values as one kind, or None unless they surely all fit."""
+    try:
+        if kind in ("zoned", "local"):
+            return _times(text, kind)
+        return _numbers(text, kind) if kind in ("whole", "plain", "comma") else None
+    except pa.ArrowInvalid:
+        return None
+
+
+def _times(text: pa.Array, kind: str) -> pa.Array | None:
+    filled = without_empties(text)
+    if (pc.min(pc.binary_length(filled)).as_py() or 0) < _SHORTEST_TIME:
+        return None
+    return filled.cast(_timestamp_type(kind)) if fits_nanoseconds(filled) else None
+
+
+def _numbers(text: pa.Array, kind: str) -> pa.Array | None:
+    data, offsets = bytes_of(text)
+    if not len(data) or data.max() > _NINE or data.min() < (_COMMA if kind == "comma" else _MINUS):
+        return None
+    lengths = np.diff(offsets)
+    if kind == "comma":
+        if (data == _POINT).any():
+            return None
+        data = data + (data == _COMMA).view(np.uint8) * np.uint8(_POINT - _COMMA)
+        text = pa.Array.from_buffers(text.type, len(text), [None, pa.py_buffer(offsets), pa.py_buffer(data)])
+    # A long whole number is a code, which a float would change.
+    if lengths.max() > _EXACT_DIGITS and np.count_nonzero(data == _POINT) < np.count_nonzero(lengths):
+        return None
+    # So is one with a leading zero. Only a zero alone, or one before the point, is a number's.
+    starts, ends = offsets[:-1], offsets[1:]
+    digits = starts + (data.take(starts, mode="clip") == _MINUS)
+    zeros = np.flatnonzero((data.take(digits, mode="clip") == _ZERO) & (lengths > 1))
+    after = digits[zeros] + 1
+    if not ((after < ends[zeros]) & (data.take(after, mode="clip") == _POINT)).all():
+        return None
+    return without_empties(text).cast(pa.int64() if kind == "whole" else pa.float64())

@@ -15,7 +15,7 @@ from ...schema.names import has_id, has_position
 from ...schema.origin import quoted
 from .xml_text import TEXT
 
-_DEEPEST = 3
+_DEEPEST = 4
 _NOTHING = {"", "0", "false", "none", "null", "no", "ok", "no error", "success", "200"}
 _FALSE = {"false", "0", "no"}
 # Keys are in lower case, with only their letters.
@@ -25,7 +25,9 @@ _BAD_STATUS = re.compile(
     r"|throttl|too.many|time.?out|partial|incomplete).*"
 )
 _SUCCESS = re.compile(r"(is)?(success|successful|succeeded|ok)|status")
-_ERROR = re.compile(r"(is|has)?(error|errors|err|exception|fault)(message|msg|code|text|description)?")
+_ERROR = re.compile(
+    r"(is|has)?(error|errors|err|exception|fault)(message|msg|code|text|description|report|condition)?"
+)
 _MORE = re.compile(
     r"(odata)?(next|prev|previous)(page)?(url|uri|link|href|token|cursor|offset)?|continuation(token)?"
     r"|(has|is)?(more(data|results|pages|available)?|next(page)?|truncated|partial|incomplete(results)?|limitexceeded)"
@@ -43,7 +45,7 @@ def check_succeeded(document: Any, source: str) -> None:
             if _says_failed(_bare(key), value):
                 raise InputError(
                     f"{source} says that its request failed: {key} is {quoted(value)}. "
-                    "A failed poll is not an empty one, so leave it out."
+                    "Leave it out: a failed answer is not an empty one."
                 )
 
 

@@ -15,11 +15,10 @@ from .outer_fields import with_outer_fields
 from .records import Record, frame_of
 from .table import Content, Request, Table, check_width
 from .whole_polls import check_one_page, check_succeeded
-from .xml_text import TEXT, as_list, parse_xml
+from .xml_text import TEXT, as_list, children, parse_xml
 
 Paths = set[tuple[str, ...]]
 _EXPORT_PARTS = {"geoEventServices", "geoEventDefinitions"}
-_ERRORS = {"error", "errors", "exception", "fault", "exceptionreport", "errorcondition", "errormessage"}
 
 
 def is_web_page(source: Content, request: Request) -> bool:
@@ -44,19 +43,16 @@ def _from_document(document: Record, request: Request, source: str) -> Table:
     if "template" in document and not _EXPORT_PARTS.isdisjoint(document["template"] or ()):
         raise InputError(f"{source} is a GeoEvent configuration, not a feed. Open it with read_config.")
     name, held = next(iter(document.items()))
-    roots = [each for each in as_list(held) if isinstance(each, dict)]
+    roots = children(document, name)
     root, repeated = Element((name,), None, is_list=len(roots) > 1), set[tuple[str, ...]]()
     _survey(roots, root, repeated, source)
     _mark_lone_records(root)
     elements = [Element((), None, values={} if roots else document), root, *root.below()]
-    if not any(
-        is_placed(each.values) or (each.is_list and each.path[-1].lower() not in _ERRORS)
-        for each in elements[1:]
-    ):
-        _refuse_errors(elements, source)
+    if not any(is_placed(each.values) for each in elements[1:]):
+        check_succeeded(document, source)
     chosen = record_elements(root, request, source, mixes_kinds=True)
     if chosen != [root]:
-        found = list(runs(roots, root, chosen, _items))
+        found = list(runs(roots, root, chosen, lambda holder, each: children(holder, each.path[-1])))
     elif root.is_list or is_placed(root.fields) or (root.has_id(2) and len(root.values) > 1):
         found = [RecordRun(root, roots, [], 0)]
     else:
@@ -115,19 +111,6 @@ def _record_around(position: Element) -> Element:
             is_observed = around is not root and OBSERVED_TIME in map(time_rank, around.values)
             return around if is_observed else each
     return root if root.has_id() else next((each for each in inner if has_time(each.fields)), root)
-
-
-def _items(holder: Record, element: Element) -> list[Record]:
-    return [held for held in as_list(holder.get(element.path[-1])) if isinstance(held, dict)]
-
-
-def _refuse_errors(elements: Sequence[Element], source: str) -> None:
-    for element in elements:
-        said = [held for name, held in element.values.items() if name.lower() in _ERRORS and held]
-        if element.path and element.path[-1].lower() in _ERRORS:
-            said += [held for each in (element, *element.below()) for held in each.values.values() if held]
-        if said := [text for text in said if text.lower() not in ("0", "false", "none")]:
-            raise InputError(f"{source} holds a server's error, not data: {quoted(max(said, key=len))}.")
 
 
 def _check_empty(elements: Sequence[Element], source: str) -> None:

@@ -24,16 +24,13 @@ _NAMED_VALUES = {"field", "column", "col", "param", "property", "attribute", "Da
 def parse_xml(body: bytes, encoding: str, source: str) -> Record:
     """The root under its name. Documents that follow one another, as in a log, make a list of roots."""
     forced = None
-    if encoding == "utf-8" and (
-        declared := re.match(rb"""(?i)<\?xml[^>]*encoding=["'](?!utf)([\w-]+)""", body)
-    ):
+    declared = re.match(rb"""(?i)<\?xml[^>]*encoding=["'](?!utf)([\w-]+)""", body)
+    if declared and encoding == "utf-8":
         encoding = declared[1].decode()  # The parser itself knows none with several bytes to a letter.
     if encoding != "utf-8":
         body, forced = body.decode(encoding).encode(), "utf-8"
     body = body.removeprefix(b"\xef\xbb\xbf")
-    if re.match(
-        rb"(?i)\s*<\?xml[^>]*utf-16", body
-    ):  # .NET declares UTF-16 for any text that it held in memory.
+    if re.match(rb"(?i)\s*<\?xml[^>]*utf-16", body):  # As .NET declares any text that it held in memory.
         forced = "utf-8"
     builder, start = _Builder(source), len(body) - len(body.lstrip())
     while True:
@@ -62,6 +59,11 @@ def parse_xml(body: bytes, encoding: str, source: str) -> Record:
 
 def as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def children(parent: Record, name: str) -> list[Record]:
+    """The elements of that name that have attributes or children of their own."""
+    return [each for each in as_list(parent.get(name)) if isinstance(each, dict)]
 
 
 class _Builder:

@@ -58,35 +58,27 @@ class Decoded:
     spellings: list[Mapping[str, pa.Array]] = field(default_factory=list)
     faults: list[RecordFault] = field(default_factory=list)
 
-    def refuse(self, place: int, why: str, text: str | None = None) -> None:
-        self.faults.append(
-            RecordFault(place, "malformed", why, text_of(self.records[place]) if text is None else text)
-        )
+    def refuse(self, place: int, why: str, text: str | None = None, kind: str = "malformed") -> None:
+        text = text_of(self.records[place]) if text is None else text
+        self.faults.append(RecordFault(place, kind, why, text))
 
     def without(self, raw: RawTable, strays: Mapping[int, str]) -> RawTable:
         """List these rows as malformed, and give the table without them, and without the fields that only they had."""
         self.note(raw, strays)
         rest = raw.take(np.setdiff1d(np.arange(len(raw)), list(strays)))
-        theirs = [
-            name
+        columns = {
+            name: column
             for name, column in rest.columns.items()
-            if isinstance(column, np.ndarray) and pd.isna(column).all()
-        ]
-        return replace(
-            rest, columns={name: column for name, column in rest.columns.items() if name not in theirs}
-        )
+            if not (isinstance(column, np.ndarray) and pd.isna(column).all())
+        }
+        return replace(rest, columns=columns)
 
     def note(self, raw: RawTable, rows: Mapping[int, str], kind: str = "malformed") -> None:
         """List these rows of a table, each with its reason. A record of many rows is listed once."""
-        if raw.texts is None:
-            reasons = {int(raw.places[row]): why for row, why in rows.items()}
-            self.faults += [
-                RecordFault(place, kind, why, text_of(self.records[place])) for place, why in reasons.items()
-            ]
-        else:
-            self.faults += [
-                RecordFault(int(raw.places[row]), kind, why, raw.texts[row]) for row, why in rows.items()
-            ]
+        texts = raw.texts
+        once = {raw.places[row] if texts is None else row: row for row in rows}
+        for row in once.values():
+            self.refuse(int(raw.places[row]), rows[row], None if texts is None else texts[row], kind)
 
 
 class Decoder:
@@ -109,9 +101,7 @@ class Decoder:
         self._request = replace(request, feed=False, poll=self.reads_polls, name=None)
         self._stream = Stream(self._request, meanings, self.name, like, like)
         self._seen = 0
-        self.ambiguity: AmbiguousReading | None = (
-            None  # Once the sample has had two readings, nothing more is read.
-        )
+        self.ambiguity: AmbiguousReading | None = None  # Once there is one, nothing more is read.
 
     @property
     def feed_name(self) -> str:
@@ -124,10 +114,8 @@ class Decoder:
 
     def serve(self, fallback_name: str, computed: Collection[str]) -> None:
         """Take a run's name for a feed that has none, and the fields that its service needs as numbers."""
-        self._stream, self.ambiguity = (
-            replace(self._stream, fallback_name=fallback_name, computed=computed),
-            None,
-        )
+        self._stream = replace(self._stream, fallback_name=fallback_name, computed=computed)
+        self.ambiguity = None
 
     def reader(self, host: str = "") -> RecordReader:
         return RecordReader(self._request.encoding, host)
@@ -147,11 +135,8 @@ class Decoder:
         with distinct_warnings():
             tables, reports = self._senders.parse(lines, gone, decoded.refuse)
             if reports:
-                tables.append(
-                    of_objects(
-                        [report for _, report in reports], [place for place, _ in reports], self._request
-                    )
-                )
+                at, objects = zip(*reports, strict=True)
+                tables.append(of_objects(objects, at, self._request))
             tables += [table for places in groups.values() for table in self._tables(decoded, places)]
             # The sample is the largest table, and not a greeting that came with it.
             for raw in sorted(tables, key=len, reverse=True) if self.needs_sample else tables:
@@ -240,16 +225,11 @@ class Decoder:
                 self._isolate(decoded, part, its_fault)
 
     def _by_notation(self, raw: RawTable) -> list[np.ndarray]:
-        """RecordFaults are mostly in times or geometries that are written in another way than the rest."""
+        """Faults are mostly in times or geometries that are written in another way than the rest."""
         stream, alike = self._stream, dict[str, list[int]]()
-        dates = (
-            [name for name, kind in stream.definition.fields.items() if kind == "Date"]
-            if stream.definition
-            else []
-        )
-        columns = [
-            raw.columns[name].tolist() for name in {*stream.parsed_fields(), *dates} if name in raw.columns
-        ]
+        fields = stream.definition.fields if stream.definition else {}
+        parsed = {*stream.parsed_fields(), *(name for name, kind in fields.items() if kind == "Date")}
+        columns = [column.tolist() for name, column in raw.columns.items() if name in parsed]
         for row in range(len(raw)):
             alike.setdefault(_NUMBERS.sub("0", repr([column[row] for column in columns])), []).append(row)
         return [np.array(rows, np.int64) for rows in alike.values()]
@@ -285,11 +265,8 @@ class Decoder:
         self._stream = stream
         refused |= misfits if stream.like else {}
         decoded.note(raw, refused)
-        decoded.note(
-            raw,
-            {row: f"{why} It is null." for row, why in misfits.items() if row not in refused},
-            "not a number",
-        )
+        nulled = {row: f"{why} It is null." for row, why in misfits.items() if row not in refused}
+        decoded.note(raw, nulled, "not a number")
         if refused:
             kept = np.setdiff1d(np.arange(len(batch)), list(refused))
             batch, spellings = batch.take(kept), {name: cells.take(kept) for name, cells in spellings.items()}
@@ -314,11 +291,8 @@ def _unplaced(batch: Batch) -> dict[int, str]:
     fields = [tags[tag] for tag in ("TIME_START", "GEOMETRY", "TRACK_ID") if tag in tags][:2]
     if len(fields) < 2:
         return {}
-    why = (
-        NEITHER
-        if {"TIME_START", "GEOMETRY"} <= tags.keys()
-        else f"It has neither {fields[0]!r} nor {fields[1]!r}."
-    )
+    has_both = {"TIME_START", "GEOMETRY"} <= tags.keys()
+    why = NEITHER if has_both else f"It has neither {fields[0]!r} nor {fields[1]!r}."
     return dict.fromkeys(np.flatnonzero(pd.isna(batch[fields[0]]) & pd.isna(batch[fields[1]])).tolist(), why)
 
 

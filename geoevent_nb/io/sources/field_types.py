@@ -140,20 +140,18 @@ def _series(column: Any) -> pd.Series:
 
 
 def _spelled(given: RawColumn) -> pa.Array:
-    """The values as they were written. `repr` spells a number as JSON does, and several times faster."""
+    """The values as they were written."""
     if isinstance(given, pa.Array):
         return given
     if isinstance(given, pd.Series):
         return pa.array([spelled(value) for value in to_python(column_of(given))], pa.string())
-    texts = [
-        value
-        if type(value) is str
-        else repr(value)
-        if type(value) in (int, float) and value == value
-        else spelled(plain(value))
-        for value in given
-    ]
-    return pa.array(texts, pa.string())
+    return pa.array(list(map(_as_in_json, given)), pa.string())
+
+
+def _as_in_json(value: Any) -> str | None:
+    if type(value) in (str, int, float) and value == value:
+        return str(value)
+    return spelled(plain(value))
 
 
 def _as_it_came(given: RawColumn, *, verbatim: bool = False) -> pd.Series:

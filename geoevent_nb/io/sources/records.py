@@ -6,6 +6,7 @@ A record is a dict, an Event, a frame, a Batch, or one of the kinds here.
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -15,6 +16,8 @@ import pandas as pd
 from ...model.batch import Batch
 from ..formats import gtfs_protobuf
 from ..formats.nmea import is_sentence
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(eq=False)
@@ -97,6 +100,13 @@ class RecordReader:
 
     def _of_text(self, text: str) -> list[Any]:
         text = text.removeprefix("\ufeff").strip("\r\n ")
+        if not text.isascii() and _SURROGATE.search(
+            text
+        ):  # What a client leaves of bytes that it could not decode.
+            lines = text.splitlines()
+            if lines[1:]:
+                return [record for line in lines for record in self._of_text(line)]
+            return [Unreadable("It is not whole text.", repr(text))]
         if text.startswith("<") and ("</" in text or "/>" in text):
             return [Document(text.encode(self._encoding, "xmlcharrefreplace"))]
         text = text.replace("\r\n", "\n").replace("\r", "\n")

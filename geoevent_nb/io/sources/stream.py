@@ -97,9 +97,8 @@ class Stream:
         known, reading = self.definition, self.reading
         if known is None or not known.tags:
             return _greeting(raw)
-        if not (self.like or self.rows >= _GREETINGS) and any(
-            is_usual(name) for name in raw.columns if name not in known.fields
-        ):
+        has_news = any(is_usual(name) for name in raw.columns if name not in known.fields)
+        if has_news and self.like is None and self.rows < _GREETINGS:
             return {}
         if reading and reading.time and reading.position and raw.table.format != "DataFrame":
             names = [name for name in (*reading.time, *reading.position) if name in raw.columns]
@@ -109,9 +108,8 @@ class Stream:
             needed = [np.asarray(pd.notna(raw.columns[name])) for name in known.fields if name in raw.columns]
         else:
             return {}
-        return dict.fromkeys(
-            np.flatnonzero(~np.any([np.zeros(len(raw), bool), *needed], axis=0)).tolist(), why
-        )
+        is_event = np.any([np.zeros(len(raw), bool), *needed], axis=0)
+        return dict.fromkeys(np.flatnonzero(~is_event).tolist(), why)
 
     def parsed_fields(self) -> list[str]:
         """Those that are sent as text or numbers, and that the cast reads as times or geometries."""
@@ -120,9 +118,7 @@ class Stream:
             tags = self.like.tags if self.like else {}
             return [tags[tag] for tag in ("TIME_START", "TIME_END", "GEOMETRY") if tag in tags]
         ends = [reading.tags["TIME_END"]] if "TIME_END" in reading.tags else []
-        time = (
-            reading.time[-1:] if len(reading.time) < 3 else ()
-        )  # Of a date and a time of day, it replaces the last.
+        time = reading.time[-1:] if len(reading.time) < 3 else ()  # A time of day gives way to the moment.
         return [*time, *(reading.position if len(reading.position) == 1 else ()), *ends]
 
     def cast(self, raw: RawTable, origin: Origin) -> Cast:
@@ -140,7 +136,7 @@ class Stream:
         feed = cast(frame, reading, name, replace(origin, lenient=True))
         if self.like is None and reading is not self.reading and _is_mostly_unread(feed):
             cast(frame, reading, name, origin)  # Refuse it in a file's words, if the reading is at fault.
-        own = to_batch(mark_numeric_text(feed) if filled else feed)
+        own = to_batch(mark_numeric_text(feed, numbers_later=self.computed) if filled else feed)
         batch = self._fitted(replace(own, cause=raw.places), filled)
         after = replace(
             self,
@@ -150,19 +146,13 @@ class Stream:
             untyped=self.untyped.union(untyped) - filled,
             rows=self.rows + len(raw),
         )
-        parsed = after.parsed_fields()
-        sent = {
-            name: text
-            for name, text in typed.spellings.items()
-            if name not in parsed and name in batch.definition.fields
-        }
+        unparsed = batch.definition.fields.keys() - after.parsed_fields()
+        sent = {name: text for name, text in typed.spellings.items() if name in unparsed}
         return Cast(after, batch, typed.misfits, sent)
 
     def _typed(self, raw: RawTable, origin: Origin) -> TypedTable:
-        known, free = (
-            self.definition.fields if self.definition else {},
-            {*self.parsed_fields(), *self.untyped},
-        )
+        known = self.definition.fields if self.definition else {}
+        free = {*self.parsed_fields(), *self.untyped}
         kinds = {name: kind for name, kind in known.items() if name not in free}
         track = self.definition.tags.get("TRACK_ID") if self.definition else None
         numbers = [name for name in self.computed if kinds.get(name) in (*WHOLE, *REAL)]
@@ -177,11 +167,8 @@ class Stream:
             return replace(like, time_format=known.time_format) if known else like
         if known is None:
             return self._inferred(frame, raw, self.options)
-        roles = {
-            "track_id": (known.track_id,) if known.track_id else (),
-            "time": known.time,
-            "position": known.position,
-        }
+        track = (known.track_id,) if known.track_id else ()
+        roles = {"track_id": track, "time": known.time, "position": known.position}
         settled = {
             role: names
             for role, names in roles.items()
@@ -240,11 +227,8 @@ class Stream:
         if kind == GEOMETRY:
             return kind if kind.crs else given
         if needs_text([kind, given]):
-            is_number = (
-                kind in (*WHOLE, *REAL)
-                and not is_identifier(name)
-                and name not in self.definition.tags.values()
-            )
+            is_label = is_identifier(name) or name in self.definition.tags.values()
+            is_number = kind in (*WHOLE, *REAL) and not is_label
             return given if given == DATE else NumericText(STRING, STRING.dtype) if is_number else STRING
         if self.like and _holds(kind, given, batch[name]):
             return kind.nullable() if nulls.any() else kind

@@ -76,9 +76,8 @@ class Dialect:
         """Whether a line is surely a header, and not a row of text."""
         cells = list(filter(None, self.cells(line)))
         known = {name.casefold() for name in names or self.names()}
-        return _names_time_or_place(cells) or 2 * len(known.intersection(map(str.casefold, cells))) > len(
-            cells
-        )
+        named = known.intersection(map(str.casefold, cells))
+        return _names_time_or_place(cells) or 2 * len(named) > len(cells)
 
     def without_header(self, line: str) -> DelimitedLines:
         """A reader for a sender that starts with data."""
@@ -164,10 +163,8 @@ class TextSender:
 
     def _lay_out(self, lines: list[str]) -> Table:
         """Take the layout that a file of these lines has. If a stray spoils that, take the first good line's."""
-        dialect, words = (
-            self._dialect,
-            list(takewhile(lambda line: not self._dialect.is_data(line), lines[:_MOST_BEFORE_DATA])),
-        )
+        dialect = self._dialect
+        words = list(takewhile(lambda line: not dialect.is_data(line), lines[:_MOST_BEFORE_DATA]))
         has_header = any(map(dialect.is_header, words)) or (
             not dialect.names() and any(len(dialect.cells(line)) > 1 for line in words)
         )
@@ -186,7 +183,8 @@ class TextSender:
             reader = DelimitedLines(dialect.request, _SOURCE, dialect.separator)
         else:
             reader = dialect.without_header(next(filter(dialect.is_data, head), head[0]))
-        table, grid = self._split(reader, head), reader.grid
+        with reporting(_SOURCE, dialect.request):
+            table, grid = reader.read(head), reader.grid
         # From here on, a line of another Simulator definition is left out, and is no error.
         grid.request = replace(grid.request, name=grid.layout.definition)
         is_named = has_header and grid.layout.header is not None
@@ -196,35 +194,18 @@ class TextSender:
         self._header_line = head[grid.layout.start - 1] if is_named else None
         return table if head is lines else self._split_later(reader, lines)
 
-    def _split(self, reader: DelimitedLines, lines: list[str]) -> Table:
-        with reporting(_SOURCE, self._dialect.request):
-            return reader.read(lines)
-
     def _split_later(self, reader: DelimitedLines, lines: list[str]) -> Table:
         """Lines of the usual width go by themselves, since one odd line puts all those beside it on a slow path."""
-        separator = reader.separator or ","
-        widths = np.array([line.count(separator) for line in lines], np.int64)
+        widths = np.array([line.count(reader.separator or ",") for line in lines], np.int64)
         is_usual = widths == np.bincount(widths).argmax()
-        parts = [rows for rows in (np.flatnonzero(is_usual), np.flatnonzero(~is_usual)) if len(rows)]
-        pieces = [piece for rows in parts for piece in self._pieces(reader, lines, rows)]
-        table = pieces[0][0] if pieces else self._split(reader, [""])
-        numbers = np.concatenate([np.empty(0, np.int64), *(rows + 1 for _, rows in pieces)])
-        order = np.argsort(numbers)
-        cells = (
-            pa.concat_tables([each.rows for each, _ in pieces]).take(order) if len(pieces) > 1 else table.rows
-        )
-        return replace(table, rows=cells, origin=replace(table.origin, numbers=numbers[order]))
-
-    def _pieces(
-        self, reader: DelimitedLines, lines: list[str], rows: np.ndarray
-    ) -> list[tuple[Table, np.ndarray]]:
-        """Tables of these lines, each with the lines that it has. One that the reader refuses is in none."""
-        try:
-            table = self._split(reader, [lines[at] for at in rows.tolist()])
-        except InputError:
-            halves = np.array_split(rows, 2) if len(rows) > 1 else []
-            return [piece for half in halves for piece in self._pieces(reader, lines, half)]
-        return [(table, rows[np.asarray(table.origin.numbers) - 1])]
+        if is_usual.all():
+            return reader.read(lines)
+        parts = np.flatnonzero(is_usual), np.flatnonzero(~is_usual)
+        usual, odd = tables = [reader.read([lines[at] for at in rows.tolist()]) for rows in parts]
+        kept = (rows[np.asarray(each.origin.numbers) - 1] for rows, each in zip(parts, tables, strict=True))
+        numbers = np.concatenate(list(kept)) + 1
+        cells = pa.concat_tables([usual.rows, odd.rows]).take(np.argsort(numbers))
+        return replace(usual, rows=cells, origin=replace(usual.origin, numbers=np.sort(numbers)))
 
     def _accounted(self, table: Table, places: list[int], lines: list[str], refuse: Refuse) -> RawTable:
         """The table, once every line that is not in it has been refused, or is the header."""

@@ -14,7 +14,7 @@ from ...io.recorded.recorder import LiveStep
 from ...io.recorded.spellings import Spelled
 from ...io.sources.base import Source
 from ...io.sources.decoder import Decoded
-from ...io.sources.poll_decoder import PollDecoder
+from ...io.sources.polling import PollDecoder
 from ...model.batch import Batch, by_definition
 from ...model.errors import listening
 from .inbox import Arrival

@@ -124,6 +124,16 @@ def test_a_service_that_is_tried_on_the_recording_adds_numbers_that_became_text(
         ]
 
 
+@either_pace
+@pytest.mark.parametrize("speeds", [["err", 100], [100, "err", 100], ["err", "err", 100], [None, "err", 100]])
+@pytest.mark.parametrize("is_json", [False, True])
+def test_a_stray_word_never_makes_a_sum_text(tmp_path, speeds, is_json, sample_wait):
+    rows = [json.dumps({"id": "a", "speed": each}) if is_json else f"a,{each or ''}" for each in speeds]
+    lines = rows if is_json else ["id,speed", *rows]
+    live, _ = run(ge.FieldCalculator("speed + 1", "more"), lines, tmp_path, sample_wait)
+    assert values(live.recent()["more"]) == [101 if each == 100 else None for each in speeds]
+
+
 def test_a_code_that_a_node_compares_as_text_becomes_text(tmp_path):
     live, _ = run(ge.Filter("bay LIKE '1%'"), ["id,bay", "a,101", "a,12A"], tmp_path, 0)
     assert values(live.recent()["bay"]) == ["101", "12A"]
