@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import nbformat
+import zmq
 from jupyter_client.kernelspec import KernelSpecManager, NoSuchKernel
 from jupyter_client.manager import AsyncKernelManager
 from nbclient import NotebookClient
@@ -65,6 +66,10 @@ def _run(notebook: NotebookNode, path: Path) -> None:
         )
     else:
         kernel = AsyncKernelManager(kernel_name=spec["name"])
+    if kernel.has_trait("transport_encryption") and zmq.has(
+        "curve"
+    ):  # Else a recent kernel prints a warning.
+        kernel.set_trait("transport_encryption", "auto")
     reached = [0]
     for cell in notebook.cells:  # A cell that is skipped would keep those of an earlier run.
         cell.get("outputs", []).clear()

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import base64
 import copy
+import mimetypes
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -48,17 +50,18 @@ def notebook_page(notebook: NotebookNode, path: Path, pages: Mapping[str, str]) 
     language = {"language_info": notebook.metadata.get("language_info", {"name": "python"})}
     exporter = HTMLExporter(
         template_name="basic",
-        embed_images=True,
         exclude_anchor_links=True,
         exclude_input_prompt=True,
         exclude_output_prompt=True,
     )
-    written, _ = exporter.from_notebook_node(
-        nbformat.v4.new_notebook(cells=cells, metadata=language), {"metadata": {"path": str(path.parent)}}
-    )
+    written, _ = exporter.from_notebook_node(nbformat.v4.new_notebook(cells=cells, metadata=language))
     soup = BeautifulSoup(written, "html.parser")
     for link in soup.select("a[href]"):
         link["href"] = _to_a_page(str(link["href"]), pages)
+    for picture in soup.select(
+        "img[src]"
+    ):  # nbconvert's own embedding closes a <details> after its first block.
+        picture["src"] = _embedded(str(picture["src"]), path.parent)
     heading = soup.select_one(".text_cell_render h1")
     title = heading.extract().get_text().strip() if heading else path.stem
     return NotebookPage(title, tag("main", Markup(soup), class_="ge-notebook"))
@@ -109,6 +112,18 @@ def _display(data: dict[str, Any], metadata: Mapping[str, Any] | None = None) ->
 
 def _note(words: str) -> NotebookNode:
     return _display({"text/html": str(tag("p", words, class_="ge-needs-kernel"))})
+
+
+def _embedded(address: str, folder: Path) -> str:
+    """A picture's file, as an address that holds it."""
+    kind = mimetypes.guess_type(address)[0] or ""
+    if (
+        urlsplit(address).scheme
+        or not kind.startswith("image/")
+        or not (file := folder / unquote(address)).is_file()
+    ):
+        return address
+    return f"data:{kind};base64,{base64.b64encode(file.read_bytes()).decode()}"
 
 
 def _to_a_page(address: str, pages: Mapping[str, str]) -> str:
