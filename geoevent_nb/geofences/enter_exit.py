@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 from pyproj import CRS
 from shapely import Geometry, Point
 
-from ..model.state import Cell, OrderedTable, Store, Table
+from ..model.state import Cell, KeyedTable, OrderedTable, Store
 from .index.fence_index import FenceIndex
 from .relations import INSIDE, INTERSECTS
 from .synced.fence_set import FenceSet
@@ -65,9 +65,9 @@ class LocationCache(Store):
     def __init__(self, max_tracks: int | None) -> None:
         self.max_tracks = max_tracks
         # A batch stores a Location's values as a plain tuple, which it makes many times faster.
-        self.seen: Any = Table() if max_tracks is None else OrderedTable()
+        self.seen: Any = KeyedTable() if max_tracks is None else OrderedTable()
         # These two only let an explanation say why a track looks new.
-        self.erased: Table[Key, bool] = Table()
+        self.erased: KeyedTable[Key, bool] = KeyedTable()
         self.has_evicted = Cell(False)
 
     def last_seen(self, key: Key) -> Location | None:

@@ -72,7 +72,7 @@ class _Keyed(Store, Generic[K]):
         return twin
 
 
-class Table(_Keyed[K], Generic[K, V]):
+class KeyedTable(_Keyed[K], Generic[K, V]):
     """A dict whose order means nothing: sort it wherever order would show."""
 
     def __init__(self) -> None:

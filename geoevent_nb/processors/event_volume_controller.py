@@ -22,7 +22,7 @@ from ..model.definition import Definition
 from ..model.event import Event
 from ..model.keys import encode, key_of
 from ..model.options import one_of, whole_number
-from ..model.state import Table
+from ..model.state import KeyedTable
 from ..service.built_in import BuiltIn
 from ..service.form import NUMBER, SECONDS, Form, Parameter, Sheet
 from ..service.traits import NO_TRACK_ID, Intervals, Memory, Outcome, Traits
@@ -82,7 +82,7 @@ class EventVolumeController(BuiltIn):
 
     def start(self) -> None:
         # When each track's interval opened, and how many events have passed in it.
-        self.state: Table[TrackKey, tuple[int, int]] = Table()
+        self.state: KeyedTable[TrackKey, tuple[int, int]] = KeyedTable()
 
     def prepare(self, definition: Definition) -> str:
         return definition.tagged("TRACK_ID")

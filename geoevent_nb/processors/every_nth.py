@@ -12,7 +12,7 @@ from ..model.definition import Definition
 from ..model.event import Event
 from ..model.keys import encode, group, key_of
 from ..model.options import whole_number
-from ..model.state import Table
+from ..model.state import KeyedTable
 from ..service.built_in import BuiltIn
 from ..service.form import Sheet
 from ..service.traits import NO_TRACK_ID, Memory, Outcome, Traits
@@ -55,7 +55,7 @@ class EveryNth(BuiltIn):
         self._n = whole_number(n, "n")
 
     def start(self) -> None:
-        self.state: Table[TrackKey, int] = Table()
+        self.state: KeyedTable[TrackKey, int] = KeyedTable()
 
     def prepare(self, definition: Definition) -> str:
         return definition.tagged("TRACK_ID")

@@ -19,7 +19,7 @@ from ..model.event import Event, new_event
 from ..model.fields import DATE, GEOMETRY, LONG, UNKNOWN, WHOLE, FieldType
 from ..model.keys import encode, group, key_of
 from ..model.options import text
-from ..model.state import Table
+from ..model.state import KeyedTable
 from ..service.built_in import BuiltIn
 from ..service.form import Sheet
 from ..service.traits import Memory, Outcome, Traits
@@ -97,9 +97,9 @@ class OrphanDetector(BuiltIn):
         )
 
     def start(self) -> None:
-        self.state: Table[TrackKey, _Seen] = Table()
-        self._polls: Table[str, int] = Table()  # How many polls of each definition have ended.
-        self._latest: Table[str, _OrphanPlan] = Table()
+        self.state: KeyedTable[TrackKey, _Seen] = KeyedTable()
+        self._polls: KeyedTable[str, int] = KeyedTable()  # How many polls of each definition have ended.
+        self._latest: KeyedTable[str, _OrphanPlan] = KeyedTable()
 
     def prepare(self, definition: Definition) -> _OrphanPlan:
         track = definition.tagged("TRACK_ID")

@@ -25,7 +25,7 @@ from ..model.event import Event, new_event
 from ..model.fields import BOOLEAN, DATE, OBJECT, STRING, geometry_type
 from ..model.keys import encode, group, key_of
 from ..model.options import text
-from ..model.state import Cell, OrderedTable, Table
+from ..model.state import Cell, KeyedTable, OrderedTable
 from ..service.built_in import BuiltIn
 from ..service.form import SECONDS, Form, Parameter, Sheet, options
 from ..service.traits import NO_TRACK_ID, Episodes, Memory, Outcome, Traits
@@ -334,7 +334,7 @@ class TrackGapDetector(BuiltIn):
         self.note_size(self.size() + int(growth.max(initial=0)))
 
     def cache_frame(self) -> pd.DataFrame:
-        tracks: Table[TrackKey, Any] = Table()
+        tracks: KeyedTable[TrackKey, Any] = KeyedTable()
         for table in (self._reporting, self._silent):
             rows = dict(table.items())
             tracks.update(list(rows), [(*heard, table is self._silent) for heard in rows.values()])

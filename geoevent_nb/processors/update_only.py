@@ -16,7 +16,7 @@ from ..model.definition import Definition
 from ..model.event import Event
 from ..model.fields import DATE, TEXT
 from ..model.keys import encode, group, key_of
-from ..model.state import Table
+from ..model.state import KeyedTable
 from ..service.built_in import BuiltIn
 from ..service.form import AS_GIVEN, Form, Parameter
 from ..service.traits import NO_TRACK_ID, Memory, Outcome, Traits
@@ -59,7 +59,7 @@ class UpdateOnly(BuiltIn):
         pass
 
     def start(self) -> None:
-        self.state: Table[str, int] = Table()  # Each track's latest time.
+        self.state: KeyedTable[str, int] = KeyedTable()  # Each track's latest time.
 
     def prepare(self, definition: Definition) -> _UpdatePlan:
         track, time = map(definition.tagged, _TAGS)

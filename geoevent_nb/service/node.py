@@ -18,7 +18,7 @@ from ..model.columns import objects
 from ..model.definition import Definition
 from ..model.errors import InputError
 from ..model.event import Event
-from ..model.state import Store, Table
+from ..model.state import KeyedTable, Store
 from .context import Context
 from .form import Form, Sheet
 from .traits import Intervals, Memory, Outcome, Traits
@@ -161,7 +161,7 @@ class Node:
 
     def cache_frame(self) -> pd.DataFrame:
         """The state as a table, the same however the events were batched. By default, `state`'s keys and values."""
-        if not isinstance(self.state, Table):
+        if not isinstance(self.state, KeyedTable):
             return pd.DataFrame()
         rows = sorted(self.state.items(), key=lambda row: row[0])
         return pd.DataFrame(
@@ -177,7 +177,7 @@ class Node:
 
         By default it is the value that `state` has under `(definition, key)`.
         """
-        held = self.state.get((definition, key)) if isinstance(self.state, Table) else None
+        held = self.state.get((definition, key)) if isinstance(self.state, KeyedTable) else None
         return () if held is None else [Memory(str(held))]
 
     def name_after(self, name: str) -> str | None:

@@ -19,7 +19,7 @@ from ..model.definition import Definition
 from ..model.errors import InputError, listed
 from ..model.event import Event, fit, new_event, plain
 from ..model.fields import GEOMETRY, REAL, UNKNOWN, WHOLE, geometry_type, type_holding, typed
-from ..model.state import Cell, Table
+from ..model.state import Cell, KeyedTable
 from ..schema.frames import to_frame
 from .context import Context
 from .form import Sheet
@@ -74,8 +74,10 @@ class UserNode(Node):
 
     def start(self) -> None:
         # The definition last sent for each name and set of fields. It holds the types learnt so far.
-        self._sent: Table[tuple[str, tuple[str, ...]], Definition] = Table()
-        self._ways: Table[tuple[Definition, frozenset[str]], _Sent] = Table()  # By input and output fields.
+        self._sent: KeyedTable[tuple[str, tuple[str, ...]], Definition] = KeyedTable()
+        self._ways: KeyedTable[tuple[Definition, frozenset[str]], _Sent] = (
+            KeyedTable()
+        )  # By input and output fields.
         self._definition: Cell[Definition | None] = Cell(None)  # That of the latest event.
         self._reached = Cell(NEVER)  # The first event's clock, then that of the latest call on the clock.
 

@@ -6,7 +6,7 @@ import pytest
 import geoevent_nb as ge
 from geoevent_nb.model.event import new_event
 from geoevent_nb.model.fields import LONG
-from geoevent_nb.model.state import Table
+from geoevent_nb.model.state import KeyedTable
 from geoevent_nb.service.built_in import BuiltIn
 from geoevent_nb.service.form import Sheet
 from geoevent_nb.service.traits import Memory, Outcome, Traits
@@ -35,7 +35,7 @@ class OddOnes(BuiltIn):
         pass
 
     def start(self):
-        self.state = Table()
+        self.state = KeyedTable()
 
     def prepare(self, definition):
         return definition.derive(put={"turn": LONG})

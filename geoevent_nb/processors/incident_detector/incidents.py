@@ -16,7 +16,7 @@ from ...model.definition import Definition
 from ...model.errors import InputError
 from ...model.event import Event
 from ...model.fields import BOOLEAN, DATE, LONG, STRING, FieldType
-from ...model.state import Cell, Store, Table
+from ...model.state import Cell, KeyedTable, Store
 from ...service.traits import Outcome
 from ..shared.tracks import TrackKey
 
@@ -68,7 +68,9 @@ class Ids(Store):
 
     def __init__(self) -> None:
         self._instant: Cell[int] = Cell(NEVER)
-        self._opened: Table[TrackKey, int] = Table()  # How many each track has opened in that instant.
+        self._opened: KeyedTable[TrackKey, int] = (
+            KeyedTable()
+        )  # How many each track has opened in that instant.
 
     def issue(self, detector: str, key: TrackKey, clock: int) -> str:
         self._move_to(clock)

@@ -11,13 +11,17 @@ from ...model.batch import Batch, concatenate
 from ...model.definition import Definition
 from ...model.event import Event
 from ...model.keys import encode, group
-from ...model.state import Table
+from ...model.state import KeyedTable
 from ..shared.detectors import limit_repeats
 from ..shared.tracks import TrackKey
 
 
 def at_each_tick(
-    latest: Table[TrackKey, Event], reports: Sequence[tuple[str, Batch]], since: int, until: int, every: int
+    latest: KeyedTable[TrackKey, Event],
+    reports: Sequence[tuple[str, Batch]],
+    since: int,
+    until: int,
+    every: int,
 ) -> list[Batch]:
     """What is sent after `since` and up to `until`, numbered by time and then by track. `latest` is brought up to date.
 

@@ -23,7 +23,7 @@ from ...model.fields import DATE, DOUBLE, geometry_type
 from ...model.keys import key_of
 from ...model.options import one_of, text
 from ...model.points import Points
-from ...model.state import Cell, Table
+from ...model.state import Cell, KeyedTable
 from ...service.form import SECONDS, YES_NO, Branch, Form, Parameter, Sheet, Switch, new_definition, titled
 from ...service.traits import Outcome, Traits
 from ..shared.detectors import MODES, beside_source, by_track, limit_repeats, spelled, tick_from
@@ -127,7 +127,9 @@ class MotionCalculator(PositionNode):
 
     def start(self) -> None:
         super().start()
-        self._latest: Table[TrackKey, Event] = Table()  # What each track sends at the next continuous report.
+        self._latest: KeyedTable[TrackKey, Event] = (
+            KeyedTable()
+        )  # What each track sends at the next continuous report.
         self._reached = Cell(NEVER)
 
     def _step(

@@ -23,7 +23,7 @@ from ...model.event import Event, new_event, plain
 from ...model.fields import BOOLEAN, DATE, GEOMETRY, UNKNOWN, FieldType
 from ...model.keys import encode, group, key_of
 from ...model.points import Points
-from ...model.state import Table
+from ...model.state import KeyedTable
 from ...service.built_in import BuiltIn
 from ...service.traits import NO_TRACK_ID, Memory, Outcome
 from .detectors import with_geometry
@@ -85,7 +85,7 @@ class PositionNode(BuiltIn):
         raise NotImplementedError
 
     def start(self) -> None:
-        self.state: Table[TrackKey, Any] = Table()
+        self.state: KeyedTable[TrackKey, Any] = KeyedTable()
 
     def _plan_for(self, definition: Definition, output: Definition, kept: Mapping[str, str]) -> PositionPlan:
         time = definition.tags.get("TIME_START")

@@ -7,12 +7,14 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from ...model.fields import TEXT
-from ...model.state import OrderedTable, Table
+from ...model.state import KeyedTable, OrderedTable
 
 TrackKey: TypeAlias = tuple[str, str]  # A definition's name and a track's key.
 
 
-def track_cache(table: Table[TrackKey, Any] | OrderedTable[TrackKey, Any]) -> tuple[pd.DataFrame, list[Any]]:
+def track_cache(
+    table: KeyedTable[TrackKey, Any] | OrderedTable[TrackKey, Any],
+) -> tuple[pd.DataFrame, list[Any]]:
     """A cache's first columns, `definition` and `track_id`, sorted, and each row's stored value."""
     rows = sorted(table.items(), key=lambda row: row[0])
     columns = {

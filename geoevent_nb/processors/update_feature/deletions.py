@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from ...model.clock import SECOND
-from ...model.state import Store, Table
+from ...model.state import KeyedTable, Store
 
 NOT_DUE = int(np.iinfo(np.int64).max)
 _FAR_AHEAD = 50 * 365 * 86_400 * SECOND
@@ -43,7 +43,7 @@ class Schedule(Store):
     """A moment for each key, earliest first."""
 
     def __init__(self) -> None:
-        self._dues: Table[str, int] = Table()
+        self._dues: KeyedTable[str, int] = KeyedTable()
         # An index, which may hold entries that are out of date.
         self._heap: list[tuple[int, str]] | None = None
 

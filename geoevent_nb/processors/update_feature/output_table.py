@@ -13,7 +13,7 @@ from ...model.columns import from_python
 from ...model.definition import Definition
 from ...model.errors import InputError
 from ...model.fields import GEOMETRY, FieldType, common_type
-from ...model.state import Cell, Store, Table
+from ...model.state import Cell, KeyedTable, Store
 
 _SLACK = 1000
 
@@ -35,9 +35,9 @@ class OutputTable(Store):
         self._target = KeyedRows(layer) if layer is not None and writes else None
         self._loaded: Cell[_Loaded | None] = Cell(None)
         self.definition = Cell(Definition("the table", {}))
-        self._rows: Table[str, tuple[int, Row]] = Table()
+        self._rows: KeyedTable[str, tuple[int, Row]] = KeyedTable()
         self._serial = Cell(0)
-        self._edits: Table[str, KeyEdit] = Table()
+        self._edits: KeyedTable[str, KeyEdit] = KeyedTable()
 
     def __len__(self) -> int:
         return len(self._rows)

@@ -25,22 +25,22 @@ class Vertex(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Activity:
+class DiagramActivity:
     """What a report adds to the picture."""
 
     states: Mapping[Vertex, str] = field(default_factory=dict)  # CSS classes.
     captions: Mapping[str, str] = field(default_factory=dict)  # By node, in place of its own.
 
 
-def diagram_svg(graph: Graph, activity: Activity | None = None) -> Markup:
+def diagram_svg(graph: Graph, activity: DiagramActivity | None = None) -> Markup:
     return Diagram(graph, activity).svg
 
 
 class Diagram:
     """Boxes in columns, from the feed on the left to the outputs."""
 
-    def __init__(self, graph: Graph, activity: Activity | None = None) -> None:
-        self._graph, self._activity = graph, activity or Activity()
+    def __init__(self, graph: Graph, activity: DiagramActivity | None = None) -> None:
+        self._graph, self._activity = graph, activity or DiagramActivity()
         self._box_height = 12 + _LINE_HEIGHT * 2
         self._routes, self._columns = _routes(graph)
         self._rows = _rows(self._routes, self._columns)

@@ -23,7 +23,7 @@ from ..stepper.navigator import Navigator
 from ..stepper.replay import SteppedReplay
 from ..stepper.saved import FIXED_TITLE, TooManyEvents, embedded
 from ..stepper.targets import Target
-from .diagram import Activity, Vertex, diagram_svg
+from .diagram import DiagramActivity, Vertex, diagram_svg
 from .findings import card, omissions, python, verdict
 from .plots import ORANGE
 from .sheet import sheet_html
@@ -92,7 +92,7 @@ class _ServiceReport:
         summary += [self._line(*each) for each in ordered]
         return [
             tag("p", tag("b", verdict(findings)), " ", self._feeds_in_words()),
-            tag("div", diagram_svg(self._graph, Activity(at_fault, captions)), class_="ge-overview"),
+            tag("div", diagram_svg(self._graph, DiagramActivity(at_fault, captions)), class_="ge-overview"),
             len(ordered) > 1 and tag("div", tag("table", summary), class_="ge-table"),
             [self._article(*each) for each in ordered],
             findings.fixed is not None and self._changes(),
