@@ -108,6 +108,13 @@ class Connector(ge.Processor):
             yield event
 
 
+def exported_input(name, nodes):
+    """A recording is played into one input: the first that names its definition, or else that names none."""
+    label = "GeoEvent Definition Name"
+    first = {boxes[label]: each for each, boxes in reversed(nodes.items()) if label in boxes}
+    return Connector(lambda given: first.get(given, first.get("any")) == name)
+
+
 class Server:
     """What has been typed into the Manager so far."""
 
@@ -232,7 +239,7 @@ class Server:
             if "GeoEvent Definition Name" in boxes and not boxes.get("Connect from"):
                 wanted = [each for each, _ in names_in(boxes["GeoEvent Definition Name"])]
                 if title != "Input" or "Left empty" in boxes:
-                    return exported_input(name)
+                    return exported_input(name, nodes)
                 return ge.merge(*(ge.Input(None if each == "any" else each) for each in wanted))
             form, build = by_title[title]
             typing = replace(resources, label=name)
@@ -249,12 +256,6 @@ class Server:
                         fences[name] = self.synced(rule, ge.merge(*sources))
                     return fences[name].select(pattern)
             return None
-
-        def exported_input(name):
-            """A recording is played into one input: the first that names its definition, or else that names none."""
-            label = "GeoEvent Definition Name"
-            first = {boxes[label]: each for each, boxes in reversed(nodes.items()) if label in boxes}
-            return Connector(lambda given: first.get(given, first.get("any")) == name)
 
         def after(boxes, node):
             links = names_in(boxes.get("Connect from", ""))
