@@ -61,7 +61,8 @@ explorer.view = (-74.04, 40.6715, 12.25)
         "explorer-track": "explorer.track = 366952790",
     }
     for name, view in views.items():
-        picture(rerun(page, f"{opening}{view}\nexplorer")).save(HERE / f"{name}.png", optimize=True)
+        image = picture(rerun(page, f"{opening}{view}\nexplorer"))
+        image.crop((0, 0, image.width, image.height - 2)).save(HERE / f"{name}.png", optimize=True)
 
 
 def main(folder=None):

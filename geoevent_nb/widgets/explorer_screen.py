@@ -29,6 +29,7 @@ _AT_ONCE = (
     300_000  # Events. Of a larger feed the map is drawn first, and the browser then asks for the details.
 )
 _CLICK_REACH = 9  # Pixels.
+_NEW_EVENTS = ("window", "where")  # The actions after which the details take long.
 _PANE = "ge-events"
 
 
@@ -91,7 +92,9 @@ class ExplorerScreen:
             except Exception as error:
                 self._extras |= {"problem": problem_in_words(error), "failed": action}
             self._is_busy = False
-            self.draw(in_detail=action in ("details", "tab", "sort", "row", "fence", "rename"))
+            self.draw(
+                in_detail=action == "details" or ("details" in self._shown and action not in _NEW_EVENTS)
+            )
         except Exception as error:
             self.renderer.show(
                 moment=self._shown | self._extras | {"problem": problem_in_words(error), "answers": "failure"}

@@ -19,7 +19,7 @@ from ..words import Data
 from .track import thinned
 
 _APART = 12  # Pixels.
-_TELLING = ("subject", "description", "message")
+_TELLING = ("subject", "status", "message")
 
 
 class Outputs:
@@ -75,7 +75,7 @@ class Outputs:
         return pd.DataFrame(table | {"x": places[:, 0], "y": places[:, 1]})
 
     def _says(self, batch: Batch) -> np.ndarray:
-        """The most telling text that the service added: a message, or else the last field."""
+        """The most telling text that the service added: a message or a status, or else the last field."""
         given = {name for each in self.run.playback.timeline.definitions for name in each.fields}
         added = [
             name for name, kind in batch.definition.fields.items() if kind == STRING and name not in given

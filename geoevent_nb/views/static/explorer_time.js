@@ -9,7 +9,7 @@ const FRAME = 120; // Milliseconds between the windows of a play.
 export function tickLabels({ start, width, bins, ticks }) {
   const shares = ticks.map(([time, words]) => [(time - start) / width / bins, words]);
   const label = ([share, words]) => element("span", { style: `left: ${100 * share}%` }, words);
-  return element("div.ge-times", null, shares.filter(([share]) => share < 0.94).map(label));
+  return element("div.ge-times", null, shares.filter(([share]) => share < 0.92).map(label));
 }
 
 export class TimeBar {
