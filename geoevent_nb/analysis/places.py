@@ -84,7 +84,7 @@ def find_places(
         extent=extent.round(1), members=pd.Series(members, dtype=object)
     )
     table.insert(0, "name", [f"Place {number + 1}" for number in range(len(table))])
-    outlines = _outlines(clusters, hulls, extent <= _COMPACT * within, within / 2) if members else []
+    outlines = _outlines(clusters, hulls, extent <= _COMPACT * within, within / 2) if members else hulls
     return gpd.GeoDataFrame(table, geometry=outlines, crs=WGS84)
 
 

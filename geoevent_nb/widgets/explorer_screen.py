@@ -109,8 +109,8 @@ class ExplorerScreen:
             assert scene.outputs is not None
             clocks = scene.outputs.meeting(scene.choice)["clock"]
             return self._open(int((clocks - value * 10**6).abs().idxmin()))
-        if action == "row":
-            return self._open(value) if tabs.open == "outputs" else tabs.go(value)
+        if action == "row" and tabs.open == "outputs":
+            return self._open(value)
         actions: dict[str, Callable[[], Any]] = {
             "delete": lambda: scene.fences.remove(tabs.current.pop("fences")),
             "details": lambda: None,
@@ -120,6 +120,7 @@ class ExplorerScreen:
             "look": lambda: setattr(scene, "view", replace(scene.view, **value)),
             "pan": lambda: setattr(scene, "view", self._map.view(scene.view)),
             "rename": lambda: self._edit(scene.fences.rename(**value)),
+            "row": lambda: tabs.go(value),
             "size": lambda: self._resize(*value),
             "sort": lambda: tabs.sort(*value),
             "tab": lambda: tabs.show(value),
@@ -223,7 +224,8 @@ class ExplorerScreen:
         for part in scene.fences.parts:
             is_other = part["name"] in scene.fences.sketches and part["name"] != self._editing
             if is_other and shapely.Polygon(part["area"][0]).intersects(spot):
-                return self._edit(part["name"])  # type: ignore[func-returns-value]
+                self._edit(part["name"])
+                return None
         tabs.current.pop("fences", None)
         if (row := scene.density.nearest(place, _CLICK_REACH, view, scene.choice)) is not None:
             scene.track = scene.locations.tracks.name_of(row)

@@ -155,10 +155,12 @@ def test_brush_filter_pick_draw_edit_delete_and_copy_with_the_keyboard(page, exp
         name_it(explorer, name)
         explorer.get_by_label("Corner 4").press("Delete")
         expect(explorer.get_by_label("Corner 4")).to_have_count(0)
-    corner = explorer.get_by_label("Corner 1")
-    left = corner.bounding_box()["x"]
-    corner.press("Shift+ArrowRight")
-    assert corner.bounding_box()["x"] == pytest.approx(left + 16, abs=1)
+    left_of_corner = (
+        """(explorer) => parseFloat(explorer.querySelector('[aria-label="Corner 1"]').style.left)"""
+    )
+    left = explorer.evaluate(left_of_corner)
+    explorer.get_by_label("Corner 1").press("Shift+ArrowRight")
+    assert explorer.evaluate(left_of_corner) == pytest.approx(left + 16, abs=1)
     ground.press("Delete")
     expect(explorer.get_by_role("tab", name="Fences")).to_have_text("Fences (1)")
     scale = explorer.locator(".ge-scale").inner_text()

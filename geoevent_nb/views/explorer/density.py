@@ -150,7 +150,7 @@ class Density:
 
 def _painted(shades: np.ndarray, colouring: Colouring, is_faded: bool) -> Image.Image:
     """Few dots are drawn larger and bolder, so that a lone event can be seen. Shade 0 is none."""
-    dots, grown = np.count_nonzero(shades), shades.copy()
+    dots, grown = int(np.count_nonzero(shades)), shades.copy()
     turns = sum(dots * share < shades.size for share in (12, 50, 400, 2000))
     for turn in range(turns):
         near, far = (slice(1, None), slice(-1))[:: -1 if turn % 2 else 1]
