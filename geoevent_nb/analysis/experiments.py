@@ -150,7 +150,17 @@ def without_progress(harm: Harm, node: Node) -> Harm:
             return True
         return part.rows.gather(lambda batch: is_alert(node, batch))[part.numbers]
 
-    return harm.only(matters)
+    def by_phase(part: Part) -> list[Part]:
+        """An alert in place of another record is false, and a record in place of an alert loses it."""
+        if episodes is None or part.kind != "changed" or episodes.field not in part.wrong_fields():
+            return [part]
+        alerts = part.rows.gather(lambda batch: is_alert(node, batch))[part.numbers]
+        return [
+            part._replace(kind="false", numbers=part.numbers[alerts]),
+            part._replace(kind="lost", numbers=part.numbers[~alerts]),
+        ]
+
+    return harm.only(matters).regrouped(by_phase)
 
 
 def _harmless_fields(trial: Trial, links: Collection[Link]) -> set[str]:

@@ -243,7 +243,7 @@ class Findings(list[Finding], Bookmarked):
         >>> ships, counties = ge.datasets.harbor(), ge.datasets.counties()
         >>> exits = ge.GeoTagger(counties, "exit") | ge.Filter("geotags IS NOT NULL")
         >>> ge.lint(ge.EveryNth(2) | exits, ships).fixed
-        ge.GeoTagger(counties, 'exit') | ge.Filter('geotags IS NOT NULL') | ge.EveryNth(2)
+        ge.GeoTagger(counties, 'exit') | ge.Filter('geotags IS NOT NULL')
         """
         return self.fix and rebuilt(self.fix.graph, self.service)
 

@@ -111,13 +111,40 @@ class Harm:
             (part._replace(numbers=part.numbers[mask]) for part, mask in masks), self.terms, self._feed
         )
 
+    def regrouped(self, split: Callable[[Part], Iterable[Part]]) -> Harm:
+        return Harm((each for part in self.parts for each in split(part)), self.terms, self._feed)
+
     def in_output(self, output: str) -> Harm:
         return self.only(lambda part: part.output == output)
 
-    def called(self, terms: Terms | None = None, *, false: Kind = "false") -> Harm:
-        """The same rows in other terms. `false` is the kind of those that should not be there."""
-        parts = (part._replace(kind=false) if part.kind == "false" else part for part in self.parts)
-        return Harm(parts, terms or self.terms, self._feed)
+    def called(self, terms: Terms | None) -> Harm:
+        """The same rows in other terms."""
+        return Harm(self.parts, terms or self.terms, self._feed)
+
+    def with_late_rows(self) -> Harm:
+        """The same rows, where a false one that follows a lost one of its track is that one, come late.
+
+        The lost row stays, to mark where it was due. The label counts the two as one.
+        """
+        parts = [part for part in self.parts if part.kind != "false"]
+        for false in (part for part in self.parts if part.kind == "false"):
+            lost = next((each for each in parts if (each.output, each.kind) == (false.output, "lost")), None)
+            is_late = np.zeros(len(false.numbers), bool) if lost is None else self._follows(false, lost)
+            parts += [
+                false._replace(kind="late", numbers=false.numbers[is_late]),
+                false._replace(numbers=false.numbers[~is_late]),
+            ]
+        return Harm(parts, self.terms, self._feed)
+
+    def _follows(self, later: Part, earlier: Part) -> np.ndarray:
+        """For each row of one part, whether its track's last row among the two was of the other."""
+        tracks = pd.factorize(
+            np.concatenate([self._tracks(part, part.numbers) for part in (later, earlier)])
+        )[0]
+        order = np.lexsort([np.r_[later.positions, earlier.positions], tracks])
+        follows = np.zeros(len(order), bool)
+        follows[order[1:]] = (order[:-1] >= len(later.numbers)) & (np.diff(tracks[order]) == 0)
+        return follows[: len(later.numbers)]
 
     def of_total(self, total: int) -> Harm:
         return self.called(replace(self.terms, total=total))
@@ -187,14 +214,15 @@ class Harm:
         phrases: list[str] = []
         for kind in _PHRASES:
             parts = [part for part in self.parts if part.kind == kind]
-            if number := sum(len(part.numbers) for part in parts):
+            late = sum(len(part.numbers) for part in self.parts if part.kind == "late" and kind == "lost")
+            if (number := sum(len(part.numbers) for part in parts) - late) > 0:
                 fields = dict.fromkeys(name for part in parts for name in part.wrong_fields())
                 subject = f"{number:,}" if phrases else self._subject(kind, number)
                 phrases.append(f"{subject} {self.terms.phrase(kind, number, fields)}")
         return in_a_row(phrases)
 
     def _subject(self, kind: Kind, number: int) -> str:
-        if self.terms.total >= number and kind not in ("false", "late"):
+        if self.terms.total >= number and kind != "false":
             return f"{number:,} of {counted(self.terms.total, self.terms.noun)}"
         return counted(number, self.terms.noun)
 

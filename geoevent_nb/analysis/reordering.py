@@ -23,7 +23,7 @@ from .wiring import descendants, detects, feeding, is_filter, is_mapper, is_thin
 _SQL_PART = re.compile(r"""'(?:[^']|'')*'|"[^"]*"|[()]|\b(?:AND|OR|BETWEEN|CASE|END)\b""", re.IGNORECASE)
 
 
-def reorderings(trial: Trial, name: str, hiders: Sequence[str]) -> Iterator[Candidate]:
+def reorderings(trial: Trial, name: str, hiders: Sequence[str], keeps_thinners: bool) -> Iterator[Candidate]:
     """The likeliest first."""
     graph, node = trial.graph, trial.graph.nodes[name]
     thinners = [each for each in hiders if is_throttle(trial, each)]
@@ -31,7 +31,7 @@ def reorderings(trial: Trial, name: str, hiders: Sequence[str]) -> Iterator[Cand
     if node.traits.episodes:
         yield from _for_a_detector(trial, name, thinners, choosers)
         return
-    last = thinning_last(trial, name, thinners)
+    last = thinning_last(trial, name, thinners) if keeps_thinners else tuple(map(Remove, thinners))
     if not choosers:
         yield last
     else:

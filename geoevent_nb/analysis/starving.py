@@ -35,6 +35,7 @@ from .trial import Trial, Unplayable
 from .wiring import detects, follows_tracks, is_joiner, outputs_fed
 
 _NEARLY_ALL = 0.9  # A processor may pass over an event, such as one with a null, and still go by its last.
+_FAR_FEWER = 0.75
 _RANGES = ("<", "<=", ">", ">=", "between")
 
 
@@ -81,6 +82,8 @@ class Starving:
         hidden = {other: self._hidden_by(other) for other in self._graph.ancestors(name)}
         self.hidden = {other: positions for other, positions in hidden.items() if len(positions)}
         self.hiders = list(self.hidden)
+        self._thinners = [each for each in self.hiders if is_throttle(trial, each)]
+        self.keeps_thinners = not self._node.traits.episodes  # Last, in the service as it was meant.
 
     def measured(self) -> tuple[Harm, Trial | None]:
         """The harm, and the trial whose outputs are right. Below a joiner there is none, and it is counted here."""
@@ -90,17 +93,21 @@ class Starving:
             return self._against_its_last_event()
         try:
             truth = self._with_memory_restored()
+            # A thinner that would keep far fewer alerts if it came last was not put there to thin the alerts.
+            if self._thinners and self._alerts_sent(truth) < _FAR_FEWER * self._alerts_sent(self._trial):
+                self.keeps_thinners = False
+                truth = self._with_memory_restored()
         except Unplayable:
             if any(self._graph.nodes[each].traits.replaces for each in self.hiders):
                 return Harm(), None  # It reads a detector's records, and the events mean nothing to it.
             raise
         harm = harm_below(self._trial, truth, self._name)
-        if not harm and self._can_never_report():
+        if not self._alerts_sent(truth) and self._can_never_report():
             truth = self._trial.after(*self._bypass)
             harm = harm_below(self._trial, truth, self._name)
         if harm and detects(self._node) == "gap" and self._only_at_other_checks(harm, truth):
             return Harm(), None
-        return harm.called(false="false" if self._node.traits.episodes else "late"), truth
+        return harm.with_late_rows(), truth
 
     def explain(self, position: int) -> str:
         """Who hid how many of this track's events since the last that the node saw."""
@@ -211,8 +218,8 @@ class Starving:
     def _with_memory_restored(self) -> Trial:
         """The service as it was meant: the node knows every track, and the hiders only choose among its results."""
         trial, name, node = self._trial, self._name, self._node
-        thinners = [each for each in self.hiders if is_throttle(trial, each)]
-        edits = tuple(map(Remove, thinners)) if node.traits.episodes else thinning_last(trial, name, thinners)
+        thinners = self._thinners
+        edits = thinning_last(trial, name, thinners) if self.keeps_thinners else tuple(map(Remove, thinners))
         if thinners == self.hiders:
             return trial.after(*edits)
         if node.traits.episodes:
@@ -228,6 +235,13 @@ class Starving:
             stand_in = Informed(node, answers, name=name)
         graph = edited(trial.graph, edits)
         return trial.of(Graph({**graph.nodes, name: stand_in}, graph.upstream, graph.outputs))
+
+    def _alerts_sent(self, trial: Trial) -> int:
+        """How many of the node's alerts get to an output."""
+        is_alert = trial.mask(alert_rows(trial, self._name, self._node).positions)
+        return sum(
+            int(is_alert[trial.output(each).positions].sum()) for each in outputs_fed(self._graph, self._name)
+        )
 
     def _only_at_other_checks(self, harm: Harm, truth: Trial) -> bool:
         """Whether the same silences are reported, each within a gap's length of its time."""
@@ -265,8 +279,6 @@ class Starving:
             for each in above
             for theirs in each
         ):
-            return False
-        if any(self._graph.nodes[each].traits.enters_and_exits for each in self.hiders):
             return False
         alerts = alert_rows(self._informed, self._name, self._node).positions
         return bool(len(alerts)) and not self._arrived[alerts].any()

@@ -166,7 +166,7 @@ STAY = track(*[IN] * 6, seconds=range(0, 3600, 600))
 def test_six_incidents_for_one_stay(keep_fields):
     detector = ge.IncidentDetector(ge.spatial("inside", F), keep_fields=keep_fields)
     finding = fixed_finding("incident-expires", detector, STAY)
-    assert finding.positions == [1, 2, 3, 4, 5] and "and 5 are false" in finding.message
+    assert finding.positions == [1, 2, 3, 4, 5] and "10 incident alerts are false" in finding.message
     assert values(ge.replay(finding.fixed, STAY).output["status"]) == ["Started"] + ["Ongoing"] * 5
 
 

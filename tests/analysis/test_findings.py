@@ -30,7 +30,7 @@ def test_both_the_lost_joins_and_the_false_ones_are_counted():
     feeds = sides("Ax", "Ay", "Az", "By", "Bx", "Ax")
     [finding] = found("join-cache-too-small", joiner(cache_size=1), feeds)
     assert finding.changes["difference"].tolist() == ["extra", "extra", "missing"]
-    assert "2 of 2 joins never fire, and 1 is late" in finding.message
+    assert "1 of 2 joins never fires, and 1 is late" in finding.message
     assert finding.positions == [3, 4, 5]
 
 

@@ -1,5 +1,7 @@
 """A fix is an edit that was replayed, and its words are made from that edit."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -34,9 +36,22 @@ def test_a_throttle_goes_last(service, code, due):
     assert sent(finding.fixed, SHIPS) == due and repr(finding.fixed).endswith("Controller('10min')")
 
 
+def test_a_thinner_that_would_drop_most_alerts_is_removed_and_each_alert_is_counted_once():
+    finding = ge.lint(ge.EveryNth(4) | TAGGER | NAMED, SHIPS)[0]
+    lost, late = map(int, re.match(r"(\d+) of 99 exits are lost, (?:and )?(\d+) are late", finding.label).groups())
+    assert finding.advice == "Remove 'EveryNth'." and sent(finding.fixed, SHIPS) == 99
+    assert 0 < late <= 99 - lost <= sent(finding.service, SHIPS)
+
+
+def test_an_exit_below_an_enter_gets_no_fix_that_sends_none():
+    reports = track(OUT, IN, OUT, IN, OUT)
+    finding = fixed_finding(STARVED, ge.Filter(ge.spatial("enter", F)) | tagged("exit"), reports)
+    assert sources(finding.fixed, reports) == [2, 4]
+
+
 def test_only_the_exits_that_were_asked_for_are_counted():
     finding = ge.lint(ge.Filter("SOG > 10") | TAGGER | NAMED, SHIPS)[0]
-    assert finding.label == "5 of 52 exits are lost, and 4 are late" and len(finding.positions) == 9
+    assert finding.label == "4 of 52 exits are lost, 1 is late, and 3 are false" and len(finding.positions) == 9
 
 
 def test_a_filter_on_inside_loses_every_exit_and_no_fix_sends_none():

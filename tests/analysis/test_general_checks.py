@@ -167,6 +167,19 @@ def test_a_row_is_a_fault_for_as_long_as_it_outlasts_its_track(service, words):
     assert values(ge.replay(finding.fixed, POLLS).cache("UpdateFeature")["id"]) == ["a"]
 
 
+def test_a_row_that_a_filter_leaves_stale_is_a_fault_though_it_goes_in_the_end():
+    polls = ge.Polls(
+        {
+            "2024-05-01T08:00Z": BOTH,
+            "2024-05-01T08:05Z": BOTH.assign(speed=[20, 1]),
+            "2024-05-01T08:10Z": BOTH[:1],
+        }
+    )
+    table = ge.UpdateFeature(delete_where="to_delete = 1")
+    service = ge.OrphanDetector() | ge.Filter("speed > 10 OR to_delete = 1") | table
+    assert fixed_finding("orphan-row", service, polls).positions == [3]
+
+
 def test_flagged_rows_that_nothing_deletes_need_no_feed_to_be_seen():
     [finding] = ge.lint(ge.OrphanDetector() | ge.UpdateFeature())
     assert finding.code == "orphan-row" and "untried" in finding.message

@@ -33,7 +33,7 @@ def _evictions(trial: Trial, name: str, node: Node) -> Fault | None:
     return Fault(
         f"{name!r} has room for {counted(node.traits.capacity or 0, 'record')} a side and gets "
         f"{counted(keys, 'key')}, so it evicts records before their partners come.",
-        harm.called(join_terms(len(truth.output(outputs[0])) if len(outputs) == 1 else 0), false="late"),
+        harm.called(join_terms(len(truth.output(outputs[0])) if len(outputs) == 1 else 0)).with_late_rows(),
         "Raise cache_size above the number of keys.",
         explain=lambda position: _why(trial, name, sides, position),
         candidates=[[room]],

@@ -113,9 +113,10 @@ def _stale_rows(trial: Trial, name: str, node: Node) -> Harm:
         gone = held[end.name] - brought
         staying = {key for key in gone if any(table.remembers(end.name, keys.names[key]))}
         for key in gone:
-            stale[key] = (
-                [*stale.get(key, ()), end] if key in staying else []
-            )  # A row that goes in the end is no fault.
+            if key in staying:
+                stale.setdefault(key, []).append(end)
+            else:  # A row that went by the clock only waited for its turn.
+                found += [(poll, key) for poll in stale.pop(key, ()) if not node.traits.timed]
         held[end.name], since[end.name] = brought | staying, end.after
     if node.traits.timed:  # Its last rows may only be waiting for their turn to go.
         engine.advance(

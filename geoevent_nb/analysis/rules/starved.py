@@ -96,12 +96,21 @@ def _measured(trial: Trial, name: str) -> Fault | None:
         )
         if not harm and not in_a_row:
             return None
-        return _fault(trial, name, starving.hiders, harm, truth=truth, explain=starving.explain)
+        return _fault(
+            trial, name, starving.hiders, harm, starving.keeps_thinners, truth=truth, explain=starving.explain
+        )
 
     return trial.once(("starved", name), work)
 
 
-def _fault(trial: Trial, name: str, hiders: list[str], harm: Harm | None = None, **measured: object) -> Fault:
+def _fault(
+    trial: Trial,
+    name: str,
+    hiders: list[str],
+    harm: Harm | None = None,
+    keeps_thinners: bool = True,
+    **measured: object,
+) -> Fault:
     effect = (
         "so it compares each event with an old location"
         if trial.graph.nodes[name].traits.enters_and_exits
@@ -117,7 +126,7 @@ def _fault(trial: Trial, name: str, hiders: list[str], harm: Harm | None = None,
         f"{', though no output of this feed is affected' if is_lucky else ''}.",
         harm or Harm(),
         f"Let {name!r} see every event of a track, and filter, throttle or join afterwards.",
-        candidates=reorderings(trial, name, hiders) if has_candidates else (),
+        candidates=reorderings(trial, name, hiders, keeps_thinners) if has_candidates else (),
         culprits=hiders,
         **measured,  # type: ignore[arg-type]
     )
