@@ -62,7 +62,7 @@ def test_fixes_at_zero(read):
         feed = read([OUT, IN, 0, IN], [50.5, 50.5, 0, 50.5])
     assert feed.geometry[2] == shapely.Point(0, 0)
     assert [2, "at (0, 0)"] in ge.profile(feed).problems[["position", "problem"]].values.tolist()
-    assert 2 in findings(feed)["null-geometry"].positions
+    assert findings(feed)["null-geometry"].positions == [3]  # The false enter that follows it.
 
 
 def test_swapped_columns(read):
