@@ -1,7 +1,5 @@
 """A fix is an edit that was replayed, and its words are made from that edit."""
 
-import re
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -38,9 +36,9 @@ def test_a_throttle_goes_last(service, code, due):
 
 def test_a_thinner_that_would_drop_most_alerts_is_removed_and_each_alert_is_counted_once():
     finding = ge.lint(ge.EveryNth(4) | TAGGER | NAMED, SHIPS)[0]
-    lost, late = map(int, re.match(r"(\d+) of 99 exits are lost, (?:and )?(\d+) are late", finding.label).groups())
-    assert finding.advice == "Remove 'EveryNth'." and sent(finding.fixed, SHIPS) == 99
-    assert 0 < late <= 99 - lost <= sent(finding.service, SHIPS)
+    assert finding.label == "3 of 99 exits have the wrong 'county', 21 are lost, and 49 are late"
+    assert [sent(each, SHIPS) for each in (finding.service, finding.fixed)] == [99 - 21, 99]
+    assert finding.advice == "Remove 'EveryNth'."
 
 
 def test_an_exit_below_an_enter_gets_no_fix_that_sends_none():
@@ -51,7 +49,9 @@ def test_an_exit_below_an_enter_gets_no_fix_that_sends_none():
 
 def test_only_the_exits_that_were_asked_for_are_counted():
     finding = ge.lint(ge.Filter("SOG > 10") | TAGGER | NAMED, SHIPS)[0]
-    assert finding.label == "4 of 52 exits are lost, 1 is late, and 3 are false" and len(finding.positions) == 9
+    assert (
+        finding.label == "4 of 52 exits are lost, 1 is late, and 3 are false" and len(finding.positions) == 9
+    )
 
 
 def test_a_filter_on_inside_loses_every_exit_and_no_fix_sends_none():

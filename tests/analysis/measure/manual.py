@@ -2,14 +2,13 @@
 
 import contextlib
 import io
-import re
 import tempfile
 from pathlib import Path
 from unittest import mock
 
 import geoevent_nb as ge
 from tests.examples import examples
-from tests.test_lessons import LESSONS, Lesson, solution, tagged
+from tests.test_lessons import LESSONS, Lesson
 
 GUIDES = sorted((Path(__file__).parents[3] / "docs" / "guides").glob("*.md"))
 # A guide's replays that are there to show a fault, by their turn on its page.
@@ -19,10 +18,14 @@ SHOWS_A_FAULT = {"exits": {0}, "exports": {2}, "geofences": {1}}
 def lessons():
     """Each exercise's solution."""
     for path in LESSONS:
-        with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
-            names = Lesson(path, Path(folder)).run(solution(path))
-            service, feed = eval(re.search(r"check\(\d+, (.*)\)", tagged(path, "check"))[1], names)
-        yield path.stem, service, (feed,)
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            contextlib.redirect_stdout(io.StringIO()),
+            mock.patch.object(ge, "Exercise", wraps=ge.Exercise) as exercise,
+        ):
+            Lesson(path, Path(folder))
+        for call in exercise.call_args_list:
+            yield path.stem, call.kwargs["solution"], call.args[1:]
 
 
 def guides():
