@@ -84,6 +84,22 @@ def test_replay_writes_each_output(run, tmp_path):
     assert ge.read_feed(tmp_path / "exit-alerts.csv")["message"].isna().sum() == 39
 
 
+@pytest.mark.parametrize("suffix", ["csv", "geojson", "parquet"])
+@pytest.mark.parametrize("start", ["", ",".join(FIELDS) + "\n"], ids=["bare", "with a header"])
+@pytest.mark.filterwarnings("ignore:There is no time")
+def test_a_recording_in_many_chunks_gives_what_it_does_whole(run, tmp_path, monkeypatch, suffix, start):
+    times = ["01:50", "02:20", "02:50", "", "02:10", "02:40:00.5", "03:10", "01:00"]  # The clocks go back.
+    lines = [f'T1,{time and "2024-10-27T" + time},{70 + n},1,"0.5,0.5"' for n, time in enumerate(times)]
+    (tmp_path / "feed.csv").write_text(start + "\n".join(lines), encoding="utf-8")
+    command = "replay", export(tmp_path), "--feed", tmp_path / "feed.csv", "--tz", "Europe/Berlin"
+    with monkeypatch.context() as patch:
+        patch.setattr("geoevent_nb.io.formats.delimited._BLOCK", 70)
+        patch.setattr("geoevent_nb.runners.files.in_process.BATCH_SIZE", 2)
+        patch.setattr("geoevent_nb.config.feeds.InputFile.feed", None)  # It is never read whole.
+        assert "8 events" in run(*command, "--out", tmp_path / "out", "--format", suffix)[1]
+    assert run(*command, "--expect", tmp_path / "out")[1].endswith("as expected\n")
+
+
 def test_an_output_of_two_definitions_is_two_files(run, tmp_path):
     reducer = processor("FieldReducer", fields="load", eventDefinitionName="Less")
     path = export(tmp_path, reducer, flow=[("in", "out"), ("in", "n0"), ("n0", "out")], output="../log")

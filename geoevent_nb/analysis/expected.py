@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 import shapely
 
+from ..io.formats.table import METADATA_KEY
 from ..model.batch import Batch
 from ..model.clock import CLOCK
 from ..model.definition import Definition
@@ -45,7 +46,9 @@ def differing_rows(
     wording: str = "was {}, and is {}",
 ) -> list[str]:
     """A line for each event that differs between two tables of text, with its cause if that side's are given."""
-    moments = pd.Index(sorted({*old.get(CLOCK, ()), *new.get(CLOCK, ())}))
+    moments = pd.Index(
+        sorted({*old.get(CLOCK, ()), *new.get(CLOCK, ())}, key=lambda time: str(time).rstrip("Z"))
+    )
     unshared = list(old.columns.symmetric_difference(new.columns))
     track = track if all(track in each or each.empty for each in (old, new)) else None
     found = Differences("", _rows(old, moments, track), _rows(new, moments, track), ignoring=unshared)
@@ -102,17 +105,31 @@ def _cells(file: Path) -> pd.DataFrame:
             cells = pd.read_csv(file, dtype=object, na_filter=False, encoding="utf-8-sig")
             if CLOCK not in cells:
                 raise ValueError(f"it has no column {CLOCK}, as when a spreadsheet has saved it again")
-            return cells
+            return cells.apply(_with_even_times)
         if file.suffix == ".parquet":
-            records = pq.read_table(file).to_pylist()
+            table = pq.read_table(file)
+            storage = json.loads((table.schema.metadata or {}).get(METADATA_KEY.encode(), "{}")).get(
+                "storage", {}
+            )
+            records = table.to_pylist()
+            for record in records if "json" in storage.values() else ():
+                record |= {
+                    name: json.loads(record[name] or "null") for name in storage if storage[name] == "json"
+                }
         else:
             features = json.loads(file.read_text(encoding="utf-8-sig"))["features"]
             records = [{**each["properties"], "(geometry)": each["geometry"]} for each in features]
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{file} is not as replay wrote it ({error}). Write it again with --out.") from None
-    return pd.DataFrame(
-        [{field: _text(value) for field, value in each.items()} for each in records], dtype=object
-    )
+    texts = [{field: _text(value) for field, value in each.items()} for each in records]
+    return pd.DataFrame(texts, dtype=object).apply(_with_even_times)
+
+
+def _with_even_times(cells: pd.Series) -> pd.Series:
+    """With no idle zeros in a time's decimals, whose number depends on the other times written with it."""
+    if not cells.str.endswith("0Z", na=False).any():
+        return cells
+    return cells.str.replace(r"^(\d{4}-\d\d-\d\dT[\d:]{8})(?:\.0+|(\.\d*?)0+)Z$", r"\1\2Z", regex=True)
 
 
 def _text(value: Any) -> str:

@@ -47,8 +47,10 @@ def open_export(options: argparse.Namespace) -> Config:
     return config
 
 
-def feeds_of(config: Config, services: Sequence[str], options: argparse.Namespace) -> dict[str, list[Any]]:
-    """For each service, the feeds of its own inputs."""
+def feeds_of(
+    config: Config, services: Sequence[str], options: argparse.Namespace, *, chunked: bool = False
+) -> dict[str, list[Any]]:
+    """For each service, the feeds of its own inputs: frames, or with `chunked` what `play_files` takes."""
     reading = {option: value for option in FEED_OPTIONS if (value := getattr(options, option))}
     inputs = [each for name in services for each in config.inputs_of[name]]
     feeds: dict[str, list[Any]] = {name: [] for name in services}
@@ -57,7 +59,7 @@ def feeds_of(config: Config, services: Sequence[str], options: argparse.Namespac
             settings = config.input_among(label, inputs)
         except InputError as error:
             raise InputError(f"{error} Write --feed INPUT=FILE.") from None
-        found = config.read_feeds(file, settings, reading)
+        found = (config.chunked_feeds if chunked else config.read_feeds)(file, settings, reading)
         for name in services:
             feeds[name] += found if settings in config.inputs_of[name] else ()
     return feeds

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import argparse
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import geoevent_nb as ge
 
 from ..io.files.replacing import free_name
+from ..io.files.scratch import scratch_in
 from ..model.errors import InputError, counted, listed
 from .exports import feeds_of, files_read, identity, open_export
 from .printing import say
@@ -50,26 +51,48 @@ def replay(options: argparse.Namespace) -> int:
     if options.service is None and len(config.services) != 1:
         raise InputError(f"Choose one with --service. The export has {listed(config.services)}.")
     service = config.services[options.service or next(iter(config.services))]
-    feeds = feeds_of(config, [str(service.name)], options)[str(service.name)]
-    run = ge.replay(service, *feeds)
-    for file, key in _files_of(run, out, suffix, files_read(options)).items() if out else ():
-        ge.write_feed(run[key], file)
-        say(f"{file}: {counted(len(run[key]), 'event')}")
-    if expect and is_from_server(expect, feeds, files_read(options)):
-        return _compare_with_server([each.expectation for each in expected_of(service, feeds)], expect)
-    return _compare(run, expect, suffix, files_read(options)) if expect else 0
-
-
-def _files_of(run: Run, folder: Path, suffix: str, taken: set[str]) -> dict[Path, Any]:
-    """A file for each output, or for each of its definitions, with the key that gives its events."""
-    files: dict[Path, Any] = {}
-    for output in run:
-        names = run.definition_names(output)
-        parts = (
-            {f"{output} - {name}": (output, name) for name in names} if len(names) > 1 else {output: output}
+    name, inputs = str(service.name), files_read(options)
+    if out:
+        _write_outputs(
+            service, feeds_of(config, [name], options, chunked=True)[name], out, suffix, set(inputs)
         )
-        files |= {_free_file(folder, label, suffix, taken): key for label, key in parts.items()}
-    return files
+    if not expect:
+        return 0
+    feeds = feeds_of(config, [name], options)[
+        name
+    ]  # A comparison names each row's cause, so it needs them whole.
+    if is_from_server(expect, feeds, inputs):
+        return _compare_with_server([each.expectation for each in expected_of(service, feeds)], expect)
+    return _compare(ge.replay(service, *feeds), expect, suffix, inputs)
+
+
+def _write_outputs(service: Any, feeds: Sequence[Any], out: Path, suffix: str, taken: set[str]) -> None:
+    """As `replay_files` does, but with one file for each output."""
+    from ..io.writing import write_batches
+    from ..runners.files.in_process import BATCH_SIZE, play_files
+    from ..runners.files.inputs import warn_once_of_each
+    from ..service.chain import graph_of
+
+    with scratch_in(
+        next(each for each in (out, *out.absolute().parents) if each.is_dir()), private=True
+    ) as scratch:
+        played = play_files(graph_of(service), feeds, scratch.new, BATCH_SIZE)
+        warn_once_of_each(played.warnings)
+        for file, (output, name) in _files_of(played.outputs, out, suffix, taken).items():
+            parts = played.outputs[output][name]
+            write_batches((part.read() for part in parts), file, suffix)
+            say(f"{file}: {counted(played.sizes[output, name], 'event')}")
+
+
+def _files_of(
+    outputs: Mapping[str, Collection[str]], folder: Path, suffix: str, taken: set[str]
+) -> dict[Path, tuple[str, str]]:
+    """A file for each output, or for each of the definitions that it holds, with the names of both."""
+    return {
+        _free_file(folder, f"{output} - {name}" if len(names) > 1 else output, suffix, taken): (output, name)
+        for output, names in outputs.items()
+        for name in names
+    }
 
 
 def _earlier_files(folder: Path, suffix: str, inputs: set[str]) -> list[Path]:
@@ -89,7 +112,11 @@ def _compare(run: Run, folder: Path, suffix: str, inputs: set[str]) -> int:
     earlier = _earlier_files(folder, suffix, inputs)
     if not earlier:
         raise InputError(f"{folder} has no .{suffix} files of an earlier run. Write them first, with --out.")
-    files = _files_of(run, folder, suffix, inputs)
+    names = {output: run.definition_names(output) or [""] for output in run}
+    files = {
+        file: (output, name) if len(names[output]) > 1 else output
+        for file, (output, name) in _files_of(names, folder, suffix, inputs).items()
+    }
     differences = {file: ["no output has this file now"] for file in earlier if file not in files}
     with tempfile.TemporaryDirectory() as scratch:
         for file, key in files.items():

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ from ..expressions.operands import KINDS
 from ..expressions.terms import Kind
 from ..expressions.tree import Name
 from ..expressions.values import Value
+from ..io.files.chunks import FileFeed
+from ..io.files.edges import ClockSurvey
 from ..io.files.paths import expand
 from ..io.files.schema import combine
 from ..io.files.tables import request_for, tables_in
@@ -27,21 +30,25 @@ from ..model.definition import STANDARD_TAGS, Definition
 from ..model.errors import InputError, KeywordError, did_you_mean, listed, warn
 from ..model.fields import DATE, STRING, TEXT, FieldType, type_of_column
 from ..model.labels import label
-from ..schema.feed import as_feed
+from ..schema.casting import Caster
+from ..schema.feed import as_feed, warn_of_device_clock
 from ..schema.frames import definition_of
+from ..schema.inference import infer
 from ..schema.origin import Origin
+from ..schema.reading import FeedOptions
 from ..schema.times import TimeReader, time_style
-from ..schema.zones import zone
+from ..schema.zones import Settle, which_pass, zone
 from ..service.form import number_or_text
 from .inputs import InputSettings
 from .text_input import TextFile
 
 _READING: dict[str, Any] = {"encoding": "utf-8", "layer": None, "decimal": None}
+_BLOCK_ROWS = 100_000
 _ISO_TIME = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d"
 
 
 class InputFile:
-    """A file as one input sees it. `names` is the definitions of its events, and `feed` reads one's."""
+    """A file as one input sees it. `names` is the definitions of its events, and `feed` or `chunks` reads one's."""
 
     def __init__(
         self,
@@ -54,47 +61,86 @@ class InputFile:
         known = [*list(inspect.signature(as_feed).parameters)[2:], *_READING]
         for option in options.keys() - set(known):
             raise KeywordError(f"There is no option {option!r}.{did_you_mean(option, known)}")
-        self._path, self._settings, self._definitions = Path(path).expanduser(), settings, definitions
+        self.path, self._settings, self._definitions = Path(path).expanduser(), settings, definitions
         self._options = {option: value for option, value in options.items() if option not in _READING}
         self._reading = {option: options.get(option, default) for option, default in _READING.items()}
-        name = wanted or settings.definition
-        self._tables = self._read(name)
-        if wanted is not None and wanted not in self._tables:
-            raise InputError(f"{self._path.name} has no {wanted!r} events. It has {listed(self._tables)}.")
-        self.names = [wanted] if wanted else list(self._tables) or [name or self._path.stem]
-
-    def _read(self, name: str | None) -> dict[str, pd.DataFrame]:
-        """A table for each definition. There is none where the export has no definition to go by."""
-        text = TextFile(self._path, self._settings, request_for(**self._reading))
-        leader = text.first[0][0] if text.first else ""
-        if leader in self._definitions and (name in (None, leader) or self._settings.names_definition):
-            return text.tables(self._definitions, None)
-        if name is None or name not in self._definitions:
-            return {}
-        definition = self._definitions[name]
-        if text.first and not text.has_header(definition):
-            return text.tables(self._definitions, name)
-        texts = {field.casefold(): field for field, kind in definition.fields.items() if kind == STRING}
-        spelled = [cell for row in text.first for cell in row if cell.casefold() in texts]
-        request = request_for(**self._reading, text_columns=[*texts.values(), *spelled])
-        return {name: combine(list(tables_in(expand(self._path), request)), request)[0]}
+        self._text = TextFile(self.path, settings, request_for(**self._reading))
+        self._name: str | None = wanted or settings.definition
+        leader = self._text.first[0][0] if self._text.first else ""
+        if leader in definitions and (self._name in (None, leader) or settings.names_definition):
+            self._name = None  # Each line starts with its own.
+            leaders = (name for cells in self._text.blocks() for name in cells[0].fillna("").unique())
+            self._defined = list(dict.fromkeys(leaders))
+        else:
+            self._defined = [self._name] if self._name in definitions else []
+        if not set(self._defined) <= definitions.keys():
+            for _ in self._tables(whole=False):  # It raises, with the row's number.
+                pass
+        if wanted is not None and wanted not in self._defined:
+            raise InputError(f"{self.path.name} has no {wanted!r} events. It has {listed(self._defined)}.")
+        self.names = [wanted] if wanted else self._defined or [self._name or self.path.stem]
 
     def feed(self, name: str) -> pd.DataFrame:
-        if name not in self._tables:
-            return read_feed(self._path, name, **self._reading, **self._options)
+        if name not in self._defined:
+            return read_feed(self.path, name, **self._reading, **self._options)
+        return self._feed_of(self._whole[name], name, None)
+
+    def undefined(self, name: str, address: str) -> FileFeed | None:
+        """The file as `replay_files` reads it under that `address`, if the export has no definition to go by."""
+        return (
+            None if name in self._defined else FileFeed(self.path, address, **self._reading, **self._options)
+        )
+
+    def chunks(self, name: str, clocks: ClockSurvey) -> Iterator[pd.DataFrame]:
+        """A definition's events a few megabytes at a time, in the file's order. With `every`, they come at once."""
+        if "every" in self._options:
+            yield self.feed(name)
+            return
+        for tables in self._tables(whole=False):
+            if name in tables:
+                yield self._feed_of(tables[name], name, clocks)
+
+    @cached_property
+    def _whole(self) -> dict[str, pd.DataFrame]:
+        return next(self._tables(whole=True))
+
+    def _tables(self, *, whole: bool) -> Iterator[dict[str, pd.DataFrame]]:
+        """A table for each definition: of the whole file, or of each block in turn."""
+        text, name = self._text, self._name
+        if name is None or (text.first and not text.has_header(self._definitions[name])):
+            for cells in [pd.concat(text.blocks())] if whole else text.blocks():
+                yield text.tables(cells, self._definitions, name)
+            return
+        fields = self._definitions[name].fields
+        texts = {field.casefold(): field for field, kind in fields.items() if kind == STRING}
+        spelled = [cell for row in text.first for cell in row if cell.casefold() in texts]
+        rows = None if whole else _BLOCK_ROWS
+        request = request_for(**self._reading, text_columns=[*texts.values(), *spelled], block_rows=rows)
+        blocks, before = tables_in(expand(self.path), request), 0
+        for tables in [list(blocks)] if whole else ([table] for table in blocks):
+            table = combine(tables, request)[0]
+            table.index += before
+            before += len(table)
+            yield {name: table}
+
+    def _feed_of(self, table: pd.DataFrame, name: str, clocks: ClockSurvey | None) -> pd.DataFrame:
+        """With `clocks`, the table is one chunk of several, and its rows stay in their order."""
+        settle = which_pass if clocks is None else clocks.settle
         definition, options = self._definitions[name], dict(self._options)
-        table = self._renamed(self._tables[name], definition)
+        table = self._renamed(table, definition)
         if not options.keys() & {"geometry", "x", "y"}:
             options = _geometry_options(table, definition, self._settings) | options
-        table = self._typed(table, definition, options.pop("time_format", None) or self._settings.time_format)
+        table = self._typed(
+            table, definition, options.pop("time_format", None) or self._settings.time_format, settle
+        )
         has_clock = (
             "TIME_START" in definition.tags
             or CLOCK in table
             or options.keys() & {"time", "received", "every"}
         )
         if not has_clock and (field := _clock_field(table, definition)):
-            table[CLOCK] = _dates(table[field], None, options.get("tz"))
-        if "every" in options and "TIME_START" not in definition.tags and len(self._tables) > 1:
+            table[CLOCK] = _dates(table[field], None, options.get("tz"), settle)
+        if "every" in options and "TIME_START" not in definition.tags and len(self._defined) > 1:
             # The Simulator spaces the lines of the file, not those of each definition.
             lines = pd.DataFrame(index=range(table.index[-1] + 1)).assign(line=0)
             table[CLOCK] = as_feed(lines, every=options.pop("every"), start=options.pop("start", None))[CLOCK]
@@ -103,7 +149,16 @@ class InputFile:
             "time": definition.tags.get("TIME_START", False),
             "received": None if CLOCK in table.columns else False,
         }
-        return self._exactly(as_feed(table.reset_index(drop=True), name, **usual | options), definition)
+        origin = Origin([self.path.name], "row", table.index.to_numpy() + 1)
+        table, options = table.reset_index(drop=True), usual | options
+        if clocks is None:
+            return self._exactly(as_feed(table, name, **options), definition)
+        caster = Caster(table, infer(table, FeedOptions(**options), origin), origin, settle)
+        warn_of_device_clock(caster, clock := caster.run())
+        filled = clocks.filled(clock, caster, keeps_order=False)
+        return self._exactly(
+            caster.feed(name, caster.fill_clock(clock) if filled is None else filled), definition
+        )
 
     def _renamed(self, table: pd.DataFrame, definition: Definition) -> pd.DataFrame:
         spelled = {field.casefold(): field for field in definition.fields if field not in table.columns}
@@ -115,23 +170,25 @@ class InputFile:
         vital = {definition.tags.get("TIME_START"), definition.tags.get("TRACK_ID")}
         if len(missing) > len(definition.fields) / 2 or vital & set(missing):
             raise InputError(
-                f"{self._path.name} lacks {listed(missing)}, of {definition.name!r}. It has {listed(table.columns)}."
+                f"{self.path.name} lacks {listed(missing)}, of {definition.name!r}. It has {listed(table.columns)}."
             )
         if missing:
-            warn(f"{self._path.name} has no column for {listed(missing)}, so they are null.")
+            warn(f"{self.path.name} has no column for {listed(missing)}, so they are null.")
         for field in missing:
             kind = definition.fields[field]
             table[field] = pd.Series(nulls(kind, len(table)), index=table.index, dtype=kind.dtype)
         return table
 
-    def _typed(self, table: pd.DataFrame, definition: Definition, time_format: str | None) -> pd.DataFrame:
+    def _typed(
+        self, table: pd.DataFrame, definition: Definition, time_format: str | None, settle: Settle
+    ) -> pd.DataFrame:
         for field, kind in definition.fields.items():
             if kind == DATE:
-                table[field] = _dates(table[field], time_format, self._options.get("tz"))
+                table[field] = _dates(table[field], time_format, self._options.get("tz"), settle)
             elif kind in KINDS and field != definition.tags.get("GEOMETRY"):
                 is_number = KINDS[kind] in (Kind.WHOLE, Kind.REAL)
                 column = self._plain_numbers(table[field]) if is_number else table[field]
-                table[field] = _converted(column, kind, self._path.name)
+                table[field] = _converted(column, kind, self.path.name)
         return table
 
     def _plain_numbers(self, column: pd.Series) -> pd.Series:
@@ -160,7 +217,7 @@ class InputFile:
         if shape is not None:
             if "GEOMETRY" not in found.tags:
                 raise InputError(
-                    f"{self._path.name} has no position for {shape!r}. Name its columns with x= and y=."
+                    f"{self.path.name} has no position for {shape!r}. Name its columns with x= and y=."
                 )
             shapes = feed[found.tags["GEOMETRY"]].array
             if self._settings.z in feed.columns:
@@ -213,12 +270,12 @@ def _clock_field(table: pd.DataFrame, definition: Definition) -> str | None:
     return next(iter(found), None)
 
 
-def _dates(column: pd.Series, written: str | None, tz: Any) -> Any:
+def _dates(column: pd.Series, written: str | None, tz: Any, settle: Settle) -> Any:
     if column.isna().all():
         return nulls(DATE, len(column))
     if written is None and "/" in str(column.dropna().iloc[0]):
         written = "month first"  # As the server reads it.
-    reader = TimeReader(Origin(), None if tz is None else zone(tz))
+    reader = TimeReader(Origin(), None if tz is None else zone(tz), settle=settle)
     style = None if written is None or column.dtype.kind == "M" else time_style(written)
     return timestamps(reader.read(column.reset_index(drop=True), str(column.name), style)[0])
 

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from ..expressions.local_time import check_zone
+from ..io.files.chunks import ChunkedFeed
 from ..model.definition import Definition
 from ..model.errors import InputError, UnknownNameError, did_you_mean, listed
 from ..model.labels import label
@@ -16,6 +17,7 @@ from ..model.options import flag, text
 from ..schema.frames import definition_of
 from ..service.chain import chain_graph, graph_of
 from ..service.service import Service
+from .chunked_input import ChunkedInput
 from .export import attribute, fence_categories, open_export, read_definitions
 from .feeds import InputFile
 from .inputs import InputSettings, read_inputs, taker
@@ -130,13 +132,21 @@ class Config:
         file = InputFile(path, settings, self.definitions, None, options)
         return [self._addressed(file.feed(name), settings) for name in file.names]
 
+    def chunked_feeds(self, path: str, settings: InputSettings, options: dict[str, Any]) -> list[ChunkedFeed]:
+        """`read_feeds`, for a file of any size."""
+        file = InputFile(path, settings, self.definitions, None, options)
+        addresses = {name: self._address(name, settings) for name in file.names}
+        return [file.undefined(name, to) or ChunkedInput(file, name, to) for name, to in addresses.items()]
+
     def _addressed(self, feed: pd.DataFrame, settings: InputSettings) -> pd.DataFrame:
-        """Name the feed for its input, if under its definition's name another input would take it."""
         definition = definition_of(feed)
-        rivals = (inputs for inputs in self.inputs_of.values() if settings in inputs)
-        if any(taker(inputs, definition.name) != settings for inputs in rivals):
-            label(feed, definition.replaced(name=settings.label))
+        label(feed, definition.replaced(name=self._address(definition.name, settings)))
         return feed
+
+    def _address(self, name: str, settings: InputSettings) -> str:
+        """A feed's name: that of its input, if under its definition's name another input would take it."""
+        rivals = (inputs for inputs in self.inputs_of.values() if settings in inputs)
+        return settings.label if any(taker(inputs, name) != settings for inputs in rivals) else name
 
     def _table(self) -> pd.DataFrame:
         rows = {

@@ -27,10 +27,10 @@ class TextFile:
 
     def __init__(self, path: Path, settings: InputSettings, request: Request) -> None:
         self._path, self._settings, self._request = path, settings, request
-        head = next(self._blocks(), pd.DataFrame()) if path.suffix.lower() in _SUFFIXES else pd.DataFrame()
+        head = next(self.blocks(), pd.DataFrame()) if path.suffix.lower() in _SUFFIXES else pd.DataFrame()
         self.first: list[list[str]] = head.head(_LINES_TO_LOOK_AT).fillna("").to_numpy().tolist()
 
-    def _blocks(self) -> Iterator[pd.DataFrame]:
+    def blocks(self) -> Iterator[pd.DataFrame]:
         """The cells of the rows that have any, by their lines' numbers from 0."""
         separator, line_end = self._settings.separator, self._settings.line_end.strip("\r\n")
         if len(separator) > 1:
@@ -61,9 +61,10 @@ class TextFile:
                 return True
         return False
 
-    def tables(self, definitions: Mapping[str, Definition], name: str | None) -> dict[str, pd.DataFrame]:
+    def tables(
+        self, cells: pd.DataFrame, definitions: Mapping[str, Definition], name: str | None
+    ) -> dict[str, pd.DataFrame]:
         """Values in the order of each definition's fields. With no `name`, each line starts with its own."""
-        cells = pd.concat(self._blocks())
         width = max(len(each.fields) + 1 for each in definitions.values())
         cells = cells.reindex(columns=range(max(width, cells.shape[1]))).astype(TEXT)
         groups = (

@@ -15,6 +15,7 @@ import shapely
 import geoevent_nb as ge
 from geoevent_nb.io import writing
 from tests.builders import at, values
+from tests.builders import feed as built
 
 
 def sample():
@@ -33,6 +34,14 @@ def sample():
 def assert_same(got, expected):
     pd.testing.assert_frame_equal(got, expected)
     assert ge.definition_of(got) == ge.definition_of(expected)
+
+
+def test_a_point_is_spelled_as_shapely_spells_it(tmp_path):
+    numbers = np.random.default_rng(0).normal(size=(300, 2)) * 10.0 ** np.arange(-9, 11).repeat(15)[:, None]
+    points = [*shapely.points(numbers), shapely.Point(10, 50), None]
+    ge.write_feed(built(geometry=points), tmp_path / "points.csv")
+    written = pd.read_csv(tmp_path / "points.csv", encoding="utf-8-sig")["geometry"].fillna("").tolist()
+    assert written == [each or "" for each in shapely.to_wkt(points, rounding_precision=-1)]
 
 
 def test_parquet_keeps_everything(tmp_path):

@@ -7,11 +7,12 @@ its first rows, and surveyed as it is read. If the survey shows that the plan wa
 from __future__ import annotations
 
 import copy
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -108,10 +109,27 @@ class FeedPlan:
         return None if filled is None else caster.batch(self.empty, filled)
 
 
+class ChunkedFeed(Protocol):
+    """A feed that is read in chunks, and again if that went wrong."""
+
+    files: list[Path]
+    warnings: list[str]  # About the feed as a whole.
+
+    @property
+    def definition(self) -> Definition | None:
+        """None until it is known how to read the feed."""
+
+    def chunks(self, rows: int, on_rows: Callable[[int], Any]) -> Generator[Batch, None, None]:
+        """Batches of about `rows` rows, none empty, in the files' order. `on_rows` is told of rows as they are read."""
+
+    def was_read_rightly(self) -> bool:
+        """Asked once `chunks` has ended. If not, the next reading will be better."""
+
+
 class FileFeed:
     """One feed's files, and the best plan so far. It takes the options of `read_feed`.
 
-    Read every one of `pieces` by `plan`, and give the surveys to `stands`. Unless it is `divided`, there is one piece.
+    It is a `ChunkedFeed`, unless it is `divided`. Then read each of `pieces` by `plan`, and ask if that `stands`.
     """
 
     def __init__(
@@ -149,13 +167,21 @@ class FileFeed:
         self._rest.close()
         self._head = []
 
-    def tables(self) -> Generator[Table, None, None]:
-        """All of them. The first time, those that the plan was made from are not read again."""
+    def chunks(self, rows: int, on_rows: Callable[[int], Any]) -> Generator[Batch, None, None]:
+        self._survey = self.plan.survey(self.pieces[0])
         rest = self._rest if self._head else self._whole.tables(self._request)
+
+        def tables() -> Iterator[Table]:
+            """The first time, those that the plan was made from are not read again."""
+            while table := self._head.pop(0) if self._head else next(rest, None):
+                on_rows(len(table.rows))
+                yield table
+
         with closing(rest):
-            while self._head:
-                yield self._head.pop(0)
-            yield from rest
+            yield from self.plan.read(tables(), rows, self._survey)
+
+    def was_read_rightly(self) -> bool:
+        return self.stands([self._survey])
 
     def stands(self, surveys: Sequence[PieceSurvey]) -> bool:
         """Whether what was read is right. If not, the plan and the pieces have been corrected."""

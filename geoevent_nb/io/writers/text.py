@@ -27,7 +27,10 @@ to_json = json.JSONEncoder(
 
 def in_slices(parts: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
     """The rows, few enough at a time that their text takes little memory."""
-    for feed in parts:
+    for part in parts:
+        feed = part.copy(deep=False)
+        for name in (name for name, dtype in part.dtypes.items() if dtype.kind == "M"):
+            feed[name] = as_text(part[name])  # Whole, so that all have as many decimals.
         yield from (feed.iloc[start : start + _ROWS_AT_ONCE] for start in range(0, len(feed), _ROWS_AT_ONCE))
 
 
@@ -89,10 +92,17 @@ def _well_known_text(shapes: GeometryArray) -> pa.Array:
     system = (
         "" if code in (None, 4326) else f"SRID={code};"
     )  # PostGIS's way to say which, which GDAL reads too.
-    if (points := Points.among(shapes)) is not None:
-        return joined(f"{system}POINT (", arrow_text(points.xs), " ", arrow_text(points.ys), ")")
-    text = shapely.to_wkt(np.asarray(shapes), rounding_precision=-1)
-    return joined(system, pa.array(text, pa.large_string()))
+    points = Points.among(shapes)
+    if points is None:
+        return joined(system, _by_shapely(shapes))
+    text = joined("POINT (", arrow_text(points.xs), " ", arrow_text(points.ys), ")")
+    sizes = np.abs([points.xs, points.ys])
+    unusual = ((sizes < 1) | (sizes >= 1e9)).any(axis=0)  # Arrow spells only the others as shapely does.
+    return joined(system, pc.replace_with_mask(text, pa.array(unusual), _by_shapely(points[unusual])))
+
+
+def _by_shapely(shapes: GeometryArray) -> pa.Array:
+    return pa.array(shapely.to_wkt(np.asarray(shapes), rounding_precision=-1), pa.large_string())
 
 
 def _spelled(value: Any) -> str | None:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +14,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from ...geometry.threads import on_two_threads
-from ...io.files.chunks import FileFeed
+from ...io.files.chunks import ChunkedFeed
 from ...io.files.pieces import likely_rows
 from ...io.files.replacing import local_path
 from ...io.files.scratch import make_folder
@@ -93,11 +94,12 @@ def replay_files(
 
 class Played(NamedTuple):
     outputs: dict[str, dict[str, list[OutputPart]]]  # See `parts_of`.
+    sizes: Counter[tuple[str, str]]  # The rows, by output and definition.
     counts: dict[str, dict[Any, int]]
     warnings: list[str]
 
 
-def play_files(graph: Graph, feeds: Sequence[FileFeed], scratch: Path, rows: int) -> Played:
+def play_files(graph: Graph, feeds: Sequence[ChunkedFeed], scratch: Path, rows: int) -> Played:
     """Play the feeds as they are read, and start again if they turn out not to be as their first rows were.
 
     The outputs are kept in `scratch`, a folder that is made here and that the caller removes.
@@ -111,31 +113,34 @@ def play_files(graph: Graph, feeds: Sequence[FileFeed], scratch: Path, rows: int
         if stands:
             outputs = parts_of(engine, definitions_of(feeds), writer.blocks, rows)
             counts = {name: node.counts for name, node in engine.graph.nodes.items()}
-            return Played(outputs, counts, [*(each for feed in feeds for each in feed.warnings), *warnings])
+            sizes: Counter[tuple[str, str]] = Counter()
+            for block in writer.blocks:
+                sizes[block.address.target, block.definition.name] += block.rows
+            return Played(
+                outputs, sizes, counts, [*(each for feed in feeds for each in feed.warnings), *warnings]
+            )
 
 
 class _Reader:
     """One feed in the order of its clock, and what its latest reading showed."""
 
-    def __init__(self, feed: FileFeed, scratch: Path, rows: int) -> None:
+    def __init__(self, feed: ChunkedFeed, scratch: Path, rows: int) -> None:
         self.feed, self._scratch, self._rows = feed, scratch, rows
         self._sorts_on_disk = self.has_failed = False
 
     def open(self, stack: ExitStack, on_rows: Callable[[int], Any]) -> Iterator[Batch]:
-        feed = self.feed
-        self._survey = feed.plan.survey(feed.pieces[0])
-        self._chunks = self._read(stack.enter_context(closing(feed.tables())), on_rows)
+        self._chunks = stack.enter_context(closing(self._read(on_rows)))
         return self._in_order(numbered_and_sorted(self._chunks))
 
     def stands(self) -> bool:
         """Read what is left, and say whether the feed was read rightly."""
         for _ in self._chunks:
             pass
-        return self.feed.stands([self._survey])
+        return self.feed.was_read_rightly()
 
-    def _read(self, tables: Iterator[Any], on_rows: Callable[[int], Any]) -> Iterator[Batch]:
+    def _read(self, on_rows: Callable[[int], Any]) -> Generator[Batch, None, None]:
         try:
-            yield from self.feed.plan.read(_counted(tables, on_rows), self._rows, self._survey)
+            yield from self.feed.chunks(self._rows, on_rows)
         except Exception:
             self.has_failed = True
             raise
@@ -149,12 +154,6 @@ class _Reader:
         except TooFarOutOfOrder:
             self._sorts_on_disk = True
             raise
-
-
-def _counted(tables: Iterator[Any], on_rows: Callable[[int], Any]) -> Iterator[Any]:
-    for table in tables:
-        on_rows(len(table.rows))
-        yield table
 
 
 def _attempt(engine: Engine, readers: Sequence[_Reader], writer: BlockWriter, rows: int) -> bool:

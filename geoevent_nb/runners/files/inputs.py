@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from ...io.files.chunks import FileFeed
+from ...io.files.chunks import ChunkedFeed, FileFeed
 from ...io.files.paths import expand
 from ...model.definition import Definition
 from ...model.errors import InputError, counted, warn
@@ -42,7 +42,7 @@ def _rereadable(paths: Any) -> Any:
     return list(paths) if isinstance(paths, Iterator) else paths
 
 
-def definitions_of(feeds: Sequence[FileFeed]) -> list[Definition]:
+def definitions_of(feeds: Sequence[ChunkedFeed]) -> list[Definition]:
     """Those that are known. All are, once the feeds have been read rightly."""
     return [feed.definition for feed in feeds if feed.definition is not None]
 
