@@ -1,7 +1,8 @@
-"""read_geofences: fences from a file or a feature layer."""
+"""read_geofences: fences from a file or a feature layer, with the circles and corridors that trackers store."""
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,21 +13,27 @@ from geopandas.array import GeometryDtype
 
 from ..geofences.store import Geofences
 from ..geofences.table import fence_frame
+from ..geometry.units import as_metres
 from ..model.errors import InputError, listed, warn
 from ..model.options import flag
+from ..schema.cells import NUMBER, first_values
 from ..schema.coordinates import crs_of, off_the_globe, wgs84
-from ..schema.geometry import points_from, swapped
-from ..schema.names import named_column
-from ..schema.origin import Origin
+from ..schema.geometry import points_from, settled_crs, swapped
+from ..schema.names import named_column, squeezed, words
+from ..schema.origin import Origin, quoted
 from ..schema.position import position_by_name
 from ..schema.shapes import read_shapes
 from .feature_layer import FeatureLayer
 from .feature_table import FeatureTable
-from .files.circles import circles_as_points, warn_of_radius, with_corridors, with_units, without_beacons
 from .files.paths import Paths, common_name, expand, stem
 from .files.schema import combine
 from .files.tables import request_for, tables_in
 from .formats.table import Request
+
+_START = r"(?i)\s*CIRCLE\s*\("
+_CIRCLE = re.compile(rf"{_START}\s*({NUMBER})(?:\s*,\s*|\s+)({NUMBER})\s*,\s*({NUMBER})\s*\)\s*")
+_CORRIDOR = 25  # Metres on each side of a line, where Traccar is given none.
+_RADIUS_WORDS = {"r", "rad", "radio", "rayon", "raio", "raggio", "buffer", "range"}
 
 
 def read_geofences(
@@ -102,7 +109,7 @@ def read_geofences(
         encoding=encoding, layer=layer, named=named, text_columns=["name", name_field or "name"]
     )
     frame, origin, default = _rows(path, request)
-    frame, circle_radius = circles_as_points(frame, origin)
+    frame, circle_radius = _circles_as_points(frame, origin)
     names = {str(name).lower() for name in frame.columns}
     is_traccar = "area" in names and bool(circle_radius or latitude_first or "calendarid" in names)
     swap = bool(circle_radius or is_traccar) if latitude_first is None else latitude_first
@@ -115,16 +122,16 @@ def read_geofences(
             "Pass latitude_first=True if that is right, or latitude_first=False if all have longitude first."
         )
     if is_traccar and radius is None:
-        frame, circle_radius = with_corridors(frame, circle_radius)
+        frame, circle_radius = _with_corridors(frame, circle_radius)
     file_of = origin.file_of if len(set(origin.files)) > 1 else None
     if category is None and category_field is None and file_of is not None:
         stems = np.array([stem(Path(file)) for file in origin.files])[file_of]
         frame = frame.rename(columns={"category": "source_category"}).assign(category=stems)
         category_field = "category"
     if radius is None and circle_radius is None:
-        warn_of_radius(frame, origin.files[0])
+        _warn_of_radius(frame, origin.files[0])
     elif isinstance(radius, str) and radius in frame.columns:
-        frame = with_units(without_beacons(frame, radius, origin), radius)
+        frame = _with_units(_without_beacons(frame, radius, origin), radius)
     fences = Geofences(
         frame,
         name_field=name_field,
@@ -178,23 +185,89 @@ def _with_geometry(
         shapes = gpd.GeoSeries(geometries, crs=own)
     if swap and len(found) == 1:
         shapes = gpd.GeoSeries(swapped(np.asarray(shapes.array)), crs=shapes.crs)
-    # GeoJSON is taken for WGS 84 whatever it holds, so crs= may overrule that.
     is_assumed = shapes.crs is None or shapes.crs.equals(wgs84(), ignore_axis_order=True)
     bounds = np.abs(shapes.total_bounds)
-    in_degrees = not off_the_globe(np.maximum(bounds[::2] - 360, 0), bounds[1::2] - 0.001).any()
-    if crs is None and is_assumed and not in_degrees:
+    x, y = np.maximum(bounds[::2] - 360, 0), bounds[1::2] - 0.001  # A fence may run round the globe.
+    if crs is None and is_assumed and off_the_globe(x, y).any():
         raise InputError(
             f"The coordinates in {source} reach ({bounds[::2].max():.10g}, {bounds[1::2].max():.10g}), which is not "
             f"longitude and latitude. If {'longitude' if swap else 'latitude'} comes first, pass "
             f"latitude_first={not swap}; if they are not degrees, say what they are with crs=, such as 'EPSG:3857'."
         )
-    differs = (
-        crs is not None and shapes.crs is not None and not shapes.crs.equals(crs, ignore_axis_order=True)
-    )
-    if differs and (not is_assumed or (in_degrees and not crs.is_geographic)):
-        raise InputError(f"{source} is in {shapes.crs.name}, and crs= says {crs.name}. Leave crs= out.")
+    crs = settled_crs(crs, shapes.crs, x, y, source)
     others = pd.DataFrame(frame).drop(columns=found[0] if len(found) == 1 else [])
     others = others.rename(columns={"geometry": "source_geometry"})
-    return gpd.GeoDataFrame(
-        others, geometry=shapes.set_crs(crs or shapes.crs or wgs84(), allow_override=True).array
+    return gpd.GeoDataFrame(others, geometry=shapes.set_crs(crs, allow_override=True).array)
+
+
+def _circles_as_points(frame: pd.DataFrame, origin: Origin) -> tuple[pd.DataFrame, str | None]:
+    """The frame with each CIRCLE as a POINT in the same order of axes, and the name of a new column of radii."""
+    for name, column in frame.items():
+        cells = column.tolist() if isinstance(column.dtype, pd.StringDtype) or column.dtype == object else []
+        is_circle = np.array([isinstance(cell, str) and bool(re.match(_START, cell)) for cell in cells], bool)
+        if not is_circle.any():
+            continue
+        radii = np.full(len(cells), np.nan)
+        for row in np.flatnonzero(is_circle):
+            found = _CIRCLE.fullmatch(cells[row])
+            if found is None or float(found[3]) <= 0:
+                raise InputError(
+                    f"{name!r} holds {quoted(cells[row])} in {origin.describe(np.arange(len(cells)) == row)}. "
+                    "A circle is written CIRCLE (50.5 10.5, 200): latitude first, then longitude, then metres."
+                )
+            cells[row], radii[row] = f"POINT ({found[1]} {found[2]})", float(found[3])
+        radius = "circle_radius" if "radius" in frame.columns.str.lower() else "radius"
+        return frame.assign(**{name: pd.Series(cells, dtype=object), radius: radii}), radius
+    return frame, None
+
+
+def _with_corridors(frame: gpd.GeoDataFrame, radius: str | None) -> tuple[gpd.GeoDataFrame, str | None]:
+    """Traccar's lines, each with its `polylineDistance` as its radius, and the name of the column of radii."""
+    is_line = frame.geom_type == "LineString"
+    if not is_line.any():
+        return frame, radius
+    # It is a field of its own from the API, and inside JSON text from the database.
+    written = frame.get("attributes", pd.Series("", frame.index)).astype(str)
+    given = frame.get(
+        "attributes.polylineDistance", written.str.extract(r'polylineDistance"\s*:\s*"?([\d.]+)')[0]
     )
+    metres = pd.to_numeric(given, errors="coerce").astype(float)
+    radius = radius or ("corridor_radius" if "radius" in frame.columns.str.lower() else "radius")
+    widths = metres.where(metres > 0, _CORRIDOR).where(is_line, frame.get(radius, np.nan))
+    return frame.assign(**{radius: widths}), radius
+
+
+def _without_beacons(frame: gpd.GeoDataFrame, radius: str, origin: Origin) -> gpd.GeoDataFrame:
+    """A point with a radius below zero is no area. OwnTracks marks a Bluetooth beacon's region so."""
+    is_negative = pd.to_numeric(frame[radius], errors="coerce").astype(float) < 0
+    beacons = (is_negative & frame.geom_type.isin(["Point", None])).to_numpy()
+    if beacons.any() and not beacons.all():
+        warn(f"Left out {origin.describe(beacons)} whose {radius!r} is below zero, as a beacon's is.")
+        return frame[~beacons]
+    return frame
+
+
+def _with_units(frame: gpd.GeoDataFrame, radius: str) -> gpd.GeoDataFrame:
+    """The frame with each radius followed by its unit, where another column gives that."""
+    for name, units in frame.items():
+        is_named = squeezed(name).removeprefix(squeezed(radius)) in ("unit", "units", "uom")
+        if is_named and units.dtype.kind == "O" and frame[radius].dtype.kind in "iuf":
+            scales = {unit: as_metres(f"1 {unit}") for unit in units.dropna().unique()}
+            if any(scales.values()):
+                # An unknown unit stays in the text, so that `buffer` names it.
+                written = frame[radius].astype(str) + " " + units.astype(object).fillna("")
+                return frame.assign(**{radius: written.astype(object).where(frame[radius].notna(), None)})
+    return frame
+
+
+def _warn_of_radius(frame: gpd.GeoDataFrame, source: str) -> None:
+    """Nothing is ever inside a point, so a column of radii that goes unused is most likely a slip."""
+    points = pd.DataFrame(frame)[(frame.geom_type == "Point").to_numpy()]
+    for name, column in points.items():
+        is_named = "radius" in squeezed(name) or not _RADIUS_WORDS.isdisjoint(words(name))
+        if is_named and any(as_metres(value) for value in first_values(column)):
+            warn(
+                f"The fences in {source} are points, and {name!r} looks like their radius. "
+                f'For circles, pass radius="{name}". To keep the points, pass radius=False.'
+            )
+            return

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-
 import numpy as np
 import pandas as pd
 
-from ..model.clock import NEVER, SECOND, show_moment
+from ..model.clock import CLOCK, NEVER, SECOND, show_moment
 from ..model.errors import InputError, warn
+from .casting import Caster
 from .names import says_when_it_arrived, time_rank
 from .origin import Origin
 from .time_columns import content
@@ -19,13 +18,13 @@ _FAR = 360 * _DAY
 _ALONE = 5 * _FAR  # With no other column to go by.
 
 
-def check_device_clock(
-    clock: np.ndarray, field: str, others: Mapping[str, pd.Series], origin: Origin
-) -> None:
-    """Warn of rows whose time in `field`, which is the clock, is far from what the rest of the table says."""
+def warn_of_device_clock(caster: Caster, clock: np.ndarray) -> None:
+    """Where the events' own time is the clock, warn of rows in which it is far from what the rest say."""
+    field, origin = caster.tags.get("TIME_START"), caster.origin
     known = clock[clock != NEVER]
-    if not len(known):
+    if not (field and len(known)) or caster.reading.received is not None or caster.stored:
         return
+    others = {name: column for name, column in caster.columns.items() if name not in (field, CLOCK)}
     span = (int(known.max()) - int(known.min())) / SECOND
     names = [name for name in others if says_when_it_arrived(name) or (span > _FAR and time_rank(name) > 1)]
     if not names and span < _ALONE:

@@ -14,7 +14,7 @@ from ..model.errors import InputError
 from ..model.labels import ATTRS_KEY, is_labelled
 from ..model.options import one_of, whole_number
 from .casting import Caster, cast
-from .device_clock import check_device_clock
+from .device_clock import warn_of_device_clock
 from .inference import infer
 from .numeric_text import mark_numeric_text
 from .origin import Origin
@@ -135,14 +135,6 @@ def in_order(caster: Caster, name: str | None, clock: np.ndarray, order: str) ->
         return mark_numeric_text(caster.feed(name, np.maximum.accumulate(clock)))
     caster.found["late"] = str(np.count_nonzero(clock < np.maximum.accumulate(clock)))
     return mark_numeric_text(caster.feed(name, clock, np.argsort(clock, kind="stable")))
-
-
-def warn_of_device_clock(caster: Caster, clock: np.ndarray) -> None:
-    """Where the events' own time is the clock, warn of rows in which it looks wrong."""
-    field = caster.tags.get("TIME_START")
-    if field and caster.reading.received is None and not caster.stored:
-        others = {name: column for name, column in caster.columns.items() if name not in (field, CLOCK)}
-        check_device_clock(clock, field, others, caster.origin)
 
 
 def recognise(

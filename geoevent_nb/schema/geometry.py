@@ -78,7 +78,7 @@ def shapes_from(
     to_swap = f"Pass latitude_first={not latitude_first}."
     if (points := plain_points(column)) is not None:
         x, y = (points.ys, points.xs) if latitude_first else (points.xs, points.ys)
-        crs = _settled_crs(crs, points.crs, x, y, name)
+        crs = settled_crs(crs, points.crs, x, y, repr(name))
         return Points.at(check_degrees(x, y, repr(name), origin, to_swap) if crs.is_geographic else x, y, crs)
     if isinstance(column.dtype, GeometryDtype):
         geometries, own, written = np.array(column.array, dtype=object), column.array.crs, None
@@ -89,7 +89,7 @@ def shapes_from(
     if latitude_first is not None and latitude_first != (written == LATITUDE_FIRST):
         geometries = swapped(geometries)
     west, south, east, north = shapely.bounds(geometries).T
-    crs = _settled_crs(crs, own, west, south, name)
+    crs = settled_crs(crs, own, west, south, repr(name))
     if crs.is_geographic:
         is_point = shapely.get_type_id(geometries) == 0
         # A line or a polygon may run past 180 to cross the antimeridian.
@@ -100,16 +100,17 @@ def shapes_from(
     return GeometryArray(geometries, crs=crs)
 
 
-def _settled_crs(
-    given: pyproj.CRS | None, own: pyproj.CRS | None, x: np.ndarray, y: np.ndarray, name: str
+def settled_crs(
+    given: pyproj.CRS | None, own: pyproj.CRS | None, x: np.ndarray, y: np.ndarray, source: str
 ) -> pyproj.CRS:
+    """The system of some coordinates, from what the user says and what the data does."""
     if given is not None and own is not None and not given.equals(own, ignore_axis_order=True):
         # GeoJSON is taken for WGS 84 whatever it holds, so crs= may overrule that.
         fits = given.is_geographic or off_the_globe(x, y).any()
         if not (fits and own.equals(wgs84(), ignore_axis_order=True)):
             raise InputError(
-                f"{name!r} is in {own.name}, and crs= says {given.name}. To project it, leave crs= out and call "
-                "to_crs on the feed."
+                f"{source} is in {own.name}, and crs= says {given.name}. Leave crs= out. To project a feed, "
+                "call to_crs on it."
             )
     return given or own or wgs84()
 

@@ -180,12 +180,6 @@ class TrackSearch:
         closer = [name for name in names if self._motion(name).has_shorter_steps(whole)]
         closer = [name for name in closer if self._repeats(name) or self._sample.length < 20]
         names = closer + [name for name in names if name not in closer and self._could_serve(name)]
-        constant = [name for name in names if self._sample.count(name) == 1]
-        if constant and whole.steps >= 10 and whole.straightness > 0.7 and not whole.is_wild:
-            varied = [name for name in names if name not in constant]
-            in_turn = [name for name in varied if name in closer or not self._alternates(name)]
-            reason = "it never changes, and the rows move as one track"
-            return Finalists(self._distinct([constant[0], *in_turn]), reason)
         if self._counters:
             warning = (
                 f"{self._counters[0]!r} looks like a row number, so the feed has no track id. "

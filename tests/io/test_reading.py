@@ -310,7 +310,7 @@ def test_an_archive_of_too_many_members_is_refused_unopened(tmp_path, monkeypatc
 def test_a_parquet_geometry_column_keeps_its_own_crs():
     path = Path(__file__).with_name("native_geometry.parquet")
     if int(pa.__version__.partition(".")[0]) < 21:  # It does not know the type.
-        with pytest.raises(ge.GeoEventError, match="cannot be read"):
+        with pytest.raises(ge.GeoEventError, match="upgrade pyarrow to 21"):
             ge.read_feed(path, every="1s")
     else:
         feed = ge.read_feed(path, every="1s")

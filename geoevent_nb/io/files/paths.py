@@ -152,10 +152,10 @@ def unpacked(path: Path, member: str | None = None) -> Iterator[list[Path]]:
 def _linked_kml(folder: Path) -> list[Path]:
     """A KMZ's main file, and those of its other files that are linked from there. The rest are not its content."""
     inside = {file.resolve() for file in folder.rglob("*") if file.suffix.lower() in (".kml", ".kmz")}
-    found = sorted(
-        inside,
-        key=lambda file: (file.suffix.lower() != ".kml", len(file.parts), file.name != "doc.kml", file),
-    )[:1]
+    mains = (file for file in inside if file.suffix.lower() == ".kml")
+    found = sorted(list(mains) or inside, key=lambda file: (len(file.parts), file.name != "doc.kml", file))[
+        :1
+    ]
     for file in found:
         links = re.findall(rb"(?s)<(?:\w+:)?NetworkLink\b.*?href>\s*(.*?)\s*<", file.read_bytes())
         targets = (os.path.normpath(file.parent / unquote(link.decode(errors="replace"))) for link in links)

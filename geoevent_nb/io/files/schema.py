@@ -136,15 +136,8 @@ class Schema:
     def settled_as(self) -> list[tuple[Any, ...]]:
         """What `settle` chose. Where two schemas give the same, `frame` does too."""
         decimal = self.decimal()
-        return [
-            (
-                name,
-                kind == UNKNOWN,
-                kind.storage,
-                self._text[name].kind(decimal) if name in self._text else None,
-            )
-            for name, kind in self._types.items()
-        ]
+        texts = {name: column.kind(decimal) for name, column in self._text.items()}
+        return [(name, kind == UNKNOWN, kind.storage, texts.get(name)) for name, kind in self._types.items()]
 
     def forget_parsed(self) -> None:
         """Let go of the tables that were seen and will not be given to `frame`."""

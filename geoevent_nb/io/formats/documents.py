@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...model.errors import InputError, counted, listed
+from ...model.errors import InputError, counted, listed, warn
 from ...schema.names import has_id, shape_rank, track_rank
 from ...schema.origin import Origin, quoted
 from ...schema.shapes import is_geojson
@@ -30,12 +30,17 @@ from .nested_lists import (
 )
 from .outer_fields import with_header_time, with_outer_fields
 from .records import Record, check_depth, flatten, flattened, frame_of, quotes_numbers
-from .table import METADATA_KEY, Request, Table
+from .table import METADATA_KEY, Content, Request, Table
 from .whole_polls import check_one_page, check_succeeded
 
 _NOT_OUTER = ("features", METADATA_KEY)
 KIND_KEYS = ("_type", "type", "kind")
 _REPORTS, _PLACES = {"location", "position"}, {"waypoint", "region", "geofence"}
+
+
+def read_gtfs(source: Content, request: Request) -> list[Table]:
+    table = from_document(gtfs.decode(source.read(), source.name), request, source.name)
+    return [replace(table, format="GTFS-Realtime")]
 
 
 def from_document(document: Any, request: Request, source: str) -> Table:
@@ -48,13 +53,9 @@ def from_document(document: Any, request: Request, source: str) -> Table:
 
 
 def _table_of(document: Any, request: Request, source: str) -> Table:
-    if (
-        isinstance(document, list)
-        and len(document) == 2
-        and isinstance(document[0], dict)
-        and is_records(document[1])
-    ):
-        document = document[0] | {"records": document[1]}  # A header, and then its list.
+    match document:
+        case [dict() as header, records] if is_records(records):
+            document = header | {"records": records}
     if isinstance(document, list):
         return _from_records(document, request, source)
     if not isinstance(document, dict):
@@ -90,7 +91,7 @@ def _check_whole(document: Record, request: Request, source: str) -> None:
         )
         if not request.feed:
             raise InputError(problem)
-        request.warn(problem)
+        warn(problem)
 
 
 def _is_feature(value: Any) -> bool:
@@ -136,7 +137,7 @@ def from_list(records: list[Any], request: Request, origin: Origin, format: str)
         return _of_features(records, request, origin) if records else Table(pd.DataFrame(), origin, format)
     root = Element(("",), None, is_list=True)
     check_depth(records[:SURVEYED], -1, source)
-    survey(records, root, request, source, is_alone=len(records) == 1)
+    survey(records, root, request, is_alone=len(records) == 1)
     (chosen,) = record_elements(root, request, source)
     if chosen is not root:
         found = list(runs(records, root, [chosen], partial(items_of, request, source)))
@@ -184,7 +185,7 @@ def _of_one_kind(records: list[Record], request: Request, origin: Origin) -> tup
     keep = np.array([kind in wanted for kind in kinds])
     if layer not in present:
         others = sorted(present - wanted)
-        request.warn(
+        warn(
             f"Left out {origin.describe(~keep)} whose {key!r} is {listed(others, 5)}. "
             f"Choose with layer={min(wanted)!r} or layer={others[0]!r}."
         )
@@ -195,7 +196,7 @@ def _unwrapped(document: Record, request: Request, source: str) -> Table:
     """The list of records inside an object, or the object itself if it is one record."""
     check_depth(document, 0, source)
     wrapper, root = with_plain_lists(document), Element(("",), None)
-    survey([wrapper], root, request, source, is_alone=True)
+    survey([wrapper], root, request, is_alone=True)
     (chosen,) = record_elements(root, request, source)
     if chosen is root:
         # Some servers write null for "no records".
@@ -262,12 +263,12 @@ def _warn_of_lists(root: Element, request: Request, source: str) -> None:
     lists = [each for each in root.lists if each.count and (is_placed(each.fields) or not has_place)]
     rows = [name for name, held in root.fields.items() if is_list_of_lists(held) and not shape_rank(name)]
     if rows:
-        request.warn(
+        warn(
             f"{source} is read as one row, though it has lists in {listed(rows)}. "
             "For a row from each list, name its values with columns=."
         )
     elif lists and not root.is_list:
-        request.warn(
+        warn(
             f"{source} is read as one row, though it lists {counted(lists[0].count, 'record')} in {lists[0].name!r}. "
             f"For a row from each of them, pass layer={lists[0].name!r}."
         )

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ...model.errors import listed
+from ...model.errors import listed, warn
 from ...schema.names import axis, has_id, has_time, place_rank, shape_rank, track_rank
 from ...schema.shapes import notation
 from .records import Record
@@ -90,7 +90,7 @@ def record_elements(
             each.name for each in inner if each not in chosen and each.count > 1 and is_placed(each.fields)
         ]
         if unread and request.layer is None:
-            request.warn(
+            warn(
                 f"The rows of {source} are those in {chosen[0].name!r}, though it also lists positions in "
                 f"{listed(unread, 5)}. Choose with layer={chosen[0].name!r} or layer={unread[0]!r}."
             )

@@ -15,10 +15,9 @@ import pyarrow as pa
 from ...model.errors import InputError
 from ...model.points import as_shapes
 from ...schema.origin import Origin
-from .arrow import column_from_arrow
+from .arrow import column_from_arrow, from_wkb
 from .table import METADATA_KEY, Content, Request, Table, choose_layer, restore_definition
 from .text_types import typed
-from .wkb import from_wkb
 
 # GDAL gives every KML layer these fields, which are about drawing.
 _KML_DISPLAY = ("altitudeMode", "tessellate", "extrude", "visibility", "drawOrder", "icon", "snippet")

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from itertools import count
 
-from ...model.errors import InputError, counted
+from ...model.errors import InputError, counted, warn
 from ...schema.origin import Origin
 from .records import Record, flatten, frame_of, named_apart
 from .table import Content, Request, Table, choose_layer
@@ -24,7 +24,7 @@ def read_gpx(source: Content, request: Request) -> Iterator[Table]:
     layer = choose_layer(list(layers), filled[:1] or ["tracks"], request.layer, source.name, "layer")
     if request.layer is None and filled[1:]:
         others = " and ".join(f"{counted(len(layers[name]), 'point')} in {name!r}" for name in filled[1:])
-        request.warn(
+        warn(
             f"{source.name} is read as its {layer}, without {others}. "
             f"Choose with layer={layer!r} or layer={filled[1]!r}."
         )

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...model.errors import InputError
+from ...model.errors import InputError, warn
 from ...schema.cells import flags, selected, too_many
 from ...schema.origin import Origin, describe_lines
 from .layout import (
@@ -159,9 +159,7 @@ class CellGrid:
             raise InputError(f"{self.source} is cut off in the middle of line {self.faults['cut'][0]}.")
         for fault, lines in self.faults.items():
             if lines:
-                self.request.warn(
-                    _FAULTS[fault].format(rows=describe_lines(self.source, lines, self.origin.unit))
-                )
+                warn(_FAULTS[fault].format(rows=describe_lines(self.source, lines, self.origin.unit)))
 
 
 def unguarded(text: pa.Array) -> pa.Array:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ...model.collector import collector_paused
-from ...model.errors import InputError
+from ...model.errors import InputError, warn
 from ...schema.cells import too_many
 from ...schema.names import has_id, has_position, has_time
 from ...schema.origin import Origin, describe_lines
@@ -146,7 +146,7 @@ def read_json_log(log: Content, request: Request) -> Iterator[Table]:
         rows = describe_lines(source, bad)
         if not request.feed or too_many(len(bad), len(bad) + len(records) * 10):
             raise InputError(f"Most lines of {source} end in a JSON object, but {rows} do not.")
-        request.warn(f"Left out {rows} with no whole JSON object.")
+        warn(f"Left out {rows} with no whole JSON object.")
     table = from_list(records, request, Origin([source], "line", np.array(numbers)), "JSON after a prefix")
     sizes = np.bincount(np.searchsorted(numbers, np.asarray(table.origin.numbers)), minlength=len(numbers))
     yield with_outer_fields(table, list(zip(margins, sizes, strict=True)), request, recognise=True)

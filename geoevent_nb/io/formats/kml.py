@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from ...model.errors import InputError, counted
+from ...model.errors import InputError, counted, warn
 from ...schema.origin import Origin
 from .gdal import read_gdal
 from .records import Record, frame_of, named_apart
@@ -29,9 +29,7 @@ def read_kml(source: Content, request: Request) -> list[Table]:
     ):
         return [tracks]
     if overlays := len(re.findall(rb"<(?:\w+:)?GroundOverlay[\s>]", body)):
-        request.warn(
-            f"Left out {counted(overlays, 'ground overlay')} of {source.name}. Only placemarks are read."
-        )
+        warn(f"Left out {counted(overlays, 'ground overlay')} of {source.name}. Only placemarks are read.")
     if not re.search(rb"<(\w+:)?Placemark[\s>]", body) and b"NetworkLink" in body:
         return [Table(pd.DataFrame(), Origin.numbered(source.name, "feature", 0), "KML")]
     before = pyogrio.get_gdal_config_option(_OVERLAYS)
@@ -66,7 +64,7 @@ def read_kml_tracks(document: Record, request: Request, source: str) -> Table | 
     read = {(fix["when"], fix["lon"], fix["lat"]) for fix in records}
     others = [fix for _, each in points for fix in _fixes(each["Track"], {}, source)]
     if left_out := sum((fix["when"], fix["lon"], fix["lat"]) not in read for fix in others):
-        request.warn(
+        warn(
             f"{source} is read as its tracks, without its {counted(left_out, 'placemark')} with a time "
             "and a point. Choose with layer='Track' or layer='Point'."
         )

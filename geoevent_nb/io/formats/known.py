@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import PurePath
 
 from ...model.errors import InputError
-from . import delimited, excel, gdal, gpx, gtfs_protobuf, json_text, kml, nmea_log, parquet, xml_records
+from . import delimited, documents, excel, gdal, gpx, gtfs, json_text, kml, nmea_log, parquet, xml_records
 from .table import Content, Request, Table
 
 Reader = Callable[[Content, Request], Iterable[Table]]
@@ -55,9 +55,7 @@ FORMATS = (
     Format("GDAL", ".kml", kml.read_kml, needs_file=True),
     Format("Excel", ".xlsx .xlsm", excel.read_excel, _starts_with(b"PK\3\4"), needs_file=True),
     Format("GPX", ".gpx", gpx.read_gpx, gpx.is_gpx, needs_file=True),
-    Format(
-        "GTFS-Realtime", ".pb .protobuf .gtfsrt", gtfs_protobuf.read_gtfs, gtfs_protobuf.is_protobuf, spare=1
-    ),
+    Format("GTFS-Realtime", ".pb .protobuf .gtfsrt", documents.read_gtfs, gtfs.is_protobuf, spare=1),
     Format(
         "HTML",
         "",

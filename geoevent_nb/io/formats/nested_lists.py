@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ...model.errors import InputError
+from ...model.errors import InputError, warn
 from ...schema.names import axis, has_id, has_position, shape_rank
 from ...schema.origin import quoted
 from .finder import Element
@@ -68,7 +68,7 @@ def columnar(document: Record, request: Request, source: str) -> list[Record] | 
     ):
         return None
     if any(set(map(type, cells)) == {str} for cells in zip(*_keyed_rows(document).values(), strict=True)):
-        request.warn(
+        warn(
             f"Each list in {source} is read as a column, though it mixes text and numbers. "
             "If each is a row, name its values with columns=."
         )
@@ -121,16 +121,16 @@ def _has_place(record: Record) -> bool:
     return any(map(has_position, [record, *places]))
 
 
-def survey(items: list[Any], element: Element, request: Request, source: str, *, is_alone: bool) -> None:
+def survey(items: list[Any], element: Element, request: Request, *, is_alone: bool) -> None:
     """Tell an element what its first objects hold. `is_alone` says that no list on the way has several."""
     element.count += len(items)
     for item in (item for item in items[:SURVEYED] if isinstance(item, dict)):
         for name, held in item.items():
             if isinstance(held, dict) and not is_geometry(name, held):
-                survey([held], element.child(name), request, source, is_alone=is_alone)
+                survey([held], element.child(name), request, is_alone=is_alone)
             elif is_records(held) or held == []:
                 element.child(name).is_list = True
-                survey(held, element.child(name), request, source, is_alone=is_alone and len(held) == 1)
+                survey(held, element.child(name), request, is_alone=is_alone and len(held) == 1)
             elif is_list_of_lists(held) and not shape_rank(name):
                 _survey_rows(item, name, element, request, is_alone=is_alone)
             elif element.values.get(name) is None:
@@ -143,10 +143,8 @@ def _survey_rows(holder: Record, name: str, element: Element, request: Request, 
     try:
         first = next(iter(rows_as_records(rows, holder, request, "")), {})
     except InputError:
-        are_numbers, is_named = (
-            not any(isinstance(cell, str) for cell in rows[0]),
-            has_id(holder, 2) or "name" in holder,
-        )
+        are_numbers = not any(isinstance(cell, str) for cell in rows[0])
+        is_named = has_id(holder, 2) or "name" in holder
         signs = are_numbers + is_named + (len(rows[0]) == 2 if is_alone else 1)
         if signs >= 2 and not (request.columns and is_alone):
             element.values[name] = rows

@@ -69,18 +69,16 @@ def read_sentences(log: Content, request: Request) -> Iterator[Table]:
     with log.open_text(errors="replace") as stream:  # A receiver mixes noise with its sentences.
         lines = list(stream)
     units = unit_ids(lines)
-    ships, own = _reports(
-        lines, Sentences(device, request.layer, day=request.day, units=set(units)), request, source
-    )
+    ships, own = _reports(lines, Sentences(device, request.layer, day=request.day, units=set(units)), source)
     format, records = (AIS, ships) if len(ships) > len(own) else (NMEA, own)
     if ships and own:
-        request.warn(
+        warn(
             f"{source} holds {len(ships):,} AIS reports and {len(own):,} of its own receiver. "
             f"It is read as {format}. Choose with layer='AIS' or layer='NMEA'."
         )
     origin = Origin([source], "line", np.array([report.pop("line_number") for report in records], np.int64))
     if format == NMEA:
-        records, origin = _of_receivers(records, origin, device, request)
+        records, origin = _of_receivers(records, origin, device)
     elif request.day:
         _add_dates(records, request.day)
     doubts = (
@@ -95,9 +93,7 @@ def read_sentences(log: Content, request: Request) -> Iterator[Table]:
     yield Table(frame, origin, "NMEA 0183" if format == NMEA else AIS, hints=hints, doubts=doubts)
 
 
-def _reports(
-    lines: list[str], sentences: Sentences, request: Request, source: str
-) -> tuple[list[Record], list[Record]]:
+def _reports(lines: list[str], sentences: Sentences, source: str) -> tuple[list[Record], list[Record]]:
     """Those of ships, and those of receivers."""
     reports, bad = [], []
     for number, line in enumerate(lines, 1):
@@ -106,12 +102,17 @@ def _reports(
         except BadSentence:
             bad.append(number)
     reports = sorted(reports + sentences.finish(), key=itemgetter("line_number"))
-    notes = list(_left_out(bad, sentences.unfinished, source))
+    notes = []
+    if bad:
+        rows = describe_lines(source, bad)
+        notes.append(f"Left out {rows} with a wrong checksum, or a sentence that is not whole.")
+    if cut := sentences.unfinished:
+        notes.append(f"Left out {counted(cut, 'AIS message')} of {source} whose last part never came.")
     if not reports:
         problem = f"{source} has no NMEA position (RMC, GGA, GNS or GLL) and no AIS position report."
         raise InputError(" ".join([problem, *notes, "If it is not UTF-8 text, pass encoding=."]))
     for note in notes:
-        request.warn(note)
+        warn(note)
     return [each for each in reports if "mmsi" in each], [each for each in reports if "device" in each]
 
 
@@ -151,16 +152,7 @@ def _add_dates(reports: list[Record], day: dt.date) -> None:
             report["time"], last_hour = f"{day} {clock[0]}", int(clock[1])
 
 
-def _left_out(bad: list[int], unfinished: int, source: str) -> Iterator[str]:
-    if bad:
-        yield f"Left out {describe_lines(source, bad)} with a wrong checksum, or a sentence that is not whole."
-    if unfinished:
-        yield f"Left out {counted(unfinished, 'AIS message')} of {source} whose last part never came."
-
-
-def _of_receivers(
-    records: list[Record], origin: Origin, device: str, request: Request
-) -> tuple[list[Record], Origin]:
+def _of_receivers(records: list[Record], origin: Origin, device: str) -> tuple[list[Record], Origin]:
     """Without the rows from before the first fix, whose dates are those of a clock that is not yet set."""
     labels = Counter(record["device"] for record in records)
     is_counter = len(labels) > len(records) * 0.9 and all(
@@ -176,11 +168,9 @@ def _of_receivers(
     void = np.array([record["lon"] is None for record in records])
     early = np.arange(len(records)) < void.argmin()
     if early.any():
-        request.warn(f"Left out {origin.describe(early)} from before the receiver's first fix.")
+        warn(f"Left out {origin.describe(early)} from before the receiver's first fix.")
     if (void & ~early).any():
-        request.warn(
-            f"The receiver had no fix in {origin.describe(void & ~early)}. The geometry is null there."
-        )
+        warn(f"The receiver had no fix in {origin.describe(void & ~early)}. The geometry is null there.")
     return records[int(early.sum()) :], origin.take(~early)
 
 

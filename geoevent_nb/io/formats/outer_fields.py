@@ -6,18 +6,9 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
-from ...schema.names import (
-    GENERIC_ID,
-    has_time,
-    plain_rank,
-    says_when_written,
-    time_rank,
-    track_rank,
-    words,
-)
+from ...schema.names import GENERIC_ID, has_time, plain_rank, says_when_written, time_rank, track_rank, words
 from ...schema.sample import Sample
 from ...schema.time_columns import TimeSearch, content, look_of
 from .records import Record, frame_of
@@ -65,10 +56,10 @@ def with_outer_fields(
     if not taken:
         return table
     names = [name for name in offered if name in taken]
-    sizes = [size for _, size in groups]
-    records = [{name: outer.get(name) for name in names} for outer, _ in groups]
-    rows = np.repeat(np.arange(len(groups)), sizes)
-    added = frame_of([records[row] for row in rows], request, table.origin, all_text=all_text)
+    records = [
+        record for outer, size in groups for record in [{name: outer.get(name) for name in names}] * size
+    ]
+    added = frame_of(records, request, table.origin, all_text=all_text)
     for place, name in enumerate(added.columns):
         frame.insert(place, name, added[name])
     return replace(table, hints={**hints, **table.hints})

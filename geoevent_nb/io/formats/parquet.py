@@ -17,13 +17,13 @@ import pyproj
 import shapely
 from geopandas.array import from_shapely
 
+from ...model.errors import InputError
 from ...model.points import as_shapes
 from ...schema.coordinates import crs_of, wgs84
 from ...schema.origin import Origin
-from .arrow import column_from_arrow, object_column
+from .arrow import column_from_arrow, from_wkb, object_column
 from .table import METADATA_KEY, Content, Request, Table, restore_definition
 from .text_types import typed
-from .wkb import from_wkb
 
 _SPHERE = pyproj.Geod(ellps="sphere")
 _LONGEST_EDGE = 5_000  # Metres. At 60 degrees north it strays from its arc by less than one.
@@ -53,7 +53,7 @@ def _is_wkb(geo: Mapping[str, Any]) -> bool:
 
 def read_parquet(source: Content, request: Request) -> Iterator[Table]:
     path = source.path
-    with pq.ParquetFile(path, pre_buffer=False) as file:
+    with _opened(path) as file:
         metadata = file.schema_arrow.metadata or {}
         saved = json.loads(metadata.get(METADATA_KEY.encode(), "null"))
         geo = json.loads(metadata.get(b"geo", "{}")) or _native_geometry(file)
@@ -71,6 +71,18 @@ def read_parquet(source: Content, request: Request) -> Iterator[Table]:
             origin = Origin([path.name], "row", np.arange(first, first + len(table)))
             yield Table(_frame(table, geo, saved, path, request, origin), origin, "Parquet")
             first += len(table)
+
+
+def _opened(path: Path) -> pq.ParquetFile:
+    try:
+        return pq.ParquetFile(path, pre_buffer=False)
+    except OSError as error:
+        if "LogicalType" not in str(error):
+            raise
+        raise InputError(
+            f"{path.name} has a type of column, such as GEOMETRY, that pyarrow {pa.__version__} does not know. "
+            "Save it as GeoParquet 1.1, or upgrade pyarrow to 21 or later."
+        ) from None
 
 
 def _frame(

@@ -14,7 +14,7 @@ from typing import IO, Any, TextIO
 import pandas as pd
 import pyarrow as pa
 
-from ...model.errors import InputError, did_you_mean, listed, warn
+from ...model.errors import InputError, did_you_mean, listed
 from ...model.labels import ATTRS_KEY
 from ...schema.origin import Origin
 
@@ -48,13 +48,8 @@ class Request:
     iso_times: bool = True
     block_rows: int | None = None  # Parquet comes this many rows at a time, or else whole.
     row_groups: range | None = None
-    quiet: bool = False  # For a first pass, whose warnings the second will give.
     # A live source types its own columns, since it remembers earlier batches.
     column_reader: Callable[[str, list[Any], bool], Any] | None = None
-
-    def warn(self, message: str) -> None:
-        if not self.quiet:
-            warn(message)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ...model.batch import Batch
-from ..formats import gtfs_protobuf
+from ..formats import gtfs
 from ..formats.nmea import is_sentence
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -86,7 +86,7 @@ class RecordReader:
         return [Gone(self._sender)]
 
     def _of_bytes(self, data: bytes) -> list[Any]:
-        if gtfs_protobuf.SIGNATURE.match(data):
+        if gtfs.SIGNATURE.match(data):
             return [Document(data)]
         try:
             return self._of_text(data.decode(self._encoding))

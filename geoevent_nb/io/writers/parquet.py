@@ -17,8 +17,8 @@ from geopandas.array import GeometryDtype
 from ...model.columns import column_of, to_python
 from ...model.errors import InputError
 from ...model.fields import TEXT
+from ..formats.arrow import to_wkb
 from ..formats.table import METADATA_KEY
-from ..formats.wkb import to_wkb
 
 _ROWS_IN_A_GROUP = 250_000  # A reader holds a group at a time.
 

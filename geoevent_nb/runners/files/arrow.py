@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api.types import is_object_dtype
 
-from ...io.formats.wkb import from_wkb, to_wkb
+from ...io.formats.arrow import from_wkb, to_wkb
 from ...io.recorded.columns import plain_column, restored_column
 from ...model.batch import Batch
 from ...model.columns import Column
