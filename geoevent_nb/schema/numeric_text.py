@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Collection
+from itertools import islice
 
 import pandas as pd
 
 from ..model.fields import TEXT
 from ..model.labels import ATTRS_KEY, NUMERIC_TEXT_KEY
-from .cells import first_values
 from .names import is_identifier
 
 _NUMBER = r"[-+]?(?:(?:0|[1-9]\d*)(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d+)?"  # A leading zero marks a code.
@@ -25,7 +26,7 @@ def mark_numeric_text(
     may have their words further on. Where it is a live feed's, `numbers_later` are those that should have numbers.
     """
     label = feed.attrs[ATTRS_KEY]
-    texts = (name for name, dtype in feed.dtypes.items() if dtype in (TEXT, object) or dtype == "string")
+    texts = (name for name, dtype in feed.dtypes.items() if dtype in (TEXT, object, "string", "category"))
     found = [
         name
         for name in texts
@@ -40,12 +41,15 @@ def mark_numeric_text(
 
 def _is_numeric(column: pd.Series, has_words: bool) -> bool:
     spread = column.iloc[:: max(1, len(column) // _SAMPLE)]  # A sensor may start with its words.
-    if not any(
-        re.fullmatch(_NUMBER, str(value)) for value in first_values(spread[:: len(spread) // 100 + 1], 100)
-    ):
+    values = spread.dropna().tolist()
+    if not all(isinstance(value, str) for value in values):
+        return False
+    counts = Counter(values)
+    if not any(re.fullmatch(_NUMBER, value) for value in islice(counts, _SAMPLE // 10)):
         return False  # Most text, at little cost.
-    spread = spread.dropna()
-    if pd.api.types.infer_dtype(spread) != "string" or 2 * _are_numbers(spread).sum() < max(len(spread), 1):
+    # A sensor that is down repeats one word, so numbers may also be half of the distinct values.
+    numbers = [count for value, count in counts.items() if re.fullmatch(_NUMBER, value)]
+    if 2 * len(numbers) < len(counts) and 2 * sum(numbers) < len(values):
         return False
     return has_words or not _are_numbers(column.dropna()).all()
 

@@ -58,7 +58,7 @@ def test_a_frame_with_a_word_is_like_a_file():
     assert both_ways(ge.FieldCalculator("speed + 1", "sum"), given, "sum") == [101, 10, None]
 
 
-@pytest.mark.parametrize("dtype", [None, object, "string"])
+@pytest.mark.parametrize("dtype", [None, object, "string", "category"])
 def test_a_plain_frame_with_a_word_is_like_a_file(dtype):
     plain = pd.DataFrame({"id": list("abc"), "speed": pd.Series(["100", "9", "err"], dtype=dtype)}).assign(
         time="2024-05-01"
@@ -67,6 +67,11 @@ def test_a_plain_frame_with_a_word_is_like_a_file(dtype):
     assert both_ways(add, plain, "sum") == [101, 10, None]
     polls = ge.Polls({pd.Timestamp("2024-05-01"): plain}, "Vans")
     assert values(ge.replay(add, polls).output["sum"]) == [101, 10, None]
+
+
+def test_a_sensor_that_is_mostly_down_still_gives_numbers(tmp_path):
+    given = read(tmp_path, "speed\n" + "err\n" * 200 + "100\n9\n")
+    assert both_ways(ge.FieldCalculator("speed + 1", "sum"), given, "sum")[-3:] == [None, 101, 10]
 
 
 def test_a_word_in_a_later_file_counts_when_files_are_read_in_pieces(tmp_path):

@@ -114,6 +114,7 @@ def test_an_id_is_spelled_the_same_in_every_file(tmp_path):
         '{"vehicles": [{"id": "a"}], "has_more": true}',
         '{"vehicles": [{"id": "a"}], "pageInfo": {"hasNextPage": true}}',
         '{"vehicles": [{"id": "a"}], "total": 2, "limit": 1}',
+        '{"vehicles": [{"id": "a"}], "total": 2}',
         '{"features": [{"properties": {"id": "a"}}], "links": [{"rel": "next", "href": "/2"}]}',
         '<fleet nextPage="2"><bus id="a" lat="50" lon="10"/></fleet>',
         "<html><body>Bad gateway</body></html>",

@@ -34,8 +34,7 @@ _MORE = re.compile(
 )
 _LAST = re.compile(r"(is)?last(page)?|islastpage")
 _PAGES = re.compile(r"(total|num|numberof)pages|pagecount|pages|lastpage")
-_TOTAL = re.compile(r"numbermatched|total(features|count|results|records|items|elements|rows)")
-_PAGE_SIZE = {"limit", "perpage", "pagesize", "offset"}
+_TOTAL = re.compile(r"numbermatched|total(features|count|results|records|items|elements|rows)?")
 
 
 def check_succeeded(document: Any, source: str) -> None:
@@ -52,9 +51,8 @@ def check_succeeded(document: Any, source: str) -> None:
 def check_one_page(document: Any, rows: int, source: str) -> None:
     """Refuse an answer of so many rows that says that there are more."""
     for members in _envelopes(document):
-        is_paged = not _PAGE_SIZE.isdisjoint(map(_bare, members))
         for key, value in members.items():
-            if _says_more(_bare(key), value, rows, is_paged):
+            if _says_more(_bare(key), value, rows):
                 raise InputError(
                     f"{source} is one page of a longer answer: {key} is {quoted(value)}. The tracks of the other "
                     "pages would pass for orphans. Ask the server for all of them at once, or join the pages."
@@ -87,14 +85,14 @@ def _says_failed(key: str, value: Any) -> bool:
     return _ERROR.fullmatch(key) is not None and _is_something(value)
 
 
-def _says_more(key: str, value: Any, rows: int, is_paged: bool) -> bool:
+def _says_more(key: str, value: Any, rows: int) -> bool:
     word = _word(value)
     if key in ("link", "links") and not (isinstance(value, Mapping) and "rel" not in value):
         links = value if isinstance(value, list) else [value]
         return any(isinstance(link, Mapping) and link.get("rel") in ("next", "prev") for link in links)
     if word.isdecimal() and _PAGES.fullmatch(key):
         return float(word) > 1
-    if word.isdecimal() and (_TOTAL.fullmatch(key) or (key == "total" and is_paged)):
+    if word.isdecimal() and _TOTAL.fullmatch(key):
         return float(word) > rows
     if _LAST.fullmatch(key):
         return word == "false"
