@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from shapely import Point
 
 from ..model.clock import NEVER, show_moment
 from ..model.errors import InputError
@@ -125,6 +126,8 @@ class SpatialQuery:
 
     def fences_across(self, location: Location, now: int, synced: Synced | None = None) -> list[str]:
         """Those whose edge a line or a polygon lies across."""
+        if type(location.geometry) is Point:
+            return []
         index = self._fences_at(now, synced)
         return [index.names[each] for each in _in_force(index, location.sides(index).across, now)]
 

@@ -20,6 +20,7 @@ NEVER = int(np.iinfo(np.int64).min)  # Before the first event. It is also how nu
 
 Duration: TypeAlias = float | str | dt.timedelta
 
+_EPOCH = dt.datetime(1970, 1, 1)
 _NANOSECONDS_IN = {"s": SECOND, "ms": 10**6, "us": 10**3, "ns": 1}
 _LONGEST = 100 * 365 * 86_400 * SECOND  # A clock plus a duration must fit in 64 bits.
 
@@ -71,7 +72,7 @@ def moment(value: Any, option: str) -> int:
 
 def timestamp(clock: int) -> pd.Timestamp:
     """A moment in nanoseconds, as a Timestamp in UTC."""
-    return pd.Timestamp(clock, tz="UTC")
+    return pd.Timestamp(clock, tz=dt.UTC)
 
 
 def timestamps(clocks: Any) -> Any:
@@ -98,8 +99,12 @@ def show_moment(clock: int) -> str:
     """A moment as explanations write it."""
     if clock == NEVER:
         return "an unknown time"
-    whole, _, fraction = timestamp(clock).strftime("%Y-%m-%d %H:%M:%S.%f").partition(".")
-    return f"{whole}.{fraction}".rstrip("0").rstrip(".") if int(fraction) else whole
+    return show_datetime(_EPOCH + dt.timedelta(microseconds=int(clock) // 1000))
+
+
+def show_datetime(value: dt.datetime) -> str:
+    """The date and time with no zone, and only as many decimals as there are."""
+    return dt.datetime.isoformat(value, " ", "microseconds")[:26].rstrip("0").rstrip(".")
 
 
 def show_duration(span: int) -> str:

@@ -1,4 +1,4 @@
-"""Making a million objects that all stay alive."""
+"""Pausing Python's garbage collector."""
 
 import gc
 from collections.abc import Iterator

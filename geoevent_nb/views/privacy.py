@@ -160,10 +160,10 @@ def needed_fields(playbacks: Sequence[Playback], also: Collection[str]) -> set[s
     needed = {each.tags[tag] for each in definitions for tag in _ALWAYS_HELD if tag in each.tags} | set(also)
     known = set(fields)
     for playback in playbacks:
-        tested = {name: _tested(playback, name) for name in playback.graph.nodes}
+        tested = {name: tested_fields(playback, name) for name in playback.graph.nodes}
         known |= {field for name in tested for each in _sent(playback, name) for field in each.fields}
         for field in fields - needed:
-            arriving = _arriving(playback.graph, {field})
+            arriving = names_arriving(playback.graph, {field})
             if any(arriving[name] & (own | set(also)) for name, own in tested.items()) or not _made_from(
                 playback.graph, {field}
             ).isdisjoint(also):
@@ -189,7 +189,7 @@ def _filled_from_settings(nodes: Iterable[Node]) -> set[str]:
     return {each for node in nodes for each in withheld_settings(node) if each in node.traits.writes}
 
 
-def _arriving(graph: Graph, fields: Set[str]) -> dict[str, set[str]]:
+def names_arriving(graph: Graph, fields: Set[str]) -> dict[str, set[str]]:
     """For each node, the names under which these fields, and what is made from them, reach it."""
     arriving: dict[str, set[str]] = {}
     sent: dict[str | None, Set[str]] = {None: fields}
@@ -202,7 +202,7 @@ def _arriving(graph: Graph, fields: Set[str]) -> dict[str, set[str]]:
 def _made_from(graph: Graph, fields: Set[str]) -> set[str]:
     return {
         each
-        for name, own in _arriving(graph, fields).items()
+        for name, own in names_arriving(graph, fields).items()
         for each in graph.nodes[name].fields_made_from(own)
     }
 
@@ -211,7 +211,7 @@ def _sent(playback: Playback, name: str) -> set[Definition]:
     return {batch.definition for batch in playback.journal.sent[name].batches}
 
 
-def _tested(playback: Playback, name: str) -> set[str]:
+def tested_fields(playback: Playback, name: str) -> set[str]:
     """The fields that a node looks at, by the names that they have there. One that only copies them looks at none."""
     node, received = playback.graph.nodes[name], playback.journal.received[name].batches
     traits = node.traits

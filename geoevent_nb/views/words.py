@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 import pandas as pd
+from shapely import Point
 from shapely.geometry.base import BaseGeometry
 
-from ..model.clock import show_moment
+from ..model.clock import show_datetime, show_moment
 from ..model.errors import shortened
 
 Data: TypeAlias = dict[str, Any]  # It holds only what JSON can.
@@ -17,10 +18,12 @@ Data: TypeAlias = dict[str, Any]  # It holds only what JSON can.
 def shown(value: Any, most: int = 120) -> str:
     if value is None:
         return "null"
+    if type(value) is str:  # The usual case.
+        return shortened(value, most)
     if isinstance(value, pd.Timestamp):
-        return f"{value:%Y-%m-%d %H:%M:%S.%f}".rstrip("0").rstrip(".")
+        return show_datetime(value)
     if isinstance(value, BaseGeometry):
-        return f"{value.x:.7g}, {value.y:.7g}" if value.geom_type == "Point" and value else value.geom_type
+        return f"{value.x:.7g}, {value.y:.7g}" if type(value) is Point and value else value.geom_type
     if isinstance(value, Mapping):
         value = ", ".join(f"{field}: {shown(each)}" for field, each in value.items())
     return shortened(f"{value:.10g}" if isinstance(value, float) else str(value), most)

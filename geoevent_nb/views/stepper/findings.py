@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from ...analysis.finding import Finding, HarmedEvent
 from ...runners.stepping.occasions import POLL_END
 from ...service.chain import graph_of
@@ -31,6 +33,7 @@ class PlacedFindings:
             for each in sorted(findings, key=lambda each: each.rank)
             if len(each.harm)
         ]
+        self._played = {played for each in self.all for played in np.unique(each.moments.played).tolist()}
         self.faults = [each for each in self.all if each.finding.is_fault]
 
     @property
@@ -49,7 +52,7 @@ class PlacedFindings:
         """Each row of harm at this moment, the worst finding's first."""
         return [
             (placed, harmed)
-            for placed in self.all
+            for placed in (self.all if moment.occasion.played in self._played else ())
             for position in dict.fromkeys(
                 placed.finding.harm.positions[placed.moments.rows_at(moment)].tolist()
             )
