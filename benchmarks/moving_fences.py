@@ -72,7 +72,7 @@ def speed(events):
     print_table(f"{events:,} events against {events // 10:,} updates of {FENCES:,} fences", rows)
 
 
-def memory(batches=20):
+def memory(batches=40):
     """Run it in a new process, where no earlier peak has left memory free."""
     running, process, sizes = service(), psutil.Process(), []
     for hour in range(batches):
@@ -80,8 +80,8 @@ def memory(batches=20):
             walks("Ferries", 50_000, TRACKS, 3600, hour), walks("Tugs", 5000, FENCES, 3600, hour)
         )
         sizes.append(process.memory_info().rss / 2**20)
-    row = {"After 10,000 updates": f"{sizes[1]:.0f} MiB", f"After {5000 * batches:,}": f"{sizes[-1]:.0f} MiB"}
-    print_table("Memory, in batches of 55,000 events", [row | {"Growth": at_most(sizes[-1] / sizes[1], 1.1)}])
+    row = {"After 25,000 updates": f"{sizes[4]:.0f} MiB", f"After {5000 * batches:,}": f"{sizes[-1]:.0f} MiB"}
+    print_table("Memory, in batches of 55,000 events", [row | {"Growth": at_most(sizes[-1] / sizes[4], 1.1)}])
 
 
 if __name__ == "__main__":

@@ -13,8 +13,9 @@ from ..views import assets
 from ..views.live import LiveMoment
 from ..views.map.fences import ServiceFences, fences_of
 from ..views.map.symbols import SYMBOLS
+from ..views.map.synced_fences import SyncedOutlines
 from ..views.map.viewport import Viewport
-from ..views.words import Data
+from ..views.words import Data, milliseconds
 from .basemap import as_basemap
 from .feed_map import FeedMap
 from .frame import Frame, Renderer, problem_in_words
@@ -35,7 +36,7 @@ class LiveView(Frame):
         super().__init__()
         self._live, self._moment = live, Data()
         self._drawing, self._drawn_at, self._fitted_to = threading.RLock(), 0.0, -1
-        self._fences: tuple[float, ServiceFences] | None = None
+        self._fences: tuple[float, ServiceFences, SyncedOutlines] | None = None
         self._parts: list[Data] | None = None
         self._view = Viewport.around(np.empty((0, 2)), *_SIZE)
         self._ground = ground.outlines(LiveMoment(live.snapshot()).locations)
@@ -81,8 +82,13 @@ class LiveView(Frame):
         moment = LiveMoment(now)
         locations = moment.locations
         if self._fences is None or self._fences[0] != locations.middle:
-            self._fences = locations.middle, ServiceFences(fences_of(now.graph), locations)
-        fences = self._fences[1].at(now.clock)
+            self._fences = (
+                locations.middle,
+                ServiceFences(fences_of(now.graph), locations),
+                SyncedOutlines(locations),
+            )
+        _, given, synced = self._fences
+        fences = synced.beside(given.at(now.clock), now.graph, now.clock)
         self._view = self._map.view(self._view)
         if self._fitted_to < min(len(locations.rows), _SETTLED):
             corners = (
@@ -100,7 +106,7 @@ class LiveView(Frame):
         self._moment = {
             "isRunning": live.running,
             "totals": " · ".join(counts),
-            "map": moment.map(self._view, fences.note),
+            "map": moment.map(self._view, fences.note) | {"time": milliseconds(max(now.clock, 0))},
             "nodes": moment.nodes,
             "health": moment.health,
             "outputs": moment.outputs,

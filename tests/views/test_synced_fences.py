@@ -6,6 +6,7 @@ import pytest
 import shapely
 
 import geoevent_nb as ge
+from geoevent_nb.widgets.live_view import LiveView
 from tests.builders import at, feed
 from tests.views.pages import all_text, unpacked
 from tests.widgets.screens import linted, moment
@@ -65,3 +66,12 @@ def test_the_diagram_joins_the_fences_to_the_node_that_uses_them(stepper):
     svg = stepper.service._repr_svg_()
     assert svg.count('stroke-dasharray="4 3"') == 1
     assert ">fences<" in svg
+
+
+def test_a_live_view_draws_them(stepper):
+    tugs = feed("Tugs", seconds=[0], id="TUG01", geometry=[shapely.Point(5, 50)])
+    ferries = feed("Ferries", seconds=[1], id="FERRY", geometry=[shapely.Point(5, 50)])
+    live = ge.Live(stepper.service, ge.sources.Play(tugs, ferries, speed=5000)).start()
+    live.wait(30)
+    view = LiveView(live, None)
+    assert [part["name"] for part in json.loads(view._renderer.fences)] == ["TUG01"]

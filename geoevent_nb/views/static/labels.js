@@ -69,7 +69,9 @@ export function drawLabels(parent, [width, height], map, fences, symbols) {
     taken.push(box);
     labels.push(label(`.ge-symbol-${symbol}`, box, words));
   }
-  for (const [{ name, tone, since }, samples] of samplesInside(fences, pixel, place, width, height).slice(0, MOST_NAMES)) {
+  const first = samplesAroundEvent(fences, map, pixel);
+  const others = samplesInside(fences, pixel, place, width, height).filter(([{ name }]) => !first.has(name));
+  for (const [{ name, tone, since }, samples] of [...first.values(), ...others].slice(0, MOST_NAMES)) {
     const age = since == null || map.time == null ? "" : ` · ${ageInWords(map.time - since)}`;
     const words = (name.length > 28 ? `${name.slice(0, 27)}…` : name) + age;
     const box = samples.map(([x, y]) => boxAt(x - (LETTER / 2) * words.length, y, words)).find(isFree);
@@ -84,6 +86,19 @@ export function drawLabels(parent, [width, height], map, fences, symbols) {
     .map((name) => element("span.ge-key", null, swatch(symbols[name]), symbols[name].words));
   const note = map.note && element("span.ge-soft", null, map.note);
   refill(parent, labels, element("div.ge-legend", null, keys, note), scaleBar(map.view));
+}
+
+/** The fences from a feed that lie about this event are named first, however small: above or below themselves. */
+function samplesAroundEvent(fences, map, pixel) {
+  const here = map.drawn.find(({ symbol }) => symbol === "current")?.marks[0];
+  const around = fences.filter(({ since, bounds }) => here && since != null && overlap(bounds, [...here, ...here]));
+  return new Map(
+    around.map((fence) => {
+      const [west, south, east, north] = fence.bounds;
+      const [[x, top], [, bottom]] = [north, south].map((latitude) => pixel([(west + east) / 2, latitude]));
+      return [fence.name, [fence, [top - 12, bottom + 12, bottom + 30, top - 30].map((y) => [x, y])]];
+    }),
+  );
 }
 
 /** How old a fence from a feed is. */

@@ -116,6 +116,8 @@ class StripLayout:
         if text is None or not self._keyed[name]:
             return None
         own = self.reaching[self._keys.feed_of(key)][name] & self._keyed[name]
+        if node.traits.holds and not own:  # It holds the fences of another feed's tracks.
+            return None
         return next(
             filter(None, (_remembered(node, each, text) for each in sorted(own or self._keyed[name]))), []
         )
