@@ -15,7 +15,17 @@ from ..model.clock import CLOCK, NEVER, SECOND
 from ..model.errors import InputError, listed
 from ..model.fields import TEXT
 from .cells import BLANKS, NUMBER, as_text, first_values
-from .names import PLAIN_TIME, axis, is_identifier, is_planned, offset_unit, squeezed, time_rank, words
+from .names import (
+    PLAIN_TIME,
+    axis,
+    describes,
+    is_identifier,
+    is_planned,
+    offset_unit,
+    squeezed,
+    time_rank,
+    words,
+)
 from .origin import Origin
 from .reading import AmbiguousReading, Chosen
 from .sample import Sample, TrackMotion, in_track_order, motion
@@ -148,9 +158,15 @@ class TimeSearch:
         return are_many and all(re.fullmatch(r"([01]?\d|2[0-3])[0-5]\d[0-5]\d", value) for value in values)
 
     def _in_parts(self) -> dict[Time, float]:
+        """Columns named for a year, a month and so on, or for the hour and minute of a date."""
         by_part = {squeezed(name): name for name in self._names}
-        parts = tuple(by_part[part] for part in takewhile(by_part.__contains__, _PARTS))
-        return {parts: PLAIN_TIME} if len(parts) >= 3 else {}
+        day, clock = (
+            tuple(by_part[part] for part in takewhile(by_part.__contains__, parts))
+            for parts in (_PARTS[:3], _PARTS[3:])
+        )
+        if len(day) == 3:
+            return {(*day, *clock): PLAIN_TIME}
+        return {(date, *clock): rank for date, rank in self._looking("date").items() if clock}
 
     def read(self, time: Time) -> Times | None:
         """The sample's times as they are written, or None if they cannot be read without an option."""
@@ -202,16 +218,19 @@ class TimeSearch:
     ) -> Chosen:
         """A time that stands still while a number counts on is a start. `is_shared` says that it is a header's."""
         names = [name for name in self._sample.searched if name not in time.columns and offset_unit(name)]
-        if is_shared and not names:
+        if len(time.columns) != 1:
+            return time
+        is_day = content(self._sample[time.columns[0]]) == "date"
+        if (is_shared or is_day) and not names:
             names = [name for name in self._sample.searched if not (is_identifier(name) or axis(name))][:20]
-        if len(time.columns) != 1 or not names or (ticks := self.ticks(time.columns)) is None:
+        if not names or (ticks := self.ticks(time.columns)) is None:
             return time
         tracks, start = likely_tracks(), time.columns[0]
         starts, ends = in_track_order(self._sample.tracks(None) if tracks is None else tracks, ticks)
         same = ticks[starts] == ticks[ends]
         for name in names:
             column = self._sample[name]
-            if name == start or column.dtype.kind not in "iufO" or content(column) not in ("digits", None):
+            if column.dtype.kind not in "iufO" or content(column) not in ("digits", None):
                 continue
             counts = pd.to_numeric(column.astype(str), errors="coerce").to_numpy(float)
             rises, gaps = (counts[ends] - counts[starts])[same], (ticks[ends] - ticks[starts])[~same] / SECOND
@@ -220,10 +239,15 @@ class TimeSearch:
             counts_on = stands_still and ends_in_time and rises.min() >= 0 and (rises > 0).mean() > 0.8
             if offset_unit(name) and (counts_on or {"offset", "start"} <= set(words(name))):
                 return Chosen((start, name), f"{start!r} is a start, and {name!r} counts on from it")
-            if counts_on and tracks is not None and motion(tracks, ticks, points).clashes:
+            # Beside a day, a row's number or a measure counts on too.
+            is_other = is_day and ((np.diff(counts) == 1).all() or describes(name))
+            if counts_on and not is_other and tracks is not None and motion(tracks, ticks, points).clashes:
+                meaning = "a time of day, such as 0830" if is_day else "seconds after it"
                 raise AmbiguousReading(
-                    f"A track is in several places at one time in {start!r}, while {name!r} counts on. If those "
-                    f"are seconds after it, pass time={[start, name]!r}; if not, time={start!r}."
+                    f"A track is in several places at one time in {start!r}, while {name!r} counts on. If that "
+                    f"is {meaning}, pass time={[start, name]!r}; if not, time={start!r}."
+                    + " If it counts seconds, call the column 'seconds'."
+                    * is_day
                 )
         return time
 
@@ -308,21 +332,27 @@ def is_offset(columns: Mapping[str, pd.Series] | Sample, time: Sequence[str]) ->
 def joined(columns: Mapping[str, pd.Series] | Sample, names: Sequence[str]) -> pd.Series:
     """One column of text from a time's parts. Where one part is null, so is the whole."""
     parts = [pd.Series(pd.array(as_text(_plain(columns[name])), dtype=TEXT)) for name in names]
-    if len(parts) == 2:
-        date, clock = parts
-        if columns[names[0]].dtype.kind == "M":
-            date = date.str[:10]
+    if len(parts) == 2 or content(columns[names[0]]) == "date":
+        date, *clock = parts
+        date = date.str[:10] if columns[names[0]].dtype.kind == "M" else date
         date = date.str.replace(r"[T ]0?0:00(:00(\.0+)?)?Z?$| 12:00(:00)? AM$", "", regex=True)
         date = date.str.zfill(6) if _is_short_date(date) else date
-        if len(clock) and clock.dropna().str.isdigit().all():
-            clock = clock.str.zfill(4) + "00" if clock.str.len().max() <= 4 else clock.str.zfill(6)
-        return date + " " + clock
-    if len(parts) > len(_PARTS):
+    else:
+        date, clock = parts[0] + "-" + parts[1] + "-" + parts[2], parts[3:]
+    if len(clock) > 3:
         raise InputError(
             "time= takes a date and a time of day, or at most year, month, day, hour, minute, second."
         )
-    year, month, day, hour, minute, second = [*parts, "0", "0", "0"][:6]
-    text: pd.Series = year + "-" + month + "-" + day + " " + hour + ":" + minute + ":" + second
+    are_digits = bool(clock) and len(date) and clock[0].dropna().str.isdigit().all()
+    if len(parts) == 2 and not (
+        are_digits and squeezed(names[1]) == "hour" and clock[0].str.len().max() <= 2
+    ):
+        (text,) = clock
+        if are_digits:
+            text = text.str.zfill(4) + "00" if text.str.len().max() <= 4 else text.str.zfill(6)
+        return date + " " + text
+    hour, minute, second = [*clock, "0", "0", "0"][:3]
+    text = date + " " + hour + ":" + minute + ":" + second
     return text.str.replace(r":(\d)\b", r":0\1", regex=True)
 
 

@@ -345,3 +345,24 @@ def test_scaled_degrees_are_read_once_their_names_say_so(read, unit, scale):
     with pytest.raises(ge.InputError, match=f"lat_{unit}"):
         read(*lines)
     assert fixes(read(*lines, columns=["id", "time", f"lon_{unit}", f"lat_{unit}"])) == [("a", 0, 45, 22.5)]
+
+
+@pytest.mark.parametrize(
+    ("names", "cells", "asked"),
+    [
+        ("hour", "{}", False),
+        ("hour,minute", "{},0", False),
+        ("seconds", "{1}", False),
+        ("uur", "{:02}00", True),
+    ],
+)
+def test_a_day_whose_hours_are_in_another_column(read, names, cells, asked):
+    rows = [f"a,2024-05-23,{10 + hour / 10},50.5,{cells.format(hour, hour * 3600)}" for hour in (6, 12, 18)]
+    lines, right = (f"id,date,lon,lat,{names}", *rows), {"time": ["date", names]}
+    feed, options = answering(lambda **options: read(*lines, **options), right)
+    assert feed["received_time"].dt.hour.tolist() == [6, 12, 18] and bool(options) == asked
+
+
+def test_a_rows_number_is_no_time_of_day(read):
+    feed = read("nn,id,date,lon,lat", *(f"{n},a,2024-05-23,1{n},50.5" for n in range(3)))
+    assert found(feed)["time"] == "date"

@@ -8,7 +8,16 @@ from dataclasses import replace
 
 import pandas as pd
 
-from ...schema.names import GENERIC_ID, has_time, plain_rank, says_when_written, time_rank, track_rank, words
+from ...schema.names import (
+    GENERIC_ID,
+    describes,
+    has_time,
+    plain_rank,
+    says_when_written,
+    time_rank,
+    track_rank,
+    words,
+)
 from ...schema.sample import Sample
 from ...schema.time_columns import TimeSearch, content, look_of
 from .records import Record, frame_of
@@ -43,7 +52,8 @@ def with_outer_fields(
     if recognise and len(frame):
         ids = _ids(plain, frame, groups, list_name)
         taken.update(ids)
-        hints |= {"track_id": ids[0]} if ids and not any(map(track_rank, ids)) else {}
+        if ids and not any(map(track_rank, ids)) and track_rank(ids[0].rpartition(".")[2]):
+            hints["track_id"] = ids[0]
         if not has_time(frame.columns):
             taken.update(name for name in plain if time_rank(name) >= 5)
     wants_time = (recognise or request.feed) and not request.has_clock and len(frame)
@@ -87,8 +97,12 @@ def _ids(
     if ids or own:
         return ids
     # Of several lists, each is a track, and what tells them apart is its name.
-    names = [name for name in reversed(outer) if track_rank(name.rpartition(".")[2])]
-    return [name for name in names if len({str(group.get(name)) for group, _ in groups}) > 1][:1]
+    varied = [name for name in reversed(outer) if len({str(group.get(name)) for group, _ in groups}) > 1]
+    named = [name for name in varied if track_rank(name.rpartition(".")[2])]
+    # Under other names, the inference sees which of them makes tracks.
+    return named[:1] or [
+        name for name in varied if not describes(name) and look_of(outer[name]) in (None, "digits")
+    ]
 
 
 def _is_unique(column: pd.Series, groups: Sequence[tuple[Record, int]]) -> bool:

@@ -107,6 +107,14 @@ def test_points_take_the_id_of_their_track(read):
     assert values(read(text, track_id="trk.colour")["trk.colour"]) == ["red", "blue", "red"]
 
 
+def test_points_take_their_tracks_label_under_any_name(read):
+    def points(lon):
+        return "".join(f'<releve heure="{EIGHT + n}" lat="50.5" lon="{lon + n / 100}"/>' for n in range(4))
+
+    vans = "".join(f'<camion immat="A{lon}">{points(lon)}</camion>' for lon in (9, 10))
+    assert [fix[0] for fix in fixes(read(f"<flotte>{vans}</flotte>"))] == ["A9", "A10"] * 4
+
+
 def test_documents_that_follow_one_another(read):
     event = '<?xml version="1.0"?>\n<event uid="{}" time="{}"><point lat="50.5" lon="{}"/></event>\n'
     assert fixes(read("".join(event.format(id, ISO, lon) for id, _, lon, _ in BOTH * 200))) == BOTH * 200
