@@ -1,4 +1,5 @@
 from . import datasets as datasets
+from . import mishaps as mishaps
 from . import sources as sources
 from .analysis.compare import Comparison as Comparison
 from .analysis.compare import compare as compare
@@ -9,6 +10,8 @@ from .analysis.places import places as places
 from .analysis.profile import Profile as Profile
 from .analysis.profile import profile as profile
 from .analysis.stops import stops as stops
+from .analysis.stress.table import Stress as Stress
+from .analysis.stress.table import stress as stress
 from .analysis.sweep import Sweep as Sweep
 from .analysis.sweep import sweep as sweep
 from .analysis.visits import Visits as Visits

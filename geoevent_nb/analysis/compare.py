@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from ..runners.mishaps.kinds import as_mishaps, befallen
 from ..runners.stepping.playback import Playback
 from ..runners.timeline import Timeline
 from .bookmark import Bookmark, Bookmarked
@@ -33,7 +34,7 @@ class Comparison(UncutFrame, Bookmarked):
         return self.compared._replace(positions=np.unique(self["position"]).tolist())
 
 
-def compare(a: Any, b: Any, *feeds: Any) -> Comparison:
+def compare(a: Any, b: Any, *feeds: Any, mishap: Any = None, until: Any = None) -> Comparison:
     """Replay two services on the same feeds, and list the output events on which they differ.
 
     Events are matched by the position of the input event that caused them, and by track. Where that leaves a
@@ -46,6 +47,12 @@ def compare(a: Any, b: Any, *feeds: Any) -> Comparison:
         The two to compare. Neither is changed.
     *feeds : DataFrame, Polls, or one dict of them
         As `replay` takes them.
+    mishap : Mishap or list of them, optional
+        What befalls `b` alone. An event's outputs are then matched wherever it has moved to, and a timer's by track
+        and nearest time. Fields that come from the clock, such as an incident's `id`, are not compared. Nor is what
+        timers do after the recording's end, while late events are still coming.
+    until : datetime, str, number of seconds or timedelta, optional
+        As in `replay`, for both.
 
     Returns
     -------
@@ -63,8 +70,11 @@ def compare(a: Any, b: Any, *feeds: Any) -> Comparison:
     >>> changes[["position", "difference"]].values.tolist()
     [[1, 'extra']]
     """
-    timeline = Timeline(feeds)
-    return comparison(by_output(Playback(a, timeline), Playback(b, timeline)), a, b, feeds)
+    timeline, mishaps = Timeline(feeds, until=until), as_mishaps(mishap)
+    bad_day = befallen(timeline, mishaps)
+    result = comparison(by_output(Playback(a, timeline), Playback(b, bad_day)), a, b, feeds)
+    result.compared = result.compared._replace(feeds=feeds if until is None else timeline, mishaps=mishaps)
+    return result
 
 
 def comparison(outputs: Sequence[Differences], a: Any, b: Any, feeds: tuple[Any, ...]) -> Comparison:

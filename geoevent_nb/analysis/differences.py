@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Collection
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -47,7 +48,17 @@ class Differences:
             is_changed[change.pairs] = True
         changed = self.pairs.take(np.flatnonzero(is_changed))
         self.changed, self.changed_to = changed.take(np.argsort(changed.a, kind="stable"))
-        self.count = len(self.missing) + len(self.extra) + len(self.changed)
+
+    @property
+    def count(self) -> int:
+        return len(self.missing) + len(self.extra) + len(self.changed)
+
+    def with_rows(self, missing: np.ndarray, extra: np.ndarray) -> Differences:
+        """The same pairs, with other rows counted as left over."""
+        twin = copy.copy(self)
+        twin.missing, twin.extra = missing, extra
+        vars(twin).pop("positions", None)
+        return twin
 
     def __bool__(self) -> bool:
         return self.count > 0
@@ -116,34 +127,43 @@ class Differences:
         return cells
 
 
-def by_output(
-    a: Playback,
-    b: Playback,
-    *,
-    strict: bool = True,
-    ignoring: Collection[str] = (),
-    nearest: bool | int = False,
-) -> list[Differences]:
+def by_output(a: Playback, b: Playback, *, strict: bool = True) -> list[Differences]:
     """The differences of each output. Unless `strict`, outputs that share no name differ on every event."""
+    if a.timeline.blows or b.timeline.blows:
+        return across_days(a, b, strict=strict)
+    return [
+        Differences(ours, rows_of(a, a.outputs.get(ours)), rows_of(b, b.outputs.get(theirs)))
+        for ours, theirs in _output_names(a, b, strict)
+    ]
+
+
+def across_days(a: Playback, b: Playback, *, strict: bool = True, with_settings: bool = True) -> list[Differences]:
+    """`by_output`, where a row that has only moved in time is the same row.
+
+    What timers do once the recording has ended, while late events are still coming, is no difference.
+    """
+    found = []
+    for names in _output_names(a, b, strict):
+        sides, ignoring = [], set[str]()
+        for playback, name in zip((a, b), names, strict=True):
+            graph, links = playback.graph, playback.graph.outputs.get(name, ())
+            ignoring |= {*graph.clock_fields(links), *(() if with_settings else graph.setting_fields(links))}
+            sides.append(rows_of(playback, playback.outputs.get(name)))
+        output, end = Differences(names[0], *sides, ignoring=ignoring, nearest=True), a.timeline.recorded_end
+        late = [side.timers[side.clock[side.timers] > end] for side in sides]
+        found.append(output.with_rows(np.setdiff1d(output.missing, late[0], True), np.setdiff1d(output.extra, late[1], True)))
+    return found
+
+
+def _output_names(a: Playback, b: Playback, strict: bool) -> list[tuple[str, str]]:
     if len(a.outputs) == len(b.outputs) == 1:
-        names = [(next(iter(a.outputs)), next(iter(b.outputs)))]
-    elif strict and a.outputs.keys().isdisjoint(b.outputs):
+        return [(next(iter(a.outputs)), next(iter(b.outputs)))]
+    if strict and a.outputs.keys().isdisjoint(b.outputs):
         raise InputError(
             f"Outputs are compared by name, and these share none: {listed(a.outputs)} against {listed(b.outputs)}. "
             "Give them the same names with Service({...})."
         )
-    else:
-        names = [(name, name) for name in a.outputs | b.outputs]
-    return [
-        Differences(
-            ours,
-            rows_of(a, a.outputs.get(ours)),
-            rows_of(b, b.outputs.get(theirs)),
-            ignoring=ignoring,
-            nearest=nearest,
-        )
-        for ours, theirs in names
-    ]
+    return [(name, name) for name in a.outputs | b.outputs]
 
 
 def rows_of(playback: Playback, stream: Stream | None) -> Rows:

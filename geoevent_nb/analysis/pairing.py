@@ -181,7 +181,7 @@ class Pairing:
             np.intersect1d(b.timers, others(self.pairs.b, len(b))),
         )
         track, clock = np.concatenate(self._tracks(rows)), np.r_[a.clock[rows.a], b.clock[rows.b]]
-        ours, theirs = _nearest(track, clock, len(rows.a), limit)
+        ours, theirs = nearest_pairs(track, clock, len(rows.a), limit)
         return Pairs(rows.a[ours], rows.b[theirs - len(rows.a)])
 
 
@@ -247,7 +247,7 @@ def _cheapest(pairs: _Turns, costs: np.ndarray) -> np.ndarray:
     return np.concatenate(chosen)
 
 
-def _nearest(track: np.ndarray, clock: np.ndarray, in_a: int, limit: int) -> tuple[np.ndarray, np.ndarray]:
+def nearest_pairs(track: np.ndarray, clock: np.ndarray, in_a: int, limit: int) -> tuple[np.ndarray, np.ndarray]:
     """Pair the first `in_a` entries with the others of their track, the closest in time first."""
     left, found = np.lexsort([clock, track]), [np.empty((2, 0), np.intp)]
     while len(left) > 1:

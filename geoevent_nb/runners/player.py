@@ -11,11 +11,11 @@ from ..model.clock import timestamp
 from ..model.errors import GeoEventError
 from ..model.event import Event
 from ..service.engine import Engine
-from ..service.flow import BatchOutputs
+from ..service.flow import BatchOutputs, EventOutputs
 from ..service.trace import Trace
 from .failed_events import fails_again, stretches_to_play
 from .stepping.journal import Journal, Locate, Stream
-from .timeline import PollEnd, Timeline
+from .timeline import PollEnd, Restarted, Timeline
 
 _NO_FEED = ""  # The clock moves, and no poll ends.
 
@@ -23,18 +23,21 @@ _NO_FEED = ""  # The clock moves, and no poll ends.
 def play(
     engine: Engine, timeline: Timeline, start: int, stop: int, outputs: Mapping[str, Stream] | None = None
 ) -> None:
-    """Consume the events from `start` up to `stop` by the batch path, with the polls that they complete."""
-    ends = timeline.polls_ending(start, stop)
+    """Consume the events from `start` up to `stop` by the batch path, with the polls and restarts that follow them."""
+    ends = timeline.markers(start, stop)
     if timeline.until is not None and start < stop == len(timeline):
         ends.append(PollEnd(stop, timeline.until, _NO_FEED))
     for end in (*ends, None):
         until = stop if end is None else end.after
         for first, last in stretches_to_play(engine, timeline, start, until):
             locate = _listen(engine, partial(_locate, timeline, first))
-            _keep(engine.atomically(engine.run_batches, timeline.between(first, last)), locate, outputs)
+            _keep(engine.atomically(engine.run_batches, timeline.arriving(first, last)), locate, outputs)
+            if not timeline.is_present(last - 1):  # The clock moves all the same.
+                for made in engine.atomically(partial(_end_poll, engine), _tick(timeline, last)):
+                    _keep(made, locate, outputs)
         if end is not None:
             locate = _listen(engine, partial(_last_before, end))
-            for made in engine.atomically(partial(_end_poll, engine), end):
+            for made in engine.atomically(partial(_pass_marker, engine), end):
                 _keep(made, locate, outputs)
         start = until
 
@@ -46,11 +49,10 @@ def trace_one(engine: Engine, timeline: Timeline, position: int, event: Event | 
     """
     trace = engine.context.observer = Trace(position, timeline.event(position) if event is None else event)
     try:
-        if not (timeline.failures and fails_again(engine, timeline, position)):
-            trace.keep(engine.process(trace.event))
-        trace.occasion = "poll"
-        for end in timeline.polls_ending(position, position + 1):
-            trace.keep(engine.end_poll(timestamp(end.at), end.name))
+        trace.keep(process_one(engine, timeline, position, trace.event))
+        for marker in timeline.markers(position, position + 1):
+            trace.occasion = "poll" if isinstance(marker, PollEnd) else "event"
+            trace.keep(pass_singly(engine, marker))
         if timeline.until is not None and position + 1 == len(timeline):
             trace.occasion = "event"
             trace.keep(engine.advance(timestamp(timeline.until)))
@@ -60,6 +62,34 @@ def trace_one(engine: Engine, timeline: Timeline, position: int, event: Event | 
     finally:
         engine.context.observer = None
     return trace
+
+
+def process_one(engine: Engine, timeline: Timeline, position: int, event: Event) -> EventOutputs:
+    """The event at a position by the per-event path, unless this day lacks it, or it fails as it did live."""
+    if not timeline.is_present(position):
+        return engine.advance(timestamp(event.clock))
+    return {} if timeline.failures and fails_again(engine, timeline, position) else engine.process(event)
+
+
+def pass_singly(engine: Engine, marker: PollEnd | Restarted) -> EventOutputs:
+    """End a poll, or restart, by the per-event path."""
+    if isinstance(marker, PollEnd):
+        return engine.end_poll(timestamp(marker.at), marker.name)
+    made = engine.advance(timestamp(marker.at - 1))
+    engine.atomically(Engine.restart, engine)
+    return made
+
+
+def _pass_marker(engine: Engine, marker: PollEnd | Restarted) -> list[BatchOutputs]:
+    if isinstance(marker, PollEnd):
+        return _end_poll(engine, marker)
+    made = list(engine.run_clock(marker.at - 1))  # What is due at its very moment is forgotten.
+    engine.restart()
+    return made
+
+
+def _tick(timeline: Timeline, after: int) -> PollEnd:
+    return PollEnd(after, int(timeline.clock[after - 1]), _NO_FEED)
 
 
 def _end_poll(engine: Engine, end: PollEnd) -> list[BatchOutputs]:
@@ -92,5 +122,5 @@ def _locate(timeline: Timeline, start: int, clock: np.ndarray, cause: np.ndarray
     return np.where(cause >= 0, cause, np.maximum(np.searchsorted(timeline.clock, clock), start))
 
 
-def _last_before(end: PollEnd, clock: np.ndarray, cause: np.ndarray) -> np.ndarray:
+def _last_before(end: PollEnd | Restarted, clock: np.ndarray, cause: np.ndarray) -> np.ndarray:
     return np.full(len(cause), end.after - 1)

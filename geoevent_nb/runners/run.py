@@ -19,11 +19,12 @@ from ..model.options import one_of
 from ..schema.frames import definition_of
 from ..schema.zones import zone
 from ..service.engine import Engine, gathered
-from ..service.explanation import explain
+from ..service.explanation import Explanation, explain
 from ..service.processor import Processor
 from ..service.summary import summarise
 from .backlog import backlog, throughput
 from .counts import counts_by
+from .mishaps.words import blows_to, capitalised, what_befell, what_was_forgotten
 from .rows import Keys, Rows
 from .stepping.playback import Playback
 from .unseen import unseen_in_words
@@ -158,7 +159,8 @@ class Run(Mapping[str, pd.DataFrame]):
         -------
         str
         """
-        count = self._position
+        timeline = self._playback.timeline
+        count = self._position if timeline.recorded is None else len(timeline.recorded_clock)
         if (
             isinstance(position, bool)
             or not isinstance(position, Integral)
@@ -167,9 +169,22 @@ class Run(Mapping[str, pd.DataFrame]):
             raise InputError(
                 f"There is no event at position {position!r}: this run has {count}, counted from 0."
             )
-        trace = self._playback.trace(int(position) % count)
-        causes = list(unseen_in_words(self._playback, self._tracks, trace))
-        return explain(trace, self._playback.graph, causes)
+        recorded = int(position) % count
+        told = [self._explained(each) for each in timeline.arrivals_of(recorded) if each < self._position]
+        blows = (f"{capitalised(blow.title)} {blow.did} it." for blow in blows_to(timeline, recorded))
+        return Explanation("\n".join(told) or " ".join([f"Event {recorded} has not reached the server.", *blows]))
+
+    def _explained(self, position: int) -> str:
+        playback, codes = self._playback, self._tracks.codes
+        trace = playback.trace(position)
+        causes = [*what_befell(playback.timeline, position)]
+        if codes[position] >= 0:
+            earlier = np.flatnonzero(codes[:position] == codes[position])
+            reached = dict.fromkeys(visit.node for visit in trace.visits if visit.event is not None)
+            causes += what_was_forgotten(playback, earlier, trace.event.clock, reached)
+        causes = [*(each.removesuffix(".") for each in causes), *unseen_in_words(playback, self._tracks, trace)]
+        trace.position = int(playback.timeline.recorded_at(position))
+        return explain(trace, playback.graph, causes)
 
     def backlog(self, name: str) -> pd.DataFrame:
         """For an enricher: the queue that its layer's modelled latency would build on the server, over time.
@@ -256,7 +271,7 @@ class Run(Mapping[str, pd.DataFrame]):
 
     def played(self) -> list[Batch]:
         """Each feed's events that this run consumed."""
-        return self._playback.timeline.between(0, self._position)
+        return self._playback.timeline.arriving(0, self._position)
 
     def parts(self) -> Iterator[tuple[str, pd.DataFrame, np.ndarray]]:
         """For each definition in each output: the output's name, the frame and its `sources`."""
@@ -330,7 +345,9 @@ class Run(Mapping[str, pd.DataFrame]):
         batch = gathered(output, calls, lambda calls: concatenate([combine(call) for call in calls]))
         batch = unmixed(batch) if batch is not None and self._playback.timeline.mixes_types else batch
         self._frames[key] = self._playback.end.frame(output, batch)
-        self._sources[key] = np.empty(0, np.int64) if batch is None else batch.cause
+        self._sources[key] = (
+            np.empty(0, np.int64) if batch is None else self._playback.timeline.recorded_at(batch.cause)
+        )
 
     def definition_names(self, output: str) -> list[str]:
         """The names of the definitions that reached an output."""

@@ -1,4 +1,4 @@
-"""Timeline: the feeds of a replay as one numbered sequence, with the ends of polls between its events."""
+"""Timeline: the feeds of a replay as one numbered sequence, with the ends of polls and restarts between its events."""
 
 from __future__ import annotations
 
@@ -37,6 +37,22 @@ class PollEnd(NamedTuple):
     name: str
 
 
+class Restarted(NamedTuple):
+    after: int
+    at: int
+
+
+class Blow(NamedTuple):
+    """What one mishap did to a timeline, for explanations."""
+
+    kind: str  # The mishap's class.
+    title: str  # "the stall from 00:20 to 00:32"
+    did: str  # "held up"
+    span: tuple[int, int] | None  # When it begins and ends, unless it goes on all day.
+    events: np.ndarray  # The recorded positions that it touched, sorted.
+    alters: bool = False  # It changed their fields.
+
+
 class Timeline:
     """The events of a replay in the order that they arrive, numbered from 0. Once made, it never changes."""
 
@@ -51,15 +67,21 @@ class Timeline:
         self.failures: list[tuple[int, str | None]] = []  # The events that a recorded run failed on.
         self.mixes_types = False  # Whether a recorded field became text on the way.
         self.silent: list[str] = []  # Feeds that were listened to and sent nothing.
-        self.recorded: np.ndarray | None = (
-            None  # If it was rearranged, each event's position in the recording.
-        )
+        # If it was rearranged, each event's position in the recording.
+        self.recorded: np.ndarray | None = None
+        self.blows: tuple[Blow, ...] = ()
+        self.restarts: tuple[int, ...] = ()  # Their moments, in order.
+        self.fenceless: tuple[tuple[int, int], ...] = ()  # From when until when there are no fences.
+        self.is_absent: np.ndarray | None = None  # Beside another day, the events that only that one has.
+        self.beside: Timeline | None = None  # For a bad day that is shown beside the ordinary one: that one.
         if len(feeds) == 1 and isinstance(feeds[0], Recording):
             self._follow(feeds[0])
         else:
             self._merge(feeds)
+        self.recorded_clock = self.clock
         if until is not None:
             self.until = self._moment_of(until)
+        self.recorded_end = self.end
 
     def _merge(self, feeds: Sequence[Any]) -> None:
         read = [self._read(feed, name) for name, feed in _named(feeds)]
@@ -93,6 +115,23 @@ class Timeline:
             return self.feeds
         return [feed.take(slice(*np.searchsorted(feed.cause, (start, stop)).tolist())) for feed in self.feeds]
 
+    def arriving(self, start: int, stop: int) -> list[Batch]:
+        """`between`, less the events that this day lacks."""
+        batches, is_absent = self.between(start, stop), self.is_absent
+        return batches if is_absent is None else [each.take(~is_absent[each.cause]) for each in batches]
+
+    def is_present(self, position: int) -> bool:
+        return self.is_absent is None or not self.is_absent[position]
+
+    def recorded_at(self, positions: Any) -> Any:
+        """Where the events at these positions stand in the recording."""
+        return positions if self.recorded is None else self.recorded[positions]
+
+    def arrivals_of(self, recorded: int) -> list[int]:
+        """The positions at which a recorded event arrives: none if it is lost, and several if it is repeated."""
+        found = [recorded] if self.recorded is None else np.flatnonzero(self.recorded == recorded).tolist()
+        return list(filter(self.is_present, found))
+
     def event(self, position: int) -> Event:
         return next(event for feed in self.between(position, position + 1) for event in feed.events())
 
@@ -100,6 +139,17 @@ class Timeline:
         """The polls that end once the events from `start` up to `stop` are consumed."""
         first, last = (bisect_right(self.poll_ends, at, key=lambda end: end.after) for at in (start, stop))
         return self.poll_ends[first:last]
+
+    def markers(self, start: int, stop: int) -> list[PollEnd | Restarted]:
+        """`polls_ending`, with the restarts among them. A restart comes before the polls of its moment."""
+        restarts = (Restarted(int(self.clock.searchsorted(at)), at) for at in self.restarts)
+        markers: list[PollEnd | Restarted] = [each for each in restarts if start < each.after <= stop]
+        return sorted([*markers, *self.polls_ending(start, stop)], key=lambda each: (each.after, each.at))
+
+    @property
+    def start(self) -> int:
+        """The moment of the first event or poll."""
+        return min([*self.clock[:1].tolist(), *(end.at for end in self.poll_ends[:1])], default=self.end)
 
     @property
     def end(self) -> int:
@@ -109,37 +159,49 @@ class Timeline:
 
     def running_until(self, until: Any) -> Self:
         """The same events, with the timers run on to a moment, or for a duration past the last event."""
+        twin = self.changed(until=self._moment_of(until))
+        return twin.changed(recorded_end=twin.end)
+
+    def changed(self, **attributes: Any) -> Self:
+        """A copy that differs in these."""
         twin: Self = copy.copy(self)
-        twin.until = self._moment_of(until)
+        vars(twin).update(attributes)
         return twin
+
+    def with_feeds(self, feeds: list[Batch]) -> Self:
+        """A copy with other rows, whose causes are their positions."""
+        return self.changed(_lone=None, feeds=feeds, definitions=[feed.definition for feed in feeds])
 
     def mapped(self, change: Callable[[Batch], Batch]) -> Self:
         """The same events at the same times, with each feed's fields changed."""
-        twin: Self = copy.copy(self)
-        twin._lone, twin.feeds = None, [change(feed) for feed in self.feeds]
-        twin.definitions = [feed.definition for feed in twin.feeds]
-        return twin
+        return self.with_feeds([change(feed) for feed in self.feeds])
 
     def without(self, positions: np.ndarray) -> Self:
         """The same day, had these events never arrived."""
         return self.rearranged(np.delete(np.arange(len(self)), positions))
 
-    def rearranged(self, positions: np.ndarray, clock: np.ndarray | None = None) -> Self:
+    def rearranged(
+        self, positions: np.ndarray, clock: np.ndarray | None = None, poll_ends: list[PollEnd] | None = None
+    ) -> Self:
         """The same day, had just these events arrived, in this order and at these moments. An event may come twice.
 
-        `clock` must not run backwards, and is the events' own by default. The timers run at least as long as before.
+        `clock` must not run backwards, and is the events' own by default. Polls end when they did, unless
+        `poll_ends` says otherwise. The timers run at least as long as before.
         """
         twin: Self = copy.copy(self)
         twin.clock = self.clock[positions] if clock is None else clock
-        twin.recorded = positions if self.recorded is None else self.recorded[positions]
+        twin.recorded = self.recorded_at(positions)
         twin._lone, twin.feeds = None, []
         for feed in self.feeds:
             rows = np.full(len(self), -1, np.intp)
             rows[feed.cause] = np.arange(len(feed))
             own = np.flatnonzero(rows[positions] >= 0)
             twin.feeds.append(replace(feed.take(rows[positions[own]]), clock=twin.clock[own], cause=own))
-        twin.poll_ends = []
-        for end in self.poll_ends:
+        failed = dict(self.failures)
+        failing = np.flatnonzero(np.isin(positions, list(failed))).tolist() if failed else []
+        twin.failures = [(at, failed[int(positions[at])]) for at in failing]
+        twin.poll_ends = poll_ends or []
+        for end in self.poll_ends if poll_ends is None else ():
             first, last = np.searchsorted(twin.clock, [end.at, end.at + 1]).tolist()
             twin.poll_ends.append(end._replace(after=first + int((positions[first:last] < end.after).sum())))
         twin.until = max(self.end, twin.end)

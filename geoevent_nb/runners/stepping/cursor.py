@@ -7,11 +7,9 @@ from ...model.clock import timestamp
 from ...model.errors import GeoEventError
 from ...model.event import Event, new_event
 from ...service.engine import Engine
-from ...service.flow import EventOutputs
 from ...service.trace import Trace
-from ..failed_events import fails_again
-from ..player import play
-from .occasions import POLL_END, START, TIMER, Occasion, end_of, event_at
+from ..player import pass_singly, play, process_one
+from .occasions import POLL_END, MISHAP, START, TIMER, Occasion, event_at, occasion_of
 from .playback import Playback
 
 _FAR = 20_000  # Events. Past this a checkpoint is nearer.
@@ -43,14 +41,14 @@ class Cursor:
         trace = engine.context.observer = Trace(occasion.position - 1, event)
         try:
             if occasion.is_event:
-                trace.keep(self._process(engine, occasion.played, event))
+                trace.keep(process_one(engine, self._timeline, occasion.played, event))
             elif occasion.kind == TIMER:
                 trace.keep(engine.advance(timestamp(occasion.clock)))
             else:
                 trace.occasion = "poll"
-                for end in self._timeline.polls_ending(max(occasion.played - 1, 0), occasion.played):
-                    if end_of(end) == occasion:
-                        trace.keep(engine.end_poll(timestamp(end.at), end.name))
+                for marker in self._timeline.markers(max(occasion.played - 1, 0), occasion.played):
+                    if occasion_of(marker) == occasion:
+                        trace.keep(pass_singly(engine, marker))
         except GeoEventError as error:
             error.add_note(f"At position {trace.position} of the feed.")
             raise
@@ -68,25 +66,21 @@ class Cursor:
         else:
             done, engine = state
             if done.position <= whole:
-                self._end_polls(engine, done, occasion)
+                self._pass_markers(engine, done, occasion)
                 if done.position < whole:
                     play(engine, self._timeline, done.position, whole)
                 done = None
         if done is None and whole < occasion.played:
-            self._process(engine, whole, self._timeline.event(whole))
+            process_one(engine, self._timeline, whole, self._timeline.event(whole))
             done = event_at(self._timeline, whole)
         if done is not None:
-            self._end_polls(engine, done, occasion)
+            self._pass_markers(engine, done, occasion)
         if occasion.kind == POLL_END or any(node.traits.timed for node in engine.graph.nodes.values()):
-            engine.advance(timestamp(occasion.clock - (occasion.kind == TIMER)))
+            engine.advance(timestamp(occasion.clock - (occasion.kind in (MISHAP, TIMER))))
         return engine
 
-    def _process(self, engine: Engine, number: int, event: Event) -> EventOutputs:
-        is_skipped = self._timeline.failures and fails_again(engine, self._timeline, number)
-        return {} if is_skipped else engine.process(event)
-
-    def _end_polls(self, engine: Engine, done: Occasion, until: Occasion) -> None:
-        """Those that end between these occasions, and before the next event."""
-        for end in self._timeline.polls_ending(max(done.position - 1, 0), done.position):
-            if done < end_of(end) < until:
-                engine.end_poll(timestamp(end.at), end.name)
+    def _pass_markers(self, engine: Engine, done: Occasion, until: Occasion) -> None:
+        """The polls' ends and restarts between these occasions, and before the next event."""
+        for marker in self._timeline.markers(max(done.position - 1, 0), done.position):
+            if done < occasion_of(marker) < until:
+                pass_singly(engine, marker)

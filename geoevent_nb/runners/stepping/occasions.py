@@ -1,4 +1,4 @@
-"""Occasions: the times at which a service acts. Each is an input event, a timer falling due, or the end of a poll."""
+"""Occasions: the times at which a service acts. Each is an event, a timer, the end of a poll, or a mishap's start."""
 
 from __future__ import annotations
 
@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ...model.clock import NEVER
-from ..timeline import PollEnd, Timeline
+from ..timeline import PollEnd, Restarted, Timeline
 
 # In the order that they come, when the clock and the events played are the same.
-NOTHING, TIMER, POLL_END, EVENT = range(4)
+MISHAP, NOTHING, TIMER, POLL_END, EVENT = range(-1, 4)
 OCCASION_FIELDS = [("clock", np.int64), ("played", np.int64), ("kind", np.int64)]
 
 
@@ -47,6 +47,14 @@ def timer_at(timeline: Timeline, clock: int) -> Occasion:
 
 def end_of(poll: PollEnd) -> Occasion:
     return Occasion(poll.at, poll.after, POLL_END)
+
+
+def mishap_at(timeline: Timeline, clock: int) -> Occasion:
+    return Occasion(clock, int(timeline.clock.searchsorted(clock)), MISHAP)
+
+
+def occasion_of(marker: PollEnd | Restarted) -> Occasion:
+    return end_of(marker) if isinstance(marker, PollEnd) else Occasion(marker.at, marker.after, MISHAP)
 
 
 def as_array(timeline: Timeline, clock: np.ndarray, positions: np.ndarray, is_poll: bool) -> np.ndarray:

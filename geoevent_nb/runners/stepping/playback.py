@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any
 
 from ...model.batch import Batch
@@ -39,19 +39,16 @@ class Playback:
         *,
         batch_size: int | None = None,
         studied: bool = False,
-        until: Any = None,
     ) -> None:
         self.service = service
         graph = graph_of(service)
-        self.timeline = feeds if isinstance(feeds, Timeline) else Timeline(feeds)
-        if until is not None:
-            self.timeline = self.timeline.running_until(until)
+        self.timeline = feeds if isinstance(feeds, Timeline) else timeline_for(service, feeds)
         self._start = Engine.sandboxed(_answered(graph, self.timeline), self.timeline.layer_answers)
         self.graph = self._start.graph  # Its nodes stay empty.
         if self.timeline.definitions and not self.timeline.silent:
             self.graph.check_feeds(self.timeline.definitions)
-        if not isinstance(feeds, Timeline) and len(self.timeline.definitions) > 1:
-            _warn_of_twins(self.graph, self.timeline.feeds)
+        for node, span in product(self.graph.nodes.values(), self.timeline.fenceless):
+            node.lose_fences(*span)
         for definition in self.timeline.definitions:
             self._start.note(definition)
         self._checkpoints = Checkpoints(self._start)
@@ -102,6 +99,14 @@ class Playback:
         engine.context.observer = None
         self._journal = journal
         return engine
+
+
+def timeline_for(service: Any, feeds: Sequence[Any], until: Any = None) -> Timeline:
+    """The timeline of the feeds that a user gives, with a warning if the service would misread them."""
+    graph, timeline = graph_of(service), Timeline(feeds, until=until)
+    if len(timeline.definitions) > 1:
+        _warn_of_twins(graph, timeline.feeds)
+    return timeline
 
 
 def _answered(graph: Graph, timeline: Timeline) -> Graph:
