@@ -127,17 +127,32 @@ class Differences:
         return cells
 
 
-def by_output(a: Playback, b: Playback, *, strict: bool = True) -> list[Differences]:
+def by_output(
+    a: Playback,
+    b: Playback,
+    *,
+    strict: bool = True,
+    ignoring: Collection[str] = (),
+    nearest: bool | int = False,
+) -> list[Differences]:
     """The differences of each output. Unless `strict`, outputs that share no name differ on every event."""
     if a.timeline.blows or b.timeline.blows:
         return across_days(a, b, strict=strict)
     return [
-        Differences(ours, rows_of(a, a.outputs.get(ours)), rows_of(b, b.outputs.get(theirs)))
+        Differences(
+            ours,
+            rows_of(a, a.outputs.get(ours)),
+            rows_of(b, b.outputs.get(theirs)),
+            ignoring=ignoring,
+            nearest=nearest,
+        )
         for ours, theirs in _output_names(a, b, strict)
     ]
 
 
-def across_days(a: Playback, b: Playback, *, strict: bool = True, with_settings: bool = True) -> list[Differences]:
+def across_days(
+    a: Playback, b: Playback, *, strict: bool = True, with_settings: bool = True
+) -> list[Differences]:
     """`by_output`, where a row that has only moved in time is the same row.
 
     What timers do once the recording has ended, while late events are still coming, is no difference.
@@ -151,7 +166,11 @@ def across_days(a: Playback, b: Playback, *, strict: bool = True, with_settings:
             sides.append(rows_of(playback, playback.outputs.get(name)))
         output, end = Differences(names[0], *sides, ignoring=ignoring, nearest=True), a.timeline.recorded_end
         late = [side.timers[side.clock[side.timers] > end] for side in sides]
-        found.append(output.with_rows(np.setdiff1d(output.missing, late[0], True), np.setdiff1d(output.extra, late[1], True)))
+        found.append(
+            output.with_rows(
+                np.setdiff1d(output.missing, late[0], True), np.setdiff1d(output.extra, late[1], True)
+            )
+        )
     return found
 
 

@@ -247,7 +247,9 @@ def _cheapest(pairs: _Turns, costs: np.ndarray) -> np.ndarray:
     return np.concatenate(chosen)
 
 
-def nearest_pairs(track: np.ndarray, clock: np.ndarray, in_a: int, limit: int) -> tuple[np.ndarray, np.ndarray]:
+def nearest_pairs(
+    track: np.ndarray, clock: np.ndarray, in_a: int, limit: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Pair the first `in_a` entries with the others of their track, the closest in time first."""
     left, found = np.lexsort([clock, track]), [np.empty((2, 0), np.intp)]
     while len(left) > 1:

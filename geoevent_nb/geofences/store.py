@@ -396,6 +396,18 @@ class Geofences:
         twin.schedule = copy.copy(self.schedule)
         return twin
 
+    def gone(self, start: int, stop: int) -> "Geofences":
+        """`pinned`, with no fence from `start` until `stop`. The node that holds synced fences hides them itself."""
+        if self.sync is not None:
+            return self
+        twin, editions = self.pinned(), self.schedule.editions
+        back = copy.copy(editions[bisect_right(editions, stop, key=_start) - 1])
+        back.start, rows = stop, self.whole_index().rows()
+        none = _FenceEdition(start, rows.only(np.zeros(len(rows.attributes), bool)))
+        kept = (edition for edition in editions if not start <= edition.start <= stop)
+        twin.schedule.editions = tuple(sorted([*kept, none, back], key=_start))
+        return twin
+
     def indexes(self) -> list[FenceIndex]:
         return [edition.index(self.patterns) for edition in self.schedule.editions]
 

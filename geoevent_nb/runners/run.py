@@ -172,7 +172,9 @@ class Run(Mapping[str, pd.DataFrame]):
         recorded = int(position) % count
         told = [self._explained(each) for each in timeline.arrivals_of(recorded) if each < self._position]
         blows = (f"{capitalised(blow.title)} {blow.did} it." for blow in blows_to(timeline, recorded))
-        return Explanation("\n".join(told) or " ".join([f"Event {recorded} has not reached the server.", *blows]))
+        return Explanation(
+            "\n".join(told) or " ".join([f"Event {recorded} has not reached the server.", *blows])
+        )
 
     def _explained(self, position: int) -> str:
         playback, codes = self._playback, self._tracks.codes
@@ -182,7 +184,10 @@ class Run(Mapping[str, pd.DataFrame]):
             earlier = np.flatnonzero(codes[:position] == codes[position])
             reached = dict.fromkeys(visit.node for visit in trace.visits if visit.event is not None)
             causes += what_was_forgotten(playback, earlier, trace.event.clock, reached)
-        causes = [*(each.removesuffix(".") for each in causes), *unseen_in_words(playback, self._tracks, trace)]
+        causes = [
+            *(each.removesuffix(".") for each in causes),
+            *unseen_in_words(playback, self._tracks, trace),
+        ]
         trace.position = int(playback.timeline.recorded_at(position))
         return explain(trace, playback.graph, causes)
 

@@ -27,6 +27,7 @@ _INK, _SOFT, _LINE, _GROUND = "#1f2933", "#5f6b77", "#ced2d6", "#f1f2f3"
 _MARKS = {
     "sent": ("o", GREEN),
     "held": ("s", BLUE),
+    "mishap": ("*", _SOFT),
     "note": (".", _SOFT),
     "dropped": ("X", _SOFT),
     "fault": ("D", ORANGE),

@@ -15,11 +15,14 @@ import pandas as pd
 import traitlets
 
 from ..analysis.bookmark import Bookmark, bookmark_of
+from ..analysis.compare import Comparison
 from ..analysis.finding import Finding
 from ..analysis.rules import RULES
 from ..analysis.settings import with_node_settings
+from ..analysis.stress.finding import MISHAP_HARM
 from ..model.clock import Duration, duration, moment
 from ..model.errors import InputError, did_you_mean, listed
+from ..runners.mishaps.kinds import Mishap, as_mishaps
 from ..runners.stepping.occasions import Occasion
 from ..service.chain import graph_of
 from ..service.service import rebuilt
@@ -49,11 +52,14 @@ class Stepper(Frame):
 
     Parameters
     ----------
-    service : processor, chain, Service, dict of them, Finding, or the result of `lint` or `compare`
+    service : processor, chain, Service, dict of them, Finding, the result of `lint` or `compare`, or a row of `stress`
         A dict shows up to four services side by side, under its keys. A finding or a comparison brings its own
         feeds, and opens on its first event.
     *feeds : DataFrame, Polls, dict of them, or Recording
         What `replay` takes.
+    mishap : Mishap or list of them, optional
+        The ordinary day is then shown beside that one, and opens on the first harm. With a dict, it befalls each
+        service but the first. Events keep their numbers, but `position` counts an event that moves on both days.
     position : int, optional
         How many events are played at first. Events are numbered from 0, so ``position=174`` shows event 173.
     node : str, optional
@@ -87,18 +93,22 @@ class Stepper(Frame):
         self,
         service: Any,
         *feeds: Any,
+        mishap: Any = None,
         position: int | None = None,
         node: str | None = None,
         basemap: Any = "default",
     ) -> None:
-        ground, bookmark = as_basemap(basemap), _bookmark(service, feeds)
+        ground, bookmark = as_basemap(basemap), _bookmark(service, feeds, as_mishaps(mishap))
         self._is_single = not isinstance(bookmark.service, Mapping)
         services = {"": bookmark.service} if self._is_single else bookmark.service
-        self._replay = replay = SteppedReplay(services, bookmark.feeds)
+        self._replay = replay = SteppedReplay(services, bookmark.feeds, mishaps=bookmark.mishaps)
         self._navigator, self._titles = Navigator(replay), list(services)
         self._fix: str | None = None  # The finding whose fix is the last side.
         self._navigator.seek(int(bookmark.positions[0]) + 1 if len(bookmark.positions) else 0)
-        self._leading = self._open_on(service) if not feeds else None
+        if bookmark.mishaps and not (isinstance(service, Comparison) and not feeds and mishap is None):
+            self._leading: Target | None = self._open_on_harm()
+        else:
+            self._leading = self._open_on(service) if not feeds else None
         self._open_at(bookmark)
         if position is not None:
             self._navigator.seek(self._checked(position))
@@ -169,7 +179,7 @@ class Stepper(Frame):
         Parameters
         ----------
         to : str
-            ``"output"``, ``"drop"``, ``"null tag"`` (one that reaches an output), ``"eviction"``, ``"difference"``
+            ``"output"``, ``"drop"``, ``"null tag"`` (one that reaches an output), ``"eviction"``, ``"mishap"``, ``"difference"``
             (between services side by side), an incident's ``"started"``, ``"ongoing"`` or ``"ended"``, or another
             count of `Run.summary`, such as ``"stale value"``. ``"fault"``, or a code of `lint` such as
             ``"orphan row"``, waits for the findings.
@@ -184,9 +194,17 @@ class Stepper(Frame):
             Whether there was one. If not, the Stepper stays where it is.
         """
         sides = self._replay.sides
-        counted = [*USUAL_KINDS, "difference", *self._replay.bookmarks, "started", "ongoing", "ended"]
+        counted = [
+            *USUAL_KINDS,
+            "difference",
+            "mishap",
+            *self._replay.bookmarks,
+            "started",
+            "ongoing",
+            "ended",
+        ]
         counted += [kind.name for side in sides for kind in side.happenings.occasions]
-        judged = ["fault", *(code.replace("-", " ") for code in RULES)]
+        judged = ["fault", *(code.replace("-", " ") for code in (*RULES, MISHAP_HARM))]
         if to not in counted and str(to).replace("-", " ") not in judged:
             kinds = list(dict.fromkeys([*counted, *judged]))
             raise InputError(
@@ -291,6 +309,16 @@ class Stepper(Frame):
             firsts = (each.moments.next(FIRST) for each in side.findings.all)
             self._navigator.moment = min(filter(None, firsts), default=FIRST)
         return _target_of(result) if isinstance(result, Finding) else None
+
+    def _open_on_harm(self) -> Target | None:
+        """Go to the first output that a mishap harms, or else to the mishap."""
+        for side in self._replay.sides:
+            side.show_findings(side.judge())
+            side.is_judged = True
+        self._replay.refresh()
+        targets = (Target(MISHAP_HARM, None), Target("mishap", None))
+        found = next((each for each in targets if self._navigator.jump(each, start=0)), None)
+        return next((_target_of(each.finding) for each in self._replay.sides[-1].findings.all), found)
 
     def _open_at(self, bookmark: Bookmark) -> None:
         """Go to the very row that a verdict is about, and follow its track."""
@@ -455,7 +483,7 @@ class Stepper(Frame):
         old = sides[side]
         node, service = old.node(self._navigator.node), old.playback.service
         changed = with_node_settings(graph_of(service), node, **{name: parsed_setting(value)})
-        sides[side] = self._replay.view_of(old.title, rebuilt(changed, service))
+        sides[side] = self._replay.view_of(old.title, rebuilt(changed, service), old.playback.timeline)
         self._replay.bookmarks.pop("example", None)
         if side == 0 and self._fix is not None:  # It was the fix for another service.
             sides, self._fix = sides[:1], None
@@ -483,7 +511,19 @@ def _target_of(finding: Finding) -> Target:
     return Target(finding.code, finding.node)
 
 
-def _bookmark(service: Any, feeds: tuple[Any, ...]) -> Bookmark:
+def _bookmark(service: Any, feeds: tuple[Any, ...], mishaps: Sequence[Mishap]) -> Bookmark:
+    """What to show. One service under a mishap is shown twice."""
+    given = _as_given(service, feeds)
+    if not (mishaps := mishaps or given.mishaps):
+        return given
+    services = given.service if isinstance(given.service, Mapping) else {"": given.service}
+    if len(services) == 1:
+        title = "With " + " and ".join(each.title for each in mishaps)
+        services = dict.fromkeys(["An ordinary day", title], *services.values())
+    return Bookmark(services, given.feeds, [], given.node, mishaps=mishaps)
+
+
+def _as_given(service: Any, feeds: tuple[Any, ...]) -> Bookmark:
     if (bookmark := bookmark_of(service)) is None:
         return Bookmark(service, feeds, [], None)
     if bookmark.service is None:

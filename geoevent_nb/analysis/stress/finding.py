@@ -6,21 +6,26 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...model.errors import counted
-from ...runners.mishaps.words import blows_to, capitalised, forgetting, what_befell, what_was_forgotten
+from ...runners.mishaps.words import (
+    blows_to,
+    capitalised,
+    deeds_of,
+    forgetting,
+    what_befell,
+    what_was_forgotten,
+)
 from ...runners.rows import Rows
 from ...runners.stepping.playback import Playback
-from ...runners.timeline import Blow
 from ..fault import Fault
 from ..finding import Finding, HarmedEvent
 from ..harm import Harm
 from ..trial import Trial
 from ..wiring import feeding
-from ..words import named, time_of_day
+from ..words import time_of_day
 from .choosing import remembers_events
 from .real_harm import real_harm
 
-CODE = "mishap-harm"
+MISHAP_HARM = "mishap-harm"
 _ADVICE = "ge.stress tries remedies for this mishap, and gives the price of each."
 
 
@@ -33,14 +38,21 @@ class MishapFinding(Finding):
         for rows in (side for each in outputs for side in (each.a, each.b)):
             rows.recorded = rows.positions
         harm = Harm.of(outputs, self._feed)
-        above = [name for output in harm.harmed_outputs for name in feeding(graph, output)] or list(graph.nodes)
+        above = [name for output in harm.harmed_outputs for name in feeding(graph, output)] or list(
+            graph.nodes
+        )
         node = next((name for name in above if remembers_events(graph.nodes[name])), above[-1])
-        cause = " ".join(_in_all(blow, forgetting(graph, above)) for blow in bad.timeline.blows)
+        cause = " ".join(
+            f"{capitalised(blow.title)} {deeds_of(blow, forgetting(graph, above))}."
+            for blow in bad.timeline.blows
+        )
         fault = Fault(cause, harm, _ADVICE, culprits=[], severity="wrong results")
-        super().__init__(CODE, node, fault, Trial(graph, None), bad.service, ())
+        super().__init__(MISHAP_HARM, node, fault, Trial(graph, None), bad.service, ())
 
     def at(self, position: int) -> list[HarmedEvent]:
-        return [each._replace(cause=" ".join(self._causes(each)) or each.cause) for each in super().at(position)]
+        return [
+            each._replace(cause=" ".join(self._causes(each)) or each.cause) for each in super().at(position)
+        ]
 
     def _causes(self, row: HarmedEvent) -> Iterator[str]:
         """What befell the event itself, or else its track."""
@@ -59,9 +71,3 @@ class MishapFinding(Finding):
                 when = time_of_day(timeline.recorded_clock[recorded])
                 yield f"{capitalised(blow.title)} {blow.did} this track's event of {when}."
                 return
-
-
-def _in_all(blow: Blow, emptied: list[str]) -> str:
-    deeds = [f"emptied {named(dict.fromkeys(emptied))}"] if blow.kind == "Restart" and emptied else []
-    deeds += [f"{blow.did} {counted(len(blow.events), 'event')}"] if len(blow.events) or not deeds else []
-    return f"{capitalised(blow.title)} {', and '.join(deeds)}."

@@ -19,7 +19,13 @@ from .choosing import remembers_events
 
 Edits = tuple[Edit, ...]
 _SILENCES = ("gap", "expiry", "expire")  # The settings that say how long a track may be silent.
-_CROSSING = {"inside": "enter", "within": "enter", "intersects": "enter", "outside": "exit", "disjoint": "exit"}
+_CROSSING = {
+    "inside": "enter",
+    "within": "enter",
+    "intersects": "enter",
+    "outside": "exit",
+    "disjoint": "exit",
+}
 
 
 def candidates(graph: Graph, mishaps: Sequence[Mishap]) -> Iterator[Edits]:
@@ -42,7 +48,8 @@ def _guards(graph: Graph, guard: Node, is_misled: Callable[[Node], bool]) -> Ite
     misled = [name for name, node in graph.nodes.items() if is_misled(node)]
     steps = [name for name, node in graph.nodes.items() if not node.traits.is_input]
     tops = (
-        tuple(name for name in names if set(names).isdisjoint(graph.ancestors(name))) for names in (misled, steps)
+        tuple(name for name in names if set(names).isdisjoint(graph.ancestors(name)))
+        for names in (misled, steps)
     )
     for names in filter(None, dict.fromkeys(tops)):
         yield tuple(Add(guard, Place("above", name)) for name in names)

@@ -42,7 +42,7 @@ class Stressed(RowsOrigin):
 
     def bookmark(self, rows: pd.DataFrame | pd.Series) -> Bookmark | None:
         days = sorted(self.days_in(rows), key=lambda day: (day.cost is None, -day.harm))
-        return Bookmark(self.service, self.timeline, [], None, days[0].mishaps) if days else None
+        return Bookmark(self.service, self.timeline, [], None, mishaps=days[0].mishaps) if days else None
 
 
 class Stress(pd.DataFrame):

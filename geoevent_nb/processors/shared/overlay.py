@@ -51,6 +51,10 @@ class OverlayNode(GeometryNode):
         self._write_to(text(geometry, "geometry"), field, tag_as_geometry, definition)
         self.traits = replace(self.traits, needs_clock=self._fences.uses_clock(), overlays=(self._fences,))
 
+    def lose_fences(self, start: int, stop: int) -> None:
+        self._fences = self._fences.gone(start, stop)
+        self.traits = replace(self.traits, overlays=(self._fences,))
+
     def _overlay(self, shapes: np.ndarray, fences: np.ndarray) -> np.ndarray:
         """Each geometry with its fences, which are empty where none counts. It may run on a second thread."""
         raise NotImplementedError

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -48,10 +48,17 @@ class SpatialNode(BuiltIn):
 
     def sandbox(self) -> None:
         # A Run explains an event by playing it again, so it must find the fences that it had the first time.
-        vars(self).update({name: with_fences(value, Geofences.pinned) for name, value in vars(self).items()})
-        pinned = with_fences((self.traits.queries, self.traits.conditions), Geofences.pinned)
-        self.traits = replace(self.traits, queries=pinned[0], conditions=pinned[1])
+        self._change_fences(Geofences.pinned)
+
+    def lose_fences(self, start: int, stop: int) -> None:
+        self._change_fences(lambda fences: fences.gone(start, stop))
+
+    def _change_fences(self, change: Callable[[Geofences], Geofences]) -> None:
+        vars(self).update({name: with_fences(value, change) for name, value in vars(self).items()})
+        queries, conditions = with_fences((self.traits.queries, self.traits.conditions), change)
+        self.traits = replace(self.traits, queries=queries, conditions=conditions)
         self.start()
+        self.context.adopt(self)
 
     def handle_stream(self, batches: Sequence[Batch], until: int) -> list[Batch]:
         if len(batches) < 2 or not self._locations.caches:

@@ -107,6 +107,7 @@ class UpdateFeature(BuiltIn):
             writes=(),
             key=key,
             stateful=True,
+            durable=True,
             timed=timed,
             needs_clock=timed,
             needs_tags=("TRACK_ID",) if key == "TRACK_ID" else (),

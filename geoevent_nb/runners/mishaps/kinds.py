@@ -380,7 +380,9 @@ def befallen(ordinary: Timeline, mishaps: Sequence[Mishap]) -> Timeline:
         return ordinary
     check_moments(mishaps, ordinary)
     day = ordinary.changed(recorded=np.arange(len(ordinary)))
-    for mishap in sorted(mishaps, key=lambda each: isinstance(each, Restart) + 2 * isinstance(each, NoFences)):
+    for mishap in sorted(
+        mishaps, key=lambda each: isinstance(each, Restart) + 2 * isinstance(each, NoFences)
+    ):
         day = mishap.befall(day)
     return day
 

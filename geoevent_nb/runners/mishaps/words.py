@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from ...model.clock import show_moment
+from ...model.errors import counted
 from ...service.graph import Graph
 from ..stepping.playback import Playback
 from ..timeline import Blow, Timeline
@@ -41,10 +42,18 @@ def what_befell(timeline: Timeline, position: int) -> Iterator[str]:
         yield f"{capitalised(blow.title)} {blow.did} this event{when}."
 
 
+def deeds_of(blow: Blow, forgetful: Iterable[str]) -> str:
+    """All that a mishap did, as in "emptied GeoTagger, and lost 12 events"."""
+    names = " and ".join(dict.fromkeys(forgetful)) if blow.kind == "Restart" else ""
+    deeds = [f"emptied {names}"] if names else []
+    deeds += [f"{blow.did} {counted(len(blow.events), 'event')}"] if len(blow.events) else []
+    return ", and ".join(deeds) or "changed nothing"
+
+
 def forgetting(graph: Graph, names: Iterable[str]) -> list[str]:
-    """Those of these nodes that a restart empties. What one has committed to a layer stays."""
+    """Those of these nodes that a restart empties."""
     nodes = ((name, graph.nodes[name]) for name in names)
-    return [name for name, node in nodes if node.traits.stateful and not node.overrides("commit")]
+    return [name for name, node in nodes if node.traits.stateful and not node.traits.durable]
 
 
 def what_was_forgotten(
@@ -58,7 +67,11 @@ def what_was_forgotten(
             traits, received = playback.graph.nodes[name].traits, playback.journal.received[name].positions
             seen = earlier[received.searchsorted(earlier, "right") > received.searchsorted(earlier)]
             if len(seen) and timeline.clock[seen[-1]] < at:
-                so = ", so it takes this track for a new one" if is_event else ", so it has forgotten this track"
+                so = (
+                    ", so it takes this track for a new one"
+                    if is_event
+                    else ", so it has forgotten this track"
+                )
                 yield f"{capitalised(title)} emptied {name}{so * (traits.key is None and not traits.opaque)}."
 
 

@@ -9,7 +9,7 @@ from ...model.event import Event, new_event
 from ...service.engine import Engine
 from ...service.trace import Trace
 from ..player import pass_singly, play, process_one
-from .occasions import POLL_END, MISHAP, START, TIMER, Occasion, event_at, occasion_of
+from .occasions import MISHAP, POLL_END, START, TIMER, Occasion, event_at, occasion_of
 from .playback import Playback
 
 _FAR = 20_000  # Events. Past this a checkpoint is nearer.

@@ -35,9 +35,7 @@ img { max-width: 100%; }
 def as_text(found: Any, days: Sequence[Any], index: Iterable[object]) -> str:
     """`found` is a `Stressed`, and `days` are some of its own."""
     labels = list(index)
-    rows = [
-        [_name(day), *_counts(day), "yes" if day.remedy else "none", _price(day)] for day in days
-    ]
+    rows = [[_name(day), *_counts(day), "yes" if day.remedy else "none", _price(day)] for day in days]
     notes = [f"{label}: {note}" for label, day in zip(labels, days, strict=True) if (note := _note(day))]
     table = [pd.DataFrame(rows, labels, _COLUMNS).to_string()] if rows else []
     return "\n".join([_opening(found), *table, *notes])
@@ -68,11 +66,15 @@ def save_page(
         graphs = [found.service, *(day.remedy.service for day in found.days if day.remedy)]
         words = {word for each in timeline.definitions for word in (each.name, *each.fields)}
         disclosure = PageDisclosure(list(map(graph_of, graphs)), plain_words=words)
-        span = f", from {show_moment(timeline.start)} to {show_moment(timeline.end)} UTC" * bool(len(timeline))
+        span = f", from {show_moment(timeline.start)} to {show_moment(timeline.end)} UTC" * bool(
+            len(timeline)
+        )
         body += [
             name != subject and name and tag("h2", name),
             tag("p", f"The recording has {counted(len(timeline), 'event')}{span}."),
-            _parts(found, found.days, range(len(found.days)), disclosure.text, disclosure.python, is_page=True),
+            _parts(
+                found, found.days, range(len(found.days)), disclosure.text, disclosure.python, is_page=True
+            ),
         ]
     write_page(path, "Bad days" + (f" for {subject}" if subject else ""), body, css=_CSS)
 
@@ -161,7 +163,9 @@ def _note(day: Any, *, quoting: bool = True) -> str:
     said = [f"The service fails{f' ({day.failure})' * quoting}."] if day.cost is None else []
     if (remedy := day.remedy) is not None:
         left = "none" if not remedy.left else f"{remedy.left:,}"
-        harm = f"The harm is then {left}" if day.cost is None else f"The harm falls from {day.harm:,} to {left}"
+        harm = (
+            f"The harm is then {left}" if day.cost is None else f"The harm falls from {day.harm:,} to {left}"
+        )
         price = counted(remedy.price, "output") if remedy.price else "nothing"
         said += [remedy.words, f"{harm}, and it changes {price} on an ordinary day."]
     return " ".join(said)

@@ -12,7 +12,7 @@ export class Controls {
     this.stride = element("select.ge-stride", { "aria-label": "How far a step goes" });
     this.speed = element(
       "select.ge-speed",
-      { "aria-label": "StepHistory a second", title: "StepHistory a second" },
+      { "aria-label": "Steps a second", title: "Steps a second" },
       SPEEDS.map((speed) => element("option", { value: speed, selected: speed === 4 }, `${speed}/s`)),
     );
     this.target = element("select.ge-target", { "aria-label": "Jump to", onchange: () => this.drawTicks() });
@@ -39,6 +39,7 @@ export class Controls {
     );
     this.ticks = element("svg.ge-ticks", { viewBox: "0 0 1000 10", preserveAspectRatio: "none" });
     this.played = element("div.ge-played");
+    this.mishaps = element("div");
     this.timeBar = element(
       "div.ge-time-bar",
       {
@@ -53,6 +54,7 @@ export class Controls {
       },
       this.played,
       this.ticks,
+      this.mishaps,
     );
   }
 
@@ -67,6 +69,18 @@ export class Controls {
     this.search.tracks = setup.tracks;
     this.timeBar.setAttribute("aria-valuemax", setup.total - 1);
     this.drawTicks();
+    refill(
+      this.mishaps,
+      setup.mishaps.map((each) => this.mishap(each)),
+    );
+  }
+
+  /** A band over the events of its time, with its name before it if there is room, since the harm comes after. */
+  mishap({ label, from, to }) {
+    const [left, right] = [from, to].map((number) => 100 * this.share(number - 0.5));
+    const style = `left: ${left}%; width: ${right - left}%`;
+    const name = element(`span${left > 15 ? ".ge-before" : ""}`, null, label.replace(/^the /, ""));
+    return element("div.ge-blow", { title: label, style }, name);
   }
 
   show(moment) {

@@ -17,14 +17,16 @@ from ...runners.rows import Rows, track_field
 from ...runners.stepping.occasions import (
     EVENT,
     OCCASION_FIELDS,
+    POLL_END,
     START,
     Occasion,
     as_array,
     event_at,
+    mishap_at,
     timer_at,
 )
 from ...runners.stepping.playback import Playback
-from ...runners.timeline import Timeline
+from ...runners.timeline import Restarted, Timeline
 from ...service.context import Observer
 from ...service.node import Node
 from ...service.traits import Outcome
@@ -60,6 +62,10 @@ class MomentList:
         self._rows = np.lexsort([moments[name] for name, _ in reversed(_MOMENT_FIELDS)])
         self._moments = moments[self._rows]
         self.played = self._moments["played"].copy()  # For each, the number of events before it.
+
+    @classmethod
+    def of(cls, moments: Sequence[Moment]) -> MomentList:
+        return cls(np.array([(*occasion, key) for occasion, key in moments], _MOMENT_FIELDS))
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -105,6 +111,9 @@ class ServiceMoments:
         self._playback, self._timeline, self._keys, self._layout = playback, playback.timeline, keys, layout
         self.acts_unprompted = keys.are_polled or any(node.traits.timed for node in layout.nodes.values())
         self.in_block = lru_cache(_BLOCKS_KEPT)(self._in_block)
+        self.mishaps = {
+            mishap_at(self._timeline, each.span[0]): each for each in self._timeline.blows if each.span
+        }
         journal = playback.journal
         # Where a batch path counted something of another key than the event's, without saying which.
         self._unnamed: dict[str, np.ndarray] = {}
@@ -149,14 +158,16 @@ class ServiceMoments:
             return event
         key = named[0] if named else NOBODY
         timer = Moment(timer_at(self._timeline, clock), key)
-        polls = [end for end in self._timeline.polls_ending(position, position + 1) if end.at == clock]
-        if polls and not self._sent.rows_at(timer):
-            return Moment(next(each for each in keys.polls if each[:2] == (clock, position + 1)), key)
-        return timer
+        poll_end = Occasion(clock, position + 1, POLL_END)
+        return Moment(poll_end, key) if poll_end in keys.polls and not self._sent.rows_at(timer) else timer
 
     def _in_block(self, block: int) -> dict[Moment, int]:
         start, stop = block * BLOCK, (block + 1) * BLOCK
         found = dict.fromkeys(self._sent.without_event(start, stop), EVERY_STEP)
+        for occasion in (each for each in self.mishaps if start <= each.played < stop):
+            earlier = np.unique(self._keys.codes[: occasion.played]).tolist()
+            found |= {Moment(occasion, key): FOLLOWED_STEP for key in earlier}
+            found[Moment(occasion, NOBODY)] = EVERY_STEP
         for name, positions in self._unnamed.items():
             if positions.searchsorted(start - 1) < positions.searchsorted(stop):
                 found |= {
@@ -168,12 +179,20 @@ class ServiceMoments:
 
     def _name_keys(self, name: str, start: int, stop: int) -> Iterator[Moment]:
         """Run one node's own rule on what it received, since that says whom it evicts or lets expire."""
+        timeline = self._timeline
+        restarts = (each for each in timeline.markers(start, stop) if isinstance(each, Restarted))
+        until = timeline.end if stop > len(timeline) else int(timeline.clock[stop - 1])
+        for after, clock in [*((each.after, each.at - 1) for each in restarts), (stop, until)]:
+            if after > start or stop > len(timeline):
+                yield from self._keys_heard(name, start, after, clock)
+            start = after
+
+    def _keys_heard(self, name: str, start: int, stop: int, until: int) -> Iterator[Moment]:
         timeline, engine = self._timeline, self._playback.state_at(start)
         received = [
             batch.take(slice(*batch.cause.searchsorted([start, stop]).tolist()))
             for batch in self._playback.journal.received[name].batches
         ]
-        until = timeline.end if stop > len(timeline) else int(timeline.clock[stop - 1])
         listener = engine.context.observer = _KeyListener()
         engine.context.clock = until
         engine.graph.nodes[name].handle_singly([batch for batch in received if len(batch)], until)

@@ -69,9 +69,9 @@ def _blanked(playbacks: Sequence[Playback], fields: Set[str]) -> Sequence[Playba
 
     if not fields:
         return playbacks
-    timeline = playbacks[0].timeline.mapped(blank)
+    days = {day: day.mapped(blank) for day in {each.timeline for each in playbacks}}
     try:
-        again = [Playback(each.service, timeline, studied=True) for each in playbacks]
+        again = [Playback(each.service, days[each.timeline], studied=True) for each in playbacks]
     except Exception:  # A user's processor may raise anything at a null.
         return None
     return again if list(map(counts, again)) == list(map(counts, playbacks)) else None

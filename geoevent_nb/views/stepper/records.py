@@ -29,6 +29,7 @@ from .key_traces import KeyTrace
 from .keys import NOBODY, StripKeys, is_joiner
 from .layout import StripLayout
 from .marks import TrackMarks
+from .mishaps import MishapWords
 from .moments import Moment
 
 _MOST_STEPS, _MOST_SHAPES = 12, 8
@@ -62,7 +63,9 @@ class ColumnWriter:
         marks: TrackMarks,
         fences: ServiceFences,
         disclosure: Disclosure,
+        mishaps: MishapWords,
     ) -> None:
+        self._mishaps = mishaps
         self._locations, self._keys, self._layout, self._marks = locations, keys, layout, marks
         self._disclosure, self._cells = disclosure, Cells(locations, layout, fences, disclosure)
 
@@ -123,6 +126,7 @@ class ColumnWriter:
             cells[f"feed {feed}"] = {"mark": "note", "words": f"not in poll {missed}"} if missed else {}
         for poll in self._keys.polls.get(scene.moment.occasion, ()) if scene.moment.key == NOBODY else ():
             cells[f"feed {poll.feed}"] = {"mark": "note", "words": f"poll {poll.number} ends"}
+        self._mishaps.mark(scene.moment.occasion, part.is_own, cells, f"feed {feed}")
         for _, harmed in scene.faults:
             show_harm(harmed, cells, part, self._disclosure)
         return cells
@@ -142,11 +146,16 @@ class ColumnWriter:
         if len(visits) > _MOST_STEPS:
             steps.append(["", f"and {counted(len(visits) - _MOST_STEPS, 'more step')}"])
         faults = [self._fault(placed, harmed, feed) for placed, harmed in scene.faults]
-        kind, title = self._outcome(scene, missed)
+        kind, title = self._mishaps.outcome(scene.moment.occasion, scene.part.is_own) or self._outcome(
+            scene, missed
+        )
+        subject = self._subject(scene.moment, missed)
+        if told := [] if faults else self._mishaps.sentences(scene.moment, scene.part):
+            subject = " ".join([f"{subject.removesuffix('.')}.", *told] if subject else told)
         return {
             "mark": kind,
             "title": title,
-            "what": self._subject(scene.moment, missed),
+            "what": subject,
             "steps": steps,
             "faults": [each for at, each in enumerate(faults) if each not in faults[:at]],
             "notes": list(

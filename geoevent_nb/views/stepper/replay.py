@@ -16,8 +16,10 @@ from ...model.clock import nanoseconds
 from ...model.errors import InputError
 from ...model.event import Event
 from ...model.keys import key_of
-from ...runners.stepping.occasions import POLL_END, START, TIMER, Occasion
-from ...runners.stepping.playback import Playback
+from ...runners.mishaps.both_days import both_days
+from ...runners.mishaps.kinds import Mishap, befallen
+from ...runners.stepping.occasions import MISHAP, POLL_END, START, TIMER, Occasion
+from ...runners.stepping.playback import Playback, timeline_for
 from ...runners.timeline import Timeline
 from ..map.locations import TrackLocations
 from ..map.symbols import SYMBOLS, TONES, line, mark
@@ -25,6 +27,7 @@ from ..map.viewport import Viewport
 from ..privacy import Disclosure
 from ..words import Data, milliseconds
 from .keys import NOBODY, StripKeys
+from .mishaps import mishap_word, places_in_both_days
 from .moments import Moment, MomentIndex, MomentList, Subject
 from .records import occasion_id
 from .service_view import Record, ServiceView
@@ -45,19 +48,22 @@ class SteppedReplay:
         services: Mapping[Any, Any],
         feeds: Sequence[Any] | Timeline,
         disclosure: Disclosure | None = None,
+        mishaps: Sequence[Mishap] = (),
     ) -> None:
-        """`services` are by title, and may be Playbacks already. `feeds` is what `replay` takes."""
+        """`services` are by title, and may be Playbacks already. `feeds` is what `replay` takes.
+
+        `mishaps` befall each service but the first. The timeline then has the arrivals of both days.
+        """
         if not 0 < len(services) <= MOST_SERVICES:
             raise InputError(
                 f"A Stepper shows from 1 to {MOST_SERVICES} services side by side, not {len(services)}."
             )
-        playbacks: list[Playback] = []
-        for service in services.values():
-            shared = playbacks[0].timeline if playbacks else feeds
-            playbacks.append(
-                service if isinstance(service, Playback) else Playback(service, shared, studied=True)
-            )
-        self.timeline = timeline = playbacks[0].timeline
+        playbacks = _played(list(services.values()), feeds, mishaps)
+        timeline = playbacks[0].timeline
+        if (bad_day := playbacks[-1].timeline).beside is not None:
+            only_theirs = set(bad_day.poll_ends).difference(timeline.poll_ends)
+            timeline = timeline.changed(poll_ends=sorted([*timeline.poll_ends, *only_theirs]))
+        self.timeline = timeline
         self.disclosure = disclosure or Disclosure()
         sent = [each for stream in playbacks[0].outputs.values() for each in stream.batches]
         self.locations = TrackLocations(timeline.feeds, sent)
@@ -68,11 +74,10 @@ class SteppedReplay:
     def __len__(self) -> int:
         return len(self.timeline)
 
-    def view_of(self, title: str, service: Any) -> ServiceView:
-        """Another service on the same feed, for `show`."""
-        playback = (
-            service if isinstance(service, Playback) else Playback(service, self.timeline, studied=True)
-        )
+    def view_of(self, title: str, service: Any, day: Timeline | None = None) -> ServiceView:
+        """Another service on the same feed, or on one side's `day`, for `show`."""
+        day = self.timeline if day is None else day
+        playback = service if isinstance(service, Playback) else Playback(service, day, studied=True)
         return ServiceView(title, playback, self.locations, self.keys, self.disclosure)
 
     def show(self, sides: Sequence[ServiceView]) -> None:
@@ -80,6 +85,8 @@ class SteppedReplay:
         self.sides = list(sides)
         self.bookmarks.pop("difference", None)
         self.bookmarks |= self.differences(sides)
+        if mishaps := self.sides[-1].moments.mishaps:
+            self.bookmarks["mishap"] = MomentList.of([Moment(each, NOBODY) for each in mishaps])
         self.refresh()
 
     def refresh(self) -> None:
@@ -101,8 +108,11 @@ class SteppedReplay:
         events = self.locations.events_of(track)
         return Subject(events, set(np.unique(self.keys.codes[events]).tolist()))
 
-    def record(self, side: ServiceView, occasion: Occasion) -> Record:
-        return side.record(occasion, tuple(self.index.keys_at(occasion)))
+    def record(self, side: ServiceView, occasion: Occasion, key: int = NOBODY) -> Record:
+        """With a column for each key that has a moment then. A mishap concerns all, so it has only this key's."""
+        return side.record(
+            occasion, (key,) if occasion.kind == MISHAP else tuple(self.index.keys_at(occasion))
+        )
 
     def at(self, moment: Moment, node: str | None = None, tab: str = "why") -> Data:
         """All but the maps, which depend on the view. The moment's key need have no part in its occasion."""
@@ -128,9 +138,11 @@ class SteppedReplay:
         """What kind of moment it is, in a word or three."""
         if occasion.kind == POLL_END:
             return f"end of poll {self.keys.polls[occasion][0].number:,}"
-        return (
-            "" if occasion == START else "timer" if occasion.kind == TIMER else f"event {occasion.played:,}"
-        )
+        if occasion.kind == MISHAP:
+            return mishap_word(self.sides[-1].moments.mishaps[occasion])
+        if occasion.is_event:
+            return f"event {self.timeline.recorded_at(occasion.played):,}"
+        return "timer" if occasion.kind == TIMER else ""
 
     def fields(self, number: int, event: Event | None = None) -> Data:
         """An input event, for the Fields tab."""
@@ -164,6 +176,15 @@ class SteppedReplay:
             "symbols": {name: symbol._asdict() for name, symbol in SYMBOLS.items()},
             "tones": TONES,
             "strides": self._strides(),
+            "mishaps": [
+                {
+                    "label": blow.title,
+                    "from": at.played,
+                    "to": int(self.timeline.clock.searchsorted(blow.span[1])),
+                }
+                for at, blow in self.sides[-1].moments.mishaps.items()
+                if blow.span
+            ],
             "targets": [
                 described(Target(name, None), [each], total) for name, each in self.bookmarks.items()
             ],
@@ -173,7 +194,7 @@ class SteppedReplay:
     @property
     def has_only_events(self) -> bool:
         """Whether every step is to an input event."""
-        return not any(side.moments.acts_unprompted for side in self.sides)
+        return not any(side.moments.acts_unprompted or side.moments.mishaps for side in self.sides)
 
     @cached_property
     def corners(self) -> np.ndarray:
@@ -211,8 +232,8 @@ class SteppedReplay:
     ) -> Data:
         """page_replay.js picks the same out of a saved page's records."""
         occasion, key = moment
-        columns = [self.record(side, each).columns[key] for each in history]
-        record = None if occasion == START else self.record(side, occasion)
+        columns = [self.record(side, each, key).columns[key] for each in history]
+        record = None if occasion == START else self.record(side, occasion, key)
         name = self.keys.names[key]
         has_strip = key != NOBODY or record is not None
         return {
@@ -236,10 +257,27 @@ class SteppedReplay:
         return [*steps, *[{"value": "poll", "label": "1 poll"}] * self.keys.are_polled, *times]
 
 
+def _played(
+    services: Sequence[Any], feeds: Sequence[Any] | Timeline, mishaps: Sequence[Mishap]
+) -> list[Playback]:
+    if isinstance(services[0], Playback):
+        feeds = services[0].timeline
+    first = others = feeds if isinstance(feeds, Timeline) else timeline_for(services[0], feeds)
+    if mishaps:
+        first, others = both_days(first, befallen(first, mishaps))
+    return [
+        each if isinstance(each, Playback) else Playback(each, others if at else first, studied=True)
+        for at, each in enumerate(services)
+    ]
+
+
 def _located(rows: pd.DataFrame, sides: Sequence[ServiceView]) -> MomentList:
     moments = max((side.moments for side in sides), key=lambda each: each.acts_unprompted)
     tracks = [None if pd.isna(each) else key_of(each) for each in rows["track_id"]]
-    return moments.locate(rows["position"].to_numpy(np.int64), nanoseconds(rows["received_time"]), tracks)
+    positions, clock = rows["position"].to_numpy(np.int64), nanoseconds(rows["received_time"])
+    if sides[-1].playback.timeline.beside is not None:
+        positions = places_in_both_days([side.playback.timeline for side in sides], positions, clock)
+    return moments.locate(positions, clock, tracks)
 
 
 def _drawn(columns: list[Data], is_current: bool, is_track: bool) -> list[Data]:

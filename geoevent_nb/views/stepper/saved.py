@@ -18,7 +18,7 @@ from ...model.collector import collector_paused
 from ...model.errors import InputError, counted, listed
 from ...model.event import Event
 from ...runners.stepping.cursor import Cursor
-from ...runners.stepping.occasions import START, Occasion
+from ...runners.stepping.occasions import MISHAP, START, Occasion
 from ...service.engine import Engine
 from ..map.locations import UNTRACKED_SHOWN
 from ..markup import Markup, tag
@@ -199,8 +199,13 @@ def _side(replay: SteppedReplay, side: ServiceView, held: Held, targets: list[Da
             for occasion, record in records.items()
             if name in record.dealt_with
         }
-        touched = {each: touched.get(each, set()) for each in records if each in touched or not each.is_event}
-        allowed = None if held.is_whole else set().union(*touched.values()) - {""}
+        everyone = set().union(*touched.values())
+        touched = {
+            each: everyone if each.kind == MISHAP else touched.get(each, set())
+            for each in records
+            if each in touched or not each.is_event
+        }
+        allowed = None if held.is_whole else everyone - {""}
         for occasion, change in side.cache(name).changes(touched, allowed):
             changes[occasion]["cache"].append({"node": name, **change})
     _tick_all(side, held, records, targets)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ...analysis.finding import Finding
 from ...analysis.lint import judge
+from ...analysis.stress.finding import MishapFinding
 from ...model.event import Event
 from ...runners.run import Run
 from ...runners.stepping.cursor import Cursor
@@ -29,6 +30,7 @@ from .key_traces import KeyTrace, split_by_key
 from .keys import NOBODY, StripKeys
 from .layout import StripLayout
 from .marks import Mark, TrackMarks
+from .mishaps import MishapWords
 from .moments import NO_STEP, Moment, ServiceMoments
 from .records import ColumnWriter, Scene
 
@@ -70,7 +72,9 @@ class ServiceView:
         self.cache = cache(lambda name: CacheTable(playback, name, layout, locations, disclosure))
         self.usual_node = (layout.stateful or list(layout.nodes) or list(playback.graph.nodes))[-1]
         self.record = lru_cache(_RECORDS_KEPT)(self._record)
-        self._writer = ColumnWriter(locations, keys, layout, self.marks, self.fences, disclosure)
+        self._writer = ColumnWriter(
+            locations, keys, layout, self.marks, self.fences, disclosure, MishapWords(playback, keys)
+        )
         # One goes back over the strip's history, while the other stays at the current moment.
         self._history, self._now = Cursor(playback), Cursor(playback)
 
@@ -80,8 +84,15 @@ class ServiceView:
         self.record.cache_clear()
 
     def judge(self) -> list[Finding]:
-        """What lint finds, with the fixes tried. It is slow, and changes nothing here, so another thread may ask."""
+        """What lint finds, with the fixes tried. It is slow, and changes nothing here, so another thread may ask.
+
+        Where two days are side by side, only the mishap is judged.
+        """
         timeline = self.playback.timeline
+        if timeline.beside is not None:
+            return [MishapFinding(self.playback, Playback(self.playback.service, timeline.beside))]
+        if timeline.recorded is not None:
+            return []
         with timeline.layer_answers.shared():
             findings = judge(self.playback.service, timeline)
             for each in findings:
