@@ -12,6 +12,7 @@ import pandas as pd
 from ..model.errors import GeoEventError
 from ..runners.stepping.playback import Playback
 from ..runners.timeline import Timeline
+from ..service.chain import graph_of
 from ..service.service import rebuilt
 from .bookmark import Bookmark, Bookmarked
 from .compare import Comparison, comparison
@@ -22,6 +23,7 @@ from .fixing import FixFinder
 from .harm import Kind
 from .positions import united
 from .rules import RULES
+from .stress.choosing import TRY_STRESS, remembers_events
 from .trial import Trial
 from .uncut import UncutFrame
 from .words import with_asides
@@ -294,9 +296,14 @@ class Findings(list[Finding], Bookmarked):
         positions = united(finding.harm.affected for finding in self)
         return self[0].bookmark()._replace(positions=positions.tolist())
 
+    @property
+    def remembers(self) -> bool:
+        """Whether the service has anything that a restart or a late event could upset."""
+        return self.service is not None and any(map(remembers_events, graph_of(self.service).nodes.values()))
+
     def __repr__(self) -> str:
         lines = [f"Not checked: {', '.join(nodes)}. {reason}" for reason, nodes in self.by_reason().items()]
-        return "\n".join([super().__repr__(), *lines])
+        return "\n".join([super().__repr__(), *lines, *[TRY_STRESS] * self.remembers])
 
     def _repr_html_(self) -> str:
         from ..views.results.findings import findings_html

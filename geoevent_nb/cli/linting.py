@@ -119,3 +119,5 @@ def _print_report(results: dict[str, Findings], unsupported: list[dict[str, Any]
     is_partial = unsupported or any(found.not_checked for found in results.values())
     caveat = ", but not everything was checked" if is_partial else ""
     say(f"{counted(len(findings), 'finding')} in {counted(len(results), 'service')}{caveat}.")
+    if any(found.remembers for found in results.values()):
+        say("Some nodes remember earlier events. geoevent-nb stress shows what a restart or a stall costs.")

@@ -28,8 +28,9 @@ class ProgressBar:
         elif self._can_show and time.monotonic() - self._began >= _SECONDS_UNSEEN:
             from tqdm.auto import tqdm  # Slow to load, and in a notebook it loads ipywidgets.
 
-            shown = {"desc": "Replaying", "unit": f" {self._unit}", "unit_scale": True, "leave": False}
-            self._bar = tqdm(total=self._total, initial=self._done, **shown)
+            shown = {"desc": "Replaying", "unit": f" {self._unit}", "leave": False}
+            is_large = self._total is None or self._total >= 1000
+            self._bar = tqdm(total=self._total, initial=self._done, unit_scale=is_large, **shown)
 
     def close(self) -> None:
         if self._bar is not None:

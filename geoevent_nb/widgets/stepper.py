@@ -179,10 +179,10 @@ class Stepper(Frame):
         Parameters
         ----------
         to : str
-            ``"output"``, ``"drop"``, ``"null tag"`` (one that reaches an output), ``"eviction"``, ``"mishap"``, ``"difference"``
-            (between services side by side), an incident's ``"started"``, ``"ongoing"`` or ``"ended"``, or another
-            count of `Run.summary`, such as ``"stale value"``. ``"fault"``, or a code of `lint` such as
-            ``"orphan row"``, waits for the findings.
+            ``"output"``, ``"drop"``, ``"null tag"`` (one that reaches an output), ``"eviction"``, ``"mishap"``,
+            ``"difference"`` (between services side by side), an incident's ``"started"``, ``"ongoing"`` or
+            ``"ended"``, or another count of `Run.summary`, such as ``"stale value"``. ``"fault"``, or a code of
+            `lint` such as ``"orphan row"``, waits for the findings.
         node : str, optional
             Only at this node, or this output.
         back : bool, default False

@@ -11,6 +11,7 @@ import pytest
 import geoevent_nb as ge
 from geoevent_nb.views.assets import STATIC
 from tests.analysis.samples import track
+from tests.views.bad_days import BAD_DAYS
 from tests.views.families import FAMILIES, random_feeds
 from tests.views.pages import unpacked
 from tests.widgets.screens import act, faults, linted, moment, setup
@@ -65,6 +66,10 @@ def test_any_walk_through_a_page_shows_what_the_notebook_does(tmp_path):
     (scripts / "package.json").write_text('{"type": "module"}', encoding="utf-8")
     steppers = {family: ge.Stepper(make(), random_feeds(family, 3)) for family, make in FAMILIES.items()}
     steppers["over the seam"] = ge.Stepper(ge.NoOperation(), track(178, -178, -90, 0, 90, 170, -170))
+    for family, mishaps in zip(("detectors", "enter and exit", "orphans"), BAD_DAYS[::2], strict=True):
+        steppers[f"{family}, on a bad day"] = ge.Stepper(
+            FAMILIES[family](), random_feeds(family, 3), mishap=mishaps
+        )
     steppers["with its fix"] = fixed = ge.Stepper(ge.UpdateFeature(), random_feeds("table", 4))
     assert fixed.jump("fault")
     act(fixed, "fix", faults(fixed)[0]["finding"])

@@ -15,6 +15,9 @@ from ...service.graph import Graph
 from ...service.node import Node
 from ..wiring import is_table
 
+TRY_STRESS = (
+    "This service remembers earlier events. ge.stress(service, feed) shows what a restart or a stall costs."
+)
 _MINUTE = 60 * SECOND
 _RESTARTS = (0.1, 0.3, 0.5, 0.7, 0.9)  # As shares of the events, so that none falls in a pause of the feed.
 _SHARE = 0.05
@@ -39,7 +42,7 @@ def usual_mishaps(graph: Graph, timeline: Timeline) -> list[list[Mishap]]:
         (remembers, [LateBatch(scale.moment(1 / 3), late, scale.lasting(6 * scale.wait))]),
         (remembers, [Late(scale.share, late)]),
         (True, [Repeats(scale.share, late)]),
-        (has_geometry and any(map(_uses_geometry, nodes)), [NoGeometry(scale.share)]),
+        (has_geometry and any(map(uses_geometry, nodes)), [NoGeometry(scale.share)]),
         (
             any(node.traits.fences for node in nodes),
             [NoFences(scale.moment(0.5), scale.lasting(max(_SYNCHRONISATION, 2 * scale.wait)))],
@@ -54,7 +57,7 @@ def remembers_events(node: Node) -> bool:
     return (traits.stateful or traits.opaque) and not traits.caches_only and not traits.is_placeholder
 
 
-def _uses_geometry(node: Node) -> bool:
+def uses_geometry(node: Node) -> bool:
     traits = node.traits
     names = (*traits.needs_tags, *traits.reads)
     return bool(traits.fences) or traits.opaque or is_table(node) or "GEOMETRY" in names

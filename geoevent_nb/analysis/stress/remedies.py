@@ -15,7 +15,7 @@ from ...service.node import Node
 from ...service.settings import settings_of
 from ..edits import Add, Change, Edit, Place
 from ..words import setting_above
-from .choosing import remembers_events
+from .choosing import remembers_events, uses_geometry
 
 Edits = tuple[Edit, ...]
 _SILENCES = ("gap", "expiry", "expire")  # The settings that say how long a track may be silent.
@@ -34,7 +34,7 @@ def candidates(graph: Graph, mishaps: Sequence[Mishap]) -> Iterator[Edits]:
     if kinds & {Late, LateBatch, Repeats} and not any(node.traits.polled for node in graph.nodes.values()):
         yield from _guards(graph, UpdateOnly(), remembers_events)
     if NoGeometry in kinds:
-        yield from _guards(graph, Filter("GEOMETRY IS NOT NULL"), lambda node: bool(node.traits.fences))
+        yield from _guards(graph, Filter("GEOMETRY IS NOT NULL"), uses_geometry)
     if kinds & {Restart, NoGeometry}:
         yield from _with_no_first_events(graph)
     if kinds & {Restart, NoFences}:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
@@ -11,7 +12,7 @@ import pandas as pd
 
 from ...model.columns import objects
 from ...runners.mishaps.kinds import Mishap, as_mishaps, check_moments
-from ...runners.progress import progress_bar
+from ...runners.progress import ProgressBar
 from ...runners.stepping.playback import timeline_for
 from ...runners.timeline import Timeline
 from ...service.chain import graph_of
@@ -163,11 +164,11 @@ def stressed(service: Any, timeline: Timeline, mishaps: Any = None) -> Stressed:
         given = mishaps if isinstance(mishaps, list | tuple) else [mishaps]
         rows = [[as_mishaps(each, "mishaps")] for each in given]
         check_moments([each for (together,) in rows for each in together], timeline)
-    with progress_bar(len(rows), unit=" mishaps", title="Trying mishaps") as bar:
-        ordinary, days = OrdinaryDay(service, timeline, lambda: bar.update(0)), []
+    with closing(ProgressBar(len(rows), "mishaps")) as bar:
+        ordinary, days = OrdinaryDay(service, timeline, lambda: bar.advance(0)), []
         for choices in rows:
             days.append(ordinary.worst_of(choices))
-            bar.update(1)
+            bar.advance()
     return Stressed(service, timeline, ordinary.sent, days)
 
 

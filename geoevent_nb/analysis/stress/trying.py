@@ -20,7 +20,6 @@ from .real_harm import real_harm
 from .remedies import Edits, candidates
 
 _WORTH_IT = 0.75  # A remedy leaves no more than this share of the harm.
-_AS_GOOD_AS_NONE = 0.05  # Among those that leave no more than this, the cheapest is offered.
 
 
 class Cost(NamedTuple):
@@ -51,6 +50,10 @@ class BadDay:
     cost: Cost | None  # None if the service fails.
     failure: str = ""
     remedy: Remedy | None = None
+
+    @property
+    def name(self) -> str:
+        return " + ".join(map(repr, self.mishaps)) or "No mishap"
 
     @property
     def harm(self) -> float:
@@ -92,7 +95,6 @@ class OrdinaryDay:
         return BadDay(mishaps, Cost(*map(sum, zip(*counts, strict=True))))
 
     def _remedy(self, day: BadDay, timeline: Timeline) -> Remedy | None:
-        slight = 0 if day.cost is None else _AS_GOOD_AS_NONE * day.harm
         found = []
         for edits in candidates(graph_of(self.service), day.mishaps):
             words = and_then([edit.words for edit in edits])
@@ -104,9 +106,9 @@ class OrdinaryDay:
             cost = other.under(day.mishaps, timeline).cost
             if cost is not None and cost.harm <= _WORTH_IT * day.harm:
                 found.append(Remedy(other.service, words, cost.harm, price))
-                if cost.harm <= slight and not price:
+                if not cost.harm + price:
                     break
-        return min(found, key=lambda each: (max(each.left, slight), each.price), default=None)
+        return min(found, key=lambda each: each.left + each.price, default=None)
 
     def _after(self, edits: Edits) -> tuple[OrdinaryDay, int] | None:
         """The edited service and its price. None if it fails, or silences an output, which no mishap could harm."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from ...analysis.stress.choosing import TRY_STRESS
 from ...analysis.words import first_few
 from ...model.errors import counted
 from ..markup import Markup, joined, tag
@@ -33,7 +34,8 @@ def finding_html(finding: Finding, index: int | None = None) -> Markup:
 
 def findings_html(findings: Findings) -> Markup:
     cards = [finding_html(finding, index) for index, finding in findings.worst_first()]
-    return tag("div", cards or tag("p", verdict(findings)), omissions(findings), class_=_AS_WRITTEN)
+    closing = findings.remembers and tag("div", TRY_STRESS, style=_QUIET)
+    return tag("div", cards or tag("p", verdict(findings)), omissions(findings), closing, class_=_AS_WRITTEN)
 
 
 def card(finding: Finding, index: int | None, *details: object, message: str | None = None) -> Markup:

@@ -35,7 +35,7 @@ img { max-width: 100%; }
 def as_text(found: Any, days: Sequence[Any], index: Iterable[object]) -> str:
     """`found` is a `Stressed`, and `days` are some of its own."""
     labels = list(index)
-    rows = [[_name(day), *_counts(day), "yes" if day.remedy else "none", _price(day)] for day in days]
+    rows = [[day.name, *_counts(day), "yes" if day.remedy else "none", _price(day)] for day in days]
     notes = [f"{label}: {note}" for label, day in zip(labels, days, strict=True) if (note := _note(day))]
     table = [pd.DataFrame(rows, labels, _COLUMNS).to_string()] if rows else []
     return "\n".join([_opening(found), *table, *notes])
@@ -93,8 +93,10 @@ def plot(days: Sequence[Any]) -> Figure:
     if remedied := [(day.remedy.left, row) for row, day in enumerate(days) if day.remedy]:
         style = {"color": "black", "markerfacecolor": "white", "markersize": 5, "clip_on": False}
         axes.plot(*zip(*remedied, strict=True), "D", label="with the remedy", **style)
-    axes.set_yticks(rows, [plain(_name(day)) for day in days])
-    axes.set(xlim=(0, 1.1 * left.max(initial=1)), ylim=(max(len(days), 1) - 0.5, -0.5))
+    axes.set_yticks(rows, [plain(day.name) for day in days])
+    axes.set(
+        xlim=(0, 1.1 * max([1, *left, *(each for each, _ in remedied)])), ylim=(max(len(days), 1) - 0.5, -0.5)
+    )
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     figure.legend(loc="outside upper right", ncols=4, frameon=False, fontsize=8)
     tidy(figure)
@@ -114,7 +116,7 @@ def _parts(
         # An error's message may quote any field of any event.
         code = day.remedy and tag("details", tag("summary", "In Python"), python(source(day.remedy.service)))
         remedy = [text(_note(day, quoting=not is_page)), code]
-        cells = [tag("code", _name(day), style="white-space: nowrap"), *_counts(day), remedy, _price(day)]
+        cells = [tag("code", day.name, style="white-space: nowrap"), *_counts(day), remedy, _price(day)]
         return tag("tr", tag("th", label), _aligned("td", cells))
 
     table = tag(
@@ -144,10 +146,6 @@ def _opening(found: Any) -> str:
         return "The feed is empty, so nothing was tried."
     sends = f"On an ordinary day the service sends {counted(found.sent, 'event')}."
     return sends if found.sent else f"{sends} So no loss can show: give it a feed that sets it off."
-
-
-def _name(day: Any) -> str:
-    return " + ".join(map(repr, day.mishaps)) or "No mishap"
 
 
 def _counts(day: Any) -> list[str]:

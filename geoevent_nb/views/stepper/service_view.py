@@ -14,6 +14,7 @@ from ...runners.run import Run
 from ...runners.stepping.cursor import Cursor
 from ...runners.stepping.occasions import START, Occasion
 from ...runners.stepping.playback import Playback
+from ...runners.timeline import Restarted
 from ...service.engine import Engine
 from ..map.fences import DrawnFences, ServiceFences, fences_of
 from ..map.locations import MOST_MARKS, TrackLocations
@@ -188,7 +189,10 @@ class ServiceView:
 
     def run(self, occasion: Occasion) -> Run:
         """The replay up to an occasion. That of an event also has the end of the poll that the event completes."""
-        if occasion.is_event or occasion == START:
+        following = self.playback.timeline.markers(occasion.played, occasion.position)
+        if occasion == START or (
+            occasion.is_event and not any(isinstance(each, Restarted) for each in following)
+        ):
             return Run(self.playback, occasion.position)
         sizes = {name: self._sent_by(name, occasion) for name in self.playback.outputs}
         return Run(self.playback, occasion.position, (self._now.after(occasion).fork(), sizes))
