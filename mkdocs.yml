@@ -48,6 +48,7 @@ nav:
       - guides/joins.md
       - guides/exports.md
       - guides/lint.md
+      - guides/mishaps.md
       - guides/stepper.md
       - guides/files.md
       - guides/exploring.md
@@ -79,6 +80,7 @@ nav:
       - reference/geometry.md
       - reference/services.md
       - reference/analysis.md
+      - reference/mishaps.md
       - reference/exploring.md
       - reference/exports.md
       - reference/layers.md

@@ -11,7 +11,12 @@ import geoevent_nb as ge
 
 PUBLIC = {
     f"{prefix}.{name}": getattr(module, name)
-    for prefix, module in [("ge", ge), ("ge.sources", ge.sources), ("ge.datasets", ge.datasets)]
+    for prefix, module in [
+        ("ge", ge),
+        ("ge.sources", ge.sources),
+        ("ge.mishaps", ge.mishaps),
+        ("ge.datasets", ge.datasets),
+    ]
     for name in module.__all__
     if not inspect.ismodule(getattr(module, name))
 }
@@ -19,6 +24,7 @@ PUBLIC = {
 RESULTS = {
     ge.Explorer,
     ge.Verdict,
+    ge.Stress,
     *(ge.BuildSheet, ge.Chain, ge.ClusterRun, ge.Comparison, ge.Condition, ge.Config, ge.Explanation),
     *(ge.Finding, ge.Findings, ge.Profile, ge.Recording, ge.Run, ge.Stats, ge.Sweep, ge.Visits),
 }

@@ -157,14 +157,15 @@ def across_days(
 
     What timers do once the recording has ended, while late events are still coming, is no difference.
     """
-    found = []
+    found, end = [], a.timeline.recorded_end
     for names in _output_names(a, b, strict):
         sides, ignoring = [], set[str]()
         for playback, name in zip((a, b), names, strict=True):
             graph, links = playback.graph, playback.graph.outputs.get(name, ())
             ignoring |= {*graph.clock_fields(links), *(() if with_settings else graph.setting_fields(links))}
-            sides.append(rows_of(playback, playback.outputs.get(name)))
-        output, end = Differences(names[0], *sides, ignoring=ignoring, nearest=True), a.timeline.recorded_end
+            rows = rows_of(playback, playback.outputs.get(name))
+            sides.append(rows if playback.timeline.blows else _up_to(end, rows, playback.timeline.recorded))
+        output = Differences(names[0], *sides, ignoring=ignoring, nearest=True)
         late = [side.timers[side.clock[side.timers] > end] for side in sides]
         found.append(
             output.with_rows(
@@ -172,6 +173,14 @@ def across_days(
             )
         )
     return found
+
+
+def _up_to(end: int, rows: Rows, recorded: np.ndarray | None) -> Rows:
+    """An ordinary day that is shown beside a longer one has had its timers run on."""
+    if (count := int(rows.clock.searchsorted(end, "right"))) == len(rows):
+        return rows
+    batches = [batch.take(batch.clock <= end) for batch in rows.batches]
+    return Rows(batches, timers=rows.timers[rows.timers < count], recorded=recorded)
 
 
 def _output_names(a: Playback, b: Playback, strict: bool) -> list[tuple[str, str]]:

@@ -1,6 +1,7 @@
-"""The command line: geoevent-nb lessons, lab, page, lint and replay.
+"""The command line: geoevent-nb lessons, lab, page, lint, stress and replay.
 
-The exit status is 0 for success, 1 when lint has findings or a replay is not as expected, and 2 for an error.
+The exit status is 0 for success, 1 when lint has findings, stress too much harm, or a replay is not as expected,
+and 2 for an error.
 """
 
 from __future__ import annotations
@@ -21,6 +22,7 @@ from .exports import FEED_OPTIONS
 from .linting import lint
 from .printing import say
 from .replaying import FORMATS, replay
+from .stressing import Limit, stress
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -61,9 +63,13 @@ def _parser() -> argparse.ArgumentParser:
     command("lab", lab).add_argument(
         "folder", metavar="DIR", type=Path, nargs="?", default="geoevent-lessons"
     )
-    linting, replaying = command("lint", lint), command("replay", replay)
+    linting, stressing, replaying = (
+        command("lint", lint),
+        command("stress", stress),
+        command("replay", replay),
+    )
     repeated: dict[str, Any] = {"action": "append", "default": []}
-    for each in (linting, replaying):
+    for each in (linting, stressing, replaying):
         add = each.add_argument
         also = ", or a saved hand-over's folder" if each is replaying else ""
         add("export", metavar="EXPORT", help=f"a configuration exported from GeoEvent Manager{also}")
@@ -81,7 +87,12 @@ def _parser() -> argparse.ArgumentParser:
         add("--server-tz", metavar="ZONE", help="the zone of the export's time templates, if not UTC")
         for option, meaning in FEED_OPTIONS.items():
             add(f"--{option.replace('_', '-')}", help=meaning)
-    linting.add_argument("--json", action="store_true", help="print the report as JSON")
+    for each in (linting, stressing):
+        each.add_argument("--json", action="store_true", help="print the report as JSON")
+    stressing.add_argument("--html", metavar="FILE", type=Path, help="also save it as one page")
+    stressing.add_argument(
+        "--max-harm", metavar="N[%]", type=Limit.read, help="fail if a mishap harms more outputs than this"
+    )
     linting.add_argument(
         "--html", metavar="FILE", type=Path, help="also save it as one page, with a stepper on each finding"
     )

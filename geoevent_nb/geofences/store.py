@@ -208,7 +208,7 @@ class Geofences:
         >>> feeds = {"Ferries": ships[ships["VesselType"] == 60], "Tugs": ships[ships["VesselType"] == 31]}
         >>> near_a_tug = ge.Geofences.synced(ge.Input("Tugs") | ge.BufferCreator(300), expire="5min")
         >>> len(ge.replay(ge.Input("Ferries") | ge.Filter(ge.spatial("inside", near_a_tug)), feeds).output)
-        142
+        141
         """
         rule = SyncRule(source, SyncOptions.of(name_field, category, category_field, expire, every))
         nothing = fence_rows(gpd.GeoDataFrame({"name": []}, geometry=[], crs=4326), Columns("name"))

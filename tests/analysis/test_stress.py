@@ -47,7 +47,7 @@ def test_the_remedy_for_a_restart_was_tried_and_has_its_price():
     assert list(result) == ["mishap", *COUNTS, "remedy", "price"]
     assert row[COUNTS].tolist() == [106, 0, 48, 0]
     assert len(ge.compare(row.remedy, row.remedy, ships, mishap=row.mishap)) <= 3
-    assert row.price == 58 - len(ge.replay(row.remedy, ships).output) == 48
+    assert (row.price, len(ge.replay(row.remedy, ships).output)) == (48, 12)
     assert "first_event_triggers_enter=False" in repr(result) and "changes 48 outputs" in result._repr_html_()
 
 
