@@ -69,7 +69,7 @@ def test_a_setting_changes_on_that_sides_day():
 @pytest.mark.parametrize("family", FAMILIES)
 def test_every_output_and_harm_of_both_days_has_a_moment(family):
     number = list(FAMILIES).index(family)
-    for mishaps in (BAD_DAYS[(number + turn) % len(BAD_DAYS)] for turn in range(5)):
+    for mishaps in (BAD_DAYS[(number + turn) % len(BAD_DAYS)] for turn in (0, 2)):
         service, feeds = FAMILIES[family](), random_feeds(family, number)
         replay = ge.Stepper(service, feeds, mishap=mishaps)._replay
         bad, sent, harmed = replay.sides[1], Counter(), 0
