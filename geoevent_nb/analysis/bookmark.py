@@ -17,11 +17,11 @@ class Bookmark(NamedTuple):
     feeds: Any  # As `replay` takes them after the service, or their Timeline.
     positions: Sequence[int]  # The input positions worth a look, sorted.
     node: str | None  # The node to show first.
-    mishaps: Sequence[Any] = ()  # What befalls each service but the first.
     spot: tuple[int, int, str | None] | None = (
         None  # A row to open on and follow: its position, clock and track.
     )
     findings: Sequence[Any] | None = None  # All the judge's on the service, where they are known already.
+    mishaps: Sequence[Any] = ()  # What befalls each service but the first.
 
 
 class Bookmarked:

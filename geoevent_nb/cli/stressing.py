@@ -47,7 +47,7 @@ def stress(options: argparse.Namespace) -> int:
 
     if not options.feed:
         raise InputError("Give --feed FILE, the recording to play.")
-    if options.html is not None and identity(checked_path(options.html)) in files_read(options):
+    if options.html is not None and identity(str(checked_path(options.html))) in files_read(options):
         raise InputError(
             f"--html would overwrite {options.html}, which this command reads. Name another file."
         )

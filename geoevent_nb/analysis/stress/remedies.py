@@ -69,9 +69,9 @@ def _with_no_first_events(graph: Graph) -> Iterator[Edits]:
 def _on_crossings(graph: Graph) -> Iterator[Edits]:
     """An incident that opens on being inside opens again once it is forgotten. One that opens on entering does not."""
     for name, node in graph.nodes.items():
-        opening, *closing = node.traits.conditions or [None]
-        if node.traits.episodes is None or opening is None or not opening.queries():
+        if node.traits.episodes is None or not node.traits.conditions:
             continue
+        opening, *closing = node.traits.conditions
         if not any(query.operator.name in _CROSSING for query in opening.queries()):
             continue
         crossing = with_leaves(opening, _as_crossing)

@@ -91,7 +91,8 @@ class _ByChance(Mishap):
     def __init__(self, share: float, seed: int) -> None:
         if isinstance(share, bool) or not isinstance(share, Real) or not 0 <= share <= 1:
             raise InputError(f"share must be a number from 0 to 1, such as 0.05 for 5%, not {share!r}.")
-        self.share, self.seed = float(share), whole_number(seed, "seed", least=0)
+        self.share: float = float(share)
+        self.seed: int = whole_number(seed, "seed", least=0)
 
     def _choose(self, deliveries: Deliveries) -> np.ndarray:
         return self._drawn(len(deliveries))
