@@ -91,7 +91,12 @@ def plot(days: Sequence[Any]) -> Figure:
     totals = ["fails" if day.cost is None else f"{day.cost.harm:,}" for day in days]
     axes.bar_label(bars, totals, padding=5, fontsize=8)
     if remedied := [(day.remedy.left, row) for row, day in enumerate(days) if day.remedy]:
-        style: dict[str, Any] = {"color": "black", "markerfacecolor": "white", "markersize": 5, "clip_on": False}
+        style: dict[str, Any] = {
+            "color": "black",
+            "markerfacecolor": "white",
+            "markersize": 5,
+            "clip_on": False,
+        }
         axes.plot(*zip(*remedied, strict=True), "D", label="with the remedy", **style)
     axes.set_yticks(rows, [plain(day.name) for day in days])
     axes.set(
