@@ -153,7 +153,7 @@ class InputFile:
         table, options = table.reset_index(drop=True), usual | options
         if clocks is None:
             return self._exactly(as_feed(table, name, **options), definition)
-        caster = Caster(table, infer(table, FeedOptions(**options), origin), origin, settle)
+        caster = Caster(table, infer(table, FeedOptions(**options)), origin, settle)
         warn_of_device_clock(caster, clock := caster.run())
         filled = clocks.filled(clock, caster, keeps_order=False)
         return self._exactly(

@@ -229,7 +229,7 @@ def reading_like(definition: Definition, columns: Collection[str], options: Feed
         "tags": {tag: field for tag, field in tags.items() if not STANDARD_TAGS.get(tag)},
         "latitude_first": True if "latitude_first" in found else None,
     }
-    said = _settings(options) | {"latitude_first": options.latitude_first}
+    said: dict[str, Any] = _settings(options) | {"latitude_first": options.latitude_first}
     return Reading(
         track_id=next(iter(named("track_id", tags.get("TRACK_ID"))), None),
         time=named("time", *time),

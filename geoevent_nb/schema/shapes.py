@@ -120,11 +120,12 @@ def plain_points(column: pd.Series) -> Points | None:
         pieces = on_two_threads(partial(_numbers_after, start[0]), text.chunks)
     except pa.ArrowInvalid:
         return None
-    if any(numbers is None for numbers in pieces):
+    plain = [numbers for numbers in pieces if numbers is not None]
+    if len(plain) < len(pieces):
         return None
     x, y = np.full((2, len(column)), np.nan)
     placed = column.notna().to_numpy()
-    x[placed], y[placed] = np.concatenate(pieces).T
+    x[placed], y[placed] = np.concatenate(plain).T
     return Points(x, y, crs_of(f"EPSG:{start[1]}") if start[1] else None)
 
 

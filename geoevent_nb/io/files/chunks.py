@@ -27,7 +27,8 @@ from ...model.labels import ATTRS_KEY, stored_definition
 from ...model.options import one_of
 from ...schema.casting import no_clock
 from ...schema.cells import flags
-from ...schema.feed import ORDERS, warn_of_device_clock
+from ...schema.device_clock import warn_of_device_clock
+from ...schema.feed import ORDERS
 from ...schema.numeric_text import mark_numeric_text
 from ...schema.origin import Origin
 from ...schema.reading import FeedOptions, Reading
