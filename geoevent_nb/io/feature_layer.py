@@ -65,7 +65,8 @@ class FeatureLayer(Layer):
       a wait gets it, up to two minutes; beyond that the error gives the time. An edit is sent again only if it was
       turned away, since a lost one may have been applied.
     - Pages are asked for by offset, and by object id where the layer cannot page or rows shift between pages.
-    - In a replay it is never edited, whoever holds it, and it is asked for each key once.
+    - In a replay it is never edited, whoever holds it, and it is asked for each key once. A processor of yours
+      that edits from another thread must keep the layer on `self`: that thread cannot know of the replay otherwise.
     - For a proxy or a private CA, set `HTTPS_PROXY` or `REQUESTS_CA_BUNDLE`, as for `requests`.
 
     Examples

@@ -52,6 +52,8 @@ def test_stale_values_get_the_shortest_refresh_that_the_layer_keeps_up_with(late
     finding = fixed_finding("stale-value", changing(latency, cache_refresh="20min"), FLEET)
     assert finding.positions == list(range(70, 120))
     assert f"Set cache_refresh='{refresh}' on" in finding.message
+    left = ge.replay(finding.fixed, FLEET).node("FieldEnricher").stats.stale
+    assert (f"it leaves {left} stale" in finding.message) == (left > 0) == (refresh != "0s")
     assert ge.lint(finding.fixed, FLEET) == []
 
 

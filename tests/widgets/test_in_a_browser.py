@@ -74,7 +74,7 @@ def fault_is_beside_its_label(page, at):
             "last saw it here",
         ),
         ("join_eviction", "EventJoiner", "Set cache_size=3", "evicted", "this"),
-        ("stale_value", None, "the layer has crew = Night", "the table has", "this event"),
+        ("stale_value", "FieldEnricher", "Set cache_refresh='0s'", "the table has", "this event"),
         ("orphan", "UpdateFeature", "T2 is not in poll 4", "not in poll 4", "T2: its row"),
     ],
 )
@@ -90,7 +90,7 @@ def test_each_pitfall_names_its_cause_in_a_notebook_and_in_a_saved_page(
     errors = errors_of(saved)
     saved.goto((tmp_path / "saved.html").as_uri())
     for each in (stepper, saved):
-        expect(each.locator(".ge-node.ge-cause b")).to_have_text([cause] if cause else [])
+        expect(each.locator(".ge-node.ge-cause b")).to_have_text([cause])
         expect(each.locator(".ge-why")).to_contain_text(words)
         expect(each.locator(".ge-strip")).to_contain_text(strip)
         expect(each.locator(".ge-labels")).to_contain_text(label)

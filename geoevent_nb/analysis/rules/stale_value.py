@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ...model.clock import duration, show_duration
+from ...model.errors import counted
 from ...processors.field_enricher.processor import STALE
 from ...service.node import Node
 from ..edits import Change
@@ -36,7 +37,7 @@ def check(trial: Trial, name: str, node: Node) -> Fault | None:
     refresh = duration(node.settings["cache_refresh"], "cache_refresh", zero=True)
     shortest = _shortest_refresh(trial, name, refresh)
     # Some stale values are the price of a layer that cannot be asked for every event.
-    if shortest is None or 2 * len(trial.after(shortest).counted(name, STALE)) > len(stale):
+    if shortest is None or 2 * (left := len(trial.after(shortest).counted(name, STALE))) > len(stale):
         return None
     truth = trial.after(Change(name, cache_refresh=_REFRESH_TIMES[0]))
     if not (harm := harm_between(trial, truth, outputs_fed(trial.played_graph, name))):
@@ -46,7 +47,7 @@ def check(trial: Trial, name: str, node: Node) -> Fault | None:
         harm,
         "Set cache_refresh to the longest that you can bear a wrong value.",
         candidates=[[shortest]],
-        caveat="the shortest that the layer keeps up with",
+        caveat=f"it leaves {counted(left, 'stale value')}, but a shorter time would thrash" if left else "",
         truth=truth,
     )
 
