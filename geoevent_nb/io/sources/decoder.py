@@ -34,7 +34,7 @@ from ..writers.simulator import simulator_fields
 from .raw_tables import RECORD, RawTable, of_objects, of_whole
 from .records import Document, Gone, Line, RecordReader, Unreadable, text_of
 from .senders import Senders
-from .stream import NEITHER, Stream
+from .stream import NEITHER, GrowingFeed
 from .text_senders import Declared, Dialect, has_number
 
 _TRIED_ALONE = 8  # Rows, before many that fail alike are given up together.
@@ -99,7 +99,7 @@ class Decoder:
         request = replace(request, text_columns=[*request.text_columns, *tagged])
         self._senders = Senders(Dialect(request, separator, _declared(like, meanings) if like else None))
         self._request = replace(request, feed=False, poll=self.reads_polls, name=None)
-        self._stream = Stream(self._request, meanings, self.name, like, like)
+        self._stream = GrowingFeed(self._request, meanings, self.name, like, like)
         self._seen = 0
         self.ambiguity: AmbiguousReading | None = None  # Once there is one, nothing more is read.
 

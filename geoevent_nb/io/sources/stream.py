@@ -1,4 +1,4 @@
-"""Stream: a source's feed so far. Its first table is inferred as a file would be, and later ones are cast to that."""
+"""GrowingFeed: a source's feed so far. Its first table is inferred as a file would be, and later ones cast to it."""
 
 from __future__ import annotations
 
@@ -50,14 +50,14 @@ _GREETINGS = 3  # Any of the first so many rows may be a greeting, whose reading
 
 
 class Cast(NamedTuple):
-    stream: Stream  # As it is after this table.
+    stream: GrowingFeed  # As it is after this table.
     batch: Batch  # Its causes are the rows' places. The caller sets the clock.
     misfits: dict[int, str]  # By row: why one of its values is null.
     spellings: Mapping[str, pa.Array]  # What was sent for the fields that are not text.
 
 
 @dataclass(frozen=True)
-class Stream:
+class GrowingFeed:
     """It never changes, so a table that fails leaves no trace."""
 
     request: Request

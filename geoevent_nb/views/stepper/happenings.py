@@ -22,7 +22,7 @@ _KINDS = {"dropped": "drop", "null": NULL, "evicted": "eviction"}
 USUAL_KINDS = (OUTPUT, *_KINDS.values())
 
 
-class Kind(NamedTuple):
+class HappeningKind(NamedTuple):
     name: str  # As `Stepper.jump` calls it.
     place: str  # A node's name, or an output's.
 
@@ -30,7 +30,7 @@ class Kind(NamedTuple):
 class Happenings:
     def __init__(self, playback: Playback) -> None:
         self._timeline, journal = playback.timeline, playback.journal
-        self.occasions: dict[Kind, OccasionList] = {}
+        self.occasions: dict[HappeningKind, OccasionList] = {}
         for name, stream in playback.outputs.items():
             unprompted = [
                 each
@@ -38,7 +38,7 @@ class Happenings:
                 for each in journal.unprompted[str(link.node)]
                 if isinstance(each.what, Batch) and link.port in (None, each.what.port)
             ]
-            self.occasions[Kind(OUTPUT, name)] = self._listed([stream.positions], unprompted)
+            self.occasions[HappeningKind(OUTPUT, name)] = self._listed([stream.positions], unprompted)
         self.is_sent = np.zeros(len(playback), bool)  # For each event, whether it reached an output.
         for each in self.occasions.values():
             self.is_sent[each.events] = True
@@ -47,7 +47,7 @@ class Happenings:
                 continue
             unprompted = journal.unprompted[name]
             rows = [each for each in unprompted if isinstance(each.what, Batch)]
-            self.occasions[Kind(SENT, name)] = self._listed([journal.sent[name].positions], rows)
+            self.occasions[HappeningKind(SENT, name)] = self._listed([journal.sent[name].positions], rows)
             self._add_outcomes(name, journal.outcomes(name), unprompted)
             if (field := status_field(node)) is not None:
                 self._add_statuses(name, field, journal.sent[name].batches, rows)
@@ -60,7 +60,7 @@ class Happenings:
             alike[_name_of(outcome)].append(outcome)
         for name, outcomes in alike.items():
             own = [each for each in unprompted if isinstance(each.what, Outcome) and each.what in outcomes]
-            listed = self.occasions[Kind(name, node)] = self._listed(
+            listed = self.occasions[HappeningKind(name, node)] = self._listed(
                 [counted[each] for each in outcomes], own
             )
             if name == NULL:  # A null that a filter goes on to drop is how a service is meant to work.
@@ -77,7 +77,7 @@ class Happenings:
                 if isinstance(each.what, Batch) and (rows := having(each.what, status)).any()
             ]
             positions = [batch.cause[having(batch, status)] for batch in sent]
-            self.occasions[Kind(status.lower(), node)] = self._listed(positions, own)
+            self.occasions[HappeningKind(status.lower(), node)] = self._listed(positions, own)
 
     def _listed(self, positions: list[np.ndarray], unprompted: list[Unprompted]) -> OccasionList:
         """The journal puts all at the positions of events, and also lists those that no event caused."""
@@ -91,16 +91,16 @@ class Happenings:
         return OccasionList(self._timeline, events, others)
 
 
-def kinds_in(part: KeyTrace, nodes: Mapping[str, Node], reached_output: bool) -> Iterable[Kind]:
+def kinds_in(part: KeyTrace, nodes: Mapping[str, Node], reached_output: bool) -> Iterable[HappeningKind]:
     """What `Happenings` counts, in one key's part of a trace. `reached_output` is for the occasion as a whole."""
     for name, events in part.outputs.items():
-        yield from [Kind(OUTPUT, name)] * len(events)
+        yield from [HappeningKind(OUTPUT, name)] * len(events)
     for visit in part.visits:
-        yield from [Kind(SENT, visit.node)] * len(visit.sent)
+        yield from [HappeningKind(SENT, visit.node)] * len(visit.sent)
         names = [_name_of(remark.outcome) for remark in visit.remarks if remark.outcome is not None]
         if (field := status_field(nodes[visit.node])) is not None:
             names += [event[field].lower() for event in visit.sent]
-        yield from (Kind(name, visit.node) for name in names if name != NULL or reached_output)
+        yield from (HappeningKind(name, visit.node) for name in names if name != NULL or reached_output)
 
 
 def status_field(node: Node) -> str | None:

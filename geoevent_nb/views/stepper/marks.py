@@ -20,7 +20,7 @@ from .layout import StripLayout
 from .moments import Moment
 
 
-class Mark(NamedTuple):
+class TrackMark(NamedTuple):
     symbol: str
     place: list[float]
 
@@ -67,7 +67,7 @@ class TrackMarks:
             for occasion, key in placed.moments.without_event(0, len(self._playback) + 1):
                 self._unprompted_faults.setdefault(key, []).append(occasion)
 
-    def mark(self, latest: int, occasion: Occasion, engine: Engine | None) -> Mark | None:
+    def mark(self, latest: int, occasion: Occasion, engine: Engine | None) -> TrackMark | None:
         """A track's mark, from its latest located event. None if it has left the feed and every table."""
         key, place = int(self._keys.codes[latest]), self._locations.places[latest].tolist()
         has_left = self._keys.missed_poll(key, occasion) is not None
@@ -79,7 +79,7 @@ class TrackMarks:
             if not self._layout.memories(engine, str(self.table), key):
                 return None
             if has_left:
-                return Mark(
+                return TrackMark(
                     "orphan" if is_fault else "flagged",
                     self.row_place(Moment(occasion, key), engine) or place,
                 )
@@ -88,8 +88,8 @@ class TrackMarks:
         for name, (arrived, joined) in () if is_fault else self._joiners.items():
             if arrived[latest] and not joined[latest] and self._keys.names[key] is not None:
                 assert engine is not None
-                return Mark(self._waiting_symbol(name, latest, occasion.position, engine), place)
-        return Mark("fault" if is_fault else "sent" if self._is_sent[latest] else "dropped", place)
+                return TrackMark(self._waiting_symbol(name, latest, occasion.position, engine), place)
+        return TrackMark("fault" if is_fault else "sent" if self._is_sent[latest] else "dropped", place)
 
     def row_place(self, moment: Moment, engine: Engine) -> list[float] | None:
         """Where the table has a key, which is not where the feed last had it if its later events were dropped."""

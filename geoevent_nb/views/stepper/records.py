@@ -35,7 +35,7 @@ from .moments import Moment
 _MOST_STEPS, _MOST_SHAPES = 12, 8
 
 
-class Scene(NamedTuple):
+class ColumnSource(NamedTuple):
     """All that a column is made from."""
 
     moment: Moment
@@ -69,7 +69,7 @@ class ColumnWriter:
         self._locations, self._keys, self._layout, self._marks = locations, keys, layout, marks
         self._disclosure, self._cells = disclosure, Cells(locations, layout, fences, disclosure)
 
-    def column(self, scene: Scene) -> Data:
+    def column(self, scene: ColumnSource) -> Data:
         (occasion, key), part, layout = scene.moment, scene.part, self._layout
         feed = scene.trace.event.definition.name if part.is_own else self._keys.feed_of(key)
         visits: dict[str, list[Visit]] = defaultdict(list)
@@ -95,7 +95,7 @@ class ColumnWriter:
             "added": self._added(scene),
         }
 
-    def _memories(self, scene: Scene, visits: dict[str, list[Visit]]) -> dict[str, list[Memory]]:
+    def _memories(self, scene: ColumnSource, visits: dict[str, list[Visit]]) -> dict[str, list[Memory]]:
         memories = {}
         for name in self._layout.stateful:
             event = next((visit.event for visit in visits.get(name, ()) if visit.event is not None), None)
@@ -105,7 +105,7 @@ class ColumnWriter:
 
     def _cells_of(
         self,
-        scene: Scene,
+        scene: ColumnSource,
         feed: str,
         visits: dict[str, list[Visit]],
         memories: dict[str, list[Memory]],
@@ -131,7 +131,7 @@ class ColumnWriter:
             show_harm(harmed, cells, part, self._disclosure)
         return cells
 
-    def _added(self, scene: Scene) -> list[list[str]]:
+    def _added(self, scene: ColumnSource) -> list[list[str]]:
         """The fields of its outputs that the event did not have."""
         return [
             [f"{output}: {name}", self._disclosure.value(value)]
@@ -140,7 +140,7 @@ class ColumnWriter:
             if self._disclosure.holds(name)
         ]
 
-    def _why(self, scene: Scene, feed: str, missed: int | None) -> Data:
+    def _why(self, scene: ColumnSource, feed: str, missed: int | None) -> Data:
         visits = scene.part.visits
         steps = [[visit.node, self._step(visit)] for visit in visits[:_MOST_STEPS]]
         if len(visits) > _MOST_STEPS:
@@ -202,7 +202,7 @@ class ColumnWriter:
         label = "" if self._keys.names[key] is None else self._keys.label(key)
         return f"{label} is not in poll {missed}, at {time_of_day(occasion.clock)}." if missed else label
 
-    def _outcome(self, scene: Scene, missed: int | None) -> tuple[str, str]:
+    def _outcome(self, scene: ColumnSource, missed: int | None) -> tuple[str, str]:
         part = scene.part
         outcomes = [
             (visit.node, each.outcome) for visit in part.visits for each in visit.remarks if each.outcome
@@ -237,7 +237,7 @@ class ColumnWriter:
             "A poll ends" if scene.moment.occasion.kind == POLL_END else "This service does nothing now",
         )
 
-    def _drawn(self, scene: Scene, is_gone: bool) -> list[Data]:
+    def _drawn(self, scene: ColumnSource, is_gone: bool) -> list[Data]:
         """What the map adds while this is the current moment."""
         locations, (occasion, key), part = self._locations, scene.moment, scene.part
         here = locations.place(occasion.played) if part.is_own else None
@@ -266,7 +266,7 @@ class ColumnWriter:
         return [*drawn, *(mark(each, last) for each in sorted(symbols)), mark("current", last, words)]
 
     def _drawn_for_event(
-        self, scene: Scene, here: list[float] | None
+        self, scene: ColumnSource, here: list[float] | None
     ) -> tuple[list[Data], list[float] | None]:
         """The event's shapes, its join, and where a misled node last saw it. It also gives the partner's place."""
         locations, part, event = self._locations, scene.part, scene.trace.event

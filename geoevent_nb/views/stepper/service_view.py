@@ -26,14 +26,14 @@ from ..words import Data, milliseconds
 from . import tabs
 from .caches import CacheTable
 from .findings import PlacedFindings
-from .happenings import OUTPUT, Happenings, Kind, kinds_in
+from .happenings import OUTPUT, HappeningKind, Happenings, kinds_in
 from .key_traces import KeyTrace, split_by_key
 from .keys import NOBODY, StripKeys
 from .layout import StripLayout
-from .marks import Mark, TrackMarks
+from .marks import TrackMark, TrackMarks
 from .mishaps import MishapWords
 from .moments import NO_STEP, Moment, ServiceMoments
-from .records import ColumnWriter, Scene
+from .records import ColumnSource, ColumnWriter
 
 _RECORDS_KEPT = 8000
 
@@ -42,7 +42,7 @@ class Record(NamedTuple):
     """What the service did on one occasion."""
 
     columns: dict[int, Data]  # By key.
-    kinds: dict[int, list[Kind]]  # What happened to each key.
+    kinds: dict[int, list[HappeningKind]]  # What happened to each key.
     counts: Data
     dealt_with: dict[
         str, dict[int, str]
@@ -147,7 +147,9 @@ class ServiceView:
             return {"overview": self.overview(node).at(occasion.position, self.clock(occasion), name)}
         return {}
 
-    def track_marks(self, occasion: Occasion, view: Viewport | None = None) -> tuple[dict[int, Mark], str]:
+    def track_marks(
+        self, occasion: Occasion, view: Viewport | None = None
+    ) -> tuple[dict[int, TrackMark], str]:
         """The mark of each track near the view, by its latest located event, and a note of what was left out."""
         latest, note = self._locations.latest(occasion.position)
         if view is not None and self.marks.table is None:  # A row may be far from its track.
@@ -207,7 +209,7 @@ class ServiceView:
         columns = {}
         for key in keys:
             moment = Moment(occasion, key)
-            scene = Scene(moment, trace, parts.get(key, KeyTrace()), engine, self.findings.at(moment))
+            scene = ColumnSource(moment, trace, parts.get(key, KeyTrace()), engine, self.findings.at(moment))
             columns[key] = self._writer.column(scene)
         reached = not occasion.is_event or any(trace.outputs.values())
         kinds = {key: list(kinds_in(part, self.layout.nodes, reached)) for key, part in parts.items()}
@@ -241,4 +243,4 @@ class ServiceView:
         return counts
 
     def _sent_by(self, output: str, occasion: Occasion) -> int:
-        return self.happenings.occasions[Kind(OUTPUT, output)].count_through(occasion)
+        return self.happenings.occasions[HappeningKind(OUTPUT, output)].count_through(occasion)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...runners.stepping.occasions import OccasionList
 from ..words import Data
-from .happenings import NULL, OUTPUT, SENT, Kind
+from .happenings import NULL, OUTPUT, SENT, HappeningKind
 from .moments import MomentList
 from .service_view import ServiceView
 
@@ -30,7 +30,7 @@ class Target(NamedTuple):
         name, _, place = text.partition("\n")
         return cls(name, place or None)
 
-    def covers(self, kind: Kind) -> bool:
+    def covers(self, kind: HappeningKind) -> bool:
         return kind.name == self.name and self.place in (None, kind.place)
 
     def counted(self, service: ServiceView) -> list[OccasionList]:
