@@ -518,7 +518,7 @@ def _bookmark(service: Any, feeds: tuple[Any, ...], mishaps: Sequence[Mishap]) -
         return given
     services = given.service if isinstance(given.service, Mapping) else {"": given.service}
     if len(services) == 1:
-        title = "With " + " and ".join(each.title for each in mishaps)
+        title = "With " + " and ".join(dict.fromkeys(each.noun for each in mishaps))
         services = dict.fromkeys(["An ordinary day", title], *services.values())
     return Bookmark(services, given.feeds, [], given.node, mishaps=mishaps)
 

@@ -127,7 +127,7 @@ def test_a_processor_that_fails_on_a_bad_day_is_the_answer(tmp_path):
     assert "The service fails" in repr(result) and "NoneType" in repr(result)
     assert "IS NOT NULL" in repr(result["remedy"][0])
     result.save(page := tmp_path / "page.html")
-    assert "The service fails." in (text := page.read_text(encoding="utf-8")) and "NoneType" not in text
+    assert "The service fails" in (text := page.read_text(encoding="utf-8")) and "NoneType" not in text
 
 
 def test_parts_of_the_result_are_ordinary_frames():
@@ -142,3 +142,9 @@ def test_lint_points_to_stress_if_the_service_remembers():
     assert not findings
     assert "ge.stress(" in repr(findings).splitlines()[-1] and "ge.stress(" in findings._repr_html_()
     assert "stress" not in repr(ge.lint(ge.Filter("n > 1"), feed(n=range(3))))
+
+
+def test_it_shows_progress(monkeypatch, capsys):
+    monkeypatch.setattr("geoevent_nb.runners.progress._SECONDS_UNSEEN", 0)
+    ge.stress(ge.EveryNth(2), feed(n=range(9)))
+    assert "0/4" in (shown := capsys.readouterr().err) and "mishaps" in shown

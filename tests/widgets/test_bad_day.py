@@ -23,7 +23,7 @@ def test_it_opens_on_the_first_harm_and_says_why():
     stepper = ge.Stepper(ENTERS, POINTS, mishap=RESTART)
     assert [each["title"] for each in setup(stepper)["sides"]] == [
         "An ordinary day",
-        "With the restart at 08:02",
+        "With the restart",
     ]
     assert setup(stepper)["mishaps"] == [{"label": "the restart at 08:02", "from": 2, "to": 2}]
     assert moment(stepper)["status"] == "event 2" and faults(stepper, 0) == []

@@ -46,7 +46,8 @@ class MishapFinding(Finding):
             f"{capitalised(blow.title)} {deeds_of(blow, forgetting(graph, above))}."
             for blow in bad.timeline.blows
         )
-        fault = Fault(cause, harm, _ADVICE, culprits=[], severity="wrong results")
+        culprits = forgetting(graph, dict.fromkeys(above)) if bad.timeline.restarts else []
+        fault = Fault(cause, harm, _ADVICE, culprits=culprits, severity="wrong results")
         super().__init__(MISHAP_HARM, node, fault, Trial(graph, None), bad.service, ())
 
     def at(self, position: int) -> list[HarmedEvent]:

@@ -33,6 +33,7 @@ class Mishap:
     Stall('2020-06-30 00:20', '12min')
     """
 
+    noun: ClassVar[str]
     did: ClassVar[str]  # To an event, as in "The stall from 00:20 to 00:32 held up this event."
     span: tuple[int, int] | None = None  # When it begins and ends, unless it goes on all day.
     delay = 0  # The longest that it keeps an event from the server.
@@ -40,7 +41,14 @@ class Mishap:
     @property
     def title(self) -> str:
         """What a sentence calls it."""
-        raise NotImplementedError
+        if self.span is None:
+            return self.noun
+        start, stop = (_to_the_minute(each)[11:] for each in self.span)
+        return (
+            f"{self.noun} at {start}"
+            if self.span[0] == self.span[1]
+            else f"{self.noun} from {start} to {stop}"
+        )
 
     def befall(self, timeline: Timeline) -> Timeline:
         """The same day with this mishap."""
@@ -81,10 +89,6 @@ class _ForAWhile(Mishap):
 
     def _arguments(self) -> list[str]:
         return [repr(_to_the_minute(self.start)), _typed(self.stop - self.start)]
-
-    def _when(self) -> str:
-        start, stop = (_to_the_minute(each)[11:] for each in (self.start, self.stop))
-        return f"at {start}" if self.start == self.stop else f"from {start} to {stop}"
 
 
 class _ByChance(Mishap):
@@ -130,15 +134,11 @@ class Restart(_ForAWhile):
     514
     """
 
-    did = "lost"
+    noun, did = "the restart", "lost"
 
     def __init__(self, at: Moment, *, down: Duration = 0) -> None:
         super().__init__(at, clocks.duration(down, "down", zero=True))
         self.delay = self.stop - self.start
-
-    @property
-    def title(self) -> str:
-        return f"the restart {self._when()}"
 
     def _change(self, timeline: Timeline, deliveries: Deliveries, chosen: np.ndarray) -> Timeline:
         day = deliveries.lost(chosen) if chosen.any() else timeline
@@ -167,15 +167,11 @@ class Stall(_ForAWhile):
     238
     """
 
-    did = "held up"
+    noun, did = "the stall", "held up"
 
     def __init__(self, at: Moment, duration: Duration) -> None:
         self.delay = clocks.duration(duration, "duration")
         super().__init__(at, self.delay)
-
-    @property
-    def title(self) -> str:
-        return f"the stall {self._when()}"
 
     def _change(self, timeline: Timeline, deliveries: Deliveries, chosen: np.ndarray) -> Timeline:
         return deliveries.moved(chosen, np.full(len(deliveries), self.stop, np.int64))
@@ -201,15 +197,11 @@ class LateBatch(_ForAWhile):
     [2, 0, 3, 1, 4]
     """
 
-    did = "delayed"
+    noun, did = "the late batch", "delayed"
 
     def __init__(self, at: Moment, duration: Duration, by: Duration) -> None:
         super().__init__(at, clocks.duration(duration, "duration"))
         self.delay = clocks.duration(by, "by")
-
-    @property
-    def title(self) -> str:
-        return f"the late batch {self._when()}"
 
     def _change(self, timeline: Timeline, deliveries: Deliveries, chosen: np.ndarray) -> Timeline:
         return deliveries.moved(chosen, deliveries.clock + self.delay)
@@ -238,15 +230,11 @@ class Late(_ByChance):
     0
     """
 
-    did = "delayed"
+    noun, did = "late delivery", "delayed"
 
     def __init__(self, share: float, by: Duration, *, seed: int = 0) -> None:
         super().__init__(share, seed)
         self.delay = clocks.duration(by, "by")
-
-    @property
-    def title(self) -> str:
-        return "late delivery"
 
     def _change(self, timeline: Timeline, deliveries: Deliveries, chosen: np.ndarray) -> Timeline:
         return deliveries.moved(chosen, deliveries.clock + self.delay)
@@ -271,15 +259,11 @@ class Repeats(_ByChance):
     220
     """
 
-    did = "repeated"
+    noun, did = "a second delivery", "repeated"
 
     def __init__(self, share: float, after: Duration, *, seed: int = 0) -> None:
         super().__init__(share, seed)
         self.delay = clocks.duration(after, "after", zero=True)
-
-    @property
-    def title(self) -> str:
-        return "a second delivery"
 
     def _change(self, timeline: Timeline, deliveries: Deliveries, chosen: np.ndarray) -> Timeline:
         return deliveries.repeated(chosen, self.delay)
@@ -303,14 +287,10 @@ class NoGeometry(_ByChance):
     20
     """
 
-    did = "took the geometry of"
+    noun, did = "a lost signal", "took the geometry of"
 
     def __init__(self, share: float, *, seed: int = 0) -> None:
         super().__init__(share, seed)
-
-    @property
-    def title(self) -> str:
-        return "a lost signal"
 
     def befall(self, timeline: Timeline) -> Timeline:
         is_struck = self._drawn(len(timeline))  # Each event by itself, even in a poll.
@@ -350,14 +330,10 @@ class NoFences(_ForAWhile):
     94
     """
 
-    did = "left no fence for"
+    noun, did = "the synchronisation", "left no fence for"
 
     def __init__(self, at: Moment, duration: Duration) -> None:
         super().__init__(at, clocks.duration(duration, "duration"))
-
-    @property
-    def title(self) -> str:
-        return f"the synchronisation {self._when()}"
 
     def _change(self, timeline: Timeline, deliveries: Deliveries, chosen: np.ndarray) -> Timeline:
         return timeline.changed(fenceless=(*timeline.fenceless, (self.start, self.stop)))

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain, count
+from string import ascii_uppercase
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -34,11 +36,11 @@ img { max-width: 100%; }
 
 def as_text(found: Any, days: Sequence[Any], index: Iterable[object]) -> str:
     """`found` is a `Stressed`, and `days` are some of its own."""
-    labels = list(index)
-    rows = [[day.name, *_counts(day), "yes" if day.remedy else "none", _price(day)] for day in days]
-    notes = [f"{label}: {note}" for label, day in zip(labels, days, strict=True) if (note := _note(day))]
-    table = [pd.DataFrame(rows, labels, _COLUMNS).to_string()] if rows else []
-    return "\n".join([_opening(found), *table, *notes])
+    remedies = _lettered(days)
+    rows = [_cells(day, remedies) for day in days]
+    table = [pd.DataFrame(rows, list(index), _COLUMNS).to_string()] if rows else []
+    notes = [f"{letter}: {_in_words(remedy)}" for letter, remedy in remedies.items()]
+    return "\n".join([_opening(found), *table, *notes, *_failures(days, quoting=True)])
 
 
 def as_html(found: Any, days: Sequence[Any], index: Iterable[object]) -> Markup:
@@ -117,33 +119,35 @@ def _parts(
     *,
     is_page: bool = False,
 ) -> list[object]:
-    def row(label: object, day: Any) -> Markup:
-        # An error's message may quote any field of any event.
-        code = day.remedy and tag("details", tag("summary", "In Python"), python(source(day.remedy.service)))
-        remedy = [text(_note(day, quoting=not is_page)), code]
-        cells = [tag("code", day.name, style="white-space: nowrap"), *_counts(day), remedy, _price(day)]
-        return tag("tr", tag("th", label), _aligned("td", cells))
-
-    table = tag(
-        "table",
-        tag("thead", tag("tr", tag("th"), _aligned("th", _COLUMNS))),
-        tag("tbody", [row(*each) for each in zip(index, days, strict=True)]),
-        style="table-layout: auto",
-    )
-    harmed = any(day.harm for day in days)
+    remedies = _lettered(days)
+    rows = [
+        tag("tr", tag("th", label), _aligned("td", _cells(day, remedies)))
+        for label, day in zip(index, days, strict=True)
+    ]
+    head = tag("thead", tag("tr", tag("th"), _aligned("th", _COLUMNS)))
+    notes = [
+        tag(
+            "details",
+            tag("summary", tag("b", letter), " ", text(_in_words(remedy))),
+            python(source(remedy.service)),
+            style="margin: 4px 0; max-width: 62em",
+        )
+        for letter, remedy in remedies.items()
+    ]
     return [
         tag("p", _opening(found)),
-        bool(days) and table,
-        harmed and picture(plot(days), "The lost, false and changed outputs of each mishap"),
+        bool(days) and tag("table", head, tag("tbody", rows), style="table-layout: auto; margin-left: 0"),
+        notes,
+        # An error's message may quote any field of any event.
+        [tag("p", each) for each in _failures(days, quoting=not is_page)],
+        any(day.harm for day in days)
+        and picture(plot(days), "The lost, false and changed outputs of each mishap"),
     ]
 
 
 def _aligned(name: str, cells: Sequence[object]) -> list[Markup]:
     sides = ["left" if column in ("mishap", "remedy") else "right" for column in _COLUMNS]
-    return [
-        tag(name, cell, style=f"text-align: {side}; max-width: 34em")
-        for cell, side in zip(cells, sides, strict=True)
-    ]
+    return [tag(name, cell, style=f"text-align: {side}") for cell, side in zip(cells, sides, strict=True)]
 
 
 def _opening(found: Any) -> str:
@@ -153,22 +157,27 @@ def _opening(found: Any) -> str:
     return sends if found.sent else f"{sends} So no loss can show: give it a feed that sets it off."
 
 
-def _counts(day: Any) -> list[str]:
-    return ["-"] * 4 if day.cost is None else [f"{each:,}" for each in day.cost]
+def _lettered(days: Sequence[Any]) -> dict[str, Any]:
+    """Each remedy once, since one often serves several mishaps."""
+    remedies = {day.remedy.words: day.remedy for day in days if day.remedy}
+    names = chain(ascii_uppercase, map(str, count(len(ascii_uppercase) + 1)))
+    return dict(zip(names, remedies.values(), strict=False))
 
 
-def _price(day: Any) -> str:
-    return f"{day.remedy.price:,}" if day.remedy else "-"
+def _cells(day: Any, remedies: Mapping[str, Any]) -> list[str]:
+    counts = ["fails", "-", "-", "-"] if day.cost is None else [f"{each:,}" for each in day.cost]
+    if (remedy := day.remedy) is None:
+        return [day.name, *counts, "none found" if day.harm else "-", "-"]
+    letter = next(letter for letter, each in remedies.items() if each.words == remedy.words)
+    effect = f"cuts the harm to {remedy.left:,}" if remedy.left else "ends the harm"
+    return [day.name, *counts, f"{letter} {effect}", f"{remedy.price:,}"]
 
 
-def _note(day: Any, *, quoting: bool = True) -> str:
-    """The remedy and its price, or that the service fails."""
-    said = [f"The service fails{f' ({day.failure})' * quoting}."] if day.cost is None else []
-    if (remedy := day.remedy) is not None:
-        left = "none" if not remedy.left else f"{remedy.left:,}"
-        harm = (
-            f"The harm is then {left}" if day.cost is None else f"The harm falls from {day.harm:,} to {left}"
-        )
-        price = counted(remedy.price, "output") if remedy.price else "nothing"
-        said += [remedy.words, f"{harm}, and it changes {price} on an ordinary day."]
-    return " ".join(said)
+def _in_words(remedy: Any) -> str:
+    price = counted(remedy.price, "output") if remedy.price else "nothing"
+    return f"{remedy.words} It changes {price} on an ordinary day."
+
+
+def _failures(days: Sequence[Any], *, quoting: bool) -> list[str]:
+    failed = (day for day in days if day.cost is None)
+    return [f"The service fails under {day.name}{f' ({day.failure})' * quoting}." for day in failed]

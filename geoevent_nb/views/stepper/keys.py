@@ -74,8 +74,9 @@ class StripKeys:
     def feed_at(self, position: int) -> str:
         return self.feeds[self._feed_numbers[position]]
 
-    def size(self, feed: str) -> int:
-        return int(np.count_nonzero(self._feed_numbers == self.feeds.index(feed)))
+    def size(self, feed: str, is_absent: np.ndarray | None = None) -> int:
+        numbers = self._feed_numbers if is_absent is None else self._feed_numbers[~is_absent]
+        return int(np.count_nonzero(numbers == self.feeds.index(feed)))
 
     def feed_of(self, key: int) -> str:
         own = self.events(key)

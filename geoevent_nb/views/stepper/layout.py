@@ -24,6 +24,7 @@ class StripLayout:
 
     def __init__(self, playback: Playback, keys: StripKeys) -> None:
         self._keys, self._graph = keys, (graph := playback.graph)
+        self._is_absent = playback.timeline.is_absent
         self.nodes = {name: node for name, node in graph.nodes.items() if not node.traits.is_input}
         self.stateful = [name for name, node in self.nodes.items() if node.traits.bands]
         self.queries = {
@@ -70,7 +71,7 @@ class StripLayout:
                 "feed",
                 feed,
                 (),
-                f"{counted(self._keys.size(feed), 'event')} in all",
+                f"{counted(self._keys.size(feed, self._is_absent), 'event')} in all",
                 ["is"] * bool(self.queries),
             )
             for feed in self._keys.feeds
