@@ -290,8 +290,9 @@ class Run(Mapping[str, pd.DataFrame]):
         return f"<Run of {self._position:,} events; {sizes}>"
 
     def _repr_html_(self) -> str:
-        caption = pd.Series(self._sizes(), name="rows out").to_frame().T
-        return f"<p>Run of {self._position:,} events</p>{caption.to_html()}{self.summary().to_html()}"
+        from ..views.results.tables import run_html
+
+        return str(run_html(self._position, self._sizes(), self.summary()))
 
     @cached_property
     def _tracks(self) -> Keys:

@@ -155,6 +155,23 @@ def test_a_stale_value_names_the_cached_one_and_the_tables():
     assert "cache_refresh='0s'" in finding(stepper)["advice"]
 
 
+@pytest.mark.parametrize(
+    ("room", "change"), [(None, -1), (3, -1), (3, 31)], ids=["roomy", "full", "changing"]
+)
+def test_an_expiry_is_a_moment_of_the_track_whose_record_it_was(room, change):
+    ids = list("abacdaebbcfadceb" * 4)
+    rota = pd.DataFrame(
+        {"id": list("abcde") * 2, "crew": range(10), "since": [at(-9)] * 5 + [at(change)] * 5}
+    )
+    table = ge.FeatureTable(rota, valid_from="since")
+    enricher = ge.FieldEnricher(table, "id", "id", "crew", cache_refresh="4500ms", max_records=room)
+    stepper, seen = ge.Stepper(enricher, feed(id=ids)), 0
+    while stepper.jump("record expired"):
+        assert f"record {side(stepper)['strip']['key']} expires" in why(stepper)["steps"][0][1]
+        seen += 1
+    assert seen == ge.replay(enricher, feed(id=ids)).summary()["record expired"].item() > 5
+
+
 def test_the_backlog_has_its_value_for_now():
     layer = ge.FeatureTable(pd.DataFrame({"id": range(4), "crew": "day"}), latency=2)
     stepper = ge.Stepper(ge.FieldEnricher(layer, "id", "id", "crew"), feed(id=range(4)), position=4)

@@ -69,6 +69,24 @@ def test_no_secret_in_a_field_or_a_setting_reaches_a_page(rest, tmp_path):
         assert "SECRET" not in text and "987654321" not in text
 
 
+@pytest.mark.parametrize(
+    "test",
+    [
+        lambda: ge.Filter("engine.rpm > 1 AND engine.faults[0].code = 'P0420'"),
+        lambda: ge.FieldMapper({"id": "id", "motor": "engine"}) | ge.Filter("motor.faults[0].code = 'P0420'"),
+        lambda: ge.FieldMapper({"id": "id", "code": "engine.faults[0].code"}) | ge.Filter("code = 'P0420'"),
+    ],
+    ids=["tested", "renamed", "taken out"],
+)
+def test_a_groups_other_members_do_not_come_with_one_that_is_tested(test, tmp_path):
+    engine = {"rpm": 900, "pin": "SECRET", "faults": [{"code": "P0420", "mechanic": "SECRET"}]}
+    stepper = ge.Stepper(test() | ge.UpdateFeature(), feed(id=[1, 2], engine=[engine] * 2))
+    stepper.save(tmp_path / "a.html")
+    assert "SECRET" not in (text := all_text(tmp_path / "a.html")) and "code: P0420" in text.replace("'", "")
+    stepper.save(tmp_path / "a.html", fields=["engine"])
+    assert "SECRET" in all_text(tmp_path / "a.html")
+
+
 def test_a_join_does_not_carry_secrets_in(tmp_path):
     feeds = {"A": trucks(), "B": feed(id=[1, 2, 1], seconds=[1.5, 1.6, 4.5], rpm=[777, 778, 779], **PRIVATE)}
     service = ge.EventJoiner("A", "id", "B", "id", cache_size=1) | ge.Filter("B_rpm > 0")

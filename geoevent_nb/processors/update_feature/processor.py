@@ -63,7 +63,8 @@ class UpdateFeature(BuiltIn):
       gains the fields that it lacks. For a real layer, a warning names them.
     - The layer is edited at the end of each call. If that fails, the call raises and no node's state moves.
       Rows are found by key, so sending it again adds nothing twice. After a lost answer it first waits for the rows
-      to appear, for the layer's `timeout` or at least 5 seconds, and it removes a twin that appears later still.
+      to appear, for the layer's `timeout` or at least 5 seconds. For ten minutes it removes a twin that appears
+      later still, and undoes a late update.
     - A real layer's row is deleted only if it matches `delete_where` at the real time too, so a wrong clock in the
       feed ages nothing.
     - A real layer is read whole at the first event, and for each cycle of deleting.

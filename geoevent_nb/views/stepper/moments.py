@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from ...runners.rows import Rows, track_field
+from ...runners.stepping.journal import Unprompted
 from ...runners.stepping.occasions import (
     EVENT,
     OCCASION_FIELDS,
@@ -117,11 +118,14 @@ class ServiceMoments:
         journal = playback.journal
         # Where a batch path counted something of another key than the event's, without saying which.
         self._unnamed: dict[str, np.ndarray] = {}
+        self._named: list[tuple[str, Unprompted]] = []  # What it counted at a timer, and of whom.
         sent = [np.empty(0, _MOMENT_FIELDS)]
         for name, node in layout.nodes.items():
             found = [each for outcome, each in journal.outcomes(name).items() if outcome.kind == "evicted"]
             for each in journal.unprompted[name]:
-                if isinstance(each.what, Outcome):
+                if each.keys is not None:
+                    self._named.append((name, each))
+                elif isinstance(each.what, Outcome):
                     found += [each.positions] * (node.traits.timed and not each.is_poll)
                 elif len(own := np.flatnonzero(each.what.cause == node.timer_cause)):
                     occasions = as_array(self._timeline, each.clock[own], each.positions[own], each.is_poll)
@@ -168,6 +172,7 @@ class ServiceMoments:
             earlier = np.unique(self._keys.codes[: occasion.played]).tolist()
             found |= {Moment(occasion, key): FOLLOWED_STEP for key in earlier}
             found[Moment(occasion, NOBODY)] = EVERY_STEP
+        found |= dict.fromkeys(self._named_timers(start, stop), EVERY_STEP)
         for name, positions in self._unnamed.items():
             if positions.searchsorted(start - 1) < positions.searchsorted(stop):
                 found |= {
@@ -176,6 +181,17 @@ class ServiceMoments:
                     if start <= moment.occasion.played < stop
                 }
         return found
+
+    def _named_timers(self, start: int, stop: int) -> Iterator[Moment]:
+        for name, counted in self._named:
+            if counted.positions[0] > stop or counted.positions[-1] < start - 1 or counted.keys is None:
+                continue
+            played = self._timeline.clock.searchsorted(counted.clock)
+            for row in np.flatnonzero((start <= played) & (played < stop)).tolist():
+                key = self._layout.key_named(name, counted.keys[row])
+                yield Moment(
+                    timer_at(self._timeline, int(counted.clock[row])), NOBODY if key is None else key
+                )
 
     def _name_keys(self, name: str, start: int, stop: int) -> Iterator[Moment]:
         """Run one node's own rule on what it received, since that says whom it evicts or lets expire."""

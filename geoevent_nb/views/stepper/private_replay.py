@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence, Set
+from collections.abc import Collection, Mapping, Sequence, Set
 
 from ...model.batch import Batch
-from ...model.columns import nulls
+from ...model.columns import nulls, objects, to_python
 from ...model.errors import InputError, listed
 from ...runners.stepping.playback import Playback
+from ..group_members import Member, needed_members, with_only
 from ..privacy import PageDisclosure, hidden_fields, needed_fields
 from .replay import SteppedReplay
 from .service_view import ServiceView
@@ -32,6 +33,8 @@ def private_replay(
                 f"The service gives other results without {listed(sorted(left_out))}, which a page leaves out. Name "
                 "those that it needs, as in save(path, fields=[...])."
             )
+    if members := needed_members(playbacks, fields):
+        blanked = _blanked(playbacks, left_out, members) or blanked
     others = [] if tracks is None else [each for each in locations.tracks.names if each not in tracks]
     own = [*(tracks or ()), *(locations.names.get(each, "").strip() for each in tracks or ())]
     disclosure = PageDisclosure(
@@ -55,19 +58,28 @@ def private_replay(
     return replay
 
 
-def _blanked(playbacks: Sequence[Playback], fields: Set[str]) -> Sequence[Playback] | None:
-    """The same replays with these fields null, or None if that changes what any node does."""
+def _blanked(
+    playbacks: Sequence[Playback], fields: Set[str], members: Mapping[str, set[Member]] | None = None
+) -> Sequence[Playback] | None:
+    """The same replays with these fields null and only these members of groups, or None if any node then differs."""
 
     def blank(batch: Batch) -> Batch:
         kinds = {name: kind.nullable() for name, kind in batch.definition.fields.items() if name in fields}
         definition = batch.definition.replaced(fields=batch.definition.fields | kinds)
-        return batch.derive(definition, {name: nulls(kind, len(batch)) for name, kind in kinds.items()})
+        groups = {
+            name: objects([with_only(each, own) for each in to_python(batch[name])])
+            for name, own in (members or {}).items()
+            if name in definition.fields
+        }
+        return batch.derive(
+            definition, groups | {name: nulls(kind, len(batch)) for name, kind in kinds.items()}
+        )
 
     def counts(playback: Playback) -> list[object]:
         sources = [each.positions.tolist() for each in playback.outputs.values()]
         return [*sources, *(node.counts for node in playback.end.graph.nodes.values())]
 
-    if not fields:
+    if not fields and not members:
         return playbacks
     days = {day: day.mapped(blank) for day in {each.timeline for each in playbacks}}
     try:
