@@ -13,7 +13,7 @@ PYTEST = pytest -n auto --maxprocesses 4 --dist worksteal
 # Without Node, the tests against Koop are skipped.
 KOOP = $(if $(shell npm --version 2>/dev/null),tests/koop/node_modules)
 
-.PHONY: lab test test-lowest check bench docs serve-docs
+.PHONY: lab test test-lowest check bench docs site serve-docs
 .PRECIOUS: $(VENV)/with-%
 
 lab: $(VENV)/with-lab
@@ -40,6 +40,11 @@ bench: $(VENV)/with-bench
 # The manual, in site/. A broken link fails the build.
 docs: $(VENV)/with-docs
 	$(RUN) zensical build --clean --strict
+
+# The manual, with the whole course as pages in place of its page about them. Running every lesson takes minutes.
+site: docs $(VENV)/with-lab
+	rm site/lessons/index.html
+	$(RUN) geoevent_nb.cli lessons site/lessons --html
 
 # A browser runs the search only on pages that come from a server.
 serve-docs: $(VENV)/with-docs

@@ -85,7 +85,7 @@ class Attempt:
         return self.spot(min(firsts)) if firsts else None
 
 
-class Mark(NamedTuple):
+class Marking(NamedTuple):
     """The result of marking. It is about the first feed on which the answer is wrong, or else about the first."""
 
     feed: int  # 0 is the exercise's own, and the rest are `also_on`.
@@ -116,7 +116,7 @@ class Marker:
             if unmet := self._unmet(each):
                 raise InputError(f"The solution does not meet require: {unmet[0]}")
 
-    def mark(self, answer: Any) -> Mark:
+    def mark(self, answer: Any) -> Marking:
         """Replays come before the judge, since they cost less and give an event to look at."""
         attempts: list[Attempt] = []
         for feed, solution in enumerate(self.solutions):
@@ -124,17 +124,17 @@ class Marker:
                 attempt = Attempt(answer, solution.timeline)
                 mistake = _unrepeatable(attempt) or self._difference(attempt, solution)
             except Exception as error:  # A learner's own processor may raise anything.
-                return Mark(feed, None, Mistake(_failure(error)))
+                return Marking(feed, None, Mistake(_failure(error)))
             if mistake := mistake or self._shortfall(attempt, solution):
-                return Mark(feed, attempt, mistake)
+                return Marking(feed, attempt, mistake)
             attempts.append(attempt)
         for feed, (attempt, solution) in enumerate(zip(attempts, self.solutions, strict=True)):
             faults = [each for each in attempt.findings if each.is_fault]
             if faults and (new := _beyond(faults, solution.findings)):
-                return Mark(feed, attempt, _latent(new[0]))
+                return Marking(feed, attempt, _latent(new[0]))
         # With no feed the judge goes by the wiring alone, so no feed's luck can hide a fault.
         by_design = _beyond([each for each in judge(answer, ()) if each.is_fault], self._by_design)
-        return Mark(0, attempts[0], _latent(by_design[0]) if by_design else None)
+        return Marking(0, attempts[0], _latent(by_design[0]) if by_design else None)
 
     @cached_property
     def _by_design(self) -> list[Finding]:

@@ -84,12 +84,16 @@ def _run(notebook: NotebookNode, path: Path) -> None:
     try:
         client.execute(cleanup_kc=True, env=os.environ | {FOR_A_PAGE: "1", "TQDM_DISABLE": "1"})
     except CellExecutionError as error:
+        _raise_first_error(path, notebook)  # For an error in drawing, the kernel's reply names none.
         raise _failure(path, notebook, reached[-1], f"{error.ename}: {error.evalue}") from None
     except DeadKernelError:
         raise _failure(path, notebook, reached[-1], "Its kernel died.") from None
     except NoSuchKernel:
         raise InputError(f"{path.name} needs the kernel {spec['name']!r}, which is not installed.") from None
-    # An error while a value is being drawn does not fail its cell.
+    _raise_first_error(path, notebook)  # One in `display` does not fail its cell.
+
+
+def _raise_first_error(path: Path, notebook: NotebookNode) -> None:
     for at, cell in enumerate(notebook.cells):
         for output in cell.get("outputs", ()):
             if output.output_type == "error" and "raises-exception" not in cell.metadata.get("tags", ()):

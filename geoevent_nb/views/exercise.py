@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..analysis.marking import Attempt, Mark, Spot
+from ..analysis.marking import Attempt, Marking, Spot
 from ..model.clock import show_moment
 from ..model.errors import counted
 from ..runners.run import Run
@@ -47,7 +47,7 @@ class VerdictWords(NamedTuple):
         )
 
 
-def verdict_words(mark: Mark, feeds: int, disclosure: Disclosure | None = None) -> VerdictWords:
+def verdict_words(mark: Marking, feeds: int, disclosure: Disclosure | None = None) -> VerdictWords:
     """`feeds` is how many the exercise has. With a page's `disclosure`, no value is quoted that it leaves out."""
     attempt, mistake = mark.attempt, mark.mistake
     if mistake is None:

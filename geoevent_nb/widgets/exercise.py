@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from ..analysis.bookmark import Bookmark, Bookmarked
-from ..analysis.marking import Mark, Marker, Requirement, Spot
+from ..analysis.marking import Marking, Marker, Requirement, Spot
 from ..io.recording import Recording
 from ..model.errors import InputError, did_you_mean, listed
 from ..model.options import text
@@ -56,7 +56,7 @@ class Verdict(Bookmarked):
     (False, 2)
     """
 
-    def __init__(self, mark: Mark, feeds: int) -> None:
+    def __init__(self, mark: Marking, feeds: int) -> None:
         self.mark, self._feeds = mark, feeds
         spot = mark.mistake and mark.mistake.spot
         self.position, self.track = (spot.position, spot.track) if spot else (None, None)
