@@ -42,6 +42,7 @@ plugins:
 
 nav:
   - Start here: index.md
+  - Lessons: lessons/index.md
   - Guides:
       - guides/index.md
       - guides/exits.md
@@ -64,6 +65,7 @@ nav:
       - guides/alerts.md
       - guides/settings.md
       - guides/extending.md
+      - guides/teaching.md
   - Pitfalls:
       - pitfalls/index.md
       - pitfalls/order.md
