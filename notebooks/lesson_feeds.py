@@ -73,7 +73,7 @@ def patchy_laps() -> pd.DataFrame:
 
 
 def larger_fleet() -> dict[str, pd.DataFrame]:
-    """Fifty trucks."""
+    """Fifty trucks. The last one's engine sends two readings close together."""
     start, trucks = pd.Timestamp("2024-05-02 08:00:02Z"), [f"T{number}" for number in range(1, 51)]
     reports = pd.DataFrame(
         {
@@ -90,6 +90,8 @@ def larger_fleet() -> dict[str, pd.DataFrame]:
         for s in range(0, 15, 5)
         for truck in trucks
     )
+    readings.loc[len(trucks) - 1, "time"] = start + pd.Timedelta(seconds=4.9)
+    readings = readings.sort_values("time", kind="stable", ignore_index=True)
     feeds = {"GPS": ge.as_feed(reports), "Engine": ge.as_feed(readings, track_id="vin")}
     return {name: _with_a_coarse_clock(feed, "10s") for name, feed in feeds.items()}
 

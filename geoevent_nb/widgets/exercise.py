@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from ..analysis.bookmark import Bookmark, Bookmarked
-from ..analysis.marking import Marking, Marker, Requirement, Spot
+from ..analysis.marking import Marker, Marking, Requirement, Spot
 from ..io.recording import Recording
 from ..model.errors import InputError, did_you_mean, listed
 from ..model.options import text
