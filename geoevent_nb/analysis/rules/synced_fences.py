@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 from itertools import count
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -202,11 +203,11 @@ def _never_fired(trial: Trial, name: str, query: SpatialQuery) -> np.ndarray:
     """Where an event is on the other side of a fence than its track's last one then was, and the query says nothing."""
     draft = Draft(_without_own_fences(trial, name) or trial.played_graph)
     links, fences = draft.upstream[name], query.fences.with_settings(max_tracks=None)
-    asked = {"_inside": "inside", "_touching": "intersects", "_fired": query.operator.name}
+    asked: dict[str, Any] = {"_inside": "inside", "_touching": "intersects", "_fired": query.operator.name}
     for field, operator in asked.items():
         tagger = GeoTagger(
             fences, operator, field=field, format="list", include_category=True, geometry=query.geometry
-        )  # type: ignore[arg-type]
+        )
         links = [Link(draft.add(tagger, links))]
     draft.outputs = {OUTPUT: links}
     rows = trial.of(draft.finished()).output(OUTPUT)
