@@ -1,4 +1,4 @@
-"""replay_on_cluster with capped workers, against one process that streams the same files."""
+"""replay_on_cluster with capped workers, against replay_files."""
 
 import logging
 import sys
@@ -15,7 +15,7 @@ from distributed import Client, LocalCluster
 
 import geoevent_nb as ge
 
-from .report import print_table
+from .report import at_least, print_table
 from .traffic import fences_on, random_walks
 
 EVENTS_A_FILE = 500_000
@@ -35,16 +35,12 @@ def write_files(folder, events):
     return fences_on(walks), size
 
 
-def in_one_process(service, files, out):
-    out.mkdir()
-    for file in sorted(files.iterdir()):
-        ge.write_feed(service.process_batch(ge.read_feed(file, "Walks")), out / file.name)
-
-
 @contextmanager
 def watched(processes):
     """Gives a dict that ends with the seconds taken and each process's peak resident memory."""
     seen, done, began = dict.fromkeys(processes, 0), threading.Event(), time.perf_counter()
+
+    cpu = -cpu_of(processes)
 
     def watch():
         while not done.wait(0.05):
@@ -57,10 +53,14 @@ def watched(processes):
     finally:
         done.set()
         watcher.join()
-    seen["seconds"] = time.perf_counter() - began
+    seen["seconds"], seen["cpu"] = time.perf_counter() - began, cpu + cpu_of(processes)
 
 
-def main(events=50_000_000):
+def cpu_of(processes):
+    return sum(sum(process.cpu_times()[:2]) for process in processes)
+
+
+def main(events=10_000_000):
     with tempfile.TemporaryDirectory() as temporary:
         files, alone, out = (Path(temporary, name) for name in ("files", "alone", "cluster"))
         files.mkdir()
@@ -76,19 +76,21 @@ def main(events=50_000_000):
             LocalCluster(n_workers=WORKERS, threads_per_worker=1, memory_limit=CAP, **settings) as cluster,
             Client(cluster) as client,
         ):
+            client.run(lambda: __import__("geoevent_nb.runners.files.tasks") and None)  # Loading is not timed.
             workers = [psutil.Process(nanny.pid) for nanny in cluster.workers.values()]
             with watched([this, *workers]) as spread:
                 result = ge.replay_on_cluster(service, files, out=out, client=client, name="Walks")
             assert all(worker.is_running() for worker in workers), "A worker was ended for its memory."
         with watched([this]) as single:
-            in_one_process(service, files, alone)
-        assert ds.dataset(result["output"]).to_table().equals(ds.dataset(alone).to_table())
+            here = ge.replay_files(service, files, out=alone, name="Walks")
+        assert ds.dataset(result["output"]).to_table().equals(ds.dataset(here["output"]).to_table())
 
     def row(name, seen, worker):
         return {
             "Runner": name,
             "Events a second": f"{events / seen['seconds']:,.0f}",
-            "Against one process": f"{single['seconds'] / seen['seconds']:.2f}×",
+            "Speed": at_least(single["seconds"] / seen["seconds"], 0.8),
+            "CPU": f"{seen['cpu']:.1f} s",
             "Peak, caller": f"{seen[this] / 2**20:.0f} MiB",
             "Peak, a worker": f"{worker / 2**20:.0f} MiB" if worker else "",
         }
@@ -96,7 +98,7 @@ def main(events=50_000_000):
     print_table(
         f"Cluster, {events:,} events, about {size / 2**30:.0f} GiB as one GeoDataFrame",
         [
-            row("One process, a file at a time", single, None),
+            row("`replay_files`", single, None),
             row(
                 f"{WORKERS} workers capped at {CAP // 2**20} MiB",
                 spread,

@@ -72,7 +72,7 @@ def check_partitionable(graph: Graph) -> None:
             raise InputError(
                 f"{name} declares no key, so its state cannot be split between workers. If it keeps state by track, or "
                 'none at all, add partition_key = "TRACK_ID" to its class; another field will do too. '
-                "Otherwise use replay."
+                "Otherwise use replay_files."
             )
         if traits.holds:
             raise InputError(
@@ -82,7 +82,7 @@ def check_partitionable(graph: Graph) -> None:
         if traits.couples_keys and traits.capacity is None:
             raise InputError(
                 f"{name} has a timer that all keys share, so it cannot be split between workers. "
-                "Take its cycle out, or the node itself, or use replay."
+                "Take its cycle out, or the node itself, or use replay_files."
             )
 
 
