@@ -76,7 +76,9 @@ def main(events=10_000_000):
             LocalCluster(n_workers=WORKERS, threads_per_worker=1, memory_limit=CAP, **settings) as cluster,
             Client(cluster) as client,
         ):
-            client.run(lambda: __import__("geoevent_nb.runners.files.tasks") and None)  # Loading is not timed.
+            client.run(
+                lambda: __import__("geoevent_nb.runners.files.tasks") and None
+            )  # Loading is not timed.
             workers = [psutil.Process(nanny.pid) for nanny in cluster.workers.values()]
             with watched([this, *workers]) as spread:
                 result = ge.replay_on_cluster(service, files, out=out, client=client, name="Walks")

@@ -206,7 +206,7 @@ def _read_alike(paths: Sequence[Path], request: Request) -> list[pd.DataFrame]:
                 "If its poll failed, leave it out: a failed poll is not an empty one."
             )
         parts = [schema.frame(table) for table in with_rows or tables[:1]]
-        frames.append(pd.concat(parts, ignore_index=True) if parts else pd.DataFrame())
+        frames.append(pd.concat(parts, ignore_index=True) if parts[1:] else next(iter(parts), pd.DataFrame()))
     return frames
 
 
@@ -243,6 +243,7 @@ def _stacked(frames: Mapping[int, pd.DataFrame], name: str) -> pd.DataFrame:
     widest = max(frames, key=lambda clock: frames[clock].columns.size)
     tables = []
     for clock in sorted(clock for clock, frame in frames.items() if len(frame)) or [widest]:
-        frame = frames[clock].reset_index(drop=not any(frames[clock].index.names)).rename(columns=str)
+        frame = frames[clock].reset_index(drop=not any(frames[clock].index.names))
+        frame = frame if frame.columns.inferred_type == "string" else frame.rename(columns=str)
         tables.append(Table(frame, Origin([f"The poll at {show_moment(clock)}"]), "DataFrame"))
     return combine(tables, Request(name=name))[0]

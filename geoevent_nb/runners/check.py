@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import pandas as pd
+from geopandas.array import GeometryDtype
 
+from ..io.formats.arrow import to_wkb
 from ..model.batch import interleave
 from ..model.clock import timestamp
 from ..model.errors import GeoEventError
@@ -19,7 +22,8 @@ from .run import Run
 from .stepping.playback import Playback
 from .timeline import Timeline
 
-_BATCH_SIZES = (None, 7, 101)
+_SMALL, _LARGE = 7, 101
+_MOST_BATCHES = 200  # About. A long feed gets larger ones.
 
 
 class Disagreement(GeoEventError, AssertionError):
@@ -56,12 +60,14 @@ def check_processor(processor: Any, *feeds: Any) -> None:
     for made in _one_by_one(engine, timeline):
         for name, sent in made.items():
             singly[name] += sent
-    for size in _BATCH_SIZES:
+    expected = {name: to_feed(sent) for name, sent in singly.items()}
+    scale = max(1, len(timeline) // (_SMALL * _MOST_BATCHES))
+    for size in (None, _SMALL * scale, _LARGE * scale):
         run = Run(Playback(processor, timeline, batch_size=size))
         way = "as one batch" if size is None else f"in batches of {size}"
         for name, sent in singly.items():
             if sent or len(run[name]):
-                _same(to_feed(sent), run[name], f"The output {name!r}", way)
+                _same(expected[name], run[name], f"The output {name!r}", way)
         for name, node in engine.graph.nodes.items():
             caches = node.cache_frame(), run.cache(name)
             if node.traits.opaque:  # A user's dicts are equal in whatever order they were filled.
@@ -84,9 +90,27 @@ def _sorted(cache: pd.DataFrame) -> pd.DataFrame:
     return cache.iloc[sorted(range(len(rows)), key=rows.__getitem__)].reset_index(drop=True)
 
 
+def _are_plainly_equal(one: pd.DataFrame, other: pd.DataFrame) -> bool:
+    """A quick yes. pandas' own test compares geometries one by one."""
+
+    def comparable(column: pd.Series) -> pd.Series:
+        is_geometry = isinstance(column.dtype, GeometryDtype)
+        return pd.Series(pd.arrays.ArrowExtensionArray(to_wkb(column.array))) if is_geometry else column
+
+    with suppress(ValueError):  # A column of arrays.
+        return one.dtypes.equals(other.dtypes) and all(
+            comparable(ours).equals(comparable(theirs))
+            for (_, ours), (_, theirs) in zip(one.items(), other.items(), strict=True)
+        )
+    return False
+
+
 def _same(singly: pd.DataFrame, batched: pd.DataFrame, what: str, way: str) -> None:
+    singly, batched = pd.DataFrame(singly), pd.DataFrame(batched)
+    if _are_plainly_equal(singly, batched):
+        return
     try:
-        pd.testing.assert_frame_equal(pd.DataFrame(singly), pd.DataFrame(batched), check_exact=True)
+        pd.testing.assert_frame_equal(singly, batched, check_exact=True)
     except AssertionError as difference:
         raise Disagreement(
             f"{what} differs between one event at a time (left) and the same events {way} (right). Keep all state on "

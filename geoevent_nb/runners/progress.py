@@ -22,15 +22,15 @@ class ProgressBar:
         self._can_show = threading.current_thread() is threading.main_thread()  # Another's cell has ended.
 
     def advance(self, count: int = 1) -> None:
-        self._done += count
-        if self._bar is not None:
-            self._bar.update(count)
-        elif self._can_show and time.monotonic() - self._began >= _SECONDS_UNSEEN:
+        if self._bar is None and self._can_show and time.monotonic() - self._began >= _SECONDS_UNSEEN:
             from tqdm.auto import tqdm  # Slow to load, and in a notebook it loads ipywidgets.
 
             shown = {"desc": "Replaying", "unit": f" {self._unit}", "leave": False}
             is_large = self._total is None or self._total >= 1000
             self._bar = tqdm(total=self._total, initial=self._done, unit_scale=is_large, **shown)
+        self._done += count
+        if self._bar is not None:
+            self._bar.update(count)
 
     def close(self) -> None:
         if self._bar is not None:

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias, get_args
 import numpy as np
 import pandas as pd
 
-from ..model.clock import CLOCK, NEVER, SECOND, Duration, nanoseconds, timestamps
+from ..model.clock import CLOCK, CLOCK_DTYPE, NEVER, SECOND, Duration, nanoseconds, timestamps
 from ..model.errors import InputError
 from ..model.labels import ATTRS_KEY, is_labelled
 from ..model.options import one_of, whole_number
@@ -174,14 +174,19 @@ def repeat(feed: pd.DataFrame, times: int) -> pd.DataFrame:
     """
     feed, times = held_frame(feed), whole_number(times, "times")
     was_feed = isinstance(feed, pd.DataFrame) and is_labelled(feed) and CLOCK in feed.columns
-    feed = as_feed(feed, order="file" if was_feed else "time")
+    if not (was_feed and feed[CLOCK].dtype == CLOCK_DTYPE and feed[CLOCK].is_monotonic_increasing):
+        feed = as_feed(feed, order="file" if was_feed else "time")
     stored = feed.attrs[ATTRS_KEY]
-    moments = np.unique(nanoseconds(feed[CLOCK]))
-    period = int(moments[-1] - moments[0]) + int(np.median(np.diff(moments))) if len(moments) > 1 else SECOND
+    moments = nanoseconds(feed[CLOCK])
+    gaps = (steps := np.diff(moments))[steps > 0]
+    period = int(moments[-1] - moments[0]) + int(np.median(gaps)) if len(gaps) else SECOND
     if len(moments) and int(moments[-1]) + period * (times - 1) >= 2**63:
         raise InputError(f"times={times} would take the clock past the year 2262. Repeat it fewer times.")
     shift = np.repeat(np.arange(times, dtype=np.int64) * period, len(feed))
-    looped = feed.take(np.tile(np.arange(len(feed)), times)).reset_index(drop=True)
+    if 100 * times < len(feed):  # Each frame costs about as much as that many rows.
+        looped = pd.concat([feed] * times, ignore_index=True)
+    else:
+        looped = feed.take(np.tile(np.arange(len(feed)), times)).reset_index(drop=True)
     tagged = (stored["tags"].get(tag) for tag in ("TIME_START", "TIME_END"))
     for field in {CLOCK, *tagged, stored.get("recognised", {}).get("received")}:
         if field in looped.columns and looped[field].dtype.kind == "M":

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -167,6 +167,10 @@ class Node:
         return pd.DataFrame(
             {"key": objects([key for key, _ in rows]), "value": objects([value for _, value in rows])}
         )
+
+    def cache_frame_with(self, keys: Collection[str | None]) -> pd.DataFrame:
+        """`cache_frame`, which may leave out the rows of other keys. Write this where each row costs much."""
+        return self.cache_frame()
 
     def size(self) -> int:
         """The number of rows in `cache_frame`, in constant time."""

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import os
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 from ..io.arcgis.layer import Layer
@@ -38,6 +40,7 @@ second_field size source tag tag_as_geometry tags target tolerance transformatio
 """
 _HARMLESS = frozenset(_HARMLESS_NAMES.split())
 _ALWAYS_HELD = ("TRACK_ID", "GEOMETRY", "TIME_START", "TIME_END")
+_WORD = re.compile(r"[^\W_]+")
 _SHORTEST_SECRET = 4
 
 
@@ -101,8 +104,7 @@ class PageDisclosure(Disclosure):
         for source in {source_of(fences) for node in nodes for fences in node.traits.fences}:
             if re.search("['\"]", re.sub(r"\.select\(.*\)", "", source)):  # It may name a file or a layer.
                 self._substitutes[source] = "fences"
-        phrases = "|".join(map(re.escape, sorted(self._substitutes, key=len, reverse=True)))
-        self._pattern = re.compile(rf"(?<![^\W_])(?:{phrases})(?![^\W_])" if phrases else "(?!)")
+        self._phrases = _by_rarest_word(self._substitutes)
         self._withheld: dict[object, list[str]] = {}
         self._scrubbed = lru_cache(4096)(self._scrub)
 
@@ -136,11 +138,25 @@ class PageDisclosure(Disclosure):
 
     def _scrub(self, words: str) -> str:
         """A second line of defence, for a setting that a node repeats in its words, its state or its events."""
-        words = self._pattern.sub(lambda found: self._substitutes[found[0]], words)
+        present = [each for word in {"", *_WORD.findall(words)} for each in self._phrases.get(word, ())]
+        if phrases := "|".join(map(re.escape, sorted(present, key=lambda each: (-len(each), each)))):
+            words = re.sub(
+                rf"(?<![^\W_])(?:{phrases})(?![^\W_])", lambda found: self._substitutes[found[0]], words
+            )
         for secret in self._secrets if "…" in words else ():
             for cut in re.finditer(re.escape(secret[:_SHORTEST_SECRET]) + "[^…]*(?=…)", words):
                 words = words.replace(cut[0], WITHHELD) if secret.startswith(cut[0]) else words
         return words
+
+
+def _by_rarest_word(phrases: Iterable[str]) -> dict[str, list[str]]:
+    """So that a text is searched only for the few that it may hold, of perhaps a million track ids."""
+    words = {phrase: _WORD.findall(phrase) for phrase in phrases}
+    counts = Counter(chain.from_iterable(words.values()))
+    found: dict[str, list[str]] = {}
+    for phrase, own in words.items():
+        found.setdefault(min(own, key=counts.__getitem__, default=""), []).append(phrase)
+    return found
 
 
 def withheld_settings(node: Node) -> list[str]:

@@ -85,6 +85,7 @@ def test_a_long_replay_shows_progress(monkeypatch):
     import tqdm.auto
 
     steps = []
+    monkeypatch.setattr("geoevent_nb.runners.progress._SECONDS_UNSEEN", 0)
     monkeypatch.setattr(tqdm.auto.tqdm, "update", lambda self, count: steps.append(count))
     ge.replay(ge.Input(), feed(n=np.arange(25)), batch_size=10)
     assert steps == [10, 10, 5]

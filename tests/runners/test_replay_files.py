@@ -183,6 +183,14 @@ def test_a_point_is_made_only_where_a_shape_is_needed(tmp_path, monkeypatch, suf
     assert_as_replayed(result, service, ge.read_feed(path))
 
 
+def test_progress_counts_the_rows_as_they_are_read(tmp_path, monkeypatch):
+    folder, steps = csv_files(tmp_path, on(MAY, "08:00", "08:05"), on(MAY, "08:10")), []
+    monkeypatch.setattr("geoevent_nb.runners.progress._SECONDS_UNSEEN", 0)
+    monkeypatch.setattr("tqdm.auto.tqdm.update", lambda self, count: steps.append(count))
+    ge.replay_files(ge.Input(), folder, out=tmp_path / "out")
+    assert steps == [2, 1]
+
+
 def test_the_next_chunk_is_read_while_this_one_is_worked_on():
     second_is_read = threading.Event()
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import geopandas as gpd
 import numpy as np
@@ -24,6 +24,7 @@ from ..formats.table import Request, Table
 from ..formats.text_types import TextColumn
 
 _THREADS = 2
+Dtypes: TypeAlias = tuple[tuple[str, Any], ...]
 
 
 class Schema:
@@ -43,8 +44,14 @@ class Schema:
         self._types: dict[str, FieldType] = {}
         self._definition: dict[str, Any] | None = None
         self._active: str | None = None
+        self._plain: set[Dtypes] = set()  # Those that have been seen.
 
     def see(self, table: Table) -> None:
+        if (dtypes := _plain_dtypes(table)) in self._plain:  # As thousands of polls have.
+            names = set(self._spellings(dict(dtypes)).values())
+            self._files[table.origin.files[0]] = self._files.get(table.origin.files[0], names) & names
+            return
+        self._plain |= {dtypes} if dtypes else set()
         columns = self._columns(table)
         self._names |= dict.fromkeys(columns)
         # Files in different folders may share a name.
@@ -145,6 +152,9 @@ class Schema:
             column.forget_parsed()
 
     def frame(self, table: Table) -> pd.DataFrame:
+        settled = tuple((name, kind.dtype) for name, kind in self._types.items())
+        if settled and not self._definition and _plain_dtypes(table) == settled:
+            return table.rows.set_axis(pd.RangeIndex(len(table.rows)))
         given, decimal, length = self._columns(table), self.decimal(), len(table.rows)
         converted = self._on_each_text(partial(TextColumn.convert, decimal=decimal), given)
         columns = {}
@@ -159,6 +169,15 @@ class Schema:
             frame = gpd.GeoDataFrame(frame, geometry=self._active, copy=False)
         frame.attrs = {ATTRS_KEY: self._definition} if self._definition else {}
         return frame
+
+
+def _plain_dtypes(table: Table) -> Dtypes:
+    """The columns' names and dtypes, where those say all that a schema needs to know of a table."""
+    rows = table.rows
+    if type(rows) is not pd.DataFrame or not len(rows) or rows.attrs or table.unnamed or table.declared_text:
+        return ()
+    dtypes = tuple(zip(rows.columns.tolist(), rows.dtypes.tolist(), strict=True))
+    return dtypes if all(dtype.kind != "O" or dtype == TEXT for _, dtype in dtypes) else ()
 
 
 def decimal_sign(columns: Collection[TextColumn], request: Request, separator: str | None) -> str | None:

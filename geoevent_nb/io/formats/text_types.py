@@ -261,6 +261,9 @@ def _floats(text: pa.Array, kind: str) -> pa.Array:
 
 def typed(name: str, text: pa.Array, request: Request, origin: Origin, *, times_only: bool = False) -> Any:
     """One whole column, in its type. With `times_only`, anything but ISO times stays exactly as it is."""
+    first = text[0].as_py() if len(text) else None
+    if times_only and first and len(first) < 16 and not re.fullmatch(_BLANK, first):  # Too short for a time.
+        return pd.array(text, dtype=TEXT)
     column, filled = TextColumn(name, request, keep=True), text.cast(pa.string()).fill_null("")
     if times_only:
         column.kinds &= {"zoned", "local"}

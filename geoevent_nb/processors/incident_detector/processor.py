@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -263,6 +263,9 @@ class IncidentDetector(ConditionNode):
         observed = self._observe_batch(batch, self.plan(batch.definition).sources)
         opens = self._open.test_batch(batch, observed).true
         return opens, ~opens if self._close is None else self._close.test_batch(batch, observed).true
+
+    def cache_frame_with(self, keys: Collection[str | None]) -> pd.DataFrame:
+        return self.cache_frame()  # Its incidents, and not the locations that its conditions keep.
 
     def cache_frame(self) -> pd.DataFrame:
         cache, incidents = track_cache(self._incidents)

@@ -171,7 +171,7 @@ class MotionCalculator(PositionNode):
         if self._predict_as == "line":
             predicted = segments(here, there, crs)
         else:
-            predicted = Points.at(*there, crs=crs)
+            predicted = Points.at(there[0], there[1], crs)
             if transformer(WGS84, crs):
                 predicted = reproject(np.asarray(predicted), WGS84, crs)
         times = {"calculatedAt": reports["time"], "predictiveTime": reports["time"] + self._ahead}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 from typing import Any, NamedTuple, Self
 
@@ -156,9 +156,9 @@ class LocationCaches(Store):
                 words = place_in_words(self._asking(source), last, now, synced)
                 yield Memory(words, last.geometry, last.crs, None if last.clock == NEVER else last.clock)
 
-    def cache(self, synced: Synced) -> pd.DataFrame:
+    def cache(self, synced: Synced, tracks: Collection[str | None] | None = None) -> pd.DataFrame:
         """`definition`, `track_id`, `last_seen`, the fences that the track was `inside`, and its `geometry`."""
-        caches = [self._cache_of(source, synced) for source in self.caches]
+        caches = [self._cache_of(source, synced, tracks) for source in self.caches]
         if len(caches) < 2:
             return caches[0] if caches else pd.DataFrame()
         crs = next((cache.crs for cache in caches if cache.crs), None)
@@ -170,8 +170,10 @@ class LocationCaches(Store):
             ignore_index=True,
         )
 
-    def _cache_of(self, source: LocationSource, synced: Synced) -> gpd.GeoDataFrame:
-        cache, stored = track_cache(self.caches[source].seen)
+    def _cache_of(
+        self, source: LocationSource, synced: Synced, tracks: Collection[str | None] | None
+    ) -> gpd.GeoDataFrame:
+        cache, stored = track_cache(self.caches[source].seen, tracks)
         last = [Location(*values) for values in stored]
         clock = np.array([location.clock for location in last], np.int64)
         systems = pd.Series([location.crs and location.crs.srs for location in last], dtype=object)

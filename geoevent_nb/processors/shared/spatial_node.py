@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -79,6 +79,9 @@ class SpatialNode(BuiltIn):
 
     def cache_frame(self) -> pd.DataFrame:
         return self._locations.cache(self.synced_fences())
+
+    def cache_frame_with(self, keys: Collection[str | None]) -> pd.DataFrame:
+        return self._locations.cache(self.synced_fences(), keys)
 
     def remembers(self, definition: str, key: str) -> Iterable[Memory]:
         return self._locations.remembers((definition, key), self.context.clock, self.synced_fences())

@@ -85,10 +85,14 @@ def merged(feeds: Sequence[Iterator[Batch]], rows: int) -> Iterator[list[Batch]]
 def read_ahead(items: Iterator[Item]) -> Generator[Item, None, None]:
     """The items, which are never None. A second thread makes the next while the caller works on this one."""
     context = contextvars.copy_context()  # It says who listens to warnings.
+
+    def make_next() -> Item | None:
+        return context.run(lambda: next(items, None))
+
     with ThreadPoolExecutor(1) as thread:
-        coming = thread.submit(context.run, next, items, None)
+        coming = thread.submit(make_next)
         while (item := coming.result()) is not None:
-            coming = thread.submit(context.run, next, items, None)
+            coming = thread.submit(make_next)
             yield item
 
 

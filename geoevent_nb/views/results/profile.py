@@ -69,8 +69,12 @@ def _plots(profile: Profile, gaps: np.ndarray, places: np.ndarray | None) -> Mar
         axes[name].set_ylim(bottom=0)
         axes[name].set_title(title, loc="left", fontsize=9)
     if len(gaps):
-        axes["gaps"].hist(gaps, np.geomspace(gaps.min() / 1.2, gaps.max() * 1.2, 50).tolist(), color=BLUE)
+        bins = np.geomspace(gaps.min() / 1.2, gaps.max() * 1.2, 50)
+        axes["gaps"].stairs(np.histogram(gaps, bins)[0], bins, fill=True, color=BLUE)
         axes["gaps"].set_xscale("log")
+        axes["gaps"].xaxis.set_major_formatter("{x:,.10g}")  # Powers of ten are slow to typeset.
+        if bins[-1] > 10 * bins[0]:  # Below that, the minor ticks may be the only ones.
+            axes["gaps"].minorticks_off()
     axes["gaps"].set_title("Seconds between a track's reports", loc="left", fontsize=9)
     if places is not None:
         _map(axes["map"], profile, places)

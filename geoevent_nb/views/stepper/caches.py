@@ -12,6 +12,7 @@ import pandas as pd
 
 from ...model.clock import nanoseconds
 from ...model.columns import column_of, to_python
+from ...model.fields import TEXT
 from ...model.keys import key_of
 from ...runners.stepping.cursor import Cursor
 from ...runners.stepping.occasions import POLL_END, Occasion
@@ -73,7 +74,9 @@ class CacheTable:
 
         Reading a cache is slow, so it is read once for each run of occasions that deal with different keys.
         """
-        last, opaque = self._read(self._playback.end.graph.nodes[self._name])[1], self._node.traits.opaque
+        last, opaque = list[CacheRow](), self._node.traits.opaque
+        if opaque:
+            last = self._read(self._playback.end.graph.nodes[self._name])[1]
         # What a user's processor holds from first to last is a setting, not state.
         constant = [
             row for row in self._read(self._node)[1] if any(_same(row, each) for each in last)
@@ -88,12 +91,12 @@ class CacheTable:
             if node.size() > (LARGEST if is_keyed else _LARGEST_UNKEYED):
                 yield run[0], {"isTooLarge": True}
                 continue
-            columns, rows = self._read(node)
+            columns, rows = self._read(node, keys)
             now: dict[str, list[CacheRow]] = defaultdict(list)
             for row in rows:
                 if (keys is None or row.key in keys) and not any(_same(row, each) for each in constant):
                     now[row.key].append(row)
-            if rows and columns != header:
+            if columns and columns != header:
                 yield run[0], {"columns": (header := columns)}
             when = {key: occasion for occasion in run for key in touched[occasion]}
             seen.update(when)
@@ -103,11 +106,16 @@ class CacheTable:
                     yield when.get(key, run[-1]), {"key": key, "rows": own}
             before = now
 
-    def _read(self, node: Node) -> tuple[list[str], list[CacheRow]]:
-        cache = node.cache_frame()
+    def _read(
+        self, node: Node, wanted: Collection[str | None] | None = None
+    ) -> tuple[list[str], list[CacheRow]]:
+        """The columns and the rows. With `wanted`, those of other keys may be left out."""
+        cache = node.cache_frame() if wanted is None else node.cache_frame_with(wanted)
         if not len(cache):
             return [], []
         key = self._key_column([str(name) for name in cache if name != "definition"])
+        if wanted is not None and key in cache and cache[key].dtype == TEXT:
+            cache = cache[cache[key].isin(wanted)]
         series = {
             str(name): each
             for name, each in cache.items()
