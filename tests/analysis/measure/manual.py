@@ -21,11 +21,13 @@ def lessons():
         with (
             tempfile.TemporaryDirectory() as folder,
             contextlib.redirect_stdout(io.StringIO()),
-            mock.patch.object(ge, "Exercise", wraps=ge.Exercise) as exercise,
+            mock.patch.object(
+                ge.Exercise, "__init__", autospec=True, side_effect=ge.Exercise.__init__
+            ) as exercise,
         ):
             Lesson(path, Path(folder))
         for call in exercise.call_args_list:
-            yield path.stem, call.kwargs["solution"], call.args[1:]
+            yield path.stem, call.kwargs["solution"], call.args[2:]
 
 
 def guides():
