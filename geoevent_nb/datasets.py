@@ -13,7 +13,7 @@ __all__ = ["campus", "campus_fences", "counties", "harbor", "harbor_export"]
 
 
 def harbor() -> pd.DataFrame:
-    """The feed `Ships`: 7,715 AIS fixes of 227 vessels in New York Harbor, from 00:00 to 01:00 UTC on 30 June 2020.
+    """The feed `Ships`: 7,715 AIS reports of 227 vessels in New York Harbor, from 00:00 to 01:00 UTC on 30 June 2020.
 
     Returns
     -------
@@ -67,7 +67,7 @@ def counties() -> Geofences:
 
 
 def campus() -> pd.DataFrame:
-    """The feed `Campus`: eight invented fixes of one track, which crosses both `campus_fences` from west to east.
+    """The feed `Campus`: eight invented reports of one track, which crosses both `campus_fences` from west to east.
 
     Returns
     -------

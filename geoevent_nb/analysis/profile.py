@@ -289,8 +289,8 @@ def profile(feed: Any, match: Any = None) -> Profile:
     A silence is over five times the usual interval, so that of 50 seconds is none.
 
     >>> import geoevent_nb as ge, pandas as pd
-    >>> fixes = pd.DataFrame({"id": "a", "time": [0, 10, 20, 30, 80, 131]})
-    >>> ge.profile(ge.as_feed(fixes, start="2024-05-01")).silences["seconds"].tolist()
+    >>> reports = pd.DataFrame({"id": "a", "time": [0, 10, 20, 30, 80, 131]})
+    >>> ge.profile(ge.as_feed(reports, start="2024-05-01")).silences["seconds"].tolist()
     [51.0]
     """
     return Profile(feed, match)

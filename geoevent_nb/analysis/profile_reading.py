@@ -15,7 +15,7 @@ def choices(definition: Definition, *, is_recorded: bool = False) -> pd.DataFram
     found, tags = definition.recognised, definition.tags
     separator, time = found.get("separator"), found.get("time") if "TIME_START" in tags else None
     between = f", with {_SEPARATORS.get(separator, repr(separator))} between values" if separator else ""
-    position = f"x is {found['x']}, y is {found['y']}" if "x" in found else tags.get("GEOMETRY")
+    location = f"x is {found['x']}, y is {found['y']}" if "x" in found else tags.get("GEOMETRY")
     spacing = "every" in found and f"a row every {found['every']}"
     given = "clock" in found and f"{found['clock']}, which came with the rows or is their poll's time"
     clock = found.get("received") or given or spacing or found.get("time")
@@ -32,7 +32,7 @@ def choices(definition: Definition, *, is_recorded: bool = False) -> pd.DataFram
         "time format": (found.get("time_format"), "time_format="),
         "time zone": (zone and f"{zone}, since the times name none", "tz="),
         "clock": (clock, "every=, start=" if spacing else "received="),
-        "position": (position if "GEOMETRY" in tags else "none", "x=, y=" if "x" in found else "geometry="),
+        "location": (location if "GEOMETRY" in tags else "none", "x=, y=" if "x" in found else "geometry="),
         "coordinate system": (found.get("crs"), "crs="),
         "order": (moved or (clock and "as the rows came"), "order="),
     }

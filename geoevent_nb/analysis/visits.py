@@ -130,8 +130,8 @@ def visits(
 
     >>> import geoevent_nb as ge, geopandas, pandas, shapely
     >>> yard = geopandas.GeoDataFrame({"name": ["Yard"]}, geometry=[shapely.box(0, 0, 1, 1)], crs=4326)
-    >>> fixes = pandas.DataFrame({"id": "van", "lon": [-0.5, 0.5, 1.0001, 0.5], "lat": 0.5})
-    >>> van = ge.as_feed(fixes, track_id="id", every="1min")
+    >>> reports = pandas.DataFrame({"id": "van", "lon": [-0.5, 0.5, 1.0001, 0.5], "lat": 0.5})
+    >>> van = ge.as_feed(reports, track_id="id", every="1min")
     >>> ge.visits(van, yard)[["fixes", "began", "ended"]].values.tolist()
     [[1, 'crossed', 'crossed'], [1, 'crossed', 'still inside']]
     >>> ge.visits(van, yard, margin="25m")[["fixes", "began", "ended"]].values.tolist()

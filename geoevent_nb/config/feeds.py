@@ -217,7 +217,7 @@ class InputFile:
         if shape is not None:
             if "GEOMETRY" not in found.tags:
                 raise InputError(
-                    f"{self.path.name} has no position for {shape!r}. Name its columns with x= and y=."
+                    f"{self.path.name} has no location for {shape!r}. Name its columns with x= and y=."
                 )
             shapes = feed[found.tags["GEOMETRY"]].array
             if self._settings.z in feed.columns:
@@ -226,7 +226,7 @@ class InputFile:
             feed = gpd.GeoDataFrame(pd.DataFrame(feed).assign(**{shape: shapes}), geometry=shape)
             tags["GEOMETRY"] = shape
         elif "GEOMETRY" in tags and tags["GEOMETRY"] not in definition.fields:
-            warn(f"{definition.name!r} has no field tagged GEOMETRY, so its events have no position.")
+            warn(f"{definition.name!r} has no field tagged GEOMETRY, so its events have no location.")
         feed = feed[list(dict.fromkeys([*definition.fields, CLOCK]))].copy()
         label(
             feed, Definition.trusted(definition.name, dict(definition.fields), tags, False, found.recognised)

@@ -22,7 +22,7 @@ from ..model.keys import key_of
 from ..model.labels import label
 
 DEFAULT_START = "2024-01-01T08:00:00Z"
-MOST_FIXES = 5_000_000
+MOST_REPORTS = 5_000_000
 _FIELDS = ("track_id", "time", "speed", "heading", "geometry", CLOCK)
 _TAGS = {"TRACK_ID": "track_id", "TIME_START": "time", "GEOMETRY": "geometry"}
 _WAYS = "Give a line, a list of (longitude, latitude) points, or a GeoDataFrame with a line in each row."
@@ -40,7 +40,7 @@ def drive(
 ) -> gpd.GeoDataFrame:
     """Make a feed of something that follows a route at a steady speed.
 
-    Distances are true on the ground. The last fix is the first one due after arrival, and is at the route's end.
+    Distances are true on the ground. The last report is the first one due after arrival, and is at the route's end.
     ``write_feed(feed, path, format="simulator")`` hands the result to the GeoEvent Simulator.
 
     Parameters
@@ -51,7 +51,7 @@ def drive(
     speed : str
         Text with a unit, such as ``"60km/h"``, ``"35mph"``, ``"12 knots"`` or ``"5m/s"``; or a column of such text.
     every : float, str or timedelta
-        The time between a track's fixes: a number of seconds, or text such as ``"10s"``.
+        The time between a track's reports: a number of seconds, or text such as ``"10s"``.
     start : datetime or str, optional
         When the drive begins, or a column that says so for each route. By default, 08:00 UTC on 1 January 2024.
     track_id : str, default "1"
@@ -66,11 +66,11 @@ def drive(
     -------
     GeoDataFrame
         A feed with the fields ``track_id``, ``time``, ``speed`` (in the unit of the first route's, and 0 when
-        standing), ``heading`` (degrees clockwise from north) and ``geometry``. It may have five million fixes.
+        standing), ``heading`` (degrees clockwise from north) and ``geometry``. It may have five million reports.
 
     Examples
     --------
-    The route is 2.2 km long, so the van arrives between two fixes.
+    The route is 2.2 km long, so the van arrives between two reports.
 
     >>> import geoevent_nb as ge
     >>> van = ge.drive([(0, 0), (0.02, 0)], speed="60km/h", every="1min", stops={"1km": "1min"})
@@ -95,7 +95,7 @@ def drive(
     speeds = [metres_per_second(value, "speed") for value in each(speed)]
     starts = [moment(value, "start") for value in each(DEFAULT_START if start is None else start)]
     ids = _ids(each(track_id), track_id, routes)
-    legs, room = [], MOST_FIXES
+    legs, room = [], MOST_REPORTS
     for row, line in enumerate(routes.geometry):
         way = Route(line, routes.crs)
         legs.append(_fixes(way, speeds[row], _stops(way, stops), starts[row], step, room))
@@ -208,7 +208,7 @@ def _fixes(
     if count > most or start + count * every >= 2**63:
         raise InputError(
             f"A drive of {route.length / 1000:,.1f} km that takes {seconds[-1] / 3600:,.1f} hours is too long: it "
-            f"may make {MOST_FIXES:,} fixes in all, and must end by 2261. Check speed, or give a longer every."
+            f"may make {MOST_REPORTS:,} reports in all, and must end by 2261. Check speed, or give a longer every."
         )
     elapsed = np.arange(count, dtype=np.int64) * every
     x, y, heading = route.at(np.interp(elapsed / SECOND, seconds, distances))

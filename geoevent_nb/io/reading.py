@@ -61,7 +61,7 @@ def read_feed(
 
     It reads CSV, GeoEvent Simulator files, Excel, JSON, GeoJSON, Esri JSON, XML, GPX, KML, GeoPackage, shapefiles,
     file geodatabases, FlatGeobuf and Parquet, compressed or not. With the extra `formats` it also reads
-    GTFS-Realtime, NMEA 0183 and raw AIS. In a notebook it prints what it took for the position, the track id
+    GTFS-Realtime, NMEA 0183 and raw AIS. In a notebook it prints what it took for the location, the track id
     and the time, and why. `profile(feed).reading` shows each choice that it made.
 
     Parameters
@@ -82,7 +82,7 @@ def read_feed(
         The decimal sign, for numbers such as 1,234 that fit both.
     track_id : str, int or False, optional
         The column of the track id (the tag TRACK_ID). Here and for the next five, None means "recognise it", False
-        "there is none", and a number is a column's position in a file with no header.
+        "there is none", and a number is a column's place in a file with no header.
     time : str, list of str or False, optional
         The column of the event's time (TIME_START). Two are a date and a time of day, or a start and seconds after it.
     received : str or False, optional
@@ -113,7 +113,7 @@ def read_feed(
     Returns
     -------
     DataFrame or GeoDataFrame
-        The file's fields, a geometry if there is a position, and the clock, `received_time`.
+        The file's fields, a geometry if there is a location, and the clock, `received_time`.
 
     Examples
     --------
@@ -150,8 +150,8 @@ def read_feed(
 
 
 def _choices(found: Mapping[str, str]) -> str:
-    position = f"{found['x']}, {found['y']}" if "x" in found else found.get("geometry")
-    chosen = {"position": position, "track_id": found.get("track_id"), "time": found.get("time")}
+    location = f"{found['x']}, {found['y']}" if "x" in found else found.get("geometry")
+    chosen = {"location": location, "track_id": found.get("track_id"), "time": found.get("time")}
     return "\n".join(
         f"{role.replace('_', ' '):<9} {name or 'none'} ({found.get(f'{role}_reason', 'as it was saved')})"
         for role, name in chosen.items()
@@ -250,7 +250,7 @@ def cast_table(
     if timeless and has_clock and (unplaced := caster.has_no_position()) is not None:
         stray = (clock == NEVER) & unplaced
         if stray.any():
-            warn(f"Left out {origin.describe(stray)} with neither a time nor a position.")
+            warn(f"Left out {origin.describe(stray)} with neither a time nor a location.")
             caster.keep(~stray)
             clock = clock[~stray]
     return caster, clock

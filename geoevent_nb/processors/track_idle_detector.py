@@ -175,7 +175,7 @@ class TrackIdleDetector(PositionNode):
 
     def _words(self, track: str, before: Stop | None, state: Stop, report: _Report | None, time: int) -> str:
         if before is None:
-            return f"sent nothing: this is the first position of track {track}"
+            return f"sent nothing: this is the first report of track {track}"
         if state[:2] != before[:2]:
             news = "reported that it is no longer idle" if report else "sent nothing"
             return (
@@ -242,7 +242,7 @@ class TrackIdleDetector(PositionNode):
 
 
 def _has_moved(states: list[Stop], positions: Positions, metres: float) -> np.ndarray:
-    """Whether each position is a new anchor. Each track's last one is put before its positions."""
+    """Whether each location is a new anchor. Each track's last one is put before its locations."""
     before, firsts = np.array(states, STOP), np.searchsorted(positions.track, np.arange(len(states)))
     is_first = np.insert(np.zeros(len(positions.track), bool), firsts, True)
     longitude = np.insert(positions.longitude, firsts, before["longitude"])

@@ -123,7 +123,7 @@ def off_the_globe(x: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 
 def check_degrees(x: np.ndarray, y: np.ndarray, source: str, origin: Origin, to_swap: str) -> np.ndarray:
-    """The longitudes to use, with NaN where a position is impossible. Raises if these are not degrees at all."""
+    """The longitudes to use, with NaN where a location is impossible. Raises if these are not degrees at all."""
     off = off_the_globe(x, y) & ~np.isnan(x + y)
     if off.any():
         coded = off & (np.isin(np.abs(np.trunc(x)), _NO_POSITION) | (y == 91) | np.isinf(x + y))
@@ -138,15 +138,15 @@ def check_degrees(x: np.ndarray, y: np.ndarray, source: str, origin: Origin, to_
     if off.any():
         first = off.argmax()
         warn(
-            f"{source}: no such position as ({x[first]:g}, {y[first]:g}), in {origin.describe(off)}. "
+            f"{source}: no such location as ({x[first]:g}, {y[first]:g}), in {origin.describe(off)}. "
             "The geometry is null there."
         )
         x = np.where(off, np.nan, x)
     zero = (x == 0) & (y == 0)
     if zero.any():
         warn(
-            f"{source}: the position is (0, 0) in {origin.describe(zero)}, which many devices send when they have "
-            "no fix. It is kept as it is."
+            f"{source}: the location is (0, 0) in {origin.describe(zero)}, which many devices send when they have "
+            "none. It is kept as it is."
         )
     return x
 

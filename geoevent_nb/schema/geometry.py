@@ -1,4 +1,4 @@
-"""The geometry that a position's columns make."""
+"""The geometry that a location's columns make."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ def coordinates_from(
     origin: Origin,
     hemispheres: Sequence[str] = (),
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Checked x and y, with NaN where there is no position."""
+    """Checked x and y, with NaN where there is no location."""
     x_side, y_side = hemispheres or ("", "")
     x, y = read_axes(_sided(columns, x_name, x_side), _sided(columns, y_name, y_side), origin)
     source, unit = f"{x_name!r} and {y_name!r}", (axis(x_name) or ("", "any"))[1]

@@ -92,7 +92,7 @@ class _Inference:
             taken += [*time.columns, *(name for name in self.sample.labels if self._holds_times(name))]
             is_snapshot = polled or ticks is None or bool((ticks == ticks[:1]).all())
             track = TrackSearch(self.sample, ticks, points, taken, snapshot=is_snapshot).finalists().chosen()
-        chosen = {"track_id": track, "time": time, "position": position}
+        chosen = {"track_id": track, "time": time, "location": position}
         reading = Reading(
             track_id=next(iter(track.columns), None),
             time=time.columns,

@@ -198,7 +198,7 @@ def time_rank(name: str) -> float:
     if not _BOOKKEEPING.isdisjoint(parts):
         return 2 if timely or parts[-1] == "at" else 1
     if timely and "." in name and "start" in parts and not _JOURNEYS.isdisjoint(parts):
-        return 0  # As a part of a record, a trip's start is no fix's time.
+        return 0  # As a part of a record, a trip's start is no report's time.
     if whole.startswith(tuple(_OBSERVED)) and (timely or parts[-1] in ("at", "on")):
         return OBSERVED_TIME
     if whole in _DATE_WORDS or whole.endswith(("timestamp", "datetime")):
@@ -264,7 +264,7 @@ def axis(name: str) -> tuple[str, str, tuple[str, ...]] | None:
 
 
 def pair_rank(unit: str, rest: tuple[str, ...]) -> int:
-    """How well a pair of coordinates that `axis` found fits as the event's position."""
+    """How well a pair of coordinates that `axis` found fits as the event's location."""
     if unit != "degrees":
         return 1 if rest else 2
     return 5 if not rest else 4 if _PLACE_WORDS.intersection(rest) else 3
@@ -278,7 +278,7 @@ def shape_rank(name: str) -> int:
 
 
 def place_rank(name: str) -> float:
-    """How well a column of geometry fits as the event's position, on the scale of `pair_rank`."""
+    """How well a column of geometry fits as the event's location, on the scale of `pair_rank`."""
     if shape_rank(name) == 2:
         return 15
     others = set(words(name)) - _PLACES - _PLACE_WORDS - _OBSERVED - {"current", "last", "data", "payload"}
@@ -320,7 +320,7 @@ def is_usual(name: str) -> bool:
 
 
 def named_column(given: object, columns: Collection[str], option: str) -> str:
-    """The column that an option names, in any letter case. A number is a position in a file with no header."""
+    """The column that an option names, in any letter case. A number is a place in a file with no header."""
     if isinstance(given, int) and not isinstance(given, bool):
         given = str(given) if str(given) in columns else f"field_{given}"
     if not isinstance(given, str):

@@ -1,4 +1,4 @@
-"""Which columns hold the position. Names and values propose it, and it must be there and change."""
+"""Which columns hold the location. Names and values propose it, and it must be there and change."""
 
 from __future__ import annotations
 
@@ -65,7 +65,7 @@ class PositionSearch:
                 f"x={p[0]!r}, y={p[1]!r}" if p[1:] else f"geometry={p[0]!r}" for p in orders[:6]
             )
             raise AmbiguousReading(
-                f"The data does not say which is the position, with the longitude as x. Pass {options}; "
+                f"The data does not say which is the location, with the longitude as x. Pass {options}; "
                 "or geometry=False for none."
             )
         return Chosen(orders[0], reason)

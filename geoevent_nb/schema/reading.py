@@ -60,7 +60,7 @@ class Reading:
     start: Any = None
     tz: Any = None
     time_format: str | None = None
-    reasons: Mapping[str, str] = field(default_factory=dict)  # For "track_id", "time" and "position".
+    reasons: Mapping[str, str] = field(default_factory=dict)  # For "track_id", "time" and "location".
     kept: Collection[str] = ()  # The tags that the table's own definition gave.
 
     def columns(self) -> list[str]:

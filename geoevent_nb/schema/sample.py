@@ -83,7 +83,7 @@ class TrackMotion:
 
     tracks: int
     steps: int
-    step: float  # The mean length, which a few glitches do not change. NaN with no steps or no position.
+    step: float  # The mean length, which a few glitches do not change. NaN with no steps or no location.
     path: float
     straightness: float  # Of long steps in turn: 1 straight on, 0.5 anywhere, 0 back again. NaN with none.
     repeats: float  # The share of steps that take no time,
@@ -126,7 +126,7 @@ def in_track_order(tracks: np.ndarray, times: np.ndarray | None) -> tuple[np.nda
 
 
 def motion(tracks: np.ndarray, times: np.ndarray | None, points: np.ndarray | None) -> TrackMotion:
-    """`points` has a row of coordinates for each row, with NaN for no position."""
+    """`points` has a row of coordinates for each row, with NaN for no location."""
     if points is not None:
         tracks = np.where(np.isnan(points[:, 0]), -1, tracks)
     count = len(np.unique(tracks[tracks >= 0]))

@@ -100,7 +100,7 @@ def from_geojson(geometry: Mapping[str, Any]) -> shapely.Geometry:
 
 
 def _at_most_xyz(coordinates: Any) -> Any:
-    """Some writers add a measure or a time to each position."""
+    """Some writers add a measure or a time to each location."""
     if not coordinates:
         return coordinates
     if isinstance(coordinates[0], list | tuple):

@@ -50,7 +50,7 @@ class Finalists(NamedTuple):
 
 
 class TrackSearch:
-    """`taken` are the columns that have other roles, the position's first. In a `snapshot`, ids need not repeat."""
+    """`taken` are the columns that have other roles, the location's first. In a `snapshot`, ids need not repeat."""
 
     def __init__(
         self,
@@ -193,7 +193,7 @@ class TrackSearch:
         return Finalists([], "neither a name nor the movement shows one", warning if names else "")
 
     def _by_place(self, names: list[str]) -> Finalists:
-        """With no header, the id is the first label that varies. What follows the position is a speed or a state."""
+        """With no header, the id is the first label that varies. What follows the location is a speed or a state."""
         order = list(self._sample.table)
         names = [name for name in names if self._sample.length < 20 or not self._counts(name)]
         last = order.index(self._taken[0]) if self._is_placed else len(order)
@@ -230,7 +230,7 @@ class TrackSearch:
         )
 
     def _best(self, names: list[str]) -> list[str]:
-        """Those that account for the positions with about the least travel. A new track costs a jump."""
+        """Those that account for the locations with about the least travel. A new track costs a jump."""
         jump = np.nan_to_num(self._motion(None).step)
         placed = self._motion(None).steps + 1
 

@@ -26,7 +26,7 @@ class Runnable(Generic[Events, Frame]):
         Parameters
         ----------
         event : Event or dict
-            From `events(feed)`, or a plain dict, whose track id, time and position are recognised by their names.
+            From `events(feed)`, or a plain dict, whose track id, time and location are recognised by their names.
             It may not be earlier than the last one.
 
         Returns

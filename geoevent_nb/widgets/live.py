@@ -39,8 +39,8 @@ class Live(LiveRunner):
     A stop finishes what has been sent, even straight after the start.
 
     >>> import geoevent_nb as ge
-    >>> fixes = [{"id": "a", "speed": 50}, {"id": "b", "speed": 51}]
-    >>> live = ge.Live(ge.Filter("speed > 50"), fixes).start()
+    >>> reports = [{"id": "a", "speed": 50}, {"id": "b", "speed": 51}]
+    >>> live = ge.Live(ge.Filter("speed > 50"), reports).start()
     >>> live.stop()
     >>> live.counts["received"], live.recent()["id"].tolist()
     (2, ['b'])

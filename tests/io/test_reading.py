@@ -324,7 +324,7 @@ def test_a_notebooks_cell_is_told_what_was_chosen_and_why(tmp_path, monkeypatch,
     monkeypatch.setitem(globals(), "__name__", "__main__")
     read(tmp_path, CLEAN, time="time")
     assert capsys.readouterr().out.splitlines() == [
-        "position  lon, lat (by its name)",
+        "location  lon, lat (by its name)",
         "track id  id (by its name)",
         "time      time (an option names it)",
     ]

@@ -130,7 +130,7 @@ def test_a_polyline_is_cut_at_the_antimeridian(crs):
 def test_records_that_would_fill_the_memory_are_refused(kind):
     moored = feed(speed=70, seconds=range(7100), geometry=[Point(0, 0)] * 7100)
     detector = ge.IncidentDetector("speed > 65", geometry_type=kind)
-    with pytest.raises(ValueError, match=r"25,208,550 positions.*geometry_type=\"point\""):
+    with pytest.raises(ValueError, match=r"25,208,550 locations.*geometry_type=\"point\""):
         detector.process_batch(moored)
     assert detector.cache.empty
 

@@ -224,7 +224,7 @@ def test_longitudes_past_the_antimeridian(read):
     with pytest.warns(ge.GeoEventWarning):
         feed = read("id,time,lon,lat", *(f"a,{EIGHT + n},{place}" for n, place in enumerate(places)))
     assert [fix[2] for fix in fixes(feed)] == [179.9, -179.9, -179.7, 179.8, None]
-    with pytest.warns(ge.GeoEventWarning, match="no such position"):
+    with pytest.warns(ge.GeoEventWarning, match="no such location"):
         assert read("id,time,lon,lat", *(f"a,{ISO},{lon},5" for lon in (10, 250, 11))).geometry[1] is None
 
 

@@ -1,4 +1,4 @@
-"""AIS messages as position reports, each with what its ship last said of itself."""
+"""AIS messages as reports, each with what its ship last said of itself."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ class AISMessages:
         return self._abandoned + sum(map(len, self._parts.values()))
 
     def read(self, sentence: str, time: str | None, station: str = "", group: str = "") -> list[Record]:
-        """The position report that this sentence completes, if it does. `station` and `group` are its tag block's."""
+        """The report that this sentence completes, if it does. `station` and `group` are its tag block's."""
         pyais = library("pyais", "AIS")
         try:
             part = pyais.NMEAMessage(sentence.encode("ascii"))

@@ -91,7 +91,7 @@ def record_elements(
         ]
         if unread and request.layer is None:
             warn(
-                f"The rows of {source} are those in {chosen[0].name!r}, though it also lists positions in "
+                f"The rows of {source} are those in {chosen[0].name!r}, though it also lists locations in "
                 f"{listed(unread, 5)}. Choose with layer={chosen[0].name!r} or layer={unread[0]!r}."
             )
     return chosen

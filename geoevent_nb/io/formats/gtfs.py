@@ -26,7 +26,7 @@ def is_message(document: Record) -> bool:
 
 
 def entities_of(message: Record, request: Request, source: str) -> list[Record]:
-    """Those of one kind: vehicle positions if there are any, unless `layer` asks for another."""
+    """Those of one kind: vehicles if there are any, unless `layer` asks for another."""
     if not request.feed and message["header"].get("incrementality") in ("DIFFERENTIAL", 1):
         raise InputError(f"{source} lists only what has changed, so it is no poll: it says DIFFERENTIAL.")
     entities = [each for each in message.get("entity") or () if _kind(each)]

@@ -112,7 +112,7 @@ def is_json_log(source: Content, request: Request) -> bool:
         return False
     if all(_is_row(line, flatten(record, "A line")) for line, record in found.items()):
         return False
-    # With no position in the objects, one in the text before them makes it a table, and so does a header.
+    # With no location in the objects, one in the text before them makes it a table, and so does a header.
     labels = [stamp_and_label(line.partition("{")[0])[1] for line in found]
     is_bare = lines[0] in found and not any(re.search(r"\d\.\d| .* ", label) for label in labels)
     return is_bare or any(has_position(flatten(record, "A line")) for record in found.values())

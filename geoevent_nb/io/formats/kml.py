@@ -60,7 +60,7 @@ def read_kml_tracks(document: Record, request: Request, source: str) -> Table | 
     records = named_apart(tracks, "when")
     if not records:
         return None
-    # A track often has a placemark at each end, which only repeats a fix.
+    # A track often has a placemark at each end, which only repeats a report.
     read = {(fix["when"], fix["lon"], fix["lat"]) for fix in records}
     others = [fix for _, each in points for fix in _fixes(each["Track"], {}, source)]
     if left_out := sum((fix["when"], fix["lon"], fix["lat"]) not in read for fix in others):
@@ -119,7 +119,7 @@ def _fixes(track: Record, shared: Record, subject: str) -> list[Record]:
     )
     if len(times) != len(positions):
         raise InputError(
-            f"{subject} has {len(positions)} positions and {len(times)} times. A track needs one time for each."
+            f"{subject} has {len(positions)} locations and {len(times)} times. A track needs one time for each."
         )
     arrays = {
         array.get("name") or "value": as_list(array.get("value"))
@@ -128,7 +128,7 @@ def _fixes(track: Record, shared: Record, subject: str) -> list[Record]:
     }
     fixes = []
     for at, (time, position) in enumerate(zip(times, positions, strict=True)):
-        # KML allows an empty position, for a moment at which only the other values were measured.
+        # KML allows an empty location, for a moment at which only the other values were measured.
         place = dict(
             zip(("lon", "lat", "altitude"), (position or "").replace(",", " ").split(), strict=False)
         )

@@ -33,7 +33,7 @@ _NO_TABLES = {
     "Read the log as the receiver wrote it.",
     _XML_AFTER_TEXT: "has XML after other text on each line. Save the XML alone: documents that follow one another "
     "are read as one feed.",
-    _PAIRS: "is a log of `key: value` pairs, not a table. Export the positions as CSV or JSON. If it is a table with "
+    _PAIRS: "is a log of `key: value` pairs, not a table. Export the locations as CSV or JSON. If it is a table with "
     "no header, name its columns with columns=.",
 }
 _WORD = re.compile(r"\w[\w./:@+-]*")

@@ -22,7 +22,7 @@ AIS, NMEA = "AIS", "NMEA"
 SENTENCE = re.compile(r"[$!](P[A-Z0-9]{3,}|[A-Z][A-Z0-9][A-Z]{3}),[^$!*\r\n\"]*(\*[0-9A-Fa-f]{2})?")
 _DAMAGED = re.compile(r"\b[A-Z]{2}(VDM|VDO|RMC)(?!,? ?[a-z])\W")
 AIS_TYPES = ("VDM", "VDO")
-_WAIT_FOR_RMC = 12  # Positions. A receiver may send ten a second, and the date once.
+_WAIT_FOR_RMC = 12  # Locations. A receiver may send ten a second, and the date once.
 _MOST_UNDATED, _MOST_RECEIVERS = 100_000, 10_000
 _HOUR = dt.timedelta(hours=1)
 _TAG_BLOCK = re.compile(r"\\((?:[a-z]|\dG\d):[^\\*]*)(?:\*([0-9A-Fa-f]{2}))?\\")
@@ -45,7 +45,7 @@ class _Receiver:
 
 
 class Sentences:
-    """One sender's lines as reports: a GPS receiver's, which go by `device`, and ships' position reports.
+    """One sender's lines as reports: a GPS receiver's, which go by `device`, and ships' reports.
 
     A receiver makes one for each instant, from RMC if it sends that. GGA, GNS and GLL have no date: it comes from
     RMC, ZDA, the line's own stamp or `day`. The first few are held back in case one of those follows.
@@ -127,7 +127,7 @@ class Sentences:
             return  # The receiver has not yet found the time.
         measures = {} if kind == "ZDA" else _measures(kind, sentence)
         moment = dt.datetime.combine(sentence.datestamp, time) if has_date else self._dated(time, stamp)
-        # Until its first fix, a receiver's date is its maker's default.
+        # Until its first location, a receiver's date is its maker's default.
         if moment and (kind != "RMC" or self._latest or measures["lon"] is not None):
             self._set_clock(moment, dates_ships=has_date)
         if not measures:
@@ -210,7 +210,7 @@ def _iso(moment: dt.datetime) -> str:
 
 
 def _measures(kind: str, sentence: Any) -> Record:
-    """The position, null where the receiver says that it has none, and what else the sentence tells."""
+    """The location, null where the receiver says that it has none, and what else the sentence tells."""
     is_void = getattr(sentence, "status", None) == "V" or getattr(sentence, "gps_qual", None) == 0
     is_void |= kind == "GNS" and set(sentence.mode_indicator) == {"N"}  # A letter for each system.
     has_fix = bool(sentence.lat and sentence.lon) and not is_void

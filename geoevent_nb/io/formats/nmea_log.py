@@ -49,14 +49,14 @@ def is_log(source: Content, request: Request) -> bool:
 
 
 def warn_of_sentences(frame: pd.DataFrame, source: str) -> None:
-    """For a table with no position, since its sentences may hold one."""
+    """For a table with no location, since its sentences may hold one."""
     for name, column in frame.items():
         cells = first_values(column, 9) if column.dtype.kind == "O" else []
         kinds = {found[1][2:] for cell in cells if (found := SENTENCE.search(str(cell)))}
         if kinds & {*AIS_TYPES, *LEAST_FIELDS}:
             layer = NMEA if kinds.isdisjoint(AIS_TYPES) else AIS
             warn(
-                f"{source} has no position, but {name!r} holds {layer} sentences. "
+                f"{source} has no location, but {name!r} holds {layer} sentences. "
                 f"To decode them, pass layer={layer!r}; to keep the table, geometry=False."
             )
             return
@@ -109,7 +109,7 @@ def _reports(lines: list[str], sentences: Sentences, source: str) -> tuple[list[
     if cut := sentences.unfinished:
         notes.append(f"Left out {counted(cut, 'AIS message')} of {source} whose last part never came.")
     if not reports:
-        problem = f"{source} has no NMEA position (RMC, GGA, GNS or GLL) and no AIS position report."
+        problem = f"{source} has no location in NMEA (RMC, GGA, GNS or GLL) or in AIS."
         raise InputError(" ".join([problem, *notes, "If it is not UTF-8 text, pass encoding=."]))
     for note in notes:
         warn(note)
@@ -153,7 +153,7 @@ def _add_dates(reports: list[Record], day: dt.date) -> None:
 
 
 def _of_receivers(records: list[Record], origin: Origin, device: str) -> tuple[list[Record], Origin]:
-    """Without the rows from before the first fix, whose dates are those of a clock that is not yet set."""
+    """Without the rows from before the first location, whose dates are those of a clock that is not yet set."""
     labels = Counter(record["device"] for record in records)
     is_counter = len(labels) > len(records) * 0.9 and all(
         label.isdecimal() and len(label) < 9 for label in labels
@@ -168,9 +168,9 @@ def _of_receivers(records: list[Record], origin: Origin, device: str) -> tuple[l
     void = np.array([record["lon"] is None for record in records])
     early = np.arange(len(records)) < void.argmin()
     if early.any():
-        warn(f"Left out {origin.describe(early)} from before the receiver's first fix.")
+        warn(f"Left out {origin.describe(early)} from before the receiver's first location.")
     if (void & ~early).any():
-        warn(f"The receiver had no fix in {origin.describe(void & ~early)}. The geometry is null there.")
+        warn(f"The receiver had no location in {origin.describe(void & ~early)}. The geometry is null there.")
     return records[int(early.sum()) :], origin.take(~early)
 
 

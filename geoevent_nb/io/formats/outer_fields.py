@@ -87,7 +87,7 @@ def _ids(
 ) -> list[str]:
     own = max(map(track_rank, frame.columns), default=0)
     if own >= GENERIC_ID:
-        # In a list of positions, an `id` that never repeats numbers the position.
+        # In a list of locations, an `id` that never repeats numbers the location.
         ids = [name for name in frame.columns if track_rank(name) >= GENERIC_ID]
         numbers_fixes = _FIXES.fullmatch("".join(words(list_name)[-1:])) and all(
             plain_rank(name) == GENERIC_ID and _is_unique(frame[name], groups) for name in ids

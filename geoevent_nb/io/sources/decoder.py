@@ -286,7 +286,7 @@ def distinct_warnings() -> Iterator[list[str]]:
 
 
 def _unplaced(batch: Batch) -> dict[int, str]:
-    """The rows that are no events. A feed with only one of a time and a position goes by its track id too."""
+    """The rows that are no events. A feed with only one of a time and a location goes by its track id too."""
     tags = batch.definition.tags
     fields = [tags[tag] for tag in ("TIME_START", "GEOMETRY", "TRACK_ID") if tag in tags][:2]
     if len(fields) < 2:

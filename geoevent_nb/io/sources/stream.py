@@ -45,7 +45,7 @@ from ..recorded.growth import SCALARS, converted, is_blank, needs_text
 from .field_types import TypedTable
 from .raw_tables import RawColumn, RawTable
 
-NEITHER = "It has neither a time nor a position."
+NEITHER = "It has neither a time nor a location."
 _GREETINGS = 3  # Any of the first so many rows may be a greeting, whose reading must not outlast it.
 
 
@@ -77,7 +77,7 @@ class GrowingFeed:
 
     @property
     def is_unsettled(self) -> bool:
-        """Whether the next table is the sample: nothing has come yet, or only what has no track, time or position."""
+        """Whether the next table is the sample: nothing has come yet, or only what has no track, time or location."""
         return self.like is None and not (self.definition and self.definition.tags)
 
     def aligned(self, raw: RawTable) -> RawTable:

@@ -58,7 +58,7 @@ class EventJoiner(BuiltIn):
 
     Examples
     --------
-    The second position replaces the first, which never joins.
+    The second GPS report replaces the first, which never joins.
 
     >>> import geoevent_nb as ge
     >>> gps, engine = ge.Definition("GPS", ["id", "x"]), ge.Definition("Engine", ["vin"])

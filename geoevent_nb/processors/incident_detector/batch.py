@@ -111,7 +111,7 @@ def _follow(
     for at, old in zip(resumed.tolist(), held, strict=True):
         guids[at], started[at], so_far[at] = old.id, old.started, old.geometry
     positions = geometries_in(batch.take(rows), plan.geometry)
-    # The event that ends an incident adds no position to it.
+    # The event that ends an incident adds no location to it.
     adds = shapely.is_geometry(positions) & ~shapely.is_empty(positions) & (starts | is_open)
     added = np.where(adds, np.arange(len(rows)), -1)
     shapes, shape = _geometries(positions, added, incident, so_far, detector.geometry_type)

@@ -141,7 +141,7 @@ def limit_positions(count: int) -> None:
     """Refuse a call whose records would hold too many vertices, as each repeats all of its incident's so far."""
     if count > MOST_POSITIONS:
         raise InputError(
-            f"The records of this call would hold {count:,} positions, since each repeats all those of its incident "
+            f"The records of this call would hold {count:,} locations, since each repeats all those of its incident "
             f'so far, and the most is {MOST_POSITIONS:,}. Use geometry_type="point", or thin the feed first with an '
             "EventVolumeController."
         )

@@ -17,7 +17,7 @@ HOUR = 3600
 
 
 class Motion(NamedTuple):
-    """A track at its latest position. What cannot be known is NaN, and an extreme of nothing is infinite."""
+    """A track at its latest location. What cannot be known is NaN, and an extreme of nothing is infinite."""
 
     longitude: float
     latitude: float

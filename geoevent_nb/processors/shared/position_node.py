@@ -1,4 +1,4 @@
-"""The base of the processors that follow each track from one position to the next."""
+"""The base of the processors that follow each track from one location to the next."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ class PositionPlan(NamedTuple):
 
 
 class Positions(NamedTuple):
-    """The positions of a batch, track by track."""
+    """The locations of a batch, track by track."""
 
     track: np.ndarray  # Each one's place among the tracks' states.
     longitude: np.ndarray
@@ -58,7 +58,7 @@ class Stepped(NamedTuple):
     """The tracks' states after a batch, and the reports that it gave rise to."""
 
     states: list[Any]
-    reporting: np.ndarray  # Which of the positions have a report.
+    reporting: np.ndarray  # Which of the locations have a report.
     reports: Any  # For those, an array for each field of `_report_type`.
 
 
@@ -67,14 +67,14 @@ class PositionNode(BuiltIn):
 
     _state_type: ClassVar[np.dtype]  # A state is a flat tuple with a longitude and a latitude in it.
     _report_type: ClassVar[np.dtype]
-    _unreported: ClassVar[tuple[Outcome, Outcome]]  # Why a first position, and a later one, has no report.
+    _unreported: ClassVar[tuple[Outcome, Outcome]]  # Why a first location, and a later one, has no report.
 
     def _step(self, state: Any, longitude: float, latitude: float, z: float, time: int) -> tuple[Any, Any]:
-        """A track's state, or None, and a position give its new state, and a report or the Outcome that stops one."""
+        """A track's state, or None, and a location give its new state, and a report or the Outcome that stops one."""
         raise NotImplementedError
 
     def _steps(self, states: list[Any], positions: Positions) -> Stepped:
-        """`_step` for many positions, of tracks that all have a state."""
+        """`_step` for many locations, of tracks that all have a state."""
         raise NotImplementedError
 
     def _figures(self, plan: PositionPlan, reports: Any, tracks: np.ndarray) -> dict[str, np.ndarray]:
@@ -103,7 +103,7 @@ class PositionNode(BuiltIn):
         track = key_of(event[plan.track])
         longitude, latitude, z = (each.item() for each in _coordinates(plan.place.of(event), plan.place))
         if track is None:
-            self.count(NO_TRACK_ID, lambda: "dropped: it has no track id, so it has no earlier position")
+            self.count(NO_TRACK_ID, lambda: "dropped: it has no track id, so it has no earlier location")
         elif math.isnan(longitude):
             self.count(
                 NO_POINT, lambda: "dropped: its geometry is not a point, and its track stays as it was"

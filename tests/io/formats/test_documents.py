@@ -308,7 +308,7 @@ def test_a_time_and_a_topic_before_a_position_are_a_log(read):
 
 def test_a_list_that_is_not_read_is_named(read):
     document = {"buses": [{"id": "b7", "time": ISO, **PLACE}], "stops": [PLACE, PLACE]}
-    with pytest.warns(ge.GeoEventWarning, match="also lists positions in 'stops'"):
+    with pytest.warns(ge.GeoEventWarning, match="also lists locations in 'stops'"):
         assert fixes(read(document)) == [B7]
 
 

@@ -304,7 +304,7 @@ def test_gns_with_no_fix(read):
         sentence(f"GNGNS,08000{n},5030.0,N,01030.0,E,{mode},08,0.9,5,4,,")
         for n, mode in enumerate(["AN", "NN"])
     ]
-    with pytest.warns(ge.GeoEventWarning, match="no fix in 1 row"):
+    with pytest.warns(ge.GeoEventWarning, match="no location in 1 row"):
         assert read(*lines, start="2024-05-23").geometry.isna().tolist() == [False, True]
 
 

@@ -191,7 +191,7 @@ def test_kml_tracks_in_parts_with_no_names_and_with_measures(read):
     )
     feed = read(kml(f"<gx:MultiTrack>{track(0, extra=speeds)}{track(1)}</gx:MultiTrack>", track(2)), "a.kml")
     assert (values(feed["name"]), values(feed["speed"])) == (["a", "a", "a 2"], [4.5, None, None])
-    with pytest.raises(ge.GeoEventError, match="2 positions and 1 times"):
+    with pytest.raises(ge.GeoEventError, match="2 locations and 1 times"):
         read(kml(track(0, extra="<gx:coord>1 2 3</gx:coord>")), "a.kml")
 
 
