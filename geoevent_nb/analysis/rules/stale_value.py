@@ -37,7 +37,7 @@ def check(trial: Trial, name: str, node: Node) -> Fault | None:
     refresh = duration(node.settings["cache_refresh"], "cache_refresh", zero=True)
     shortest = _shortest_refresh(trial, name, refresh)
     # Some stale values are the price of a layer that cannot be asked for every event.
-    if shortest is None or 2 * (left := len(trial.after(shortest).counted(name, STALE))) > len(stale):
+    if shortest is None or 3 * (left := len(trial.after(shortest).counted(name, STALE))) > len(stale):
         return None
     truth = trial.after(Change(name, cache_refresh=_REFRESH_TIMES[0]))
     if not (harm := harm_between(trial, truth, outputs_fed(trial.played_graph, name))):
