@@ -45,27 +45,31 @@ nav:
   - Lessons: lessons/index.md
   - Guides:
       - guides/index.md
-      - guides/exits.md
-      - guides/joins.md
-      - guides/exports.md
-      - guides/lint.md
-      - guides/mishaps.md
-      - guides/stepper.md
-      - guides/files.md
-      - guides/exploring.md
-      - guides/live.md
-      - guides/cluster.md
-      - guides/services.md
-      - guides/geofences.md
-      - guides/moving-fences.md
-      - guides/enrichment.md
-      - guides/detectors.md
-      - guides/polls.md
-      - guides/geometry.md
-      - guides/alerts.md
-      - guides/settings.md
-      - guides/extending.md
-      - guides/teaching.md
+      - Find a fault:
+          - guides/exits.md
+          - guides/joins.md
+          - guides/exports.md
+          - guides/lint.md
+          - guides/mishaps.md
+      - Explore:
+          - guides/files.md
+          - guides/exploring.md
+          - guides/settings.md
+          - guides/live.md
+          - guides/cluster.md
+      - Teach:
+          - guides/stepper.md
+          - guides/teaching.md
+      - Prototype:
+          - guides/services.md
+          - guides/geofences.md
+          - guides/moving-fences.md
+          - guides/enrichment.md
+          - guides/detectors.md
+          - guides/polls.md
+          - guides/geometry.md
+          - guides/alerts.md
+          - guides/extending.md
   - Pitfalls:
       - pitfalls/index.md
       - pitfalls/order.md

@@ -58,7 +58,7 @@ class Config:
     Attributes
     ----------
     services : mapping of str to Service
-        By label. Nodes keep their labels, and enter and exit get the server's limit of 1,000 tracks.
+        By label. Nodes keep their labels, and enter and exit get the server's limit on tracks, as `max_tracks`.
     definitions : mapping of str to Definition
         By name.
     unsupported : DataFrame

@@ -56,7 +56,7 @@ def as_feed(
     time_format: str | None = None,
     order: Order = "time",
 ) -> pd.DataFrame:
-    """Make a feed from a table, by finding its track id, time and position.
+    """Make a feed from a table, by finding its track id, time and location.
 
     Parameters
     ----------
@@ -97,17 +97,17 @@ def as_feed(
     Returns
     -------
     DataFrame or GeoDataFrame
-        The table's columns, a geometry if there is a position, and the clock, `received_time`.
+        The table's columns, a geometry if there is a location, and the clock, `received_time`.
 
     Examples
     --------
     A late row is sorted into place, or with `order="file"` waits at the latest time seen.
 
     >>> import geoevent_nb as ge, pandas as pd
-    >>> fixes = pd.DataFrame({"truck": "T1", "time": ["2024-05-01 08:05", "2024-05-01 08:00"]})
-    >>> ge.as_feed(fixes)["received_time"].dt.minute.tolist()
+    >>> reports = pd.DataFrame({"truck": "T1", "time": ["2024-05-01 08:05", "2024-05-01 08:00"]})
+    >>> ge.as_feed(reports)["received_time"].dt.minute.tolist()
     [0, 5]
-    >>> ge.as_feed(fixes, order="file")["received_time"].dt.minute.tolist()
+    >>> ge.as_feed(reports, order="file")["received_time"].dt.minute.tolist()
     [5, 5]
     """
     frame = held_frame(frame)
@@ -168,8 +168,8 @@ def repeat(feed: pd.DataFrame, times: int) -> pd.DataFrame:
     Examples
     --------
     >>> import geoevent_nb as ge, pandas as pd
-    >>> fixes = pd.DataFrame({"time": ["2024-05-01 08:00:00", "2024-05-01 08:00:10"]})
-    >>> ge.repeat(fixes, 2)["time"].dt.second.tolist()
+    >>> reports = pd.DataFrame({"time": ["2024-05-01 08:00:00", "2024-05-01 08:00:10"]})
+    >>> ge.repeat(reports, 2)["time"].dt.second.tolist()
     [0, 10, 20, 30]
     """
     feed, times = held_frame(feed), whole_number(times, "times")

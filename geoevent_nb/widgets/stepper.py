@@ -61,7 +61,7 @@ class Stepper(Frame):
         The ordinary day is then shown beside that one, and opens on the first harm. With a dict, it befalls each
         service but the first. Events keep their numbers, but `position` counts an event that moves on both days.
     position : int, optional
-        How many events are played at first. Events are numbered from 0, so ``position=174`` shows event 173.
+        Where in the feed to open: just before the event at this position. So ``position=174`` shows event 173.
     node : str, optional
         The node whose cache, settings and overview the tabs show. By default, the last that remembers anything.
     basemap : str, None, tile provider, GeoDataFrame or path, default "default"
@@ -357,9 +357,7 @@ class Stepper(Frame):
             or not isinstance(position, Integral)
             or not 0 <= int(position) <= len(self)
         ):
-            raise InputError(
-                f"position is the number of events played, from 0 to {len(self):,}, not {position!r}."
-            )
+            raise InputError(f"position is a place in the feed, from 0 to {len(self):,}, not {position!r}.")
         return int(position)
 
     def _position_set(self, change: Any) -> None:

@@ -90,8 +90,8 @@ def test_a_late_fix_is_dropped_and_leaves_its_track_alone():
     events = drive([0, 1, 2, 3], [0, 2, 1, 3], time=[at(0), at(120), at(60), at(180)])
     run = ge.replay(ge.MotionCalculator(), events)
     assert run.output["speed"].tolist() == pytest.approx([60, 60])
-    assert run.summary()["dropped: late fix"].tolist() == [1]
-    assert "has a later position already" in run.explain(2)
+    assert run.summary()["dropped: late report"].tolist() == [1]
+    assert "has a later report already" in run.explain(2)
 
 
 def test_a_feeds_own_speed_is_kept_beside_it():

@@ -73,8 +73,8 @@ class IncidentDetector(ConditionNode):
     incident_name : str, optional
         *Incident Name*, which is the records' `name`. It defaults to the node's.
     geometry_type : {"point", "multipoint", "polyline"}
-        *Geometry Type*: the latest position, or all so far. A polyline is cut at 180°. Each record repeats the
-        positions before it, so a call whose records would hold over 25 million is refused: that is one incident of
+        *Geometry Type*: the latest location, or all so far. A polyline is cut at 180°. Each record repeats the
+        locations before it, so a call whose records would hold over 25 million is refused: that is one incident of
         7,000 events.
     definition : str, optional
         The records' definition name, in place of `incident`.

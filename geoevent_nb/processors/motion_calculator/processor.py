@@ -1,4 +1,4 @@
-"""MotionCalculator: distance, speed and heading from each track's successive positions."""
+"""MotionCalculator: distance, speed and heading from each track's successive locations."""
 
 from __future__ import annotations
 
@@ -33,8 +33,8 @@ from ..shared.tracks import TrackKey
 from .continuous import at_each_tick
 from .motion import FIGURES, HOUR, MOTION, Motion, figures_of, moved, moved_all
 
-FIRST = Outcome("dropped", "first position")
-LATE = Outcome("dropped", "late fix")
+FIRST = Outcome("dropped", "first report")
+LATE = Outcome("dropped", "late report")
 HELD = Outcome("dropped", "held for the next report")
 RESET = Outcome("evicted", "daily reset")
 _TIMES = {"calculatedAt": DATE, "predictiveTime": DATE}
@@ -42,10 +42,10 @@ _DAY = 24 * HOUR * SECOND
 
 
 class MotionCalculator(PositionNode):
-    """Add how far and how fast each track has moved since its last position, as Esri's add-on does.
+    """Add how far and how fast each track has moved since its last location, as Esri's add-on does.
 
     It adds `distance`, `height`, `timespan` (seconds), `speed`, `heading` (0 to 360 from north) and `slope`, their
-    running figures such as `maxSpeed` and `cumulativeDistance`, and a predicted position. Times are the events' own.
+    running figures such as `maxSpeed` and `cumulativeDistance`, and a predicted location. Times are the events' own.
     A track's first event sends nothing, nor does a late one. Where no time has passed, the speed is null.
 
     Parameters
@@ -54,7 +54,7 @@ class MotionCalculator(PositionNode):
         *Distance Unit*. Speeds are in this unit an hour. As on the server, z is taken to be in meters with a metric
         unit, and else in feet.
     geometry_type : {"point", "line"}
-        *Geometry Type*: keep the event's point, or draw the line from the last position.
+        *Geometry Type*: keep the event's point, or draw the line from the last location.
     predict : number of seconds, str or timedelta, default 10
         *Predictive Timespan*: how far after the event `predictivePosition` lies.
     predict_as : {"point", "line"}
@@ -73,7 +73,7 @@ class MotionCalculator(PositionNode):
 
     Examples
     --------
-    The first position sends nothing, and the third repeats the second's time.
+    The first report sends nothing, and the third repeats the second's time.
 
     >>> import geoevent_nb as ge, pandas as pd
     >>> times = ["2024-05-01T08:00Z", "2024-05-01T08:01Z", "2024-05-01T08:01Z"]
@@ -149,9 +149,9 @@ class MotionCalculator(PositionNode):
         self, track: str, before: Motion | None, state: Motion, report: Motion | None, time: int
     ) -> str:
         if before is None:
-            return f"sent nothing: this is the first position of track {track}, and motion needs two"
+            return f"sent nothing: this is the first report of track {track}, and motion needs two"
         if report is None:
-            return f"dropped: track {track} has a later position already, from {show_moment(before.time)}"
+            return f"dropped: track {track} has a later report already, from {show_moment(before.time)}"
         step = f"track {track} moved {state.distance:,.4g} {self._unit.label} in {state.timespan:g} s"
         if math.isnan(state.speed):
             return f"{step}, so its speed is null"
