@@ -170,7 +170,7 @@ ROWS = {
     "stress": (lambda g: ge.stress(g.service, g.feed), joined, "`sjoin`"),
     "sweep": (lambda g: ge.sweep(ge.EveryNth(2), g.feed, n=[2, 5, 9]), lambda g: [g.feed[g.feed.groupby("id").cumcount() % n == 0] for n in (2, 5, 9)], "`cumcount`, three times"),
     "check_processor": (lambda g: ge.check_processor(ge.EventVolumeController(60), g.feed), checked_in_a_loop, "one loop over `process`"),
-    "profile": (lambda g: ge.profile(g.feed), described, "`describe`, gaps and repeats"),
+    "profile": (lambda g: ge.profile(g.feed).problems, described, "`describe`, gaps and repeats"),
     "profile, displayed": (lambda g: ge.profile(g.feed)._repr_html_(), lambda g: (described(g), g.feed.plot().figure.canvas.draw()), "the same and `plot`"),
     "visits": (lambda g: ge.visits(g.feed, g.zones), stays, "`sjoin` and `groupby`"),
     "stops": (lambda g: ge.stops(g.feed), standstills, "steps in UTM and `groupby`"),

@@ -44,6 +44,11 @@ def test_many_tracks_of_uneven_length(align, tracks):
     assert_same_frame(batched.cache, singly.cache)
 
 
+def test_a_track_with_many_intervals_passes_the_same_events_in_one_batch():
+    ships = ge.datasets.harbor().head(600).assign(MMSI=1)
+    ge.check_processor(ge.EventVolumeController(2), ships)
+
+
 def test_whole_numbers_match_their_plain_spelling_only():
     reports = feed(id=pd.Series([42, 42.0, "42", "042", None], dtype=object))
     run = ge.replay(ge.EventVolumeController(), reports)

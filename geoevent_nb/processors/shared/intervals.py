@@ -15,7 +15,7 @@ from ...model.keys import Groups, group
 
 Throttled: TypeAlias = tuple[np.ndarray, np.ndarray, np.ndarray]
 
-_FEW_TRACKS = 24  # Below this, a round of numpy calls costs more than a Python step for each track.
+_FEW_TRACKS = 128  # Below this, a round of numpy calls costs more than a Python step for each track.
 
 
 def clock_intervals(
@@ -58,11 +58,18 @@ def track_intervals(
 def _openings(clock: np.ndarray, closes: int, interval: int) -> list[int]:
     """Which of one track's rows open an interval."""
     times, found = clock.data, []
-    at = bisect_left(times, closes)
-    while at < len(times):
+    at, count = bisect_left(times, closes), len(times)
+    if (
+        count > 64 and 8 * ((times[-1] - times[0]) // interval) > count
+    ):  # Many may, so search for all at once.
+        following = np.searchsorted(clock, clock + interval).data
+        while at < count:
+            found.append(at)
+            at = following[at]
+    while at < count:
         found.append(at)
         closes, at = times[at] + interval, at + 1
-        if at < len(times) and times[at] < closes:
+        if at < count and times[at] < closes:
             at = bisect_left(times, closes, at)
     return found
 
