@@ -160,7 +160,9 @@ def test_ignoring_every_finding_passes(run):
     arguments = ["lint", EXPORT, "--pass-through", *HARBOR, *ignore]
     assert run(*arguments)[::2] == (0, "")
     assert run(*arguments, "--strict")[0] == 1
-    assert run(*arguments, "--strict", "--ignore", "*:Quiet period")[:2] == (0, "0 findings in 2 services.\n")
+    status, report, _ = run(*arguments, "--strict", "--ignore", "*:Quiet period")
+    verdict, closing = report.splitlines()
+    assert (status, verdict) == (0, "0 findings in 2 services.") and "geoevent-nb stress" in closing
     assert run("lint", EXPORT, "--ignore", "starved")[0] == 2
 
 

@@ -368,7 +368,7 @@ def noting_services():
     def of_one(service, *feeds, since=None, **options):
         return [Played(service, feeds, since)]
 
-    def of_two(a, b, *feeds):
+    def of_two(a, b, *feeds, **options):
         return [Played(a, feeds), Played(b, feeds, a)]
 
     def of_stepper(stepper, services, *feeds, **options):
