@@ -390,7 +390,7 @@ def noting_services():
 
     with pytest.MonkeyPatch.context() as patch:
         for owner, name, services_of in [
-            *((ge, name, of_one) for name in ("replay", "lint", "sweep", "build_sheet")),
+            *((ge, name, of_one) for name in ("replay", "lint", "stress", "sweep", "build_sheet")),
             (ge, "compare", of_two),
             (ge.Stepper, "__init__", of_stepper),
             (ge.Exercise, "__init__", of_exercise),
