@@ -1,6 +1,5 @@
 """The manual as a site: built strictly, then read in a browser."""
 
-import inspect
 import re
 import shutil
 import subprocess
@@ -12,11 +11,29 @@ from pathlib import Path
 
 import pytest
 
-import geoevent_nb as ge
 from tests.browser import CHROMIUM, chromium
-from tests.test_docstrings import PUBLIC, members
+from tests.test_docstrings import MEMBERS
 
 ROOT = Path(__file__).parents[1]
+# The search needs every word, and ranks headings first.
+SYMPTOMS = {
+    "exit has no name": "guides/exits",
+    "missing exits": "guides/exits",
+    "join not firing": "guides/joins",
+    "duplicate alerts": "guides/mishaps",
+    "restart": "guides/mishaps",
+    "out of order": "guides/mishaps",
+    "ghost tracks": "guides/polls",
+    "wrong time zone": "guides/files",
+    "points in the wrong place": "guides/files",
+    "geofence does not trigger": "guides/geofences",
+    "too many alerts": "guides/alerts",
+    "slow service": "guides/enrichment",
+    "stale value": "pitfalls/stale-value",
+    "out of memory": "guides/cluster",
+    "blank map": "guides/stepper",
+    "model not found": "guides/stepper",
+}
 
 pytestmark = [
     pytest.mark.slow,
@@ -63,16 +80,23 @@ def test_the_site_can_be_read_and_searched_with_no_other_host(site):
     assert failed == []
 
 
-def test_the_reference_shows_inherited_methods_too(site):
-    """Those that every processor has are shown once, under Processor."""
+def test_a_search_for_a_symptom_finds_its_guide_first(site):
+    first = {}
+    with chromium() as browser:
+        page = browser.new_page(viewport={"width": 1366, "height": 768})
+        page.goto(f"{site[1]}index.html", wait_until="networkidle")
+        page.get_by_role("button", name="Search").click()
+        for symptom in SYMPTOMS:
+            page.keyboard.press("Control+A")
+            page.keyboard.insert_text(symptom)
+            # A result's link carries the words that found it, so this is no result of the search before.
+            link = page.locator(f"a[href*='?h={symptom.replace(' ', '+')}']").first
+            first[symptom] = re.search(r"(\w+/[\w-]+|\w+)\.html", link.get_attribute("href"))[1]
+    assert first == SYMPTOMS
+
+
+def test_the_reference_shows_each_member_that_it_lists(site):
+    """An inherited one is left out in silence, unless its entry has `inherited_members`."""
     pages = "".join(page.read_text("utf-8") for page in (site[0] / "reference").glob("*.html"))
-    wanted = {
-        f"{name.removeprefix('ge.')}.{member}"
-        for name, value in PUBLIC.items()
-        for member in (
-            [name.partition(".")[2] for name, _ in members(value)] if inspect.isclass(value) else []
-        )
-        if value is ge.Processor or not hasattr(ge.Processor, member)
-    }
-    assert "FeatureLayer.apply_edits" in wanted
-    assert wanted - set(re.findall(r'id="geoevent_nb\.([\w.]+)"', pages)) == set()
+    assert "FeatureLayer.apply_edits" in MEMBERS
+    assert set(MEMBERS) - set(re.findall(r'id="geoevent_nb\.([\w.]+)"', pages)) == set()

@@ -110,7 +110,7 @@ class Geofences:
     first_event_triggers_exit : bool, default False
         Whether it exits all those that it is not in (First Event Triggers Exit).
     max_tracks : int, optional
-        How many tracks enter and exit remember. The one seen longest ago goes. The server's default is 1,000.
+        How many tracks enter and exit remember. The one seen longest ago goes. docs/fidelity.md has the server's limit.
 
     Examples
     --------

@@ -74,7 +74,7 @@ def read_geofences(
     first_event_triggers_enter, first_event_triggers_exit : bool
         What a track's first event does (First GeoEvent triggers Enter, and Exit).
     max_tracks : int, optional
-        How many tracks enter and exit remember. The server's limit is 1,000.
+        How many tracks enter and exit remember, as in `Geofences`.
     geometry : str, optional
         The column of WKT or Esri JSON, if it is not found.
     radius : str, float or False, optional

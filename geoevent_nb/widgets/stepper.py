@@ -59,7 +59,7 @@ class Stepper(Frame):
         What `replay` takes.
     mishap : Mishap or list of them, optional
         The ordinary day is then shown beside that one, and opens on the first harm. With a dict, it befalls each
-        service but the first. Events keep their numbers, but `position` counts an event that moves on both days.
+        service but the first. Events keep their numbers, but an event that moves has a `position` on each day.
     position : int, optional
         Where in the feed to open: just before the event at this position. So ``position=174`` shows event 173.
     node : str, optional
@@ -72,7 +72,7 @@ class Stepper(Frame):
     Attributes
     ----------
     position : int
-        The number of events played. It can be set and observed. A timer or a poll's end leaves it as it is.
+        That of the next event to play. It can be set and observed. A timer or a poll's end leaves it as it is.
 
     Examples
     --------
@@ -87,7 +87,9 @@ class Stepper(Frame):
     0
     """
 
-    position = traitlets.Any(0, help="The number of events played. The event on show is the one before it.")
+    position = traitlets.Any(
+        0, help="That of the next event to play. The event on show is the one before it."
+    )
 
     def __init__(
         self,
@@ -147,7 +149,7 @@ class Stepper(Frame):
         Parameters
         ----------
         position : int, str or datetime
-            The number of events played, from 0 to the feed's length. To show event 173, give 174. A time, such as
+            That of the next event to play, from 0 to the feed's length. To show event 173, give 174. A time, such as
             ``"2020-06-30 00:30"``, goes to the last moment at or before it. It is in UTC unless it has a zone.
         """
         with self._moving() as navigator:
