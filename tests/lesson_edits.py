@@ -30,7 +30,7 @@ class Scene:
         self.tracks = ids.unique().tolist()
         self.typical = max(pd.Series(frame.clock).groupby(ids).diff().median() / 1e9, 1)
         used = (each for node in graph_of(exercise.solution).nodes.values() for each in node.traits.fences)
-        self.fences = next(used, ge.datasets.counties())
+        self.fences = next((each for each in used if each.sync is None), ge.datasets.counties())
         self.busiest_zone = self.fences.frame["name"].iloc[0]
 
     def pace_at(self, share):
