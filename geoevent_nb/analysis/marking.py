@@ -154,7 +154,7 @@ class Marker:
             outputs = [each for each in outputs if each.output not in ours]
         harms.append(Harm.of(outputs, attempt.feed).called(Terms("event")))
         harm = min(filter(None, harms), key=lambda each: each.positions[0], default=None)
-        return harm and _first_of(harm, attempt, outputs if harm is harms[1] else ())
+        return None if harm is None else _first_of(harm, attempt, outputs if harm is harms[1] else ())
 
     def _ignored(self, *sides: Attempt) -> set[str]:
         """All but `fields`, or else those that a node makes from the clock or from its own settings."""
@@ -168,7 +168,7 @@ class Marker:
         }
 
     def _unmet(self, attempt: Attempt) -> tuple[str, int | None] | None:
-        said = self._require and self._require(Run(attempt.playback))
+        said: object = None if self._require is None else self._require(Run(attempt.playback))
         match said:
             case None:
                 return None

@@ -58,7 +58,7 @@ class Verdict(Bookmarked):
 
     def __init__(self, mark: Marking, feeds: int) -> None:
         self.mark, self._feeds = mark, feeds
-        spot = mark.mistake and mark.mistake.spot
+        spot = None if mark.mistake is None else mark.mistake.spot
         self.position, self.track = (spot.position, spot.track) if spot else (None, None)
         self._words = verdict_words(mark, feeds)
 
@@ -101,7 +101,9 @@ class Verdict(Bookmarked):
 
     def _opening(self) -> Spot | None:
         attempt, mistake = self.mark.attempt, self.mark.mistake
-        return (mistake and mistake.spot) or (attempt and attempt.first_output())
+        if mistake is not None and mistake.spot is not None:
+            return mistake.spot
+        return None if attempt is None else attempt.first_output()
 
     def __repr__(self) -> str:
         return self._words.text()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
 
 import anywidget
 import ipywidgets
@@ -24,22 +25,23 @@ class ExerciseView(ipywidgets.VBox):
     def __init__(
         self, question: Markup, answer: Callable[[int], tuple[Markup, ipywidgets.Widget | None]]
     ) -> None:
-        """`answer` gives the verdict on a choice, and a widget to step through it."""
-        self._renderer, self._answer = ExerciseRenderer(question=question), answer
+        """`answer` gives the verdict on a choice, and a widget to step through it.
+
+        Each is kept: Leaflet fails on a map that is closed while it is still being laid out.
+        """
+        self._renderer, self._answer = ExerciseRenderer(question=question), cache(answer)
         super().__init__([self._renderer])
         self._renderer.add_class("ge-exercise")
         self._renderer.on_msg(lambda _, content, __: self.choose(content["choice"]))
 
     def choose(self, number: int) -> None:
-        earlier = self.children[1:]
         try:
             verdict, stepper = self._answer(number)
         except Exception as error:
-            verdict, stepper = tag("p", problem_in_words(error)), None
-        self.children = [self._renderer, *filter(None, [stepper])]
+            self.children = [self._renderer]
+            return self.show(tag("p", problem_in_words(error)))
+        self.children = [self._renderer] if stepper is None else [self._renderer, stepper]
         self.show(verdict)
-        for each in earlier:
-            each.close()
 
     def show(self, result: Markup) -> None:
         with self._renderer.hold_sync():
