@@ -35,6 +35,7 @@ WITH_A_FEED = {
     "replay": lambda feed, _: len(ge.replay(PASS, feed).output),
     "Stepper": lambda feed, _: 3 * ("of 3" in repr(ge.Stepper(PASS, feed))),
     "stops": lambda feed, _: len(ge.stops(feed, longer=0)),
+    "stress": lambda feed, _: ge.stress(PASS, feed, mishaps=[ge.mishaps.Late(1, 1)])["sent"][0],
     "sweep": lambda feed, _: len(ge.sweep(ge.EveryNth(1), feed, n=[1, 2, 3])),
     "visits": lambda feed, _: 3 * len(ge.visits(feed, BOX)),
     "write_feed": lambda feed, folder: len(written(feed, folder)),
