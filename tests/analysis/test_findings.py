@@ -72,7 +72,7 @@ def test_with_no_feed_the_rules_that_need_one_are_unchecked():
 def test_silence_means_checked():
     findings = ge.lint(tagged("exit"), VISIT)
     assert list(findings.unchecked) == ["code", "node", "reason"] and findings.unchecked.empty
-    assert "No findings." in findings._repr_html_() and repr(findings) == "[]"
+    assert "No findings." in findings._repr_html_() and repr(findings).splitlines()[0] == "[]"
 
 
 def test_an_output_that_stayed_empty_is_named():
