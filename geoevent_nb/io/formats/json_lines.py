@@ -70,6 +70,7 @@ class PlainRecords:
         self._request, self._source = request, source
         self._is_plain, self._all_text = request.layer is None, False
         self._schema: pa.Schema | None = None
+        self._names: dict[str, None] = {}  # In the order that they first come. Older Arrow sorts them.
 
     def table(self, blocks: Iterable[Lines]) -> Table | None:
         """What `from_list` would make of these lines, or None, then and from then on, if they are not plain."""
@@ -79,6 +80,8 @@ class PlainRecords:
             parts = [(self._parsed(lines), lines.filled) for lines in blocks]
             rows = pa.concat_tables([rows for rows, _ in parts], promote_options="permissive")
             _check_values(rows)
+            present = dict.fromkeys(rows.column_names)
+            rows = rows.select([name for name in self._names | present if name in present])
         except _GIVING_UP:
             self._is_plain = False
             return None
@@ -126,7 +129,7 @@ class PlainRecords:
     def _learn(self, records: list[Record]) -> None:
         if set(map(type, records)) != {dict}:
             raise _NotPlain
-        field_names(flattened(records, self._source), self._source)  # For the limits on nesting and on keys.
+        self._names |= dict.fromkeys(field_names(flattened(records, self._source), self._source))
         schema = pa.schema(list(pa.infer_type(records)))
         if not all(map(_is_plain, schema)):
             raise _NotPlain
