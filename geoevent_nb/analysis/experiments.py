@@ -90,6 +90,13 @@ def is_alert(node: Node, batch: Batch) -> np.ndarray:
     return np.full(len(batch), batch.port is None or batch.port != node.settings.get("otherwise"))
 
 
+def is_beginning(records: Rows, node: Node) -> np.ndarray:
+    """Which of a detector's records say that something began."""
+    episodes = node.traits.episodes
+    assert episodes is not None
+    return records.gather(lambda batch: np.asarray(batch[episodes.field]) == episodes.begins).astype(bool)
+
+
 def alert_rows(trial: Trial, name: str, node: Node) -> Rows:
     """A node's record: the alerts among what it sent."""
 

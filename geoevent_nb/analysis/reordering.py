@@ -20,6 +20,7 @@ from .fault import Candidate
 from .trial import Trial
 from .wiring import descendants, detects, feeding, is_filter, is_mapper, is_thinner, outputs_fed, tag_field
 
+_FAR_FEWER = 0.75
 _SQL_PART = re.compile(r"""'(?:[^']|'')*'|"[^"]*"|[()]|\b(?:AND|OR|BETWEEN|CASE|END)\b""", re.IGNORECASE)
 
 
@@ -60,6 +61,11 @@ def thinning_last(trial: Trial, name: str, thinners: Sequence[str]) -> tuple[Edi
         )
 
     return trial.once(("thinning last", name, *thinners), work) if thinners else ()
+
+
+def keeps_far_fewer(if_last: int, today: int) -> bool:
+    """A thinner that would keep far fewer alerts if it came last was not put there to thin the alerts."""
+    return if_last < _FAR_FEWER * today
 
 
 def _last_places(graph: Graph, name: str, thinners: Sequence[str]) -> list[Place]:
@@ -167,14 +173,14 @@ def _splits(graph: Graph, choosers: Sequence[str], name: str) -> Iterator[Candid
     *others, last = choosers
     if not is_filter(graph.nodes[last]):
         return
-    parts = [each for part in conjuncts(graph.nodes[last].traits.conditions[0]) for each in _terms(part)]
+    parts = [each for part in conjuncts(graph.nodes[last].traits.conditions[0]) for each in terms(part)]
     for kept in parts if len(parts) > 1 else ():
         rest = Filter(as_setting(_all_of([part for part in parts if part is not kept])))
         moves = (Move(each, Place("below", name)) for each in reversed(others))
         yield Change(last, condition=as_setting(kept)), Add(rest, Place("below", name)), *moves
 
 
-def _terms(condition: Condition) -> list[Condition]:
+def terms(condition: Condition) -> list[Condition]:
     """SQL cut at each AND that is outside all brackets."""
     if (sql := sql_of(condition)) is None:
         return [condition]

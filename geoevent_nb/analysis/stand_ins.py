@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -27,6 +27,22 @@ class Gate(BuiltIn):
 
     def handle_batch(self, batch: Batch) -> Batch:
         return batch.take(self._is_open[batch.cause.clip(min=0)] | (batch.cause < 0))
+
+
+class Alike(BuiltIn):
+    """Give every event the same values in some fields: those of the first of some rows. Tagged fields keep theirs."""
+
+    traits = Traits(reads=(), writes=())
+
+    def __init__(self, rows: Rows, fields: Collection[str], *, name: str | None = None) -> None:
+        self._first = {batch.definition.name: batch for batch in reversed(rows.batches) if len(batch)}
+        self._fields = fields
+
+    def handle_batch(self, batch: Batch) -> Batch:
+        definition, first = batch.definition, self._first.get(batch.definition.name, batch)
+        fields = (definition.fields.keys() & self._fields) - set(definition.tags.values())
+        rows = np.zeros(len(batch), np.intp)
+        return batch.derive(definition, {field: first.values(field, rows) for field in fields})
 
 
 class _InPlaceOf(BuiltIn):

@@ -22,20 +22,29 @@ from ..service.chain import OUTPUT
 from ..service.graph import Graph, Link
 from ..service.node import Node
 from ..service.traits import Episodes
+from .contradictions import only_rules_out, rules_out
 from .dependence import overlap
 from .differences import Differences
 from .edits import Add, Draft, Edit, Place, Remove, edited
-from .experiments import alert_noun, alert_rows, differences, fields_of, harm_below, harm_between, is_throttle
+from .experiments import (
+    alert_noun,
+    alert_rows,
+    differences,
+    fields_of,
+    harm_below,
+    harm_between,
+    is_beginning,
+    is_throttle,
+)
 from .feed_faults import FeedFault, faulty_positions, is_about_quality
 from .harm import Harm
 from .positions import united
-from .reordering import thinning_last
+from .reordering import keeps_far_fewer, thinning_last
 from .stand_ins import Gate, Informed, Recorded
 from .trial import Trial, Unplayable
 from .wiring import detects, follows_tracks, is_joiner, outputs_fed
 
 _NEARLY_ALL = 0.9  # A processor may pass over an event, such as one with a null, and still go by its last.
-_FAR_FEWER = 0.75
 _RANGES = ("<", "<=", ">", ">=", "between")
 
 
@@ -93,8 +102,7 @@ class Starving:
             return self._against_its_last_event()
         try:
             truth = self._with_memory_restored()
-            # A thinner that would keep far fewer alerts if it came last was not put there to thin the alerts.
-            if self._thinners and self._alerts_sent(truth) < _FAR_FEWER * self._alerts_sent(self._trial):
+            if self._thinners and keeps_far_fewer(self._alerts_sent(truth), self._alerts_sent(self._trial)):
                 self.keeps_thinners = False
                 truth = self._with_memory_restored()
         except Unplayable:
@@ -103,7 +111,7 @@ class Starving:
             raise
         harm = harm_below(self._trial, truth, self._name)
         if not self._alerts_sent(truth) and self._can_never_report():
-            truth = self._trial.after(*self._bypass)
+            truth = self._unsilenced()
             harm = harm_below(self._trial, truth, self._name)
         if harm and detects(self._node) == "gap" and self._only_at_other_checks(harm, truth):
             return Harm(), None
@@ -270,18 +278,20 @@ class Starving:
         return harm.only(lambda part: follows_a_hidden_one[part.positions]), truth
 
     def _can_never_report(self) -> bool:
-        """Whether a test of the same fences above hides every event on which the node has something to say."""
-        ours = self._node.traits.enters_and_exits
-        above = [self._graph.nodes[each].traits.queries for each in self._graph.ancestors(self._name)]
-        if not any(
-            query.on(theirs.fences).asks_the_same(query)
-            for query in ours
-            for each in above
-            for theirs in each
-        ):
+        """Whether a test of the same thing above hides every event on which the node has something to say."""
+        nodes, node = self._graph.nodes, self._node
+        if not any(rules_out(nodes[each], node) for each in self._graph.ancestors(self._name)):
             return False
-        alerts = alert_rows(self._informed, self._name, self._node).positions
+        rows = alert_rows(self._informed, self._name, node)
+        alerts = rows.positions[is_beginning(rows, node)] if node.traits.episodes else rows.positions
         return bool(len(alerts)) and not self._arrived[alerts].any()
+
+    def _unsilenced(self) -> Trial:
+        """A filter that does nothing but silence a detector was not meant to choose its tracks either."""
+        is_only_in_the_way = self._node.traits.episodes and all(
+            only_rules_out(self._graph.nodes[each], self._node) for each in self.hiders
+        )
+        return self._trial.after(*(map(Remove, self.hiders) if is_only_in_the_way else self._bypass))
 
     def _never_reported(self) -> Harm:
         """The true crossings of the side that brings the locations, after which the node reports nothing in time."""

@@ -13,6 +13,7 @@ from ..geofences.store import Geofences
 from .tracks import TrackReports
 
 _CELLS = 1024
+_SIDE = _CELLS + 1
 
 
 class StepsAcross(NamedTuple):
@@ -73,10 +74,8 @@ def _passages(
         is_wanted = shapely.get_dimensions(index.tree.geometries) == dimensions
         if not is_wanted.any():
             continue
-        steps = np.flatnonzero(
-            ~reports.is_new(gap) & (reports.rows >= span.start) & (reports.rows < span.stop)
-        )
-        met = _meetings(reports, steps, index, is_wanted)
+        is_step = ~reports.is_new(gap) & (reports.rows >= span.start) & (reports.rows < span.stop)
+        met = _meetings(reports, is_step, index, is_wanted)
         chosen = choose(met)
         if index.timed:
             chosen = chosen[index.in_force(met.fence[chosen], reports.clock[met.step[chosen]])]
@@ -86,15 +85,15 @@ def _passages(
 
 
 def _meetings(
-    reports: TrackReports, steps: np.ndarray, index: FenceIndex, is_wanted: np.ndarray
+    reports: TrackReports, is_step: np.ndarray, index: FenceIndex, is_wanted: np.ndarray
 ) -> _Meetings:
     locations = reports.places.locations
     x, y = index.projection(reports.places.crs).points(locations.x[reports.rows], locations.y[reports.rows])
     # The long way round the world is not the way it went. A line or a polygon has no x, and makes no step.
     with np.errstate(invalid="ignore"):
-        steps = steps[np.abs(x[steps] - x[steps - 1]) < (180 if index.crs.is_geographic else np.inf)]
-    outlines = index.tree.geometries[is_wanted]
-    steps = steps[_may_meet_an_edge(outlines, x[steps - 1], y[steps - 1], x[steps], y[steps])]
+        is_short = np.abs(np.diff(x)) < (180 if index.crs.is_geographic else np.inf)
+    is_near = _may_meet_an_edge(index.tree.geometries[is_wanted], x, y)
+    steps = np.flatnonzero(is_step[1:] & is_short & is_near) + 1
     ends = np.stack([x[steps - 1], y[steps - 1], x[steps], y[steps]], axis=1).reshape(-1, 2, 2)
     lines = shapely.linestrings(ends)
     near = index.tree.query(lines)
@@ -105,33 +104,39 @@ def _meetings(
     return _Meetings(steps[line[meets]], fence[meets], shapes[meets], ends[line[meets]])
 
 
-def _may_meet_an_edge(fences: np.ndarray, *ends: np.ndarray) -> np.ndarray:
-    """Whether each step's box covers a cell that a fence's edge touches. It spares making a line of most steps."""
-    if len(ends[0]) < 8 * _CELLS:
-        return np.ones(len(ends[0]), bool)
-    sample = slice(None, None, len(ends[0]) // _CELLS)
-    low, high = np.quantile(np.c_[ends[0][sample], ends[1][sample]], [0.01, 0.99], axis=0)
+def _may_meet_an_edge(fences: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Whether the box from each point to the next has a cell that a fence's edge touches.
+
+    It spares making a line of most steps.
+    """
+    sample = np.c_[x[:: len(x) // _CELLS + 1], y[:: len(x) // _CELLS + 1]]
+    sample = sample[np.isfinite(sample).all(axis=1)]
+    if len(x) < 8 * _CELLS or not len(sample):
+        return np.ones(len(x[1:]), bool)
+    low, high = np.quantile(sample, [0.01, 0.99], axis=0)
     size = np.maximum(high - low, 1e-9) / _CELLS
 
-    def cells(x0: np.ndarray, y0: np.ndarray, x1: np.ndarray, y1: np.ndarray) -> list[np.ndarray]:
-        """West, south, east and north. Whatever is off the grid falls into its outer cells."""
-        sides = (np.minimum(x0, x1), np.minimum(y0, y1), np.maximum(x0, x1), np.maximum(y0, y1))
-        return [
-            np.clip((side - low[at % 2]) / size[at % 2], 0, _CELLS - 1).astype(np.intp) + at // 2
-            for at, side in enumerate(sides)
-        ]
+    def spans(values: np.ndarray, axis: int) -> tuple[np.ndarray, np.ndarray]:
+        """The cells from each value to the next, as a range. What is off the grid falls into its outer cells."""
+        cells = np.fmin(np.fmax((values - low[axis]) / size[axis], 0), _CELLS - 1).astype(np.int32)
+        return np.minimum(cells[:-1], cells[1:]), np.maximum(cells[:-1], cells[1:]) + 1
 
-    corners, owners = shapely.get_coordinates(fences, return_index=True)
-    joined = np.flatnonzero(owners[1:] == owners[:-1])
-    west, south, east, north = cells(*corners[joined].T, *corners[joined + 1].T)
-    side = _CELLS + 1
-    marks = sum(
-        sign * np.bincount(column * side + row, minlength=side * side)
-        for column, row, sign in ((west, south, 1), (east, south, -1), (west, north, -1), (east, north, 1))
+    def corners(x: np.ndarray, y: np.ndarray) -> list[np.ndarray]:
+        """Each box's south-west, north-east, south-east and north-west, as places in a flat grid."""
+        (west, east), (south, north) = spans(x, 0), spans(y, 1)
+        west, east = west * _SIDE, east * _SIDE
+        return [west + south, east + north, east + south, west + north]
+
+    vertices, owners = shapely.get_coordinates(fences, return_index=True)
+    edges = np.array(corners(*vertices.T))[:, owners[1:] == owners[:-1]]
+    marks = np.bincount(edges[:2].ravel(), minlength=_SIDE**2) - np.bincount(
+        edges[2:].ravel(), minlength=_SIDE**2
     )
-    touched = np.reshape(marks, (side, side)).cumsum(0).cumsum(1) > 0
-    totals = np.pad(touched.cumsum(0).cumsum(1), (1, 0))
-    west, south, east, north = cells(*ends)
-    return np.asarray(
-        totals[east, north] - totals[west, north] - totals[east, south] + totals[west, south] > 0
-    )
+    is_touched = _running_totals(marks.reshape(_SIDE, _SIDE))[:-1, :-1] > 0
+    totals = np.pad(_running_totals(is_touched), (1, 0)).ravel()
+    south_west, north_east, south_east, north_west = map(totals.take, corners(x, y))
+    return np.asarray(south_west + north_east > south_east + north_west)
+
+
+def _running_totals(grid: np.ndarray) -> np.ndarray:
+    return grid.cumsum(0, dtype=np.int32).cumsum(1, dtype=np.int32)

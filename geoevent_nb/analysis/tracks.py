@@ -98,7 +98,7 @@ class TrackReports:
             raise InputError(
                 f"{field!r} is a {kind} field. Make it a geometry with as_feed(frame, geometry={field!r})."
             )
-        return Steps(Locations.of(np.asarray(self.batch[field], dtype=object)), kind.crs, self.batch.clock)
+        return Steps(Locations.of(self.batch[field]), kind.crs, self.batch.clock)
 
     @cached_property
     def degrees(self) -> tuple[np.ndarray, np.ndarray]:

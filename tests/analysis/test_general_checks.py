@@ -102,6 +102,40 @@ def test_a_filter_that_only_narrows_a_detectors_question_is_no_fault():
     assert codes(ge.Filter(INSIDE) | ge.IncidentDetector("speed > 65"), reports) == []
 
 
+@pytest.mark.parametrize(
+    ("condition", "detector"),
+    [
+        ("speed < 10", ge.IncidentDetector("speed > 65")),
+        (OUTSIDE, ge.IncidentDetector(INSIDE)),
+        ("speed > 2", ge.TrackIdleDetector(idle_limit="2min")),
+    ],
+)
+def test_a_filter_that_silences_a_detector(condition, detector):
+    reports = minutely(OUT, 9.7, IN, IN, IN, IN, OUT, speed=[5, 70, 0, 0, 0, 0, 5])
+    service = ge.Filter(condition) | detector
+    assert sources(service, reports) == []
+    finding = fixed_finding("starved-detector", service, reports)
+    assert sources(finding.fixed, reports) == sources(detector, reports) != []
+
+
+@pytest.mark.parametrize(
+    "service",
+    [
+        ge.Filter("speed < 200") | ge.IncidentDetector("speed > 65"),
+        ge.Filter(OUTSIDE) | ge.IncidentDetector("speed > 65"),
+        ge.Filter("ignition = 1") | ge.TrackIdleDetector(idle_limit="2min"),
+    ],
+)
+def test_a_filter_that_leaves_an_alarm_quiet_is_no_fault(service):
+    reports = minutely(OUT, IN, IN, IN, IN, speed=[5, 999, 999, 999, 999], ignition=[1, 0, 0, 0, 0])
+    assert sources(service, reports) == [] and codes(service, reports) == []
+
+
+def test_what_a_starved_detector_makes_of_the_waits_is_no_second_finding():
+    reports = minutely(*[OUT] * 40, speed=[70, *[1] * 7] * 5)
+    assert codes(ge.Filter("speed > 65") | ge.IncidentDetector("speed > 65"), reports) == ["starved-detector"]
+
+
 def test_a_guard_on_the_devices_accuracy_starves_nothing():
     assert codes(ge.Filter("hdop < 5") | tagged("exit"), minutely(IN, OUT, OUT, hdop=[1, 9, 1])) == []
 
@@ -384,6 +418,13 @@ def test_a_repeat_makes_a_second_join():
     assert codes(ge.EventJoiner("A", "id", "B", "id"), feeds) == ["repeated-reports"]
 
 
+def test_a_late_report_at_a_joiner_takes_another_partner():
+    reports, joiner = timed(IN, OUT, IN, minutes=[0, 2, 1]), ge.EventJoiner("A", "id", "B", "id")
+    [finding] = ge.lint(joiner, {"A": reports, "B": feed(seconds=[30, 150], rpm=[1, 2])})
+    assert (finding.code, finding.severity, finding.fixed) == ("late-reports", "in the feed", None)
+    assert codes(joiner, {"A": reports, "B": feed(seconds=[30], rpm=1)}) == []
+
+
 def test_a_late_report_that_a_node_passes_over_is_still_missed():
     [finding] = ge.lint(ge.MotionCalculator(), timed(10.0, 10.02, 10.01, 10.03, minutes=[0, 2, 1, 3]))
     assert (finding.code, finding.fixed) == ("late-reports", None) and 2 in finding.positions
@@ -525,6 +566,36 @@ class FirstAlertOnly(ge.Processor):
         if not (self.has_told and event["geotags"]):
             yield event
         self.has_told |= bool(event["geotags"])
+
+
+class OnceAnIncident(ge.Processor):
+    def __init__(self):
+        self.told = set()
+
+    def handle(self, event):
+        if event["id"] not in self.told:
+            self.told.add(event["id"])
+            yield event
+
+
+def test_a_users_throttle_below_a_detector_and_a_node_that_chooses_its_records():
+    reports, detector = minutely(*[IN, IN, OUT] * 4), ge.IncidentDetector(INSIDE)
+    [finding] = found("alert-thinned", detector | EveryOther(), reports)
+    assert finding.label == "4 of 8 incident alerts are lost"
+    assert codes(detector | OnceAnIncident(), reports) == []
+
+
+class EveryFourth(EveryOther):
+    def handle(self, event):
+        self.seen += 1
+        if self.seen % 4 == 0:
+            yield event
+
+
+def test_a_throttle_that_would_send_no_alert_if_it_came_last_is_removed():
+    service, reports = ge.IncidentDetector(INSIDE) | EveryFourth() | STARTED, minutely(*[IN, IN, OUT] * 3)
+    finding = fixed_finding("alert-thinned", service, reports)
+    assert (sources(service, reports), sources(finding.fixed, reports)) == ([3], [0, 3, 6])
 
 
 def test_a_users_throttle_goes_last_like_any_other():

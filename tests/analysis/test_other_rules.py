@@ -57,6 +57,11 @@ def test_stale_values_get_the_shortest_refresh_that_the_layer_keeps_up_with(late
     assert ge.lint(finding.fixed, FLEET) == []
 
 
+def test_a_refresh_time_near_the_shortest_that_the_layer_bears_is_no_fault():
+    service = changing(20, cache_refresh="220s")
+    assert ge.replay(service, FLEET).node("FieldEnricher").stats.stale > 0 and ge.lint(service, FLEET) == []
+
+
 def test_a_stale_value_that_reaches_no_output_is_no_fault():
     assert ge.lint(changing(0.1, cache_refresh="20min") | ge.FieldReducer(remove=["driver"]), FLEET) == []
     slow = changing(0.1, cache_refresh="20min") | ge.Filter("driver = 'v'")

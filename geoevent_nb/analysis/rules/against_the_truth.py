@@ -15,7 +15,7 @@ from ...runners.rows import Rows
 from ...service.node import Node
 from ..dependence import overlap
 from ..differences import Differences
-from ..edits import Change, Move, Place
+from ..edits import Add, Change, Place, Remove
 from ..experiments import (
     alert_noun,
     alert_rows,
@@ -24,14 +24,16 @@ from ..experiments import (
     harm_between,
     in_terms_of,
     is_alert,
+    is_beginning,
     is_throttle,
 )
 from ..fault import Fault
 from ..harm import Harm, Part, Terms
 from ..movements import movements, stays_of
 from ..positions import united
-from ..reordering import thinning_last
+from ..reordering import keeps_far_fewer, thinning_last
 from ..rhythm import Rhythm
+from ..stand_ins import Alike
 from ..trial import Trial, Unplayable
 from ..wiring import descendants, detects, feeding, follows_tracks, is_thinner, outputs_fed, tag_field
 from .fence_skipped import skips
@@ -61,12 +63,7 @@ def _thinned(trial: Trial, name: str, source: str) -> Fault | None:
     written = [origin.traits.episodes.field] if origin.traits.episodes else origin.traits.writes
     choosers = [graph.nodes[each].traits for each in descendants(graph, name)]
     if any(each.hides and each.conditions and overlap(written, each.reads) for each in choosers):
-        last = thinning_last(trial, name, [name])
-        truth = trial.after(*last)
-        harm = in_terms_of(origin, harm_between(trial, truth, outputs_fed(graph, name)), truth, alerts)
-        return (
-            Fault(cause, harm, "Choose the alerts first.", candidates=[last], truth=truth) if harm else None
-        )
+        return _ahead_of_its_filter(trial, name, source, cause)
     # With no filter to wait for, it only matters if the alerts have no other way out.
     if is_an_alert.all() or set(outputs_fed(graph, source)) != set(outputs_fed(graph, name)):
         return None
@@ -77,15 +74,33 @@ def _thinned(trial: Trial, name: str, source: str) -> Fault | None:
     )
 
 
+def _ahead_of_its_filter(trial: Trial, name: str, source: str, cause: str) -> Fault | None:
+    origin, outputs = trial.graph.nodes[source], outputs_fed(trial.played_graph, name)
+    edits = thinning_last(trial, name, [name])
+    if not (harm := harm_between(trial, truth := trial.after(*edits), outputs)):
+        return None
+    if keeps_far_fewer(*(sum(len(each.output(output)) for output in outputs) for each in (truth, trial))):
+        edits = (Remove(name),)
+        harm = harm_between(trial, truth := trial.after(*edits), outputs)
+    harm = in_terms_of(origin, harm, truth, alert_rows(trial, source, origin))
+    return Fault(cause, harm, "Choose the alerts first.", candidates=[edits], truth=truth) if harm else None
+
+
 def _thins_blindly(trial: Trial, name: str, source: str) -> bool:
-    """A user's processor may drop alerts on purpose. A throttle passes the same events above their source."""
+    """A user's processor may drop alerts on purpose. A throttle passes the same events whatever their source said."""
     if not trial.graph.nodes[name].traits.opaque:
         return True
-    try:
-        above = trial.after(Move(name, Place("above", source))) if is_throttle(trial, name) else None
-    except Unplayable:  # It reads what the source writes.
+    if not is_throttle(trial, name):
         return False
-    return above is not None and np.array_equal(above.sent(name).positions, trial.sent(name).positions)
+    origin, received = trial.graph.nodes[source].traits, trial.received(name)
+    given = set() if origin.replaces else fields_of(trial.received(source)) - set(origin.writes)
+    try:
+        blind = trial.after(
+            Add(Alike(received, fields_of(received) - given), Place("above", name)), keep=False
+        )
+    except Unplayable:
+        return False
+    return np.array_equal(blind.sent(name).positions, trial.sent(name).positions)
 
 
 def alert_repeated(trial: Trial, name: str, node: Node) -> Fault | None:
@@ -144,7 +159,7 @@ def incident_ends_wrongly(trial: Trial, name: str, node: Node) -> Fault | None:
     if not (harm := harm_below(trial, truth, name)):
         return None
     # An incident that has begun is all that some outputs ask for.
-    begun = [each.sent(name).positions[_is_beginning(each, name, node)] for each in (trial, truth)]
+    begun = [each.sent(name).positions[is_beginning(each.sent(name), node)] for each in (trial, truth)]
     if not harm.only(lambda part: ~np.isin(part.positions, united(begun))):
         return None
     cause = (
@@ -224,7 +239,7 @@ def idle_in_silence(trial: Trial, name: str, node: Node) -> Fault | None:
     trial.require_events(name)
     received, sent = trial.received(name), trial.sent(name)
     limit, rhythm = duration(node.settings["idle_limit"], "idle_limit"), Rhythm(received)
-    idle = trial.mask(sent.positions[_is_beginning(trial, name, node)])
+    idle = trial.mask(sent.positions[is_beginning(sent, node)])
     after_silence = np.flatnonzero(idle[received.positions] & (rhythm.waited >= limit))
     is_doubtful = trial.mask(received.positions[after_silence[~rhythm.is_ordinary(after_silence)]])
     outputs = {each: trial.output(each) for each in outputs_fed(trial.played_graph, name)}
@@ -248,16 +263,6 @@ def _opening(node: Node) -> SpatialQuery | None:
         detects(node) == "incident" and str(node.settings["incident_type"]).casefold() == "cumulative"
     )
     return any_query(node.traits.conditions[0]) if is_lasting else None
-
-
-def _is_beginning(trial: Trial, name: str, node: Node) -> np.ndarray:
-    episodes = node.traits.episodes
-    assert episodes is not None
-    return (
-        trial.sent(name)
-        .gather(lambda batch: np.asarray(batch[episodes.field]) == episodes.begins)
-        .astype(bool)
-    )
 
 
 def _same_fences(one: SpatialQuery, other: SpatialQuery) -> bool:

@@ -74,7 +74,7 @@ _LATE, _REPEATED = _OLD = ("late-reports", "repeated-reports")
 _KINDS = {
     _LATE: _Kind(
         ("late",),
-        _keeps_order,
+        lambda node: _keeps_order(node) or is_joiner(node),
         "[arrives|arrive] after a newer one of the same track",
         "Put the reports in order at their source.",
     ),

@@ -14,6 +14,7 @@ from ..rhythm import Rhythm
 from ..trial import Trial
 from ..wiring import detects, outputs_fed
 from ..words import setting_above
+from .starved import is_starved
 
 _FEWEST = 5  # One or two silent tracks are what the detector is for.
 _LEAST_SHARE = 0.25
@@ -26,8 +27,8 @@ def check(trial: Trial, name: str, node: Node) -> Fault | None:
     rows, gap = trial.received(name), duration(node.settings["gap"], "gap")
     lasts = rows.tracks.grouped().lasts
     gone = lasts[rows.clock[lasts] <= trial.timeline.clock[-1] - gap] if len(lasts) else lasts
-    if len(gone) < max(_FEWEST, _LEAST_SHARE * len(lasts)):
-        return None
+    if len(gone) < max(_FEWEST, _LEAST_SHARE * len(lasts)) or is_starved(trial, name):
+        return None  # A starved node takes a hidden track for one that has gone.
 
     def candidates() -> Iterator[Candidate]:
         longest = int(Rhythm(rows).waited.max(initial=gap))

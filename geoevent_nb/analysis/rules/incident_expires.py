@@ -14,13 +14,15 @@ from ..rhythm import Rhythm
 from ..trial import Trial
 from ..wiring import detects
 from ..words import roughly, setting_above
+from .starved import is_starved
 
 
 def check(trial: Trial, name: str, node: Node) -> Fault | None:
     if detects(node) != "incident" or node.settings["expiry"] is None:
         return None
     trial.require_events(name)
-    if not len(trial.counted(name, EXPIRED)):
+    # The waits that a starved node sees are not the track's.
+    if not len(trial.counted(name, EXPIRED)) or is_starved(trial, name):
         return None
     received, sent, expiry = (
         trial.received(name),

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from ...expressions.conditions import Condition, leaves, sql_of
+from ...expressions.conditions import Condition, leaves
 from ...expressions.spatial import any_query, spatial
-from ...expressions.tree import Call, Literal, Name, walk
 from ...model.clock import duration, show_duration
-from ...model.errors import GeoEventError, listed
+from ...model.errors import listed
 from ...processors.field_calculator import FieldCalculator
 from ...processors.shared.enrichment import NO_MATCH
 from ...service.node import Node
+from ..contradictions import constant_value
 from ..edits import Add, Change, Place, reworded
 from ..experiments import harm_below, harm_between
 from ..fault import Candidate, Fault
@@ -26,7 +26,6 @@ from ..trial import Trial
 from ..wiring import detects, is_lookup, outputs_fed
 from ..words import roughly, setting_above
 
-_COMPARING = ("and", "or", "not", "=", "<>", "<", "<=", ">", ">=", "in", "between")
 _FEWEST_ALARMS = 3
 _TIDYINGS = ("toUpperCase(trim({}))", "toLowerCase(trim({}))", "replaceFirst(trim({}), '^0+', '')")
 
@@ -36,7 +35,7 @@ def constant_condition(trial: Trial, name: str, node: Node) -> Fault | None:
     for leaf in (leaf for condition in node.traits.conditions for leaf in leaves(condition)):
         if _is_outside_one_of_several(leaf):
             return _outside_any(trial, name, node, leaf)
-        if (value := _constant_value(leaf)) is not None:
+        if (value := constant_value(leaf)) is not None:
             harm = Harm()
             if trial.reached(name):
                 harm = Harm.at(
@@ -74,28 +73,6 @@ def _outside_any(trial: Trial, name: str, node: Node, leaf: Condition) -> Fault:
         caveat='in Python, match="all"',
         truth=truth,
     )
-
-
-def _constant_value(leaf: Condition) -> bool | None:
-    """What SQL that compares one field with several constants gives, if that is the same at and around them all."""
-    parts = list(walk(sql.tree)) if (sql := sql_of(leaf)) else []
-    names = [part.text for part in parts if isinstance(part, Name)]
-    values = [part.value for part in parts if isinstance(part, Literal)]
-    is_plain = all(part.function in _COMPARING for part in parts if isinstance(part, Call))
-    if sql is None or not is_plain or len(names) < 2 or len(set(names)) > 1 or not values:
-        return None
-    if all(isinstance(value, str) for value in values):
-        probes = [*values, *(f"{value} " for value in values), ""]
-    elif all(type(value) in (int, float) for value in values):
-        edges = np.unique(np.array(values, float))
-        probes = [*edges, *(edges[1:] + edges[:-1]) / 2, edges[0] - 1, edges[-1] + 1]
-    else:
-        return None
-    try:
-        results = sql.test_frame(pd.DataFrame({names[0]: probes}), pd.Timestamp(0))
-    except GeoEventError:  # The name is a path into a group or a list.
-        return None
-    return bool(results[0]) if results.all() or not results.any() else None
 
 
 def lookup_no_match(trial: Trial, name: str, node: Node) -> Fault | None:

@@ -34,10 +34,13 @@ def check(trial: Trial, name: str, node: Node) -> Fault | None:
     if not trial.reached(name) or not len(stale := trial.counted(name, STALE)):
         return None
     trial.require_budget()
-    refresh = duration(node.settings["cache_refresh"], "cache_refresh", zero=True)
+    refresh = _refresh(node)
     shortest = _shortest_refresh(trial, name, refresh)
-    # Some stale values are the price of a layer that cannot be asked for every event.
-    if shortest is None or 3 * (left := len(trial.after(shortest).counted(name, STALE))) > len(stale):
+    # Some stale values are the price of a layer that cannot be asked for every event. How many there are is partly
+    # the luck of when the table changed, so a fix must also halve how long one can last.
+    if shortest is None or 2 * _refresh(trial.after(shortest).graph.nodes[name]) > refresh:
+        return None
+    if 2 * (left := len(trial.after(shortest).counted(name, STALE))) > len(stale):
         return None
     truth = trial.after(Change(name, cache_refresh=_REFRESH_TIMES[0]))
     if not (harm := harm_between(trial, truth, outputs_fed(trial.played_graph, name))):
@@ -50,6 +53,10 @@ def check(trial: Trial, name: str, node: Node) -> Fault | None:
         caveat=f"it leaves {counted(left, 'stale value')}, but a shorter time would thrash" if left else "",
         truth=truth,
     )
+
+
+def _refresh(node: Node) -> int:
+    return duration(node.settings["cache_refresh"], "cache_refresh", zero=True)
 
 
 def _shortest_refresh(trial: Trial, name: str, longest: int) -> Change | None:

@@ -12,8 +12,14 @@ from ..harm import Harm, Terms
 from ..reordering import reorderings
 from ..starving import Starving, likely_hiders
 from ..trial import Trial
-from ..wiring import follows_tracks, outputs_fed
+from ..wiring import detects, follows_tracks, outputs_fed
 from ..words import agreeing, named
+
+_EFFECTS: dict[str | None, str] = {
+    "incident": "cannot tell when an incident begins or ends",
+    "gap": "takes a hidden track for a silent one",
+    "idle": "cannot tell when a track stops or moves on",
+}
 
 
 def enter_or_exit(trial: Trial, name: str, node: Node) -> Fault | None:
@@ -111,10 +117,11 @@ def _fault(
     keeps_thinners: bool = True,
     **measured: object,
 ) -> Fault:
+    node = trial.graph.nodes[name]
     effect = (
-        "so it compares each event with an old location"
-        if trial.graph.nodes[name].traits.enters_and_exits
-        else "so it takes what it is shown for all that the track did"
+        "compares each event with an old location"
+        if node.traits.enters_and_exits
+        else _EFFECTS.get(detects(node), "compares each event with an old one")
     )
     is_lucky = trial.is_played and not harm
     # What a user's detector was meant to do with the node's results cannot be known.
@@ -122,8 +129,8 @@ def _fault(
     is_unclear = any(thins_tracks(trial, each) and not is_throttle(trial, each) for each in users)
     has_candidates = not is_unclear and (not harm or measured["truth"] is not None)
     return Fault(
-        f"{named(hiders)} {agreeing('[hides|hide]', len(hiders))} some of a track's events from {name!r}, {effect}"
-        f"{', though no output of this feed is affected' if is_lucky else ''}.",
+        f"{named(hiders)} {agreeing('[hides|hide]', len(hiders))} some of a track's events from {name!r}, "
+        f"so it {effect}{', though no output of this feed is affected' if is_lucky else ''}.",
         harm or Harm(),
         f"Let {name!r} see every event of a track, and filter, throttle or join afterwards.",
         candidates=reorderings(trial, name, hiders, keeps_thinners) if has_candidates else (),
