@@ -27,6 +27,7 @@ WITH_A_FEED = {
     "compare": lambda feed, _: 1 + len(ge.compare(PASS, ge.EveryNth(9), feed)),
     "definition_of": lambda feed, _: 3 * (ge.definition_of(feed).tags == ge.definition_of(FEED).tags),
     "events": lambda feed, _: len(list(ge.events(feed))),
+    "Exercise": lambda feed, _: ge.Exercise("All?", feed, solution=PASS).check(PASS).mark.attempt.sent,
     "explore": lambda feed, _: len(ge.explore(feed).selection),
     "lint": lambda feed, _: 3 - len(ge.lint(PASS, feed)),
     "Profile": lambda feed, _: ge.Profile(feed).summary["events"],
@@ -70,7 +71,7 @@ def recording(tmp_path_factory):
 
 
 def test_every_public_function_is_tried():
-    results = {"Comparison", "Finding", "Findings"}  # Users do not make these.
+    results = {"Comparison", "Finding", "Findings", "Verdict"}  # Users do not make these.
     assert (
         taking("feed", "feeds") - results - WITH_A_FEED.keys()
         == taking("fences") - WITH_FENCES.keys()

@@ -175,6 +175,7 @@ def test_every_name_in_the_text_exists(lesson):
     ours = [each for name in dir(ge) if callable(each := getattr(ge, name))]
     options = re.findall(r"^\s*([\w, ]+) : ", "\n".join(each.__doc__ or "" for each in ours), re.MULTILINE)
     known = {*re.findall(r"\w+", " ".join([code, *options])), *dir(ge), *dir(builtins), "get"}
+    known |= lesson["stepper"]._replay.sides[0].playback.graph.nodes.keys()
     for piece in re.findall(r"`([^`]+)`", text):
         try:
             tree = ast.parse(piece)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from numbers import Integral
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -144,7 +143,7 @@ class Marker:
         ignoring = self._ignored(attempt, solution)
         lacking = [each for each in solution.fields if each not in {*ignoring, *attempt.fields}]
         if lacking and attempt.sent:
-            return Mistake(f"What it sends has no field {listed(lacking, 3)}.")
+            return Mistake(f"What it sends has no field {listed(lacking, 3)}.", attempt.first_output())
         outputs = by_output(attempt.playback, solution.playback, ignoring=ignoring)
         ours, theirs = final_tables(attempt.playback), final_tables(solution.playback)
         if len(ours) < len(theirs):
@@ -169,13 +168,15 @@ class Marker:
 
     def _unmet(self, attempt: Attempt) -> tuple[str, int | None] | None:
         said: object = None if self._require is None else self._require(Run(attempt.playback))
-        match said:
-            case None:
-                return None
-            case str():
-                return said, None
-            case (str() as words, Integral() as position) if 0 <= int(position) < len(attempt.timeline):
-                return words, int(position)
+        if said is None or isinstance(said, str):
+            return None if said is None else (said, None)
+        words, position = said if isinstance(said, tuple) and len(said) == 2 else (None, None)
+        if (
+            isinstance(words, str)
+            and isinstance(position, int | np.integer)
+            and 0 <= position < len(attempt.timeline)
+        ):
+            return words, int(position)
         raise InputError(
             f"require gives None, or what is wrong as text, or that and an event's position. It gave {said!r}."
         )

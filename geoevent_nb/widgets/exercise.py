@@ -59,7 +59,8 @@ class Verdict(Bookmarked):
     def __init__(self, mark: Marking, feeds: int) -> None:
         self.mark, self._feeds = mark, feeds
         spot = None if mark.mistake is None else mark.mistake.spot
-        self.position, self.track = (spot.position, spot.track) if spot else (None, None)
+        self.position: int | None = None if spot is None else spot.position
+        self.track: str | None = None if spot is None else spot.track
         self._words = verdict_words(mark, feeds)
 
     def __bool__(self) -> bool:
