@@ -11,7 +11,7 @@ theme:
   palette:
     - {media: "(prefers-color-scheme: light)", scheme: default}
     - {media: "(prefers-color-scheme: dark)", scheme: slate}
-  features: [content.code.copy, navigation.footer, navigation.indexes, toc.follow]
+  features: [content.code.copy, navigation.footer, navigation.indexes, search.highlight, toc.follow]
 
 extra_css: [manual.css]
 

@@ -69,6 +69,13 @@ def test_every_page_is_in_the_sites_menu():
     assert sorted(f"docs/{page}" for page in listed) == sorted(name(page) for page in PAGES[1:])
 
 
+@pytest.mark.parametrize("section", ["guides", "pitfalls", "reference"])
+def test_a_sections_index_lists_its_pages(section):
+    folder = ROOT / "docs" / section
+    listed = set(re.findall(r"\]\(([\w-]+\.md)\)", text(folder / "index.md")))
+    assert listed == {page.name for page in folder.glob("*.md")} - {"index.md"}
+
+
 def test_the_pages_that_the_code_cites_exist():
     files = [ROOT / "CONTRIBUTING.md", *LESSONS, *(ROOT / "geoevent_nb").rglob("*.py")]
     cited = {path for file in files for path in re.findall(r"\bdocs/[\w/-]+\.md", text(file))}

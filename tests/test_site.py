@@ -91,12 +91,13 @@ def test_a_search_for_a_symptom_finds_its_guide_first(site):
         page = browser.new_page(viewport={"width": 1366, "height": 768})
         page.goto(f"{site[1]}index.html", wait_until="networkidle")
         page.get_by_role("button", name="Search").click()
+        best = page.locator("a[href*='.html?h=']").first
         for symptom in SYMPTOMS:
-            page.keyboard.press("Control+A")
             page.keyboard.insert_text(symptom)
-            # A result's link carries the words that found it, so this is no result of the search before.
-            link = page.locator(f"a[href*='?h={symptom.replace(' ', '+')}']").first
-            first[symptom] = re.search(r"(\w+/[\w-]+|\w+)\.html", link.get_attribute("href"))[1]
+            first[symptom] = best.get_attribute("href").removeprefix(site[1]).partition(".html")[0]
+            page.keyboard.press("Control+A")
+            page.keyboard.press("Delete")
+            best.wait_for(state="detached")
     assert first == SYMPTOMS
 
 
