@@ -10,6 +10,7 @@ import shapely
 
 from ..geofences.index.fence_index import FenceIndex
 from ..geofences.store import Geofences
+from ..model.collector import collector_paused
 from .tracks import TrackReports
 
 _CELLS = 1024
@@ -31,8 +32,8 @@ class _Meetings(NamedTuple):
     shape: np.ndarray
     ends: np.ndarray  # For each, two points of x and y.
 
-    def is_on_fence(self, end: int) -> np.ndarray:
-        return shapely.intersects_xy(self.shape, *self.ends[:, end].T)
+    def is_on_fence(self, end: int, among: np.ndarray | slice = slice(None)) -> np.ndarray:
+        return shapely.intersects_xy(self.shape[among], *self.ends[among, end].T)
 
 
 def steps_across(reports: TrackReports, fences: Geofences, gap: int | None = None) -> StepsAcross:
@@ -46,7 +47,8 @@ def line_crossings(reports: TrackReports, fences: Geofences, gap: int | None = N
 
 
 def _jumps(met: _Meetings) -> np.ndarray:
-    clear = np.flatnonzero(~met.is_on_fence(0) & ~met.is_on_fence(1))
+    clear = np.flatnonzero(~met.is_on_fence(0))
+    clear = clear[~met.is_on_fence(1, clear)]
     return clear[~shapely.touches(met.shape[clear], shapely.linestrings(met.ends[clear]))]
 
 
@@ -95,7 +97,8 @@ def _meetings(
     is_near = _may_meet_an_edge(index.tree.geometries[is_wanted], x, y)
     steps = np.flatnonzero(is_step[1:] & is_short & is_near) + 1
     ends = np.stack([x[steps - 1], y[steps - 1], x[steps], y[steps]], axis=1).reshape(-1, 2, 2)
-    lines = shapely.linestrings(ends)
+    with collector_paused():
+        lines = shapely.linestrings(ends)
     near = index.tree.query(lines)
     line, fence = near[:, np.lexsort(near)]
     line, fence = line[is_wanted[fence]], fence[is_wanted[fence]]
@@ -109,16 +112,14 @@ def _may_meet_an_edge(fences: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.nd
 
     It spares making a line of most steps.
     """
-    sample = np.c_[x[:: len(x) // _CELLS + 1], y[:: len(x) // _CELLS + 1]]
-    sample = sample[np.isfinite(sample).all(axis=1)]
-    if len(x) < 8 * _CELLS or not len(sample):
+    if len(x) < 8 * _CELLS:
         return np.ones(len(x[1:]), bool)
-    low, high = np.quantile(sample, [0.01, 0.99], axis=0)
-    size = np.maximum(high - low, 1e-9) / _CELLS
+    # The grid's lines go through some of the points, so its cells are small where the traffic is.
+    lines = [np.sort(values[:: len(x) // (_CELLS - 1) + 1]) for values in (x, y)]
 
     def spans(values: np.ndarray, axis: int) -> tuple[np.ndarray, np.ndarray]:
-        """The cells from each value to the next, as a range. What is off the grid falls into its outer cells."""
-        cells = np.fmin(np.fmax((values - low[axis]) / size[axis], 0), _CELLS - 1).astype(np.int32)
+        """The cells from each value to the next, as a range."""
+        cells = lines[axis].searchsorted(values).astype(np.int32)
         return np.minimum(cells[:-1], cells[1:]), np.maximum(cells[:-1], cells[1:]) + 1
 
     def corners(x: np.ndarray, y: np.ndarray) -> list[np.ndarray]:

@@ -90,6 +90,18 @@ def test_a_step_across_a_fence_has_neither_end_in_it():
     assert found.report.tolist() == [1] and found.fences[0][1] == frame["name"].iloc[0]
 
 
+def test_a_long_track_has_the_steps_across_that_shapely_finds():
+    places = np.random.default_rng(0).uniform([9, 49], [12, 52], (300, 2))
+    places = places.repeat(30, axis=0) + np.random.default_rng(1).normal(0, 0.02, (9000, 2))
+    shape = shapely.Point(10.5, 50.5).buffer(0.4)
+    frame = ge.datasets.campus_fences().frame[:1].set_geometry([shape], crs=4326)
+    track = TrackReports(Timeline([feed(geometry=list(shapely.points(places)))]).feeds[0])
+    is_out = ~shapely.intersects_xy(shape, places)
+    meets = shapely.intersects(shape, shapely.linestrings(np.stack([places[:-1], places[1:]], axis=1)))
+    due = np.flatnonzero(meets & is_out[:-1] & is_out[1:]) + 1
+    assert len(due) > 50 and steps_across(track, ge.Geofences(frame)).report.tolist() == due.tolist()
+
+
 def test_the_ships_stops():
     found = stops(ge.datasets.harbor())
     assert (len(found), found["track_id"].nunique()) == (186, 177)
