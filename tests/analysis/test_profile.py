@@ -133,7 +133,7 @@ def test_it_opens_with_how_the_file_was_read(tmp_path):
         ["time format", "day first", "time_format="],
         ["time zone", "Europe/Berlin, since the times name none", "tz="],
         ["clock", "Zeit", "received="],
-        ["position", "x is lon, y is lat", "x=, y="],
+        ["location", "x is lon, y is lat", "x=, y="],
         ["coordinate system", "EPSG:4326", "crs="],
         ["order", "by the clock, which moved 1 late row", "order="],
     ]
