@@ -1,5 +1,6 @@
 import os
 import re
+import sys
 
 import pytest
 
@@ -25,6 +26,8 @@ def pytest_addoption(parser):
 def pytest_make_collect_report(collector):
     report = yield
     if collector.config.getoption("--without-jupyter") and NO_JUPYTER.search(report.longreprtext):
+        # pytest keeps the half-run module, and a file that imported it would fail for another reason.
+        sys.modules.pop(report.nodeid.removesuffix(".py").replace("/", "."), None)
         return pytest.CollectReport(report.nodeid, "passed", None, [])
     return report
 

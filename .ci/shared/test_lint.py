@@ -18,9 +18,10 @@ def test_a_small_cache_on_the_blue_line_loses_joins_and_makes_others():
         )
         for name, key in KEYS.items()
     ]
-    [finding] = ge.lint(
+    finding, frozen = ge.lint(
         ge.EventJoiner(*(part for side in KEYS.items() for part in side), cache_size=5), *feeds
     )
+    assert (finding.code, frozen.code) == ("join-cache-too-small", "repeated-reports")
     assert finding.changes["difference"].value_counts().to_dict() == {"extra": 651, "missing": 167}
     assert " of 1,381 joins never fire" in finding.label and len(finding.harm) == 651 + 167
 

@@ -158,7 +158,7 @@ class Exercise:
     >>> exercise.check(ge.Filter(ge.spatial("exit", fences)) | tagger)
     Not yet.
     1 event has no 'left'.
-    It first goes wrong at event 5, for T1. Its left is null, and should be Hippo.
+    It first goes wrong at event 5, for track T1. Its left is null, and should be Hippo.
     Cause: 'Filter' hid this track's 5 earlier events from 'GeoTagger'.
     """
 
