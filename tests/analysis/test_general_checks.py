@@ -264,7 +264,13 @@ def test_old_reports_that_change_no_alert_are_no_finding():
 
 
 @pytest.mark.parametrize(
-    "column", [{"valid": [True, False, True]}, {"gps_valid": ["Y", "N", None]}, {"fix_quality": [1, 0, 2]}]
+    "column",
+    [
+        {"valid": [True, False, True]},
+        {"valid": [True, False, None]},
+        {"gps_valid": ["Y", "N", None]},
+        {"fix_quality": [1, 0, 2]},
+    ],
 )
 def test_an_exit_that_rests_on_a_report_which_the_device_disowned(column):
     reports = minutely(10.01, 9.99, 10.01, **column)
