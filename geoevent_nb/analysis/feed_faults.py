@@ -12,7 +12,6 @@ import pandas as pd
 
 from ..model.batch import Batch
 from ..model.clock import SECOND
-from ..model.fields import BOOLEAN, REAL, STRING, WHOLE
 from .positions import united
 from .tracks import AT_ZERO, NO_LOCATION, REPEAT, WRONG_CLOCK, TrackReports
 from .trial import Trial
@@ -68,8 +67,8 @@ def is_about_quality(field: str) -> bool:
 
 
 def disownings(batch: Batch) -> Iterator[Disowning]:
-    for field, kind in batch.definition.fields.items():
-        if _VALIDITY.fullmatch(_last_word(field)) and kind in (BOOLEAN, STRING, *WHOLE, *REAL):
+    for field in batch.definition.fields:
+        if _VALIDITY.fullmatch(_last_word(field)) and "mixed" not in pd.api.types.infer_dtype(batch[field]):
             column = pd.Series(batch[field])
             noes = [each for each in column.dropna().unique().tolist() if _says_no(each)]
             is_disowned = column.isin(noes).to_numpy(bool)
