@@ -82,6 +82,7 @@ class _Inference:
         if time is None:
             tracks = self._likely_tracks(track, points, taken) if len(times.ranks) > 1 else None
             time = times.choose(tracks, points, has_tz=options.tz is not None)
+            times.check_half_days(time.columns)
         if is_open and not self.sample.by_name:
             time = times.with_offset(
                 time, lambda: self._likely_tracks(track, points, taken), points, "time" in self.hinted

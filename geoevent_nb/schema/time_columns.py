@@ -49,7 +49,7 @@ _UNNAMED = 0.5  # The rank of numbers that could be epochs.
 
 
 def content(column: pd.Series) -> str | None:
-    """What most of the first values look like: "moment", "date", "clock", "epoch" or "digits"."""
+    """What most of the first values look like: "moment", "date", "clock", "half day", "epoch" or "digits"."""
     if column.dtype.kind == "M":
         times = pd.DatetimeIndex(column).dropna()
         return "date" if len(times) and times[:50].is_normalized and times.is_normalized else "moment"
@@ -67,6 +67,8 @@ def look_of(value: object) -> str | None:
         return "moment" if re.search(r"\d[:h]\d|T\d|\d \d\d?\.\d\d", text) else "date"
     if CLOCK_ALONE.fullmatch(text):
         return "clock"
+    if re.fullmatch(r"(?i)[ap]\.?m\.?", text):
+        return "half day"
     if re.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d", text):
         return "date"
     if re.fullmatch(NUMBER, text):
@@ -203,11 +205,24 @@ class TimeSearch:
             return Chosen(leaders[0], reason)
         if fullest := self._best_copy(leaders):
             return Chosen(fullest, "of the columns with these instants, it says most")
-        options = " or ".join(f"time={time[0] if len(time) == 1 else list(time)!r}" for time in leaders)
+        options = " or ".join(map(_option, leaders))
         raise AmbiguousReading(
             f"{listed(' + '.join(time) for time in leaders)} fit equally as the time. "
             f"Pass {options}, or time=False for none."
         )
+
+    def check_half_days(self, time: Time) -> None:
+        """Ask about a column of AM and PM that would move a twelve-hour clock. It may as well be a shift."""
+        for name in self._looking("half day"):
+            alone, together = self.ticks(time), self.ticks((*time, name))
+            if alone is None or together is None:
+                continue
+            hours = alone[alone != NEVER] // (3600 * SECOND) % 24
+            if ((hours >= 1) & (hours <= 12)).all() and (alone != together).any():
+                raise AmbiguousReading(
+                    f"The hours in {time[-1]!r} run from 1 to 12, and {name!r} says AM or PM. If that is part of "
+                    f"the time, pass {_option((*time, name))}; if not, {_option(time)}."
+                )
 
     def with_offset(
         self,
@@ -332,6 +347,8 @@ def is_offset(columns: Mapping[str, pd.Series] | Sample, time: Sequence[str]) ->
 def joined(columns: Mapping[str, pd.Series] | Sample, names: Sequence[str]) -> pd.Series:
     """One column of text from a time's parts. Where one part is null, so is the whole."""
     parts = [pd.Series(pd.array(as_text(_plain(columns[name])), dtype=TEXT)) for name in names]
+    if content(columns[names[-1]]) == "half day":
+        return (joined(columns, names[:-1]) if len(names) > 2 else parts[0]) + " " + parts[-1]
     if len(parts) == 2 or content(columns[names[0]]) == "date":
         date, *clock = parts
         date = date.str[:10] if columns[names[0]].dtype.kind == "M" else date
@@ -354,6 +371,10 @@ def joined(columns: Mapping[str, pd.Series] | Sample, names: Sequence[str]) -> p
     hour, minute, second = [*clock, "0", "0", "0"][:3]
     text = date + " " + hour + ":" + minute + ":" + second
     return text.str.replace(r":(\d)\b", r":0\1", regex=True)
+
+
+def _option(time: Time) -> str:
+    return f"time={time[0] if len(time) == 1 else list(time)!r}"
 
 
 def _plain(column: pd.Series) -> pd.Series:

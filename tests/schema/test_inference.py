@@ -366,3 +366,21 @@ def test_a_day_whose_hours_are_in_another_column(read, names, cells, asked):
 def test_a_rows_number_is_no_time_of_day(read):
     feed = read("nn,id,date,lon,lat", *(f"{n},a,2024-05-23,1{n},50.5" for n in range(3)))
     assert found(feed)["time"] == "date"
+
+
+@pytest.mark.parametrize(
+    ("header", "between", "time"), [("date,clock", ",", ["date", "clock"]), ("time", " ", ["time"])]
+)
+def test_am_and_pm_in_a_column_of_their_own(tmp_path, header, between, time):
+    def read(*clocks, **options):
+        rows = [f"T1,2024-05-23{between}{clock},10.{at},50.5" for at, clock in enumerate(clocks)]
+        (tmp_path / "a.csv").write_text("\n".join([f"id,{header},half,lon,lat", *rows]), encoding="utf-8")
+        return ge.read_feed(tmp_path / "a.csv", **options)["received_time"].dt.hour.tolist()
+
+    twelve_hours = ["11:30:00,AM", "12:30:00,PM", "01:30:00,PM"]
+    with pytest.raises(ge.InputError, match="'half' says AM or PM") as asked:
+        read(*twelve_hours)
+    assert f"time={[*time, 'half']!r}" in str(asked.value)
+    assert read(*twelve_hours, time=[*time, "half"]) == [11, 12, 13]
+    assert read("11:30:00,AM", "12:30:00,PM", "13:30:00,PM") == [11, 12, 13]
+    assert read("09:30:00,AM", "10:30:00,AM", "11:30:00,AM") == [9, 10, 11]
