@@ -114,9 +114,14 @@ class Lab:
             command(page, "notebook:run-all-cells")
             ended = page.locator(".jp-OutputArea-output:has-text('All run.'), [data-mime-type$='stderr']")
             ended.first.wait_for(state="attached")
-            assert page.locator("[data-mime-type$='stderr']").all_inner_texts() == []
+            _nothing_went_to_stderr(page)
             yield page
             assert errors == [], errors
+
+
+def _nothing_went_to_stderr(page):
+    said = page.locator("[data-mime-type$='stderr']").all_inner_texts()
+    assert said == [], said
 
 
 def errors_of(page):
@@ -146,7 +151,7 @@ def rerun(page, source):
         }""",
         source,
     )
-    assert page.locator("[data-mime-type$='stderr']").all_inner_texts() == []
+    _nothing_went_to_stderr(page)
     page.locator(".ge-stepper:not(.old) .ge-bar").first.wait_for()
     return page.locator(".ge-stepper").first
 

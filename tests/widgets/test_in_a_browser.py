@@ -278,11 +278,12 @@ def test_a_notebook_reopened_with_no_widgets_shows_a_still_picture(page, lab):
         assert reopened.locator(".jp-RenderedImage img").bounding_box()["height"] > 250
 
 
-def test_with_the_kernel_gone_the_widget_says_so(page):
-    stepper = rerun(page, "order(False)")
-    page.evaluate("() => jupyterapp.shell.currentWidget.sessionContext.session.kernel.restart()")
-    stepper.locator(".ge-step").click()
-    expect(stepper.locator(".ge-problem")).to_contain_text("Python has not answered")
+def test_with_the_kernel_gone_the_widget_says_so(lab):
+    with lab.running("from tests.pitfalls import *") as page:  # The other tests need their kernel.
+        stepper = rerun(page, "order(False)")
+        page.evaluate("() => jupyterapp.shell.currentWidget.sessionContext.session.kernel.restart()")
+        stepper.locator(".ge-step").click()
+        expect(stepper.locator(".ge-problem")).to_contain_text("Python has not answered")
 
 
 def test_a_saved_page_can_be_read_on_a_phone(lab, tmp_path):
