@@ -90,7 +90,7 @@ export function drawLabels(parent, [width, height], map, fences, symbols) {
 
 /** The fences from a feed that lie about this event are named first, however small: above or below themselves. */
 function samplesAroundEvent(fences, map, pixel) {
-  const here = map.drawn.find(({ symbol }) => symbol === "current")?.marks[0];
+  const here = map.drawn.find(({ symbol }) => symbol === "current")?.marks?.[0];
   const around = fences.filter(({ since, bounds }) => here && since != null && overlap(bounds, [...here, ...here]));
   return new Map(
     around.map((fence) => {
