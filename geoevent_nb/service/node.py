@@ -222,14 +222,15 @@ class Node:
         observer, traits = self.context.observer, self.traits
         causes = np.concatenate([batch.cause for batch in batches]) if batches else np.empty(0, np.int64)
         # For each definition and port: the events, the rows that they came from, and their turns.
-        made: dict[tuple[Definition, str | None, bool], tuple[list[Event], list[int], list[int]]] = {}
+        # Equal definitions are kept apart where one has seen only nulls in a field, and the other has not.
+        made: dict[tuple[Definition, tuple[str, ...], str | None, bool], tuple[list[Event], list[int], list[int]]] = {}
         turn = 0
 
         def keep(sent: Sequence[Event], row: int) -> None:
             nonlocal turn
             for event in sent:
                 events, rows, turns = made.setdefault(
-                    (event.definition, self.port, row == _TIMER), ([], [], [])
+                    (event.definition, event.definition.untyped_fields, self.port, row == _TIMER), ([], [], [])
                 )
                 events.append(event)
                 rows.append(row)
@@ -253,7 +254,7 @@ class Node:
         catch_up(until)
 
         results = []
-        for (definition, port, by_timer), (events, rows, turns) in made.items():
+        for (definition, _, port, by_timer), (events, rows, turns) in made.items():
             batch = Batch.from_events(events, definition, np.full(len(events), self.timer_cause))
             if not by_timer:
                 place = places(batches, definition).take(np.array(rows))

@@ -96,7 +96,7 @@ def parts_of(
 
 
 def _parts(blocks: Sequence[Block], rows: int) -> list[OutputPart]:
-    definition = common_definition(list(dict.fromkeys(block.definition for block in blocks)))
+    definition = common_definition([block.definition for block in blocks])
     return [
         OutputPart(window, definition)
         for window in windows(blocks, rows, max(block.last for block in blocks))

@@ -7,7 +7,7 @@ from unittest import mock
 
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import geoevent_nb as ge
@@ -110,6 +110,9 @@ SERVICES = [
 
 @settings(max_examples=20, deadline=None, derandomize=True, database=None)
 @given(lines=CSV | JSON, cuts=st.sets(st.integers(1, 7), min_size=2), service=st.sampled_from(SERVICES))
+@example(
+    lines=[HEADER, *(line(speed=each) for each in ("", "5", "true"))], cuts={1, 2, 3}, service=Describes()
+)
 def test_a_recording_replays_to_the_live_output(tmp_path_factory, lines, cuts, service):
     path = tmp_path_factory.mktemp("replayed") / "run"
     live = in_batches(service, cut(lines, cuts), path)
