@@ -12,6 +12,7 @@ from ..geofences.store import Geofences
 from ..geofences.synced.rule import SyncOptions
 from ..model.definition import Definition
 from ..model.errors import listed
+from ..model.fields import STRING
 from ..processors.field_mapper import FieldMapper
 from ..service.form import DefinitionName, Formula, LookupTable, NewDefinition, Sheet
 from ..service.graph import ENTRY, Graph, Link
@@ -49,6 +50,7 @@ class Blueprint:
     ) -> None:
         """`prefix` starts the names that are made up for definitions, where the feed's name is not known."""
         self.graph, self._export, self._prefix = graph.fresh(), export, prefix
+        inputs = [_with_plain_text(each) for each in inputs]
         # Working out the definitions also tells each node which of its fields are new.
         self.sent = self.graph.definitions_sent(inputs, guess=True)
         self.needs = Prerequisites(store)
@@ -357,3 +359,12 @@ def _as_filter(node: Node) -> Sheet:
         quoted = name.replace("'", "''")
         return Sheet("Filter", {"Conditions": where(f"{DEFINITION_NAME} = '{quoted}'")})
     return Sheet("No Operation", {})
+
+
+def _with_plain_text(definition: Definition) -> Definition:
+    """pandas 2 keeps text as objects, and what is calculated from those has no type that the server knows."""
+    fields = {
+        field: type(kind)(kind, STRING.dtype) if kind == STRING else kind
+        for field, kind in definition.fields.items()
+    }
+    return definition.replaced(fields=fields)

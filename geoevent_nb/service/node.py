@@ -223,14 +223,17 @@ class Node:
         causes = np.concatenate([batch.cause for batch in batches]) if batches else np.empty(0, np.int64)
         # For each definition and port: the events, the rows that they came from, and their turns.
         # Equal definitions are kept apart where one has seen only nulls in a field, and the other has not.
-        made: dict[tuple[Definition, tuple[str, ...], str | None, bool], tuple[list[Event], list[int], list[int]]] = {}
+        made: dict[
+            tuple[Definition, tuple[str, ...], str | None, bool], tuple[list[Event], list[int], list[int]]
+        ] = {}
         turn = 0
 
         def keep(sent: Sequence[Event], row: int) -> None:
             nonlocal turn
             for event in sent:
                 events, rows, turns = made.setdefault(
-                    (event.definition, event.definition.untyped_fields, self.port, row == _TIMER), ([], [], [])
+                    (event.definition, event.definition.untyped_fields, self.port, row == _TIMER),
+                    ([], [], []),
                 )
                 events.append(event)
                 rows.append(row)
