@@ -79,6 +79,10 @@ class Event(ReadOnly, Mapping[str, Any]):
         """The value of the field tagged GEOMETRY, or None."""
         return self._tagged("GEOMETRY")
 
+    def with_values(self, values: dict[str, Any]) -> Event:
+        """The same event with other values, of the same types, in some of its fields."""
+        return new_event(self.field_values | values, self.definition, self.clock)
+
     def _tagged(self, tag: str) -> Any:
         if tag in self.definition.tags or tag in self.definition.lost_tags:
             return self.field_values[self.definition.tagged(tag)]

@@ -85,7 +85,7 @@ class UserNode(Node):
         self._meet(event.definition, event.clock)
         if nested := _nested_fields(event.definition):
             own = {name: _own(event.field_values[name]) for name in nested}
-            event = new_event(event.field_values | own, event.definition, event.clock)
+            event = event.with_values(own)
         sent, drops = self._call(self.user.handle, event, event)
         if not sent:
             self._count_drop(drops[0] if drops else None)

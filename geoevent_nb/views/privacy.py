@@ -270,6 +270,9 @@ class _WatchedEvent(Event):
         ):
             object.__setattr__(self, name, value)  # An event is read-only.
 
+    def with_values(self, values: dict[str, Any]) -> Event:
+        return _WatchedEvent(super().with_values(values), self._read)
+
     def __iter__(self) -> Iterator[str]:
         self._copying[:] = reversed(self.field_values)
         return super().__iter__()

@@ -191,7 +191,8 @@ def test_a_page_of_one_track_has_nothing_of_another(service, tmp_path):
     assert "My ship" in all_text(path) and "OTHER" not in all_text(path) and ".5123" not in all_text(path)
 
 
-def test_a_users_cache_is_in_the_page(tmp_path):
+@pytest.mark.parametrize("more", [{}, {"stops": [["depot"]] * 6}])
+def test_a_users_cache_is_in_the_page(tmp_path, more):
     class Last(ge.Processor):
         def __init__(self):
             self.speed = None
@@ -199,7 +200,7 @@ def test_a_users_cache_is_in_the_page(tmp_path):
         def handle(self, event):
             self.speed = event["speed"]
 
-    ge.Stepper(Last(), trucks()).save(path := tmp_path / "page.html")
+    ge.Stepper(Last(), trucks().assign(**more)).save(path := tmp_path / "page.html")
     first = min(
         unpacked(path.read_text(encoding="utf-8"))["sides"][0]["records"], key=lambda each: each["at"]
     )
