@@ -56,6 +56,7 @@ def test_a_live_run_and_its_recording_give_the_replays_alerts(tmp_path):
     expected = ge.replay(bunched, buses).output
     live = ge.Live(bunched, ge.sources.Play(buses, speed=5000), record=tmp_path / "buses.recording").start()
     live.wait(30)
+    live.stop()
     recorded = ge.replay(bunched, ge.read_recording(tmp_path / "buses.recording")).output
     for output in (live.recent(), recorded):
         assert output[["who", "time"]].values.tolist() == expected[["who", "time"]].values.tolist()
