@@ -73,5 +73,6 @@ def test_a_live_view_draws_them(stepper):
     ferries = feed("Ferries", seconds=[1], id="FERRY", geometry=[shapely.Point(5, 50)])
     live = ge.Live(stepper.service, ge.sources.Play(tugs, ferries, speed=5000)).start()
     live.wait(30)
+    live.stop()
     view = LiveView(live, None)
     assert [part["name"] for part in json.loads(view._renderer.fences)] == ["TUG01"]
