@@ -3,6 +3,7 @@
 import json
 import warnings
 from itertools import pairwise
+from pathlib import Path
 from unittest import mock
 
 import pandas as pd
@@ -337,3 +338,9 @@ def test_a_frame_of_another_type_widens_the_field():
     with ge.Live(PASS, frames) as live:
         live.wait(30)
     assert values(live.recent()["id"]) == ["7", "007", "8"]
+
+
+def test_version_2_of_a_recording_keeps_each_events_own_type():
+    recording = ge.read_recording(Path(__file__).with_name("version_2.recording"))
+    assert values(recording.feed["speed"]) == ["5", "5.5", "err"]
+    assert values(ge.replay(Describes(), recording).output["seen"]) == ["5", "5.5", "'err'"]
