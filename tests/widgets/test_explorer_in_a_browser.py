@@ -155,12 +155,11 @@ def test_brush_filter_pick_draw_edit_delete_and_copy_with_the_keyboard(page, exp
         name_it(explorer, name)
         explorer.get_by_label("Corner 4").press("Delete")
         expect(explorer.get_by_label("Corner 4")).to_have_count(0)
-    left_of_corner = (
-        """(explorer) => parseFloat(explorer.querySelector('[aria-label="Corner 1"]').style.left)"""
-    )
-    left = explorer.evaluate(left_of_corner)
+    corner = """parseFloat(document.querySelector('[aria-label="Corner 1"]').style.left)"""
+    left = page.evaluate(corner)
     explorer.get_by_label("Corner 1").press("Shift+ArrowRight")
-    assert explorer.evaluate(left_of_corner) == pytest.approx(left + 16, abs=1)
+    # The kernel's answer to an earlier key may come first, and show the corner where it was.
+    page.wait_for_function(f"left => Math.abs({corner} - left - 16) <= 1", arg=left)
     ground.press("Delete")
     expect(explorer.get_by_role("tab", name="Fences")).to_have_text("Fences (1)")
     scale = explorer.locator(".ge-scale").inner_text()
