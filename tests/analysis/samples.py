@@ -56,3 +56,13 @@ def notebook(**variables):
 
 def sources(service, *feeds):
     return ge.replay(service, *feeds).sources().tolist()
+
+
+class EveryOther(ge.Processor):
+    def __init__(self):
+        self.seen = 0
+
+    def handle(self, event):
+        self.seen += 1
+        if self.seen % 2:
+            yield event

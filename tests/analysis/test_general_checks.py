@@ -7,7 +7,18 @@ import pytest
 import shapely
 
 import geoevent_nb as ge
-from tests.analysis.samples import IN, OUT, F, fences, fixed_finding, found, sources, tagged, track
+from tests.analysis.samples import (
+    IN,
+    OUT,
+    EveryOther,
+    F,
+    fences,
+    fixed_finding,
+    found,
+    sources,
+    tagged,
+    track,
+)
 from tests.builders import feed, values
 
 INSIDE, ENTER, EXIT, OUTSIDE = (ge.spatial(each, F) for each in ("inside", "enter", "exit", "outside"))
@@ -552,16 +563,6 @@ def test_a_users_throttle_makes_false_orphans_and_a_users_filter_does_not():
         ["starved-detector"],
         [],
     ]
-
-
-class EveryOther(ge.Processor):
-    def __init__(self):
-        self.seen = 0
-
-    def handle(self, event):
-        self.seen += 1
-        if self.seen % 2:
-            yield event
 
 
 class FirstAlertOnly(ge.Processor):

@@ -10,7 +10,7 @@ from geoevent_nb.model.state import KeyedTable
 from geoevent_nb.service.built_in import BuiltIn
 from geoevent_nb.service.form import Sheet
 from geoevent_nb.service.traits import Memory, Outcome, Traits
-from tests.analysis.samples import IN, OUT, F, fixed_finding, found, track
+from tests.analysis.samples import IN, OUT, EveryOther, F, fixed_finding, found, track
 from tests.builders import feed, values
 
 STARVED = "starved-enter-exit"
@@ -54,16 +54,6 @@ class OddOnes(BuiltIn):
 
     def sheet(self):
         return Sheet("Odd Ones", {"Parity": "odd"})
-
-
-class EverySecond(ge.Processor):
-    def __init__(self):
-        self.seen = 0
-
-    def handle(self, event):
-        self.seen += 1
-        if self.seen % 2:
-            yield event
 
 
 def tags(service, *feeds):
@@ -120,15 +110,15 @@ def test_an_incident_detector_starves_an_enter_below_it(below):
 
 
 def test_the_replay_shows_that_a_users_processor_starves_an_exit():
-    service = EverySecond() | ge.GeoTagger(F, "exit")
+    service = EveryOther() | ge.GeoTagger(F, "exit")
     [finding] = found(STARVED, service, VISIT)
-    assert finding.positions == [2] and "EverySecond" in finding.message
+    assert finding.positions == [2] and "EveryOther" in finding.message
     assert (tags(service, VISIT), tags(finding.fixed, VISIT)) == ([None, None], [None, "F"])
     assert found(STARVED, service) == found(STARVED, service, track(OUT, OUT, OUT)) == []
 
 
 def test_no_fix_moves_a_tagger_above_a_users_processor_that_would_lose_the_tag():
-    class Slim(EverySecond):
+    class Slim(EveryOther):
         def handle(self, event):
             for each in super().handle(event):
                 yield {"id": each["id"], "geometry": each.geometry}
