@@ -7,17 +7,16 @@ import pytest
 
 import geoevent_nb as ge
 from tests.analysis import test_feed_rules as feeds
-from tests.analysis.samples import IN, OUT, F, fixed_finding, notebook, tagged, track
+from tests.analysis.samples import IN, OUT, EveryOther, F, fixed_finding, notebook, tagged, track
 from tests.analysis.test_join_rules import PAIR, RATES, joiner, sides
 from tests.analysis.test_other_rules import FLEET, enricher
-from tests.analysis.test_traits import EverySecond
 from tests.builders import feed
 
 VISIT = track(OUT, IN, OUT, speed=[1, 2, 3])
 FIXABLE = {
     "missing-tag": (joiner() | tagged("exit"), PAIR),
     "managed-definition-join": (ge.merge(ge.Input("A") | ge.GeoTagger(F), ge.Input("B")) | joiner(), PAIR),
-    "starved-enter-exit": (EverySecond() | tagged("exit"), VISIT),
+    "starved-enter-exit": (EveryOther() | tagged("exit"), VISIT),
     "null-geometry": (tagged("exit"), track(IN, None, OUT)),
     "first-event-exit": (tagged("exit", ge.Geofences(F, first_event_triggers_exit=True)), VISIT),
     "track-cache-overflow": (
