@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,6 +14,16 @@ from .points import as_shapes
 
 NO_FIELDS = Definition("Places", {})  # For a batch that is only its rows' places in the order.
 _EVENTS_AT_ONCE = 4096
+
+
+@dataclass(frozen=True, slots=True)
+class OnDemand:
+    """A column for `Batch.derive` that is costly to make, and that a later node may well leave out.
+
+    `take` makes the values of the rows with these numbers. It may be called at any time, so it must read no state.
+    """
+
+    take: Callable[[np.ndarray], Column]
 
 
 class _Selection:
@@ -128,7 +138,7 @@ class Batch:
     def derive(
         self,
         definition: Definition,
-        new: Mapping[str, Column] | None = None,
+        new: Mapping[str, Column | OnDemand] | None = None,
         *,
         renamed: Mapping[str, str] | None = None,
     ) -> Batch:
@@ -137,8 +147,12 @@ class Batch:
         Each field is in `new`, or is the field of this batch that `renamed` gives for it, or keeps its name.
         """
         new, renamed = new or {}, renamed or {}
+        on_demand = [name for name, column in new.items() if isinstance(column, OnDemand)]
+        rows = dict.fromkeys(on_demand, np.arange(len(self)) if on_demand else None)
         columns = {
-            name: _Selection(new[name]) if name in new else self._columns[renamed.get(name, name)]
+            name: _Selection(new[name], rows.get(name))
+            if name in new
+            else self._columns[renamed.get(name, name)]
             for name in definition.fields
         }
         return Batch(definition, columns, self.clock, self.cause, self.path)

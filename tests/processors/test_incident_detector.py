@@ -1,3 +1,4 @@
+import hashlib
 import uuid
 
 import geopandas as gpd
@@ -41,6 +42,20 @@ DRIVE = feed(
 
 def incidents(*conditions, events=DRIVE, **options):
     return ge.replay(ge.IncidentDetector(*conditions, **options), events).output
+
+
+def test_an_id_is_worked_out_only_for_the_records_that_are_sent_with_it(monkeypatch):
+    hashed, detector = [], ge.IncidentDetector("speed > 65")
+    whole = ge.replay(detector, DRIVE.head(4)).output
+    monkeypatch.setattr(
+        "geoevent_nb.processors.incident_detector.incidents.sha1",
+        lambda text, **options: hashed.append(text) or hashlib.sha1(text, **options),
+    )
+    assert len(ge.replay(detector | ge.FieldMapper({"status": "status"}), DRIVE.head(4)).output) == 3
+    assert hashed == []
+    ended = ge.replay(detector | ge.Filter("status = 'Ended'"), DRIVE.head(4)).output
+    assert_same_frame(ended, whole[2:].reset_index(drop=True))
+    assert len(hashed) == 1
 
 
 def test_an_incident_starts_goes_on_and_ends_where_the_condition_last_held():

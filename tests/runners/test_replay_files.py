@@ -183,6 +183,16 @@ def test_a_point_is_made_only_where_a_shape_is_needed(tmp_path, monkeypatch, suf
     assert_as_replayed(result, service, ge.read_feed(path))
 
 
+def test_incidents_keep_their_places_and_ids_from_chunk_to_chunk(tmp_path):
+    ships = ge.datasets.harbor()[["MMSI", "BaseDateTime", "LON", "LAT", "SOG"]].head(1500)
+    ships.assign(LON=ships["LON"].mask(ships.index % 3 == 0)).to_csv(path := tmp_path / "a.csv", index=False)
+    service = ge.IncidentDetector("SOG > 0.1", expiry=100)
+    with in_small_chunks(200), warnings.catch_warnings(action="ignore"):
+        ge.write_feed(ge.read_feed(path), path := tmp_path / "a.parquet")
+        result = ge.replay_files(service, path, out=tmp_path / "out", batch_size=200)
+    assert_as_replayed(result, service, ge.read_feed(path))
+
+
 def test_progress_counts_the_rows_as_they_are_read(tmp_path, monkeypatch):
     folder, steps = csv_files(tmp_path, on(MAY, "08:00", "08:05"), on(MAY, "08:10")), []
     monkeypatch.setattr("geoevent_nb.runners.progress._SECONDS_UNSEEN", 0)

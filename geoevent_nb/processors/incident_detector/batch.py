@@ -16,20 +16,21 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import shapely
+from geopandas.array import GeometryArray
 
-from ...geometry.threads import side_by_side
-from ...model.batch import Batch, arrival_order, concatenate, places
+from ...model.batch import Batch, OnDemand, arrival_order, concatenate, places
 from ...model.clock import SECOND, in_seconds, timestamps
 from ...model.columns import Column, from_python, objects, stack
 from ...model.definition import Definition
-from ...model.fields import STRING, TEXT
+from ...model.fields import STRING, TEXT, FieldType
 from ...model.keys import Groups, encode, group
+from ...model.points import Points
 from ...model.state import OrderedTable
 from ...service.node import Node
 from ...service.traits import NO_TRACK_ID
 from ..shared.places import geometries_in
 from ..shared.tracks import TrackKey
-from .incidents import EXPIRED, NO_INCIDENT, Ids, Incident, drawn, extended, limit_positions
+from .incidents import EXPIRED, NO_INCIDENT, Ids, Incident, NumberedIds, drawn, extended, limit_positions
 
 _STATUSES = ("Started", "Ongoing", "Ended")
 _STARTED, _ONGOING, _ENDED = range(3)
@@ -66,9 +67,9 @@ class _Records(NamedTuple):
     source: Batch  # The event that each is about, at the record's own place in the order.
     status: np.ndarray
     track: Column
-    id: Column
+    id: np.ndarray  # In the call's `NumberedIds`.
     started: np.ndarray
-    geometry: np.ndarray
+    geometry: np.ndarray | Points
 
     def take(self, rows: np.ndarray) -> _Records:
         return _Records._make(column.take(rows) for column in self)
@@ -76,10 +77,12 @@ class _Records(NamedTuple):
 
 def detect(detector: Detector, batches: Sequence[Batch], until: int) -> list[Batch]:
     """What the node sends for batches whose definitions differ in name."""
-    size = len(detector.incidents)
-    followed = [_follow(detector, batch, until) for batch in batches]
+    size, ids = len(detector.incidents), NumberedIds()
+    followed = [_follow(detector, batch, until, ids) for batch in batches]
     records = [each for each, _, _ in followed]
-    expired = _at_expiry(detector, [each for _, each, _ in followed] + _silent_incidents(detector, until))
+    expired = _at_expiry(
+        detector, [each for _, each, _ in followed] + _silent_incidents(detector, until, ids)
+    )
     lasting = sorted((row for _, _, rows in followed for row in rows), key=lambda row: row[1].latest.clock)
     detector.incidents.update([key for key, _ in lasting], [incident for _, incident in lasting])
     for each in expired:
@@ -91,36 +94,40 @@ def detect(detector: Detector, batches: Sequence[Batch], until: int) -> list[Bat
         if len(each.source):
             alike.setdefault(each.source.definition, []).append(each)
     sent = [_in_order(parts, with_fields=detector.keep_fields) for parts in alike.values()]
-    return [_as_batch(detector, each) for each in sent]
+    return [_as_batch(detector, each, ids) for each in sent]
 
 
 def _follow(
-    detector: Detector, batch: Batch, until: int
+    detector: Detector, batch: Batch, until: int, ids: NumberedIds
 ) -> tuple[_Records, _Records, list[tuple[TrackKey, Incident]]]:
     """The events' records, the last record of each incident that then expires, and the incidents that stay open."""
     plan, name = detector.node.plan(batch.definition), batch.definition.name
-    codes, ids = encode(batch[plan.track])
-    keys = [(name, track) for track in ids]
-    rows, starts, is_open, lapses, held = _course(detector, batch, keys, group(codes, len(ids)), until)
+    codes, tracks = encode(batch[plan.track])
+    keys = [(name, track) for track in tracks]
+    rows, starts, is_open, lapses, held = _course(detector, batch, keys, group(codes, len(tracks)), until)
     clock, code = batch.clock[rows], codes[rows]
     begins = starts | (np.diff(code, prepend=-1) != 0)
     incident, firsts = np.cumsum(begins) - 1, np.flatnonzero(begins)
     resumed = np.flatnonzero(~starts[firsts])
-    guids, started, so_far = np.empty(len(firsts), object), clock[firsts], np.empty(len(firsts), object)
-    guids[starts[firsts]] = detector.ids.issue_all(detector.signature, keys, code[starts], clock[starts])
+    numbers, started, so_far = np.empty(len(firsts), np.intp), clock[firsts], np.empty(len(firsts), object)
+    issued = detector.ids.issue_all(detector.signature, keys, code[starts], clock[starts])
+    numbers[starts[firsts]], numbers[resumed] = ids.add(len(firsts) - len(held), issued), ids.add_known(held)
     for at, old in zip(resumed.tolist(), held, strict=True):
-        guids[at], started[at], so_far[at] = old.id, old.started, old.geometry
-    positions = geometries_in(batch.take(rows), plan.geometry)
+        started[at], so_far[at] = old.started, old.geometry
     # The event that ends an incident adds no location to it.
-    adds = shapely.is_geometry(positions) & ~shapely.is_empty(positions) & (starts | is_open)
-    added = np.where(adds, np.arange(len(rows)), -1)
+    positions, is_placed = _positions(batch.take(rows), plan.geometry, detector.geometry_type)
+    added = np.where(is_placed & (starts | is_open), np.arange(len(rows)), -1)
     shapes, shape = _geometries(positions, added, incident, so_far, detector.geometry_type)
 
     stays = np.flatnonzero(is_open & ~lapses & (np.diff(code, append=-1) != 0))
-    lasting = [
-        (keys[code[at]], Incident(guids[incident[at]], int(started[incident[at]]), shapes[shape[at]], event))
-        for at, event in zip(stays.tolist(), batch.take(rows[stays]).events(), strict=True)
-    ]
+    still_open = map(
+        Incident,
+        ids.texts(numbers[incident[stays]]),
+        started[incident[stays]].tolist(),
+        np.asarray(shapes.take(shape[stays])),
+        batch.take(rows[stays]).events(),
+    )
+    lasting = list(zip(map(keys.__getitem__, code[stays].tolist()), still_open, strict=True))
     turn = np.full(len(batch), -1)
     turn[rows] = np.arange(len(rows))
     detector.node.count_rows(NO_TRACK_ID, batch, codes < 0)
@@ -129,10 +136,10 @@ def _follow(
     records = _Records(
         batch.take(turn >= 0),
         np.where(is_open, np.where(starts, _STARTED, _ONGOING), _ENDED)[order],
-        from_python(ids, STRING).take(code[order]),
-        from_python(guids, STRING).take(incident[order]),
+        from_python(tracks, STRING).take(code[order]),
+        numbers[incident[order]],
         started[incident[order]],
-        shapes[shape[order]],
+        shapes.take(shape[order]),
     )
     return records, records.take(np.flatnonzero((is_open & lapses)[order])), lasting
 
@@ -179,9 +186,34 @@ def _resumed(detector: Detector, keys: list[TrackKey], heard: np.ndarray) -> dic
     }
 
 
+def _positions(batch: Batch, field: str | None, geometry_type: str) -> tuple[np.ndarray | Points, np.ndarray]:
+    """The events' geometries, and which are not null or empty. Coordinates stay coordinates, if the records can too."""
+    if field is not None and geometry_type == "point" and isinstance(points := batch[field], Points):
+        return points, ~points.isna()
+    shapes = geometries_in(batch, field)
+    return shapes, shapely.is_geometry(shapes) & ~shapely.is_empty(shapes)
+
+
+def _stacked(geometries: Sequence[np.ndarray | Points]) -> np.ndarray | Points:
+    """End to end. If some are coordinates and the rest are plain points, no shape is made."""
+    if any(isinstance(each, Points) for each in geometries):
+        points = [each if isinstance(each, Points) else _as_points(each) for each in geometries]
+        if all(each is not None for each in points):
+            return stack(points)
+    return np.concatenate([np.asarray(each) for each in geometries])
+
+
+def _as_points(shapes: np.ndarray) -> Points | None:
+    return Points.among(GeometryArray(shapes))
+
+
 def _geometries(
-    positions: np.ndarray, added: np.ndarray, incident: np.ndarray, so_far: np.ndarray, geometry_type: str
-) -> tuple[np.ndarray, np.ndarray]:
+    positions: np.ndarray | Points,
+    added: np.ndarray,
+    incident: np.ndarray,
+    so_far: np.ndarray,
+    geometry_type: str,
+) -> tuple[np.ndarray | Points, np.ndarray]:
     """Some geometries, and which of them is each record's.
 
     A record adds `positions[added]`, or none for -1. An incident's records are together, and it had `so_far` before.
@@ -190,7 +222,7 @@ def _geometries(
     if geometry_type == "point":
         latest = np.maximum.accumulate(np.where(added >= 0, records, -1))
         chosen = np.where(latest >= firsts[incident], added[latest], len(positions) + incident)
-        return np.concatenate([positions, so_far]), chosen
+        return _stacked([positions, so_far]), chosen
     count = np.cumsum(added >= 0)
     before = shapely.get_num_coordinates(so_far) - (count - (added >= 0))[firsts]
     limit_positions(int((count + before[incident]).sum()))
@@ -201,7 +233,7 @@ def _geometries(
     return geometries, records
 
 
-def _silent_incidents(detector: Detector, until: int) -> list[_Records]:
+def _silent_incidents(detector: Detector, until: int, ids: NumberedIds) -> list[_Records]:
     """Take out the incidents of earlier calls that expire before their tracks are heard again."""
     if (expiry := detector.expiry) is None:
         return []
@@ -214,7 +246,7 @@ def _silent_incidents(detector: Detector, until: int) -> list[_Records]:
             Batch.from_events([held.latest for _, held in rows], definition, np.zeros(len(rows), np.int64)),
             np.full(len(rows), _ONGOING),
             from_python([track for track, _ in rows], STRING),
-            from_python([held.id for _, held in rows], STRING),
+            ids.add_known([held for _, held in rows]),
             np.array([held.started for _, held in rows], np.int64),
             objects([held.geometry for _, held in rows]),
         )
@@ -257,37 +289,38 @@ def _in_order(parts: Sequence[_Records], *, with_fields: bool) -> _Records:
     """Records about events of one definition, merged before any text is made for them."""
     if len(parts) == 1:
         return parts[0]
-    sources, *columns = zip(*parts, strict=True)
+    sources, *columns, geometries = zip(*parts, strict=True)
     source = concatenate(sources) if with_fields else places(sources, sources[0].definition)
-    return _Records(source, *map(stack, columns)).take(arrival_order(sources))
+    return _Records(source, *map(stack, columns), _stacked(geometries)).take(arrival_order(sources))
 
 
-def _as_batch(detector: Detector, records: _Records) -> Batch:
-    source, lasted = records.source, records.source.clock - records.started
-    plan = detector.node.plan(source.definition)
-    kinds, every = plan.output.fields, np.zeros(len(source), np.intp)
+def _as_batch(detector: Detector, records: _Records, ids: NumberedIds) -> Batch:
+    source, numbers, clock = records.source, records.id, records.source.clock
+    plan, lasted = detector.node.plan(source.definition), clock - records.started
+    kinds = plan.output.fields
     status = from_python(_STATUSES, STRING).take(records.status)
-    timed = (records.status != _STARTED) & (detector.is_cumulative)
+    described = np.where((records.status != _STARTED) & detector.is_cumulative, lasted, -1)
+    constants = detector.constant_fields(source.definition)
+    columns = {field: _repeated(value, kinds[field]) for field, value in constants.items()} | {
+        "id": OnDemand(lambda rows: ids.column(numbers[rows])),
+        "status": status,
+        "description": OnDemand(lambda rows: _descriptions(status.take(rows), clock[rows], described[rows])),
+        "timestamp": timestamps(clock),
+        "trackId": records.track,
+        "geometry": _geometry_column(records.geometry, detector.geometry_type, kinds["geometry"]),
+        "duration": pd.array(lasted // (SECOND // 1000), dtype=kinds["duration"].dtype),
+    }
+    return source.derive(plan.output, columns, renamed=plan.kept)
 
-    def others() -> dict[str, Column]:
-        geometry = drawn(records.geometry, detector.geometry_type, kinds["geometry"].crs)
-        constants = detector.constant_fields(source.definition)
-        return {
-            field: from_python([value], kinds[field]).take(every) for field, value in constants.items()
-        } | {
-            "id": records.id,
-            "status": status,
-            "timestamp": timestamps(source.clock),
-            "trackId": records.track,
-            "geometry": from_python(geometry, kinds["geometry"]),
-            "duration": pd.array(lasted // (SECOND // 1000), dtype=kinds["duration"].dtype),
-        }
 
-    def descriptions() -> Column:
-        return _descriptions(status, source.clock, np.where(timed, lasted, -1))
+def _repeated(value: Any, kind: FieldType) -> OnDemand:
+    return OnDemand(lambda rows: from_python([value], kind).take(np.zeros(len(rows), np.intp)))
 
-    columns, description = side_by_side([others, descriptions], len(source))
-    return source.derive(plan.output, columns | {"description": description}, renamed=plan.kept)
+
+def _geometry_column(geometries: np.ndarray | Points, geometry_type: str, kind: FieldType) -> Column:
+    if isinstance(geometries, Points):
+        return Points(geometries.xs, geometries.ys, kind.crs)
+    return from_python(drawn(geometries, geometry_type, kind.crs), kind)
 
 
 def _descriptions(status: Column, clock: np.ndarray, lasted: np.ndarray) -> Column:

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import uuid
+from collections.abc import Callable, Sequence
 from hashlib import sha1
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+import pandas as pd
 import shapely
 from pyproj import CRS
 
 from ...geometry.earth import WGS84, from_degrees, reproject
 from ...model.clock import NEVER
+from ...model.columns import Column, from_python, objects
 from ...model.definition import Definition
 from ...model.errors import InputError
 from ...model.event import Event
@@ -27,6 +30,8 @@ MOST_POSITIONS = 25_000_000
 TYPES = {"cumulative": "Cumulative", "point_in_time": "PointInTime"}
 TAGS = {"TIME_START": "timestamp", "TRACK_ID": "trackId", "GEOMETRY": "geometry"}
 _NAMESPACE = uuid.UUID("6d0f7a0e-4c0b-4f6e-9a55-1f2b8c3d7e41")
+
+IdMaker: TypeAlias = Callable[[np.ndarray], Sequence[str] | np.ndarray]  # Gives the ids of some rows.
 
 
 def incident_fields(geometry: FieldType) -> dict[str, FieldType]:
@@ -78,12 +83,10 @@ class Ids(Store):
         self._opened[key] = turn + 1
         return str(uuid.uuid5(_NAMESPACE, ascii((detector, key, clock, turn))))
 
-    def issue_all(
-        self, detector: str, keys: list[TrackKey], codes: np.ndarray, clock: np.ndarray
-    ) -> list[str]:
-        """`issue` for openings that are given track by track."""
+    def issue_all(self, detector: str, keys: list[TrackKey], codes: np.ndarray, clock: np.ndarray) -> IdMaker:
+        """`issue` for openings that are given track by track. Hashing is slow, so it waits until an id is wanted."""
         if not len(codes):
-            return []
+            return lambda wanted: []
         rows = np.arange(len(codes))
         repeats = np.r_[False, (codes[1:] == codes[:-1]) & (clock[1:] == clock[:-1])]
         turns = rows - np.maximum.accumulate(np.where(repeats, 0, rows))
@@ -93,17 +96,52 @@ class Ids(Store):
         self._move_to(latest)
         for row in np.flatnonzero(clock == latest).tolist():
             self._opened[keys[codes[row]]] = int(turns[row]) + 1
-        heads = [_NAMESPACE.bytes + b"(%a, %a, " % (detector, key) for key in keys]
-        openings = zip(map(heads.__getitem__, codes.data), clock.data, turns.data, strict=True)
-        return _guids(
-            b"".join([sha1(b"%b%d, %d)" % each, usedforsecurity=False).digest() for each in openings])
-        )
+
+        def guids(wanted: np.ndarray) -> list[str]:
+            own, tracks = pd.factorize(codes[wanted])
+            heads = [_NAMESPACE.bytes + b"(%a, %a, " % (detector, keys[code]) for code in tracks.tolist()]
+            openings = zip(
+                map(heads.__getitem__, own.data), clock[wanted].data, turns[wanted].data, strict=True
+            )
+            return _guids(
+                b"".join([sha1(b"%b%d, %d)" % each, usedforsecurity=False).digest() for each in openings])
+            )
+
+        return guids
 
     def _move_to(self, clock: int) -> None:
         if clock != self._instant.value:
             self._instant.set(clock)
             for earlier, _ in list(self._opened.items()):
                 self._opened.pop(earlier)
+
+
+class NumberedIds:
+    """The ids of the incidents in one call. Its records hold their numbers, which cost nothing to make or sort."""
+
+    def __init__(self) -> None:
+        self._parts: list[tuple[range, IdMaker]] = []
+
+    def add(self, count: int, maker: IdMaker) -> np.ndarray:
+        """Number so many more incidents."""
+        first = self._parts[-1][0].stop if self._parts else 0
+        self._parts.append((range(first, first + count), maker))
+        return np.arange(first, first + count)
+
+    def add_known(self, incidents: Sequence[Incident]) -> np.ndarray:
+        return self.add(len(incidents), objects([incident.id for incident in incidents]).take)
+
+    def texts(self, numbers: np.ndarray) -> np.ndarray:
+        found = np.empty(len(numbers), object)
+        for span, maker in self._parts:
+            own = (numbers >= span.start) & (numbers < span.stop)
+            if own.any():
+                found[own] = maker(numbers[own] - span.start)
+        return found
+
+    def column(self, numbers: np.ndarray) -> Column:
+        codes, distinct = pd.factorize(numbers)
+        return from_python(self.texts(distinct), STRING).take(codes)
 
 
 def _guids(digests: bytes) -> list[str]:
