@@ -1,17 +1,18 @@
-"""replay_on_cluster with capped workers, against replay_files."""
+"""replay_on_cluster with capped workers, against replay_files, and where its time goes."""
 
 import logging
 import sys
 import tempfile
 import threading
 import time
+from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
 import psutil
 import pyarrow.dataset as ds
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, get_task_stream
 
 import geoevent_nb as ge
 
@@ -21,6 +22,11 @@ from .traffic import fences_on, random_walks
 EVENTS_A_FILE = 500_000
 WORKERS = 2
 CAP = 768 * 2**20
+STAGES = {
+    "read_piece": "Reading, and writing the events to disk by key",
+    "run_bucket": "Reading each key's events back in order, and the service",
+    "write_part": "Merging the outputs into order, and writing them",
+}
 
 
 def write_files(folder, events):
@@ -32,6 +38,7 @@ def write_files(folder, events):
     for number in range(events // EVENTS_A_FILE):
         later = walks["time"] + number * span
         ge.write_feed(walks.assign(time=later, received_time=later), folder / f"walks_{number:04}.parquet")
+    ge.write_feed(walks.head(1000), folder.with_name("first.parquet"))
     return fences_on(walks), size
 
 
@@ -60,6 +67,26 @@ def cpu_of(processes):
     return sum(sum(process.cpu_times()[:2]) for process in processes)
 
 
+def where_it_goes(tasks, began, seconds):
+    """Shares of the wall time that add up to all of it. A stage's is its tasks' time, divided among the workers."""
+    spans = [
+        (task["key"].partition("-")[0], span["start"], span["stop"])
+        for task in tasks
+        for span in task["startstops"]
+        if span["action"] == "compute" and task["key"].partition("-")[0] in STAGES
+    ]
+    shares = Counter(
+        {"The caller plans the reading, and sends the service": min(s[1] for s in spans) - began}
+    )
+    for stage, start, stop in sorted(spans, key=lambda span: span[1]):
+        shares[STAGES[stage]] += (stop - start) / WORKERS
+    shares["Workers wait: for Dask, for the caller, or for a stage's last task"] = seconds - shares.total()
+    return [
+        {"Part": part, "Time": f"{time:.2f} s", "Share": f"{time / seconds:.0%}"}
+        for part, time in shares.items()
+    ]
+
+
 def main(events=10_000_000):
     with tempfile.TemporaryDirectory() as temporary:
         files, alone, out = (Path(temporary, name) for name in ("files", "alone", "cluster"))
@@ -76,11 +103,12 @@ def main(events=10_000_000):
             LocalCluster(n_workers=WORKERS, threads_per_worker=1, memory_limit=CAP, **settings) as cluster,
             Client(cluster) as client,
         ):
-            client.run(
-                lambda: __import__("geoevent_nb.runners.files.tasks") and None
-            )  # Loading is not timed.
+            first = Path(temporary, "first.parquet")  # Loading modules is not timed, on either side.
+            ge.replay_files(service, first, out=alone)
+            ge.replay_on_cluster(service, first, out=out, client=client)
             workers = [psutil.Process(nanny.pid) for nanny in cluster.workers.values()]
-            with watched([this, *workers]) as spread:
+            with get_task_stream(client) as tasks, watched([this, *workers]) as spread:
+                began = time.time()
                 result = ge.replay_on_cluster(service, files, out=out, client=client, name="Walks")
             assert all(worker.is_running() for worker in workers), "A worker was ended for its memory."
         with watched([this]) as single:
@@ -108,6 +136,7 @@ def main(events=10_000_000):
             ),
         ],
     )
+    print_table("Where the cluster's time goes", where_it_goes(tasks.data, began, spread["seconds"]))
 
 
 if __name__ == "__main__":

@@ -18,10 +18,10 @@ class InProcess:
     buckets = 3
 
     def share(self, value):
-        return value
+        return cloudpickle.loads(cloudpickle.dumps(value))
 
     def map(self, function, calls, *shared, until=None):
-        return [function(*cloudpickle.loads(cloudpickle.dumps((*shared, *call)))) for call in calls]
+        return [function(*shared, *self.share(call)) for call in calls]
 
 
 def on_cluster(*arguments, **options):

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import geoevent_nb as ge
 from geoevent_nb.runners.files.partitions import _sortable
+from geoevent_nb.runners.files.workers import Workers
 from tests.builders import feed
 from tests.conformance import feeds
 from tests.runners.file_runs import assert_as_replayed, fleet_service, harbor_files, on_cluster
@@ -120,6 +121,13 @@ class Crash(ge.Processor):
             Path(self.fuse).unlink(missing_ok=True)
             os._exit(1)
         yield {**event, "number": self.seen[event.track_id]}
+
+
+@pytest.mark.slow
+def test_a_worker_unpacks_the_service_once_for_all_its_tasks(client):
+    workers = Workers(client)
+    tasks_before = workers.map(lambda seen: seen.append(1) or len(seen) - 1, [()] * 6, workers.share([]))
+    assert tasks_before.count(0) <= len(client.nthreads())
 
 
 @pytest.mark.slow

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import logging
+import threading
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 from ...model.errors import GeoEventError, InputError
@@ -46,7 +49,7 @@ class Workers:
 
     def share(self, value: Any) -> Any:
         """Send a value once for many tasks. As a task's result it can be made again if its worker dies."""
-        return self._client.submit(bytes, _packed(value), pure=False)
+        return self._client.submit(_Shared, _packed(value), pure=False)
 
     def map(
         self,
@@ -59,8 +62,12 @@ class Workers:
         from distributed import KilledWorker, as_completed
 
         packed = [_packed(arguments) for arguments in calls]
+        keys = [
+            f"{function.__name__.strip('_')}-{uuid.uuid4().hex}" for _ in calls
+        ]  # Dask's dashboard shows them.
         futures = [
-            self._client.submit(_call, function, arguments, *shared, pure=False) for arguments in packed
+            self._client.submit(_call, function, arguments, *shared, key=key)
+            for arguments, key in zip(packed, keys, strict=True)
         ]
         results, bar = {}, ProgressBar(len(futures), "tasks")
         try:
@@ -83,6 +90,22 @@ class Workers:
         return [results[future.key] for future in futures]
 
 
+class _Shared(threading.local):
+    """A value that each thread unpacks once, so that an index that one task builds on its fences serves the next."""
+
+    def __init__(self, packed: bytes) -> None:
+        self._packed = packed
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Shared, (self._packed,)
+
+    @cached_property
+    def value(self) -> Any:
+        import cloudpickle
+
+        return cloudpickle.loads(self._packed)
+
+
 def _packed(value: Any) -> bytes:
     # As bytes, Dask does not search the arguments for tasks, and each call gets a copy of its own.
     import cloudpickle
@@ -95,7 +118,7 @@ def _packed(value: Any) -> bytes:
         ) from None
 
 
-def _call(function: Callable[..., Any], arguments: bytes, *shared: bytes) -> Any:
+def _call(function: Callable[..., Any], arguments: bytes, *shared: _Shared) -> Any:
     import cloudpickle
 
-    return function(*map(cloudpickle.loads, shared), *cloudpickle.loads(arguments))
+    return function(*(each.value for each in shared), *cloudpickle.loads(arguments))
