@@ -155,7 +155,7 @@ def _rows(given: Any, request: Request) -> tuple[pd.DataFrame, Origin, str | Non
         return given.query(), Origin(["The layer"]), getattr(given, "name", None)
     files = expand(given)
     tables = list(tables_in(files, request))
-    frame, origin = combine([table for table in tables if len(table.rows)] or tables, request)
+    frame, origin = combine([*filter(len, tables)] or tables, request)
     return frame, origin, (None if tables[0].format == "GPX" else request.layer) or common_name(given, files)
 
 

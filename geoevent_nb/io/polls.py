@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from itertools import chain
+from itertools import accumulate, chain, pairwise
 from pathlib import Path
 from typing import Any, Literal
 
@@ -21,7 +21,7 @@ from ..schema.reading import FeedOptions
 from ..schema.times import moment_in
 from .files.paths import expand
 from .files.poll_times import time_in_name
-from .files.schema import Schema, combine
+from .files.schema import combine
 from .files.tables import request_for, tables_in
 from .formats.table import Request, Table
 from .reading import column_names
@@ -192,22 +192,18 @@ def read_polls(
 
 def _read_alike(paths: Sequence[Path], request: Request) -> list[pd.DataFrame]:
     """A frame for each file, typed together: 7 in one file is text if another has A7."""
-    schema, polls = Schema(request), [list(tables_in([path], request)) for path in paths]
-    filled = [[table for table in tables if len(table.rows)] for tables in polls]
-    for table in chain.from_iterable(filled if any(filled) else polls):
-        schema.see(table)
-    schema.settle()
-    frames = []
-    headers = {_header(table) for table in chain.from_iterable(filled)} - {None}
-    for path, tables, with_rows in zip(paths, polls, filled, strict=True):
-        if not with_rows and not _says_that_it_is_empty(path, tables, headers):
+    polls = [list(tables_in([path], request)) for path in paths]
+    filled = [table for tables in polls for table in tables if len(table)]
+    headers = set(map(_header, filled)) - {None}
+    sizes = [sum(map(len, tables)) for tables in polls]
+    for path, tables, size in zip(paths, polls, sizes, strict=True):
+        if not size and not _says_that_it_is_empty(path, tables, headers):
             raise InputError(
                 f"{path.name} has no rows, and neither the other polls' header nor an empty list. "
                 "If its poll failed, leave it out: a failed poll is not an empty one."
             )
-        parts = [schema.frame(table) for table in with_rows or tables[:1]]
-        frames.append(pd.concat(parts, ignore_index=True) if parts[1:] else next(iter(parts), pd.DataFrame()))
-    return frames
+    rows = combine(filled or list(chain.from_iterable(polls)), request)[0]
+    return [rows.iloc[start:stop] for start, stop in pairwise(accumulate(sizes, initial=0))]
 
 
 def _says_that_it_is_empty(path: Path, tables: Sequence[Table], headers: Collection[object]) -> bool:
@@ -218,9 +214,7 @@ def _says_that_it_is_empty(path: Path, tables: Sequence[Table], headers: Collect
 
 def _header(table: Table) -> frozenset[str] | None:
     """The column names of a CSV file or a sheet."""
-    if isinstance(table.rows, pd.DataFrame):
-        return None
-    return frozenset(map(str.casefold, table.rows.column_names))
+    return frozenset(map(str.casefold, table.columns)) if table.separator or table.format == "Excel" else None
 
 
 def stamped_options(options: Mapping[str, Any], taker: str = "Polls") -> FeedOptions:
@@ -245,5 +239,5 @@ def _stacked(frames: Mapping[int, pd.DataFrame], name: str) -> pd.DataFrame:
     for clock in sorted(clock for clock, frame in frames.items() if len(frame)) or [widest]:
         frame = frames[clock].reset_index(drop=not any(frames[clock].index.names))
         frame = frame if frame.columns.inferred_type == "string" else frame.rename(columns=str)
-        tables.append(Table(frame, Origin([f"The poll at {show_moment(clock)}"]), "DataFrame"))
+        tables.append(Table.of_frame(frame, Origin([f"The poll at {show_moment(clock)}"]), "DataFrame"))
     return combine(tables, Request(name=name))[0]

@@ -11,9 +11,9 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from ..model.clock import NEVER, Duration, moment, timestamp
+from ..model.definition import STANDARD_TAGS
 from ..model.errors import InputError, listed, warn
 from ..model.options import one_of
 from ..schema.casting import Caster
@@ -25,9 +25,9 @@ from ..schema.time_text import ISO
 from ..schema.times import STORED
 from ..schema.zones import Settle, which_pass
 from .files.paths import Paths, common_name, expand
-from .files.schema import stacked, surveyed
+from .files.schema import Schema
 from .files.tables import request_for, tables_in
-from .formats.nmea_log import warn_of_sentences, with_doubt_of_files
+from .formats.nmea_log import doubt_files, warn_of_sentences
 from .formats.table import Request, Table
 
 _MOST_BLOCKS = 50  # With a hundred columns that each lie apart, pandas warns of a fragmented frame.
@@ -133,15 +133,17 @@ def read_feed(
         tags=tags, every=every, start=start, tz=tz, time_format=time_format, latitude_first=latitude_first,
     )  # fmt: skip
     request = feed_request(options, name, columns=columns, encoding=encoding, layer=layer, decimal=decimal)
-    files = expand(path)
-    tables, schema = surveyed(list(tables_in(files, request)), request)
-    frame, origin = stacked(tables, schema)
-    first = replace(with_doubt_of_files(tables[0], tables), rows=pd.DataFrame())
-    is_text = all(isinstance(table.rows, pa.Table) for table in tables)
+    files, schema = expand(path), Schema(request)
+    tables = list(tables_in(files, request))
+    frame, origin = schema.frame(tables)
+    schema.warn_of_absent()
+    doubt_files(tables, request)
+    is_own = not any(isinstance(column, pd.Series) for table in tables for column in table.columns.values())
+    first = replace(tables[0], columns={})
     del tables  # The text is as large as the feed.
     caster, clock = cast_table(frame, origin, first, infer_table(frame, origin, first, options))
-    caster.is_spare = is_text and len(frame.columns) < _MOST_BLOCKS
-    if schema.decimal() == "," and not caster.stored:
+    caster.is_spare = is_own and len(frame.columns) < _MOST_BLOCKS
+    if schema.decimal == "," and not caster.stored:
         caster.found["decimal"] = ","
     feed = in_order(caster, feed_name(name, first, frame, common_name(path, files)), clock, order)
     if "ipykernel" in sys.modules and inspect.currentframe().f_back.f_globals.get("__name__") == "__main__":  # type: ignore[union-attr]
@@ -159,17 +161,16 @@ def _choices(found: Mapping[str, str]) -> str:
 
 
 def feed_request(options: FeedOptions, name: str | None, **reading: Any) -> Request:
+    """What the formats' readers need to know of a feed's options."""
     ids = [options.track_id, _tags(options).get("TRACK_ID")]
     return request_for(
         **reading,
         feed=True,
         name=name,
         named=column_names(options),
-        has_clock=any(given is not None for given in (options.time, options.every)) or bool(options.received),
+        said=_said(options),
         day=None if options.start is None else timestamp(moment(options.start, "start")).date(),
-        text_columns=[
-            column if isinstance(column, str) else f"field_{column}" for column in ids if column is not None
-        ],
+        text_columns=[each if isinstance(each, str) else f"field_{each}" for each in ids if each is not None],
         iso_times=not str(options.time_format).startswith(("%Y-%d", "yyyy-dd")),
     )
 
@@ -186,6 +187,14 @@ def _tags(options: FeedOptions) -> Mapping[str, str]:
     return options.tags if isinstance(options.tags, Mapping) else {}
 
 
+def _said(options: FeedOptions) -> set[str]:
+    """The options that are given, or that another settles."""
+    said = {option for option, value in vars(options).items() if value is not None}
+    said -= set() if options.received else {"received"}
+    said |= {"geometry", "x", "y"} if said & {"geometry", "x", "y"} else set()
+    return said | {STANDARD_TAGS.get(tag) or tag for tag in _tags(options)}
+
+
 def feed_name(name: str | None, table: Table, frame: pd.DataFrame, default: str) -> str | None:
     """None leaves the name that the file itself saved."""
     return name if name is not None or frame.attrs else table.name or default
@@ -195,16 +204,9 @@ def infer_with_hints(
     frame: pd.DataFrame, table: Table, options: FeedOptions, *, polled: bool = False
 ) -> Reading:
     """The reading of some rows, by what their format suggests wherever the user said nothing."""
-    said = {option for option, value in vars(options).items() if value is not None}
-    said |= {"geometry", "x", "y"} if said & {"geometry", "x", "y"} else set()
-    said |= {"track_id"} if "TRACK_ID" in (options.tags or {}) else set()
-    said |= {"time"} if "TIME_START" in (options.tags or {}) else set()
-    for option, doubt in table.doubts.items():
-        if option not in said:
-            if option not in table.hints:
-                raise InputError(doubt)
-            warn(doubt)
-    hints: dict[str, Any] = {option: name for option, name in table.hints.items() if option not in said}
+    hints: dict[str, Any] = {
+        option: name for option, name in table.hints.items() if option not in _said(options)
+    }
     return infer(frame, replace(options, **hints), polled=polled, hinted=hints)
 
 

@@ -248,9 +248,9 @@ def test_excel_days(tmp_path):
 
 
 def test_padding_is_trimmed_except_in_our_own_files(tmp_path):
-    ids = ["b", "b ", " b", "7 ", "a\r\nb", "a\rb", "a\nb", 'x, "y"']
+    ids = ["b", "b ", " b", "7 ", "", None, "a\r\nb", "a\rb", "a\nb", 'x, "y"']
     feed = ge.as_feed(pd.DataFrame({"id": ids}), every=1)
-    for rows in (slice(4), slice(None)):  # Arrow reads the first, and the csv module the second.
+    for rows in (slice(6), slice(None)):  # In the second, rows are not lines.
         ge.write_feed(feed[rows], tmp_path / "own.csv")
         assert values(ge.read_feed(tmp_path / "own.csv")["id"]) == ids[rows]
     assert_is_the_feed(read(tmp_path, "\ufeff" + CLEAN.replace("007", '"007  "').replace("\n", " \r\n")))

@@ -3,10 +3,12 @@ import pyarrow as pa
 import pytest
 
 import geoevent_nb as ge
-from geoevent_nb.io.formats.table import Request
-from geoevent_nb.io.formats.text_types import TextColumn
+from geoevent_nb.io.files.schema import Schema
+from geoevent_nb.io.formats.table import Request, Table
+from geoevent_nb.model.errors import listening
 from geoevent_nb.model.fields import TEXT
 from geoevent_nb.schema.cells import as_text
+from geoevent_nb.schema.origin import Origin
 
 ROWS = 100  # The odd value comes last, past what a first look samples.
 
@@ -109,9 +111,9 @@ ODD_CELLS = [
 def test_the_quick_way_agrees_with_the_patterns(usual, monkeypatch):
     def converted(odd):
         text = pa.chunked_array([[usual] * 60, pa.array(["x", odd, *[usual] * 60, odd])[1:]])
-        column = TextColumn("reading", Request(), keep=True)
-        column.see(text)
-        return pd.Series(column.convert(text, None))
+        table = Table({"reading": text}, Origin.numbered("a.csv", "line", len(text)), "CSV", all_text=True)
+        with listening(lambda message: None):
+            return Schema(Request()).frame([table])[0]["reading"]
 
     quick = [converted(odd) for odd in ODD_CELLS]
     monkeypatch.setattr("geoevent_nb.io.formats.text_types._parse_plain", lambda text, kind: None)

@@ -11,6 +11,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -33,16 +34,17 @@ from ...schema.numeric_text import mark_numeric_text
 from ...schema.origin import Origin
 from ...schema.reading import FeedOptions, Reading
 from ...schema.time_text import DAY_FIRST, parse_text
-from ..formats.nmea_log import with_doubt_of_files
+from ..formats.nmea_log import doubt_files
 from ..formats.table import Request, Table
 from ..reading import cast_table, feed_name, feed_request, infer_table
 from .edges import ClockSurvey, PieceEdge, true_edges
 from .paths import Paths, common_name, expand
 from .pieces import Piece, pieces_of
-from .schema import Schema, stacked, whole_files
+from .schema import Schema
 
 _LEAST_ROWS = 50_000  # In a chunk. The columns are recognised by as many.
 _DAY_AND_MONTH = r"^(?P<date>\d\d?[-/.]\d\d?[-/.]\d{2,4})\b"
+_quietly = partial(listening, lambda message: None)  # For planning. Rows warn when they are read.
 
 
 @dataclass
@@ -51,16 +53,18 @@ class PieceSurvey:
 
     schema: Schema
     clocks: ClockSurvey = field(default_factory=ClockSurvey)
-    dates: dict[str, set[str]] = field(
-        default_factory=dict
-    )  # By column, those that start with a day or a month.
+    # By column, the dates that start with a day or a month.
+    dates: dict[str, set[str]] = field(default_factory=dict)
 
-    def see(self, table: Table) -> None:
-        self.schema.see(table)
-        for name, text in _text_columns(table):
+    def frame(self, chunk: Sequence[Table]) -> tuple[pd.DataFrame, Origin]:
+        """The chunk in the types that fit all that has been read so far."""
+        frame, origin = self.schema.frame(chunk)
+        for name, column in frame.items():
+            text = pa.array(column.array if isinstance(column.dtype, pd.StringDtype) else [""])
             if flags(pc.match_substring_regex(text[:1000], _DAY_AND_MONTH)).any():
                 found = pc.struct_field(pc.extract_regex(text, _DAY_AND_MONTH), "date").drop_null()
                 self.dates.setdefault(name.casefold(), set()).update(found.unique().to_pylist())
+        return frame, origin
 
     def merge(self, other: PieceSurvey) -> None:
         self.schema.merge(other.schema)
@@ -84,27 +88,22 @@ class FeedPlan:
         return PieceSurvey(copy.deepcopy(self.schema), ClockSurvey(piece.edge))
 
     def read(self, tables: Iterable[Table], rows: int, survey: PieceSurvey) -> Iterator[Batch]:
-        """Batches in the files' order. They are empty once a value has not fitted the plan, and the survey goes on."""
+        """Batches in the files' order. They end once a value has not fitted the plan, and the survey goes on."""
         for chunk in _in_chunks(tables, max(rows, _LEAST_ROWS)):
-            for table in chunk:
-                survey.see(table)
-            survey.schema.settle()
-            fits = self.reading is not None and survey.schema.settled_as() == self.schema.settled_as()
-            batch = self._cast(chunk, survey) if fits and any(len(table.rows) for table in chunk) else None
-            survey.schema.forget_parsed()
-            del chunk, table  # The text is as large as the batch.
-            if batch is not None:
+            (frame, origin), first = survey.frame(chunk), replace(chunk[0], columns={})
+            chunk.clear()  # The text is as large as the batch.
+            fits = self.reading is not None and survey.schema.types() == self.schema.types()
+            if fits and len(frame) and (batch := self._cast(frame, origin, first, survey.clocks)) is not None:
                 yield batch
 
-    def _cast(self, chunk: Sequence[Table], survey: PieceSurvey) -> Batch | None:
+    def _cast(self, frame: pd.DataFrame, origin: Origin, table: Table, clocks: ClockSurvey) -> Batch | None:
         assert self.reading is not None
-        frame, origin = stacked(chunk, survey.schema)
-        clocks, reading = survey.clocks, self.reading
+        reading = self.reading
         if self.spacing:
             start, step = self.spacing
             reading = replace(reading, start=timestamp(start + (clocks.edge.rows + clocks.rows) * step))
         clocks.rows += len(frame)
-        caster, clock = cast_table(frame, replace(origin, lenient=True), chunk[0], reading, clocks.settle)
+        caster, clock = cast_table(frame, replace(origin, lenient=True), table, reading, clocks.settle)
         warn_of_device_clock(caster, clock)
         filled = clocks.filled(clock, caster, self.keeps_order)
         return None if filled is None else caster.batch(self.empty, filled)
@@ -156,10 +155,13 @@ class FileFeed:
         self._whole = Piece(self.files)
         self.pieces = pieces_of(self.files) if divided else [self._whole]
         self.warnings: list[str] = []  # About the feed as a whole. They go with the plan.
-        self._rest = self._whole.tables(self._request)
+        self._rest, seen = self._whole.tables(self._request), PieceSurvey(Schema(self._request))
         with listening(self.warnings.append):
             self._head = next(_in_chunks(self._rest, _LEAST_ROWS))
-            self.plan = self._first_plan()
+        try:
+            self.plan = self._plan(self._head, seen)
+        except InputError:  # Later rows may settle it. If not, `stands` raises it.
+            self.plan = FeedPlan(self._request, seen.schema, self.keeps_order)
         if divided:
             self.close()
 
@@ -174,8 +176,8 @@ class FileFeed:
 
         def tables() -> Iterator[Table]:
             """The first time, those that the plan was made from are not read again."""
-            while table := self._head.pop(0) if self._head else next(rest, None):
-                on_rows(len(table.rows))
+            for table in chain((self._head.pop(0) for _ in range(len(self._head))), rest):
+                on_rows(len(table))
                 yield table
 
         with closing(rest):
@@ -189,18 +191,15 @@ class FileFeed:
         seen = PieceSurvey(copy.deepcopy(self.plan.schema))
         for survey in surveys:
             seen.merge(survey)
-        with listening(self.warnings.append):
-            seen.schema.settle()
-        is_retyped = seen.schema.settled_as() != self.plan.schema.settled_as()
-        reading = self.plan.reading
+        reading, is_retyped = self.plan.reading, seen.schema.types() != self.plan.schema.types()
         if reading is None or is_retyped or self._time_format(reading, seen) != reading.time_format:
             self.warnings.clear()
-            with listening(self.warnings.append), closing(self._whole.tables(self._request)) as tables:
-                with listening(lambda message: None):
-                    head = next(_in_chunks(tables, _LEAST_ROWS))
-                self.plan = self._plan(head, seen)
+            with _quietly(), closing(self._whole.tables(self._request)) as tables:
+                self.plan = self._plan(next(_in_chunks(tables, _LEAST_ROWS)), seen)
             self.pieces = [replace(piece, edge=PieceEdge()) for piece in self.pieces]
             return False
+        with listening(self.warnings.append):
+            seen.schema.warn_of_absent()
         clocks = [survey.clocks for survey in surveys]
         if any(each.start is not None for each in clocks) and all(each.first == NEVER for each in clocks):
             raise no_clock(reading.received or " + ".join(reading.time))
@@ -209,31 +208,23 @@ class FileFeed:
             self.pieces = [replace(piece, edge=edge) for piece, edge in zip(self.pieces, edges, strict=True)]
         return edges is None
 
-    def _first_plan(self) -> FeedPlan:
-        seen = PieceSurvey(Schema(self._request, keep=True))
-        for table in self._head:
-            seen.see(table)
-        seen.schema.settle()
-        try:
-            return self._plan(self._head, seen)
-        except InputError:  # Later rows may settle it. If not, `stands` raises it.
-            return FeedPlan(self._request, seen.schema, self.keeps_order)
-        finally:
-            seen.schema.forget_parsed()
-
     def _plan(self, head: Sequence[Table], seen: PieceSurvey) -> FeedPlan:
-        options, first = self._options, with_doubt_of_files(head[0], head)
-        quietly = partial(listening, lambda message: None)  # Rows warn when they are read.
-        with quietly():
-            frame, origin = stacked(head, seen.schema)
-        reading = self._reading(frame, origin, first, seen)
-        with quietly():
+        """From the first rows, and what is known of the rest."""
+        options, first = self._options, head[0]
+        with _quietly():
+            frame, origin = seen.frame(head)
+            with listening(self.warnings.append):
+                doubt_files(head, self._request)
+                reading = self._reading(frame, origin, first, seen)
             caster, clock = cast_table(frame, origin, first, reading)
             clock = caster.fill_clock(clock, before=0)  # Only the label is kept, so any clock will do.
         shown = np.arange(len(clock)) < 1000
         caster.keep(shown)
         first_rows = caster.feed(feed_name(self._name, first, frame, self._default_name), clock[shown])
-        empty = mark_numeric_text(first_rows, seen.schema.inferred_text()).iloc[:0].copy()
+        may_have_words = [
+            name for name, text in seen.schema.text.items() if not (text.is_label or text.is_strings)
+        ]
+        empty = mark_numeric_text(first_rows, may_have_words).iloc[:0].copy()
         found, spacing = empty.attrs[ATTRS_KEY].get("recognised", {}), None
         if options.every is not None and len(clock) and not {"time", "received"} & found.keys():
             spacing = int(clock[0]), duration(options.every, "every")
@@ -259,25 +250,16 @@ class FileFeed:
 
 
 def _in_chunks(tables: Iterable[Table], rows: int) -> Iterator[list[Table]]:
-    """Runs of tables that have `rows` rows or more, but for the last, with a table for each file.
+    """Runs of tables that have `rows` rows or more, but for the last.
 
     The first few are smaller, so that work on them can begin sooner.
     """
     chunk, size, enough = [], 0, _LEAST_ROWS
     for table in tables:
         chunk.append(table)
-        size += len(table.rows)
+        size += len(table)
         if size >= enough:
-            yield whole_files(chunk)
+            yield chunk
             chunk, size, enough = [], 0, min(2 * enough, rows)
     if chunk:
-        yield whole_files(chunk)
-
-
-def _text_columns(table: Table) -> Iterator[tuple[str, Any]]:
-    if isinstance(table.rows, pa.Table):
-        yield from zip(table.rows.column_names, table.rows.columns, strict=True)
-    else:
-        for name, column in table.rows.items():
-            if isinstance(column.dtype, pd.StringDtype):
-                yield name, pa.array(column.array)
+        yield chunk

@@ -9,15 +9,16 @@ import lzma
 import os
 import re
 import tarfile
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from pathlib import Path, PurePosixPath
-from typing import IO, Any, TypeAlias
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, TypeAlias
 from urllib.parse import unquote
 
+import pandas as pd
 import pyarrow as pa
 
 from ...model.errors import InputError, did_you_mean, listed
@@ -35,7 +36,7 @@ _STREAMS: dict[str, Callable[[Path], Any]] = {
     ".xz": lzma.open,
     ".zst": lambda path: pa.input_stream(str(path), compression="zstd"),
 }
-_ARCHIVES = (".zip", ".kmz", ".tar", ".tgz")
+_PACKED = (*_STREAMS, ".zip", ".kmz", ".tar", ".tgz")
 _BROKEN = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
 
 
@@ -43,16 +44,12 @@ def expand(paths: Paths) -> list[Path]:
     """The files that `paths` names. Those of a folder or a pattern come in natural order: 2 before 10."""
     if isinstance(paths, str | os.PathLike):
         return _expand_one(os.fspath(paths))
-    given = list(paths) if isinstance(paths, Iterable) and not hasattr(paths, "columns") else [paths]
-    if not given:
+    if not isinstance(paths, Iterable) or isinstance(paths, pd.DataFrame | bytes):
+        hint = " For a DataFrame, use as_feed or Geofences." if isinstance(paths, pd.DataFrame) else ""
+        raise InputError(f"Give a path, a pattern or a list of paths, not a {type(paths).__name__}.{hint}")
+    if not (files := [file for path in paths for file in expand(path)]):
         raise InputError("The list of files is empty.")
-    for path in given:
-        if not isinstance(path, str | os.PathLike):
-            hint = " For a DataFrame, use as_feed or Geofences." if hasattr(path, "columns") else ""
-            raise InputError(
-                f"Give a path, a pattern or a list of paths, not a {type(paths).__name__}.{hint}"
-            )
-    return [file for path in given for file in expand(path)]
+    return files
 
 
 def _expand_one(given: str) -> list[Path]:
@@ -70,14 +67,17 @@ def _expand_one(given: str) -> list[Path]:
         place = "" if path.is_absolute() else f" The current folder is {Path.cwd()}."
         raise InputError(f"There is no file {given!r}.{did_you_mean(path.name, beside)}{place}")
     found = sorted((Path(match) for match in glob.glob(str(path), recursive=True)), key=_natural)
-    files = [file for file in found if file.is_file() or file.suffix.lower() == ".gdb"]
-    files = [file for file in files if file.suffix.lower() != ".csvt"]
     if not found:
         raise InputError(f"No file matches {given!r}. The current folder is {Path.cwd()}.")
-    shapefiles = {file.with_suffix("") for file in files if file.suffix.lower() == ".shp"}
+    parts = {
+        file.with_suffix("") for file in found if file.suffix.lower() == ".shp"
+    }  # Each shapefile has several.
     files = [
-        file for file in files if file.suffix.lower() == ".shp" or file.with_suffix("") not in shapefiles
+        file
+        for file in found
+        if (file.is_file() or file.suffix.lower() == ".gdb") and file.suffix.lower() != ".csvt"
     ]
+    files = [file for file in files if file.suffix.lower() == ".shp" or file.with_suffix("") not in parts]
     return files or [file for folder in found for file in _data_files(folder, str(folder))]
 
 
@@ -114,14 +114,13 @@ def _kind(path: Path) -> str | None:
     suffix = path.suffix.lower()
     if suffix in _STREAMS:
         return _kind(path.with_suffix("")) or "archive"
-    return "archive" if suffix in _ARCHIVES else known.name if (known := by_suffix(path)) else None
+    return "archive" if suffix in _PACKED else known.name if (known := by_suffix(path)) else None
 
 
 def stem(path: Path) -> str:
     """The name without its format: `trucks` for trucks.csv.gz."""
     inner = Path(path.stem)
-    is_packed = path.suffix.lower() in (*_STREAMS, *_ARCHIVES)
-    return stem(inner) if is_packed and _kind(inner) else path.stem
+    return stem(inner) if path.suffix.lower() in _PACKED and _kind(inner) else path.stem
 
 
 def common_name(paths: Paths, files: list[Path]) -> str:
@@ -136,84 +135,65 @@ def common_name(paths: Paths, files: list[Path]) -> str:
 @contextmanager
 def unpacked(path: Path, member: str | None = None) -> Iterator[list[Path]]:
     """The plain files in a compressed file or an archive, or those called `member`. Any other file is itself."""
-    if path.suffix.lower() not in (*_STREAMS, *_ARCHIVES):
-        yield [path]
-        return
-    with tempfile.TemporaryDirectory(prefix="geoevent_nb_", ignore_cleanup_errors=True) as scratch:
+    total_size = total_files = 0  # Across archives within archives.
+
+    def count(size: int, files: int = 0) -> None:
+        nonlocal total_size, total_files
+        total_size, total_files = total_size + size, total_files + files
+        check_unpacked(total_size, path)
+        if total_files > MAX_ARCHIVE_MEMBERS:
+            raise InputError(f"{path.name} holds over {MAX_ARCHIVE_MEMBERS:,} files. Unpack it yourself.")
+
+    def plain_files(file: Path, depth: int) -> list[Path]:
+        if file.suffix.lower() not in _PACKED:
+            return [file]
+        if depth == MAX_ARCHIVE_DEPTH:
+            raise InputError(f"{path.name} has archives more than {depth} deep. Unpack it yourself.")
+        folder = Path(
+            stack.enter_context(TemporaryDirectory(prefix="geoevent_nb_", ignore_cleanup_errors=True))
+        )
         try:
-            files = _Unpacker(path, Path(scratch), member).unpack(path, 0)
+            _unpack(file, folder, count)
         except _BROKEN as error:
             raise InputError(
                 f"{path.name} cannot be unpacked: {error}. It may be cut off or damaged."
             ) from None
-        yield files
+        inside = [folder / file.stem] if file.suffix.lower() in _STREAMS else _contents(file, folder, member)
+        return [plain for each in inside for plain in plain_files(each, depth + 1)]
+
+    with ExitStack() as stack:
+        yield plain_files(path, 0)
 
 
-def _linked_kml(folder: Path) -> list[Path]:
-    """A KMZ's main file, and those of its other files that are linked from there. The rest are not its content."""
-    inside = {file.resolve() for file in folder.rglob("*") if file.suffix.lower() in (".kml", ".kmz")}
-    mains = (file for file in inside if file.suffix.lower() == ".kml")
-    found = sorted(list(mains) or inside, key=lambda file: (len(file.parts), file.name != "doc.kml", file))[
-        :1
-    ]
+def _unpack(path: Path, folder: Path, count: Callable[[int, int], None]) -> None:
+    """`count` is told of bytes and files before they are written. No member's name can lead out of the folder."""
+    if path.suffix.lower() in _STREAMS:
+        with _STREAMS[path.suffix.lower()](path) as stream, (folder / path.stem).open("wb") as copy:
+            while block := stream.read(2**22):
+                count(len(block), 0)
+                copy.write(block)
+    elif path.suffix.lower() in (".zip", ".kmz"):
+        with zipfile.ZipFile(path) as zipped:
+            count(sum(entry.file_size for entry in zipped.infolist()), len(zipped.infolist()))
+            zipped.extractall(folder)
+    else:
+        with tarfile.open(path) as tarred:
+            for item in filter(tarfile.TarInfo.isfile, tarred):
+                count(item.size, 1)
+                tarred.extract(item, folder, filter="data")
+
+
+def _contents(archive: Path, folder: Path, member: str | None) -> list[Path]:
+    """The files to read of those that an archive held. Of a KMZ, they are its main file and what that links."""
+    files = [file.resolve() for file in folder.rglob("*")] if archive.suffix.lower() == ".kmz" else []
+    maps = [file for file in files if file.suffix.lower() in (".kml", ".kmz")]
+    if not maps or any(member in (file.name, file.stem) for file in files):
+        return _data_files(folder, archive.name, member)
+    found = [min(maps, key=lambda file: (file.suffix.lower(), len(file.parts), file.name != "doc.kml", file))]
     for file in found:
         links = re.findall(rb"(?s)<(?:\w+:)?NetworkLink\b.*?href>\s*(.*?)\s*<", file.read_bytes())
-        targets = (os.path.normpath(file.parent / unquote(link.decode(errors="replace"))) for link in links)
-        found += [
-            target for target in dict.fromkeys(map(Path, targets)) if target in inside and target not in found
-        ]
+        targets = {
+            Path(os.path.normpath(file.parent / unquote(link.decode(errors="replace")))) for link in links
+        }
+        found += sorted(targets.intersection(maps).difference(found))
     return found
-
-
-class _Unpacker:
-    """Keeps count across archives within archives."""
-
-    def __init__(self, archive: Path, scratch: Path, member: str | None) -> None:
-        self.archive, self.scratch, self.member = archive, scratch, member
-        self.size = self.files = 0
-
-    def unpack(self, path: Path, depth: int) -> list[Path]:
-        suffix = path.suffix.lower()
-        if suffix not in (*_STREAMS, *_ARCHIVES):
-            return [path]
-        if depth == MAX_ARCHIVE_DEPTH:
-            raise InputError(f"{self.archive.name} has archives more than {depth} deep. Unpack it yourself.")
-        folder = Path(tempfile.mkdtemp(dir=self.scratch))
-        if suffix in _STREAMS:
-            self._copy(_STREAMS[suffix](path), folder, path.stem)
-            return self.unpack(folder / path.stem, depth + 1)
-        if suffix in (".zip", ".kmz"):
-            with zipfile.ZipFile(path) as zipped:
-                self._count(sum(not entry.is_dir() for entry in zipped.infolist()))
-                check_unpacked(self.size + sum(entry.file_size for entry in zipped.infolist()), self.archive)
-                for entry in zipped.infolist():
-                    if not entry.is_dir():
-                        self._copy(zipped.open(entry), folder, entry.filename)
-        else:
-            with tarfile.open(path) as tarred:
-                for item in tarred:
-                    if item.isfile() and (stream := tarred.extractfile(item)):
-                        self._count(1)
-                        self._copy(stream, folder, item.name)
-        inside = _linked_kml(folder) if suffix == ".kmz" else []
-        if not inside or any(self.member in (file.name, file.stem) for file in folder.rglob("*")):
-            inside = _data_files(folder, path.name, self.member)
-        return [file for packed in inside for file in self.unpack(packed, depth + 1)]
-
-    def _count(self, files: int) -> None:
-        self.files += files
-        if self.files > MAX_ARCHIVE_MEMBERS:
-            raise InputError(
-                f"{self.archive.name} holds over {MAX_ARCHIVE_MEMBERS:,} files. Unpack it yourself."
-            )
-
-    def _copy(self, stream: IO[bytes], folder: Path, name: str) -> None:
-        # A member's name must not lead out of the folder.
-        parts = PurePosixPath(name.replace("\\", "/").replace(":", "_")).parts
-        target = folder.joinpath(*(part for part in parts if part.strip("./")))
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with stream, target.open("wb") as copy:
-            while block := stream.read(2**22):
-                self.size += len(block)
-                check_unpacked(self.size, self.archive)
-                copy.write(block)

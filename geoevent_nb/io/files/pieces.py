@@ -11,7 +11,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..formats.known import by_suffix
-from ..formats.parquet import row_group_runs
 from ..formats.table import Request, Table
 from .edges import PieceEdge
 from .tables import tables_in
@@ -34,14 +33,13 @@ class Piece:
 
 
 def pieces_of(files: Sequence[Path]) -> list[Piece]:
+    """In the files' order."""
     pieces: list[Piece] = []
     together: list[Path] = []
     room = 0
     for file in files:
-        runs = row_group_runs(file, _PIECE_ROWS) if _is_parquet(file) else [None]
-        if len(runs) > 1:
-            pieces += [Piece([file], run) for run in runs]
-            room = 0
+        if len(runs := _row_group_runs(file)) > 1:
+            pieces, room = [*pieces, *(Piece([file], run) for run in runs)], 0
             continue
         if room <= 0:
             together, room = [], _PIECE_BYTES
@@ -51,20 +49,29 @@ def pieces_of(files: Sequence[Path]) -> list[Piece]:
     return pieces
 
 
+def _row_group_runs(file: Path) -> list[range]:
+    sizes, runs = _row_groups(file), [range(0)]
+    for group in range(len(sizes)):
+        is_full = sum(sizes[runs[-1].start : group]) >= _PIECE_ROWS
+        runs[-1:] = [runs[-1], range(group, group + 1)] if is_full else [range(runs[-1].start, group + 1)]
+    return runs
+
+
 def likely_rows(files: Sequence[Path]) -> int | None:
     """For a progress bar: from the files' sizes and a look at the largest, or None if its format does not tell."""
     sizes = {file: file.stat().st_size for file in files}
     largest = max(sizes, key=sizes.__getitem__)
-    with suppress(OSError, ZeroDivisionError, pa.ArrowException):
-        if _is_parquet(largest):
-            return round(pq.read_metadata(largest).num_rows / sizes[largest] * sum(sizes.values()))
-        if largest.suffix.lower() in _LINE_FORMATS:
-            with largest.open("rb") as file:
-                start = file.read(2**20)
-            return round(start.count(b"\n") / len(start) * sum(sizes.values()))
-    return None
+    rows, size = sum(_row_groups(largest)), sizes[largest]
+    if largest.suffix.lower() in _LINE_FORMATS:
+        with suppress(OSError), largest.open("rb") as file:
+            rows, size = file.read(2**20).count(b"\n"), file.tell()
+    return round(rows / size * sum(sizes.values())) if rows else None
 
 
-def _is_parquet(path: Path) -> bool:
-    format = by_suffix(path)
-    return format is not None and format.name == "Parquet"
+def _row_groups(file: Path) -> list[int]:
+    """The rows in each of a Parquet file's groups."""
+    if (format := by_suffix(file)) and format.name == "Parquet":
+        with suppress(OSError, pa.ArrowException):  # Reading it will say what is wrong.
+            metadata = pq.read_metadata(file)
+            return [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
+    return []

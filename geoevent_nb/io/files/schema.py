@@ -1,12 +1,12 @@
-"""One set of columns and dtypes for tables that come in pieces, or from several files."""
+"""One set of columns and dtypes for tables that come in blocks, or from several files."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+import json
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any, TypeAlias
+from itertools import chain, groupby
+from typing import Any
 
 import geopandas as gpd
 import numpy as np
@@ -14,81 +14,125 @@ import pandas as pd
 import pyarrow as pa
 from geopandas.array import GeometryDtype
 
-from ...model.columns import column_of, nulls
+from ...geometry.threads import side_by_side
+from ...model.columns import column_of, nulls, objects
 from ...model.errors import InputError, listed, warn
-from ...model.fields import OBJECT, TEXT, UNKNOWN, FieldType, common_type, type_of_column
+from ...model.fields import OBJECT, STRING, TEXT, UNKNOWN, FieldType, common_type, type_of_column
 from ...model.labels import ATTRS_KEY
-from ...model.points import Points
+from ...model.points import Points, as_shapes
 from ...schema.origin import Origin
-from ..formats.table import Request, Table
+from ..formats.table import Column, Request, Table
 from ..formats.text_types import TextColumn
-
-_THREADS = 2
-Dtypes: TypeAlias = tuple[tuple[str, Any], ...]
 
 
 class Schema:
-    """Show it every table with `see`. After `settle`, `frame` gives each of them the same columns and dtypes.
+    """Makes frames of tables, in the columns and the types that fit all the tables that it has been given so far.
 
-    `keep` says that the tables stay in memory until then, so that their text need be parsed only once.
+    A column that is text in any of them is read from text in all. `text` has what those columns have shown.
     """
 
-    def __init__(self, request: Request, *, keep: bool = False) -> None:
-        self._request, self._keep = request, keep
-        self._text: dict[str, TextColumn] = {}
-        self._stored: dict[str, dict[Any, FieldType]] = {}
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self.text: dict[str, TextColumn] = {}
+        self._stored: dict[str, dict[Any, FieldType]] = {}  # For every column, the types that it has come in.
         self._files: dict[str, set[str]] = {}  # The columns of each.
-        self._names: dict[str, None] = {}
         self._unnamed: set[str] = set()
         self._separator: str | None = None
-        self._types: dict[str, FieldType] = {}
-        self._definition: dict[str, Any] | None = None
-        self._active: str | None = None
-        self._plain: set[Dtypes] = set()  # Those that have been seen.
+        self._definition: Mapping[str, Any] | None = None
 
-    def see(self, table: Table) -> None:
-        if (dtypes := _plain_dtypes(table)) in self._plain:  # As thousands of polls have.
-            names = set(self._spellings(dict(dtypes)).values())
-            self._files[table.origin.files[0]] = self._files.get(table.origin.files[0], names) & names
-            return
-        self._plain |= {dtypes} if dtypes else set()
-        columns = self._columns(table)
-        self._names |= dict.fromkeys(columns)
-        # Files in different folders may share a name.
-        file = table.origin.files[0]
-        if len(table.rows):
-            self._files[file] = self._files.get(file, set(columns)) & set(columns)
-        self._unnamed.update(table.unnamed)
-        self._separator = self._separator or table.separator
-        for name, column in columns.items():
-            if isinstance(column, pa.ChunkedArray):
-                self._text.setdefault(name, TextColumn(name, self._request, keep=self._keep))
-            else:
-                kind = type_of_column(column_of(column))
-                self._stored.setdefault(name, {})[kind == UNKNOWN, kind.storage] = kind
-        for name in self._spellings(table.declared_text).values():
-            self._text[name].hold_as_text()
-        self._on_each_text(TextColumn.see, columns)
-        if isinstance(table.rows, pd.DataFrame):
-            self._active = self._active or getattr(table.rows, "active_geometry_name", None)
-            self._see_definition(table.rows.attrs.get(ATTRS_KEY), table.origin.files[0])
+    def frame(self, tables: Sequence[Table]) -> tuple[pd.DataFrame, Origin]:
+        """The tables end to end, and where each row came from."""
+        given, origin = [self._note(table) for table in tables], _joined_origin(tables)
+        length, all_text, columns = sum(map(len, tables)), any(table.all_text for table in tables), {}
+        for name in self._stored:
+            parts = [
+                own[name] if name in own else [None] * len(table)
+                for own, table in zip(given, tables, strict=True)
+            ]
+            columns[name] = self._joined(name, parts, all_text)
+        texts = {name: text for name, text in columns.items() if isinstance(text, pa.ChunkedArray)}
+        side_by_side([partial(self.text[name].see, text) for name, text in texts.items()], length)
+        decimal = self.decimal
+        conversions = [partial(self.text[name].convert, text, decimal) for name, text in texts.items()]
+        columns.update(zip(texts, side_by_side(conversions, length), strict=True))
+        for name, text in texts.items():
+            self.text[name].report(text, decimal, origin)
+        columns = {name: columns[name] for name in self._names()}
+        frame = pd.DataFrame(columns, index=pd.RangeIndex(length), copy=False)
+        active = next((table.geometry for table in tables if table.geometry), None)
+        if active in columns and isinstance(frame[active].dtype, GeometryDtype):
+            frame = gpd.GeoDataFrame(frame, geometry=active, copy=False)
+        frame.attrs = {ATTRS_KEY: self._definition} if self._definition else {}
+        return frame, origin
 
     def merge(self, other: Schema) -> None:
         """Take in what another has seen, as if its tables came after this one's."""
-        spelled = self._spellings(other._names)
-        self._names |= dict.fromkeys(spelled.values())
-        for file, names in other._files.items():
-            own = {spelled[name] for name in names}
-            self._files[file] = self._files.get(file, own) & own
-        self._unnamed |= other._unnamed
-        self._separator, self._active = self._separator or other._separator, self._active or other._active
-        for name, column in other._text.items():
-            self._text.setdefault(spelled[name], column).merge(column)
+        spelled = self._spellings(other._stored)
         for name, kinds in other._stored.items():
             self._stored.setdefault(spelled[name], {}).update(kinds)
-        self._see_definition(other._definition, next(iter(other._files), ""))
+        for name, column in other.text.items():
+            self.text.setdefault(spelled[name], column).merge(column)
+        for file, names in other._files.items():
+            self._files.setdefault(file, set()).update(map(spelled.__getitem__, names))
+        self._unnamed |= other._unnamed
+        self._separator = self._separator or other._separator
+        self._note_definition(other._definition, next(iter(other._files), ""))
 
-    def _see_definition(self, definition: dict[str, Any] | None, source: str) -> None:
+    @property
+    def decimal(self) -> str | None:
+        """What settles 1,234: the user's word, else the other columns, else a semicolon between values."""
+        signs = {column.decimal for column in self.text.values()} - {None}
+        if self._request.decimal or len(signs) == 1:
+            return self._request.decimal or signs.pop()
+        undecided = any(column.kind(None) == "either" for column in self.text.values())
+        return "," if self._separator == ";" and undecided and not signs else None
+
+    def types(self) -> dict[str, Any]:
+        """What is chosen for each column. Where two schemas have the same, they make the same frames."""
+        decimal = self.decimal
+        return {
+            name: (self.text[name].kind(decimal), self.text[name].is_masked(decimal))
+            if self._is_text(name)
+            else _key(_common(list(self._stored[name].values())))
+            for name in self._names()
+        }
+
+    def warn_of_absent(self) -> None:
+        """Name the first file that lacks some of the others' columns."""
+        for file, own in self._files.items():
+            if absent := [name for name in self._names() if name not in own]:
+                warn(f"{file} lacks {listed(absent)}, which other files have. They are null in its rows.")
+                return
+
+    def _names(self) -> list[str]:
+        return [
+            name for name in self._stored if name not in self._unnamed or self._text_column(name).has_values
+        ]
+
+    def _is_text(self, name: str) -> bool:
+        """Lists, groups and shapes cannot be read back from their text."""
+        kinds = (kind for kind in self._stored[name].values() if kind != UNKNOWN)
+        return name in self.text and not any(kind.dtype == object or kind == "Geometry" for kind in kinds)
+
+    def _spellings(self, names: Collection[str]) -> dict[str, str]:
+        """Each name as earlier tables spelled it, which may be in another letter case."""
+        earlier = {name.casefold(): name for name in self._stored if name not in names}
+        return {name: name if name in self._stored else earlier.pop(name.casefold(), name) for name in names}
+
+    def _note(self, table: Table) -> dict[str, Column]:
+        """Note what a table says of itself. Returns its columns under the schema's names."""
+        spelled, file = self._spellings(table.columns), table.origin.files[0] if table.origin.files else ""
+        self._stored |= {name: {} for name in spelled.values() if name not in self._stored}
+        if len(table):
+            self._files.setdefault(file, set()).update(spelled.values())
+        self._unnamed.update(spelled[name] for name in table.unnamed if name in spelled)
+        self._separator = self._separator or table.separator
+        self._note_definition(table.definition, file)
+        for name in table.declared_text:
+            self._text_column(spelled[name]).hold_as_text()
+        return {spelled[name]: column for name, column in table.columns.items()}
+
+    def _note_definition(self, definition: Mapping[str, Any] | None, source: str) -> None:
         self._definition = first = self._definition or definition
         if definition and first and definition["name"] != first["name"] and self._request.name is None:
             raise InputError(
@@ -96,117 +140,40 @@ class Schema:
                 "Read them apart, or pass name= to make them one feed."
             )
 
-    def _on_each_text(self, work: Callable[..., Any], columns: dict[str, Any]) -> dict[str, Any]:
-        """`work(TextColumn, text)` by column name, in threads, since Arrow lets go of the interpreter's lock."""
-        names = [name for name, column in columns.items() if isinstance(column, pa.ChunkedArray)]
-        with ThreadPoolExecutor(_THREADS) as threads:
-            results = threads.map(lambda name: work(self._text[name], columns[name]), names)
-            return dict(zip(names, results, strict=True))
+    def _text_column(self, name: str) -> TextColumn:
+        return self.text.get(name) or self.text.setdefault(name, TextColumn(name, self._request))
 
-    def _columns(self, table: Table) -> dict[str, Any]:
-        if isinstance(table.rows, pa.Table):
-            own = dict(zip(table.rows.column_names, table.rows.columns, strict=True))
-        else:
-            own = dict(pd.DataFrame(table.rows, copy=False).items())
-        return {spelled: own[name] for name, spelled in self._spellings(own).items()}
-
-    def _spellings(self, names: Collection[str]) -> dict[str, str]:
-        """Each name as earlier tables spelled it, which may be in another letter case."""
-        earlier = {name.casefold(): name for name in self._names if name not in names}
-        return {name: name if name in self._names else earlier.pop(name.casefold(), name) for name in names}
-
-    def inferred_text(self) -> list[str]:
-        """The columns that were free to be numbers, so that any text among them has a word in it."""
-        return [name for name, column in self._text.items() if not column.is_label]
-
-    def decimal(self) -> str | None:
-        return decimal_sign(self._text.values(), self._request, self._separator)
-
-    def settle(self) -> None:
-        types = self._types = {}
-        decimal = self.decimal()
-        for name in self._names:
-            kinds = list(self._stored.get(name, {}).values())
-            if name in self._text:
-                if name in self._unnamed and not self._text[name].has_values:
-                    continue
-                empty = self._text[name].convert(pa.array([], pa.string()), decimal)
-                kinds.append(type_of_column(column_of(pd.Series(empty))))
-            types[name] = _common(
-                kinds + [UNKNOWN] * any(name not in names for names in self._files.values())
-            )
-        for file, names in self._files.items():
-            if self._request.feed and (absent := [name for name in types if name not in names]):
-                warn(f"{file} lacks {listed(absent)}, which other files have. They are null in its rows.")
-                break
-
-    def settled_as(self) -> list[tuple[Any, ...]]:
-        """What `settle` chose. Where two schemas give the same, `frame` does too."""
-        decimal = self.decimal()
-        texts = {name: column.kind(decimal) for name, column in self._text.items()}
-        return [(name, kind == UNKNOWN, kind.storage, texts.get(name)) for name, kind in self._types.items()]
-
-    def forget_parsed(self) -> None:
-        """Let go of the tables that were seen and will not be given to `frame`."""
-        for column in self._text.values():
-            column.forget_parsed()
-
-    def frame(self, table: Table) -> pd.DataFrame:
-        settled = tuple((name, kind.dtype) for name, kind in self._types.items())
-        if settled and not self._definition and _plain_dtypes(table) == settled:
-            return table.rows.set_axis(pd.RangeIndex(len(table.rows)))
-        given, decimal, length = self._columns(table), self.decimal(), len(table.rows)
-        converted = self._on_each_text(partial(TextColumn.convert, decimal=decimal), given)
-        columns = {}
-        for name, kind in self._types.items():
-            column = given.get(name)
-            if isinstance(column, pa.ChunkedArray):
-                self._text[name].report(column, decimal, table.origin)
-                column = pd.Series(converted.pop(name), copy=False)
-            columns[name] = as_type(column, kind, length)
-        frame = pd.DataFrame(columns, index=pd.RangeIndex(length), copy=False)
-        if self._active in columns and isinstance(frame[self._active].dtype, GeometryDtype):
-            frame = gpd.GeoDataFrame(frame, geometry=self._active, copy=False)
-        frame.attrs = {ATTRS_KEY: self._definition} if self._definition else {}
-        return frame
+    def _joined(self, name: str, given: list[Column], all_text: bool) -> pa.ChunkedArray | pd.Series:
+        """One column's parts end to end: as text, or else in their common type."""
+        parts, kinds = [], self._stored[name]
+        for part, is_mixed in _without_lists([part for part in given if len(part)] or given):
+            parts.append(part)
+            if isinstance(part, pd.Series):
+                kind = type_of_column(column_of(part))
+                kinds[_key(kind)] = kind
+            else:
+                self._text_column(name).is_strings &= not is_mixed
+        if self._is_text(name):
+            has_numbers = any(kind not in (UNKNOWN, STRING) for kind in kinds.values())
+            self.text[name].is_strings &= not (has_numbers or all_text)
+            return _joined_text(parts)
+        kind = _common([*kinds.values(), *([STRING] if name in self.text else [])])
+        typed = [
+            part if isinstance(part, pd.Series) else pd.Series(pd.array(part, dtype=TEXT)) for part in parts
+        ]
+        typed = [as_type(part, kind, len(part)) for part in typed]
+        column = pd.concat(typed, ignore_index=True) if typed[1:] else typed[0]
+        return column if self._request.feed or kind != "Geometry" else pd.Series(as_shapes(column.array))
 
 
-def _plain_dtypes(table: Table) -> Dtypes:
-    """The columns' names and dtypes, where those say all that a schema needs to know of a table."""
-    rows = table.rows
-    if type(rows) is not pd.DataFrame or not len(rows) or rows.attrs or table.unnamed or table.declared_text:
-        return ()
-    dtypes = tuple(zip(rows.columns.tolist(), rows.dtypes.tolist(), strict=True))
-    return dtypes if all(dtype.kind != "O" or dtype == TEXT for _, dtype in dtypes) else ()
+def combine(tables: Sequence[Table], request: Request) -> tuple[pd.DataFrame, Origin]:
+    """All the tables as one frame, and where each row came from."""
+    return Schema(request).frame(tables)
 
 
-def decimal_sign(columns: Collection[TextColumn], request: Request, separator: str | None) -> str | None:
-    """What settles 1,234: the user's word, else the other columns, else a semicolon between values."""
-    signs = {column.decimal for column in columns} - {None}
-    if request.decimal or len(signs) == 1:
-        return request.decimal or signs.pop()
-    undecided = any(column.kind(None) == "either" for column in columns)
-    return "," if separator == ";" and undecided and not signs else None
-
-
-def _common(kinds: list[FieldType]) -> FieldType:
-    known = [kind for kind in kinds if kind != UNKNOWN]
-    if len({kind.storage for kind in known}) > 1:
-        if all(kind == "Geometry" for kind in known):
-            return next(kind for kind in known if kind.crs is not None)
-        if all(kind == "Date" for kind in known):
-            zoned = {isinstance(kind.dtype, pd.DatetimeTZDtype) for kind in known}
-            if zoned != {True}:  # Text keeps apart the times that still need a zone.
-                return (
-                    FieldType("Date", np.dtype("M8[us]")) if zoned == {False} else FieldType("String", TEXT)
-                )
-        elif "Geometry" not in known and common_type(known) == OBJECT and {"List", "Group"}.isdisjoint(known):
-            return FieldType("String", TEXT)
-    return common_type(kinds)
-
-
-def as_type(column: pd.Series | None, kind: FieldType, length: int) -> pd.Series:
-    if column is None or (column.dtype != kind.dtype and not column.notna().any()):
+def as_type(column: pd.Series, kind: FieldType, length: int) -> pd.Series:
+    """The column in a type that holds all its values."""
+    if column.dtype != kind.dtype and not column.notna().any():
         values = nulls(kind.nullable(), length)
         return pd.Series(values, dtype=values.dtype).astype(kind.dtype)
     if kind == "Geometry":
@@ -223,49 +190,80 @@ def as_type(column: pd.Series | None, kind: FieldType, length: int) -> pd.Series
     return column.astype(kind.dtype)
 
 
-def combine(tables: Sequence[Table], request: Request) -> tuple[pd.DataFrame, Origin]:
-    """All the tables as one frame, and where each row came from."""
-    return stacked(*surveyed(tables, request))
+def _key(kind: FieldType) -> tuple[Any, ...]:
+    return kind == UNKNOWN, kind.storage
 
 
-def surveyed(tables: Sequence[Table], request: Request) -> tuple[list[Table], Schema]:
-    """A table for each file, and the schema that fits them all."""
-    files, schema = whole_files(tables), Schema(request, keep=True)
-    for table in files:
-        schema.see(table)
-    schema.settle()
-    return files, schema
+def _common(kinds: list[FieldType]) -> FieldType:
+    known = [kind for kind in kinds if kind != UNKNOWN]
+    if len({kind.storage for kind in known}) < 2:
+        return common_type(kinds)
+    if len({kind.nullable().storage for kind in known}) == 1:
+        return known[0].nullable()
+    if set(known) == {"Geometry"}:
+        return next(kind for kind in known if kind.crs is not None)
+    zoned = {isinstance(kind.dtype, pd.DatetimeTZDtype) for kind in known}
+    if set(known) == {"Date"} and False in zoned:  # Text keeps apart the times that still need a zone.
+        return STRING if True in zoned else FieldType("Date", np.dtype("M8[us]"))
+    is_plain = {"Geometry", "List", "Group"}.isdisjoint(known)
+    return STRING if is_plain and common_type(known) == OBJECT else common_type(kinds)
 
 
-def stacked(tables: Sequence[Table], schema: Schema) -> tuple[pd.DataFrame, Origin]:
-    frames = [schema.frame(table) for table in tables]
-    if len(frames) == 1:
-        return frames[0], tables[0].origin
-    frame = pd.concat([frame for frame in frames if len(frame)] or frames[:1], ignore_index=True)
-    frame.attrs = frames[0].attrs
+def _without_lists(parts: list[Column]) -> Iterator[tuple[Column, bool]]:
+    """Each run of JSON's values becomes one typed column, or text. The flag says that it mixes text and numbers."""
+    for is_list, group in groupby(parts, lambda part: isinstance(part, list)):
+        run = list(group)
+        yield from (
+            [_of_values(list(chain.from_iterable(run)))] if is_list else ((part, False) for part in run)
+        )
+
+
+def _of_values(values: list[Any]) -> tuple[Column, bool]:
+    types = set(map(type, values))
+    has_nulls = type(None) in types
+    types.discard(type(None))
+    if not types or not types <= {str, int, float, bool}:
+        return pd.Series(objects(values), dtype=object), False
+    if types == {str}:
+        return pa.array(values, pa.string()), False
+    if types == {bool}:
+        return pd.Series(values, dtype="boolean" if has_nulls else bool), False
+    if types <= {int, float}:
+        largest = (
+            max((abs(value) for value in values if type(value) is int), default=0) if int in types else 0
+        )
+        if types == {int} and largest < 2**63:
+            return pd.Series(
+                pd.array(values, dtype="Int64") if has_nulls else np.array(values, np.int64)
+            ), False
+        if largest <= 2**53:
+            return pd.Series(np.array(values, float), copy=False), False
+    text = [value if value is None or isinstance(value, str) else json.dumps(value) for value in values]
+    return pa.array(text, pa.string()), True
+
+
+def _joined_text(parts: list[Any]) -> pa.ChunkedArray:
+    pieces: list[pa.Array] = []
+    for part in parts:
+        if isinstance(part, pd.Series):
+            is_plain = part.dtype.kind in "iufb"  # Arrow spells these as JSON does.
+            part = pa.array(part if is_plain else as_type(part, STRING, len(part)), from_pandas=True)
+        pieces += (
+            part.cast(pa.string()).chunks if isinstance(part, pa.ChunkedArray) else [part.cast(pa.string())]
+        )
+    text = pa.chunked_array(pieces or [[]], pa.string())
+    # Each piece has a cost, and a folder of polls gives thousands.
+    return pa.chunked_array([text.combine_chunks()]) if len(text) < 1000 * (len(pieces) - 1) else text
+
+
+def _joined_origin(tables: Sequence[Table]) -> Origin:
     origins = [table.origin for table in tables]
-    numbers = [
-        np.arange(len(f)) if o.numbers is None else o.numbers for f, o in zip(frames, origins, strict=True)
-    ]
-    file_of = np.repeat(np.arange(len(frames)), [len(frame) for frame in frames])
-    return frame, Origin(
-        [origin.files[0] for origin in origins], origins[0].unit, np.concatenate(numbers), file_of
+    numbers, files = (
+        np.concatenate([each.numbers for each in origins]),
+        [f for each in origins for f in each.files],
     )
-
-
-def whole_files(tables: Sequence[Table]) -> list[Table]:
-    """The blocks of each CSV file as one table, so that a warning counts the whole file."""
-    files: list[list[Table]] = []
-    for table in tables:
-        if files and isinstance(table.rows, pa.Table) and files[-1][0].origin.files is table.origin.files:
-            files[-1].append(table)
-        else:
-            files.append([table])
-    return [blocks[0] if len(blocks) == 1 else joined_blocks(blocks) for blocks in files]
-
-
-def joined_blocks(blocks: Sequence[Table]) -> Table:
-    first = blocks[0]
-    lines = np.concatenate([np.asarray(block.origin.numbers) for block in blocks])
-    rows = pa.concat_tables([block.rows for block in blocks])
-    return replace(first, rows=rows, origin=replace(first.origin, numbers=lines))
+    if len(set(files)) < 2:
+        return Origin(files[:1], origins[0].unit, numbers)
+    places = {file: place for place, file in enumerate(dict.fromkeys(files))}
+    file_of = np.repeat([places[file] for file in files], [len(table) for table in tables])
+    return Origin(list(places), origins[0].unit, numbers, file_of)

@@ -6,7 +6,7 @@ import codecs
 import csv
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +16,8 @@ import pyarrow as pa
 
 from ...model.errors import GeoEventError, InputError
 from ...model.options import names, one_of, text
-from ..formats.known import format_of
+from ..formats.known import read_tables
+from ..formats.records import too_deep
 from ..formats.table import Content, Request, Table
 from .paths import stem, unpacked
 
@@ -29,7 +30,7 @@ _DAMAGE = (
 def tables_of_bytes(body: bytes, request: Request, source: str) -> list[Table]:
     """A server's answer, in any format that is text, or in GTFS-Realtime."""
     with reporting(source, request):
-        return list(_tables(Content(Path(source), request.encoding, body), request))
+        return list(read_tables(Content(Path(source), request.encoding, body), request))
 
 
 def request_for(
@@ -39,9 +40,7 @@ def request_for(
     try:
         encoding = codecs.lookup(encoding).name
     except (LookupError, TypeError):
-        raise InputError(
-            f"encoding={encoding!r} is unknown. Give one such as 'cp1252' or 'utf-16'."
-        ) from None
+        raise InputError(f"encoding={encoding!r} is unknown. Try 'cp1252' or 'utf-16'.") from None
     columns = None if columns is None else names(columns, "columns")
     if columns is not None and len(set(columns)) < max(len(columns), 1):
         raise InputError("columns= needs a different name for each column.")
@@ -55,20 +54,14 @@ def request_for(
 
 
 def tables_in(files: Sequence[Path], request: Request) -> Iterator[Table]:
-    """Each file's tables. A large CSV file gives several."""
+    """Each file's tables. A large file may give several."""
     for packed in files:
         with unpacked(packed, request.layer) as inside:
             for path in inside:
                 is_member = path != packed and request.layer in (path.name, stem(path))
+                asked = replace(request, layer=None) if is_member else request
                 with reporting(path.name, request):
-                    yield from _tables(
-                        Content(path, request.encoding),
-                        replace(request, layer=None) if is_member else request,
-                    )
-
-
-def _tables(source: Content, request: Request) -> Iterable[Table]:
-    return format_of(source, request).read(source, request)
+                    yield from read_tables(Content(path, request.encoding), asked)
 
 
 @contextmanager
@@ -78,10 +71,11 @@ def reporting(source: str, request: Request) -> Iterator[None]:
         yield
     except GeoEventError:
         raise
+    except RecursionError:
+        raise too_deep(source) from None
     except UnicodeError as error:
-        bad = getattr(error, "object", b"")[
-            max(getattr(error, "start", 0) - 20, 0) : getattr(error, "end", 0) + 10
-        ]
+        start = max(getattr(error, "start", 0) - 20, 0)
+        bad = getattr(error, "object", b"")[start : start + 30]
         raise InputError(
             f"{source} is not {request.encoding.upper()} text, near {bad!r}. Pass its encoding, such as "
             "encoding='cp1252' for Excel's CSV on Windows or encoding='utf-16' for its Unicode text."

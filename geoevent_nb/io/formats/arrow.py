@@ -19,24 +19,32 @@ from ...model.points import Points
 _POINT = np.dtype([("little_endian", "u1"), ("type", "<u4"), ("x", "<f8"), ("y", "<f8")])
 
 
-def column_from_arrow(values: pa.ChunkedArray) -> Any:
+def column_from_arrow(values: pa.ChunkedArray) -> pd.Series:
     kind = values.type
     if pa.types.is_dictionary(kind):
         return column_from_arrow(values.cast(kind.value_type))
     if pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind):
-        return pd.array(values.cast(pa.large_string()), dtype=TEXT)
+        return pd.Series(pd.array(values.cast(pa.large_string()), dtype=TEXT), copy=False)
     if pa.types.is_decimal(kind):
         return column_from_arrow(values.cast(pa.float64() if kind.scale else pa.string()))
     if pa.types.is_nested(kind) or pa.types.is_null(kind):
-        return object_column(values.to_pylist())
+        return pd.Series(objects(values.to_pylist()), dtype=object)
     if values.null_count and (pa.types.is_integer(kind) or pa.types.is_boolean(kind)):
         nullable = pd.array(pa.array([], kind).to_numpy(zero_copy_only=False)).dtype
         return values.to_pandas(types_mapper={kind: nullable}.get)
     return values.to_pandas(date_as_object=False)
 
 
-def object_column(values: list[Any]) -> pd.Series:
-    return pd.Series(objects(values), dtype=object)
+def text_or_typed(values: pa.ChunkedArray) -> pa.ChunkedArray | pd.Series:
+    """For formats whose text may be times: text is left for `Schema` to type."""
+    return values if pa.types.is_string(values.type) else column_from_arrow(values)
+
+
+def without_structs(table: pa.Table) -> pa.Table:
+    """Nested fields get dotted names, as in JSON."""
+    while any(pa.types.is_struct(field.type) for field in table.schema):
+        table = table.flatten()
+    return table
 
 
 def to_wkb(column: GeometryArray) -> pa.Array:
@@ -55,8 +63,7 @@ def to_wkb(column: GeometryArray) -> pa.Array:
 
 def from_wkb(values: pa.ChunkedArray, crs: Any, on_invalid: str = "raise") -> GeometryArray:
     """`Points`, where that is all that they are."""
-    points = _plain_points(values, crs)
-    if points is not None:
+    if (points := _plain_points(values, crs)) is not None:
         return points
     with collector_paused():
         return GeometryArray(shapely.from_wkb(np.asarray(values), on_invalid), crs=crs)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import csv
-from collections.abc import Sequence
+from collections.abc import Collection
 from pathlib import Path
 
 import pandas as pd
@@ -19,16 +19,14 @@ def csvt_suffix(path: Path) -> str:
 
 def write_csvt(feed: pd.DataFrame, path: Path) -> None:
     """Write the types of the CSV file at `path`."""
-    types = (
-        "WKT" if isinstance(dtype, GeometryDtype) else _TYPES.get(dtype.kind, "String")
-        for dtype in feed.dtypes
-    )
-    path.with_suffix(csvt_suffix(path)).write_bytes(
-        (",".join(f'"{kind}"' for kind in types) + "\r\n").encode()
-    )
+    types = [
+        "WKT" if isinstance(each, GeometryDtype) else _TYPES.get(each.kind, "String") for each in feed.dtypes
+    ]
+    line = ",".join(f'"{kind}"' for kind in types)
+    path.with_suffix(csvt_suffix(path)).write_bytes(f"{line}\r\n".encode())
 
 
-def declared_text(path: Path, columns: Sequence[str]) -> list[str]:
+def declared_text(path: Path, columns: Collection[str]) -> list[str]:
     """The columns of the CSV file at `path` that are text, whatever they look like."""
     path = path.resolve()  # Through a link, as it was written.
     beside = path.with_suffix(csvt_suffix(path))

@@ -1,41 +1,28 @@
-"""The records in a nested document: a list, a list inside a wrapper, columns, GeoJSON or Esri JSON."""
+"""What a JSON document is: GeoJSON, Esri JSON, GTFS-Realtime, a table in columns, or records to be found."""
 
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import partial
 from itertools import compress
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from ...model.errors import InputError, counted, listed, warn
-from ...schema.names import has_id, shape_rank, track_rank
+from ...model.errors import InputError, listed, warn
+from ...schema.names import axis, has_id, has_position, shape_rank
 from ...schema.origin import Origin, quoted
 from ...schema.shapes import is_geojson
 from ..arcgis.esri_json import frame_from_esri
 from . import gtfs
-from .finder import Element, RecordRun, is_placed, record_elements, runs
+from .finder import find_records, is_records, rows_as_records
 from .geojson import read_geojson
-from .nested_lists import (
-    SURVEYED,
-    columnar,
-    is_list_of_lists,
-    is_records,
-    items_of,
-    rows_as_records,
-    survey,
-    with_plain_lists,
-)
-from .outer_fields import with_header_time, with_outer_fields
-from .records import Record, check_depth, flatten, flattened, frame_of, quotes_numbers
+from .outer_fields import with_outer_fields
+from .records import Record, check_depth, flatten, flattened, is_geometry, table_of
 from .table import METADATA_KEY, Content, Request, Table
 from .whole_polls import check_one_page, check_succeeded
 
-_NOT_OUTER = ("features", METADATA_KEY)
 KIND_KEYS = ("_type", "type", "kind")
-_REPORTS, _PLACES = {"location", "position"}, {"waypoint", "region", "geofence"}
+REPORT_KINDS, _PLACE_KINDS = {"location", "position"}, {"waypoint", "region", "geofence"}
 
 
 def read_gtfs(source: Content, request: Request) -> list[Table]:
@@ -44,41 +31,104 @@ def read_gtfs(source: Content, request: Request) -> list[Table]:
 
 
 def from_document(document: Any, request: Request, source: str) -> Table:
-    if not request.poll:
-        return _table_of(document, request, source)
-    check_succeeded(document, source)
-    table = _table_of(document, request, source)
-    check_one_page(document, len(table.rows), source)
+    """The rows of one whole document. A poll's must not say that it failed, or that there are more."""
+    if request.poll:
+        check_succeeded(document, source)
+    table = _table_in(document, request, source)
+    if request.poll:
+        check_one_page(document, len(table), source)
     return table
 
 
-def _table_of(document: Any, request: Request, source: str) -> Table:
+def _table_in(document: Any, request: Request, source: str) -> Table:
     match document:
         case [dict() as header, records] if is_records(records):
             document = header | {"records": records}
-    if isinstance(document, list):
-        return _from_records(document, request, source)
+        case list():
+            return from_list(document, request, Origin.numbered(source, "record", len(document)), "JSON")
+        case dict() if is_feature(document):
+            return _of_features({"features": [document]}, request, Origin.numbered(source, "record", 1))
+        case {"features": list(features)} if all(map(_is_in_a_layer, features[:1])):
+            _check_whole(document, request, source)
+            table = _of_features(document, request, Origin.numbered(source, "feature", len(features)))
+            outer = {key: held for key, held in document.items() if key not in ("features", METADATA_KEY)}
+            return with_outer_fields(table, [flatten(outer, source)] * len(table), request, recognise=False)
+        case {"type": "FeatureCollection"}:
+            raise InputError(f"{source} is a FeatureCollection with no list of 'features'.")
+        case {"error": dict(error), **rest} if not rest:
+            raise InputError(f"{source} holds a server's error, not data: {quoted(error)}.")
+        case dict() if gtfs.is_message(document):
+            table = _table_in(gtfs.entities_of(document, request, source), request, source)
+            header = flatten({key: held for key, held in document.items() if key != "entity"}, source)
+            return with_outer_fields(table, [header] * len(table), request)
     if not isinstance(document, dict):
         raise InputError(f"{source} holds {quoted(document)}, not JSON objects.")
-    features = document.get("features")
-    if document.get("type") == "FeatureCollection" and not isinstance(features, list):
-        raise InputError(f"{source} is a FeatureCollection with no list of 'features'.")
-    if isinstance(features, list) and all(map(_is_feature, features[:1])):
-        _check_whole(document, request, source)
-        table = _from_features(document, request, Origin.numbered(source, "feature", len(features)))
-        outer = flatten({key: held for key, held in document.items() if key not in _NOT_OUTER}, source)
-        return with_outer_fields(table, [(outer, len(table.rows))], request, recognise=False)
-    if document.get("type") == "Feature" or is_geojson(document) or _is_esri_feature(document):
-        return _from_records([document], request, source)
-    if isinstance(document.get("error"), dict) and len(document) == 1:
-        raise InputError(f"{source} holds a server's error, not data: {quoted(document['error'])}.")
-    if gtfs.is_message(document):
-        table = _from_records(gtfs.entities_of(document, request, source), request, source)
-        header = flatten({key: held for key, held in document.items() if key != "entity"}, source)
-        return with_outer_fields(table, [(header, len(table.rows))], request, recognise=True)
-    if records := columnar(document, request, source):
-        return _from_records(records, request, source)
-    return _unwrapped(document, request, source)
+    check_depth([document], source)
+    origin = Origin.numbered(source, "document", 1)
+    return _of_objects([_with_plain_lists(document)], request, origin, "JSON", is_list=False)
+
+
+def from_list(records: list[Any], request: Request, origin: Origin, format: str) -> Table:
+    """The rows of a list of objects, of features, or of lists."""
+    source, types = origin.files[0], set(map(type, records))
+    if types == {list}:
+        inner = [
+            each for row in records for each in row
+        ]  # There may be a list for each track, or for each poll.
+        are_objects = request.columns is None and set(map(type, inner)) <= {dict}
+        records = inner if are_objects else rows_as_records(records, request, source)
+        origin = Origin.numbered(source, "record", len(records))
+    elif (odd := np.array([not isinstance(each, dict) for each in records if types != {dict}], bool)).any():
+        raise InputError(
+            f"Expected JSON objects, and found {quoted(records[odd.argmax()])} in {origin.describe(odd)}."
+        )
+    if records and is_feature(records[0]):
+        return _of_features({"features": records}, request, origin)
+    check_depth(records, source)
+    return _of_objects(records, request, origin, format, is_list=True)
+
+
+def _of_objects(
+    objects: list[Record], request: Request, origin: Origin, format: str, *, is_list: bool
+) -> Table:
+    records, origin, layer, wrapper = find_records(objects, origin, request, is_list=is_list)
+    if records and is_feature(records[0]):
+        table = _of_features({"features": records}, request, origin)
+    else:
+        keep = _are_of_the_kind(records, replace(request, layer=None) if layer else request, origin)
+        table = table_of(flattened(list(compress(records, keep)), origin.files[0]), origin.take(keep), format)
+    table = replace(table, layer=None if is_list else layer or None)
+    return with_outer_fields(
+        table, [wrapper] * len(table), request, recognise=request.feed or bool(request.columns)
+    )
+
+
+def is_feature(record: Record) -> bool:
+    """Whether it is GeoJSON's or Esri's feature or geometry, and has not been flattened."""
+    if isinstance(record.get("attributes"), dict):
+        return record.keys() <= {"attributes", "geometry"}
+    is_geo = record.get("type") == "Feature" or is_geojson(record)
+    return (is_geo and not any(key.startswith("properties.") for key in record)) or _is_esri_shape(record)
+
+
+def _is_esri_shape(record: Record) -> bool:
+    return record.keys() - {"spatialReference", "hasZ", "hasM"} in ({"rings"}, {"paths"})
+
+
+def _is_in_a_layer(value: Any) -> bool:
+    return isinstance(value, dict) and not value.keys().isdisjoint({"geometry", "attributes", "properties"})
+
+
+def _of_features(collection: Record, request: Request, origin: Origin) -> Table:
+    """A bare geometry is a feature with no fields."""
+    features = collection["features"]
+    first: Record = next(iter(features), {})
+    if is_geojson(first) or _is_esri_shape(first):
+        collection = {"features": [each if _is_in_a_layer(each) else {"geometry": each} for each in features]}
+    if collection.get("type") == "FeatureCollection" or first.keys() & {"properties", "type"}:
+        return read_geojson(collection, request, origin)
+    check_depth(features, origin.files[0])
+    return Table.of_frame(frame_from_esri(collection), origin, "Esri JSON")
 
 
 def _check_whole(document: Record, request: Request, source: str) -> None:
@@ -94,181 +144,75 @@ def _check_whole(document: Record, request: Request, source: str) -> None:
         warn(problem)
 
 
-def _is_feature(value: Any) -> bool:
-    return isinstance(value, dict) and not value.keys().isdisjoint({"geometry", "attributes", "properties"})
-
-
-def _from_records(records: list[Any], request: Request, source: str) -> Table:
-    return from_list(records, request, Origin.numbered(source, "record", len(records)), "JSON")
-
-
-def _is_esri_feature(value: Record) -> bool:
-    if isinstance(value.get("attributes"), dict):
-        return value.keys() <= {"attributes", "geometry"}
-    return value.keys() - {"spatialReference", "hasZ", "hasM"} in ({"rings"}, {"paths"})
-
-
-def _from_features(document: Record, request: Request, origin: Origin) -> Table:
-    first: Any = next(iter(document["features"]), {})
-    is_geo = (
-        document.get("type") == "FeatureCollection" or "properties" in first or first.get("type") == "Feature"
-    )
-    if is_geo:
-        return read_geojson(document, request, origin)
-    for feature in document["features"]:
-        flatten(feature, origin.files[0])  # For the limit on nesting.
-    return Table(frame_from_esri(document), origin, "Esri JSON")
-
-
-def from_list(records: list[Any], request: Request, origin: Origin, format: str) -> Table:
-    source = origin.files[0]
-    if records and all(isinstance(row, list) for row in records):
-        if request.columns is None and all(isinstance(each, dict) for row in records for each in row):
-            records = [each for row in records for each in row]  # A list for each track, or for each poll.
-        else:
-            records = rows_as_records(records, {}, request, source)
-        origin = Origin.numbered(source, "record", len(records))
-    odd = np.array([not isinstance(record, dict) for record in records], bool)
-    if odd.any():
-        raise InputError(
-            f"Expected JSON objects, and found {quoted(records[odd.argmax()])} in {origin.describe(odd)}."
-        )
-    if not records or _is_feature_itself(records[0]):
-        return _of_features(records, request, origin) if records else Table(pd.DataFrame(), origin, format)
-    root = Element(("",), None, is_list=True)
-    check_depth(records[:SURVEYED], -1, source)
-    survey(records, root, request, is_alone=len(records) == 1)
-    (chosen,) = record_elements(root, request, source)
-    if chosen is not root:
-        found = list(runs(records, root, [chosen], partial(items_of, request, source)))
-        numbers = np.repeat(
-            np.asarray(origin.numbers)[[run.root for run in found]], [len(run.records) for run in found]
-        )
-        return _of_runs(found, request, replace(origin, numbers=numbers), format)
-    if len(records) == 1:
-        _warn_of_lists(root, request, source)
-    records, origin = _of_one_kind(records, request, origin)
-    return Table(frame_of(flattened(records, source), request, origin), origin, format)
-
-
-def _is_feature_itself(record: Record) -> bool:
-    return record.get("type") == "Feature" or is_geojson(record) or _is_esri_feature(record)
-
-
-def _of_features(records: list[Record], request: Request, origin: Origin) -> Table:
-    if _is_esri_feature(records[0]):
-        features = [record if "attributes" in record else {"geometry": record} for record in records]
-        return _from_features({"features": features}, request, origin)
-    features = [{"geometry": record} if is_geojson(record) else record for record in records]
-    return read_geojson({"features": features}, request, origin)
-
-
-def mixes_kinds(kinds: list[Any]) -> bool:
-    """Whether these values of a kind key may mark some records as no reports."""
-    present = {str(kind).lower() for kind in kinds}
-    return len(present) > 1 and bool(present & _REPORTS)
-
-
-def _of_one_kind(records: list[Record], request: Request, origin: Origin) -> tuple[list[Record], Origin]:
+def _are_of_the_kind(records: list[Record], request: Request, origin: Origin) -> np.ndarray:
     """A tracker sends its settings and its waypoints among its reports. Only the reports are a feed's rows."""
-    key = next((key for key in KIND_KEYS if key in records[0]), None)
+    key = next((key for key in KIND_KEYS for first in records[:1] if key in first), None)
     kinds = [str(record.get(key)).lower() for record in records] if key else []
-    present, layer = set(kinds), (request.layer or "").lower()
-    if layer in present or not (present & _REPORTS and (key == "_type" or present & _PLACES)):
-        wanted = {layer} & present or present
-    elif request.feed or request.poll:
-        wanted = present & _REPORTS if key == "_type" else present - _PLACES
-    else:
-        wanted = present & _PLACES or present
-    if wanted == present:
-        return records, origin
-    keep = np.array([kind in wanted for kind in kinds])
-    if layer not in present:
-        others = sorted(present - wanted)
+    wanted = present = set(kinds)
+    if (layer := (request.layer or "").lower()) in present:
+        wanted = {layer}
+    elif present & REPORT_KINDS and (key == "_type" or present & _PLACE_KINDS):
+        reports = present & REPORT_KINDS if key == "_type" else present - _PLACE_KINDS
+        wanted = reports if request.feed or request.poll else present & _PLACE_KINDS or present
+    keep = np.array([kind in wanted for kind in kinds]) if key else np.ones(len(records), bool)
+    if layer not in present and (others := sorted(present - wanted)):
         warn(
             f"Left out {origin.describe(~keep)} whose {key!r} is {listed(others, 5)}. "
             f"Choose with layer={min(wanted)!r} or layer={others[0]!r}."
         )
-    return list(compress(records, keep)), origin.take(keep)
+    return keep
 
 
-def _unwrapped(document: Record, request: Request, source: str) -> Table:
-    """The list of records inside an object, or the object itself if it is one record."""
-    check_depth(document, 0, source)
-    wrapper, root = with_plain_lists(document), Element(("",), None)
-    survey([wrapper], root, request, is_alone=True)
-    (chosen,) = record_elements(root, request, source)
-    if chosen is root:
-        # Some servers write null for "no records".
-        has_none = root.lists or (None in root.fields.values() and (request.columns or request.layer))
-        is_empty = not document or (has_none and not is_placed(root.fields) and not has_id(root.fields))
-        _warn_of_lists(root, request, source)
-        origin = Origin.numbered(source, "record", 0 if is_empty else 1)
-        return Table(
-            frame_of([] if is_empty else [flatten(document, source)], request, origin), origin, "JSON"
-        )
-    found = list(runs([wrapper], root, [chosen], partial(items_of, request, source)))
-    origin = Origin.numbered(source, "record", sum(len(run.records) for run in found))
-    return replace(_of_runs(found, request, origin, "JSON"), layer=chosen.name or None)
+def _with_plain_lists(holder: Record, *, is_root: bool = True) -> Record:
+    """A wrapper in which records that stand under their ids, or in columns, are a list under the key ""."""
+    members = _under_ids(holder, is_root)
+    if members:
+        key = "key" if has_id(next(iter(members.values()))) else "id"
+        records: list[Any] = [{key: name, **member} for name, member in members.items()]
+    elif _are_rows(members := _columns_in(holder, is_root)):
+        records = list(members.values())
+    else:
+        records = [dict(zip(members, row, strict=True)) for row in zip(*members.values(), strict=True)]
+    return ({"": records} if members else {}) | {
+        name: _with_plain_lists(held, is_root=False)
+        if type(held) is dict and not is_geometry(name, held)
+        else held
+        for name, held in holder.items()
+        if name not in members
+    }
 
 
-def _of_runs(found: list[RecordRun], request: Request, origin: Origin, format: str) -> Table:
-    """A record has the fields of the track or the poll that lists it. A wrapper's are only on offer."""
-    source, records, groups = origin.files[0], [], []
-    for run in found:
-        inherited, offered = _around(run, source)
-        groups.append((offered, len(run.records)))
-        for record in run.records:
-            if inherited:  # A report's own `id` or `name` must not hide its track's.
-                flat = flatten(record, source).items()
-                path = run.element.path[-1]
-                record = inherited | {
-                    f"{path}.{key}" if key in inherited and track_rank(key) else key: held
-                    for key, held in flat
-                }
-            records.append(record)
-    if not records:
-        return Table(pd.DataFrame(), origin, format)
-    table = from_list(records, replace(request, layer=None, columns=None), origin, format)
-    element, is_rows = found[0].element, list(found[0].element.values) == list(request.columns or ())
-    if len(table.rows) != len(records):  # Some were of another kind.
-        groups = [(groups[0][0], len(table.rows))]
-    table = with_outer_fields(
-        table,
-        groups,
-        request,
-        recognise=request.feed or is_rows,
-        list_name=element.name,
-        all_text=quotes_numbers(element.fields),
+def _under_ids(holder: Record, is_root: bool) -> Record:
+    """The members that are records. An origin and a destination are fields, and tracks have keys such as b7."""
+
+    def has_place(record: Record) -> bool:
+        places = [held for name, held in record.items() if isinstance(held, dict) and shape_rank(name)]
+        return any(map(has_position, [record, *places]))
+
+    members = {key: held for key, held in holder.items() if isinstance(held, dict) and has_place(held)}
+    are_ids = all(any(map(str.isdigit, key)) for key in members) and not (
+        has_position(holder) or has_id(holder)
     )
-    return with_header_time(table, element.values) if is_rows else table
+    return members if are_ids or (is_root and len(members) == len(holder) > 1) else {}
 
 
-def _around(run: RecordRun, source: str) -> tuple[Record, Record]:
-    inherited: Record = {}
-    offered: Record = {}
-    fields, prefix = offered, ""
-    for element, own in run.around:
-        fields = inherited if element.is_list else fields
-        prefix = "" if element.is_list or not element.path[-1] else f"{prefix}{element.path[-1]}."
-        fields |= flatten(own, source, prefix)
-    return inherited, offered
+def _columns_in(holder: Record, is_root: bool) -> dict[str, list[Any]]:
+    """The lists that are as long as a coordinate's, or as all the others. pandas puts each value under its number."""
+    lists = {name: held for name, held in holder.items() if isinstance(held, list) and not is_records(held)}
+    first: Any = next(iter(holder.values()), None)
+    is_numbered = is_root and isinstance(first, dict) and all(map(str.isdecimal, first))
+    if is_numbered and all(
+        isinstance(held, dict) and held.keys() == first.keys() for held in holder.values()
+    ):
+        lists = {name: [held[key] for key in first] for name, held in holder.items()}
+    lengths = [len(held) for name, held in lists.items() if axis(name)]
+    is_table = (is_root and len(lists) == len(holder) and "columns" not in lists) or _are_rows(lists)
+    if is_table and len(lists) > 1 and len(set(map(len, lists.values()))) == 1:
+        return lists
+    return {name: held for name, held in lists.items() if lengths and len(held) == lengths[0]}
 
 
-def _warn_of_lists(root: Element, request: Request, source: str) -> None:
-    """A report may list its faults. Any other list in a document that makes one row may be what the user came for."""
-    if not (request.feed or request.poll) or request.layer:
-        return
-    has_place = is_placed(root.fields)
-    lists = [each for each in root.lists if each.count and (is_placed(each.fields) or not has_place)]
-    rows = [name for name, held in root.fields.items() if is_list_of_lists(held) and not shape_rank(name)]
-    if rows:
-        warn(
-            f"{source} is read as one row, though it has lists in {listed(rows)}. "
-            "For a row from each list, name its values with columns=."
-        )
-    elif lists and not root.is_list:
-        warn(
-            f"{source} is read as one row, though it lists {counted(lists[0].count, 'record')} in {lists[0].name!r}. "
-            f"For a row from each of them, pass layer={lists[0].name!r}."
-        )
+def _are_rows(lists: dict[str, list[Any]]) -> bool:
+    """A column has values of one type. A list for each track mixes text and decimals, and starts as the others do."""
+    are_mixed = all({str, float} <= set(map(type, held)) for held in lists.values())
+    return are_mixed and len({type(held[0]) for held in lists.values()}) == 1 and not has_position(lists)

@@ -32,9 +32,9 @@ def read_excel(source: Content, request: Request) -> Iterator[Table]:
             title = choose_layer(list(fits), likely, request.layer, path.name, "sheet")
             rows = list(_rows(book[title], path.name))
     width = max((len(row) for _, row in rows[:SAMPLE_ROWS]), default=0)
-    head = [(line, [*row, *[""] * (width - len(row))]) for line, row in rows[:SAMPLE_ROWS]]
-    grid = CellGrid(head, request, Origin([path.name], "row"), "Excel")
-    table = grid.from_rows(rows[grid.start :], ragged=True)
+    rows = [(line, [*row, *[""] * (width - len(row))]) for line, row in rows]
+    grid = CellGrid(rows[:SAMPLE_ROWS], request, Origin([path.name], "row"), "Excel")
+    table = grid.from_rows(rows[grid.start :])
     grid.finish()
     yield replace(table, layer=title if len(fits) > 1 else None)
 

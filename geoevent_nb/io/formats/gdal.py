@@ -8,17 +8,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import geopandas as gpd
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from ...model.errors import InputError
-from ...model.points import as_shapes
+from ...model.fields import TEXT
 from ...schema.origin import Origin
-from .arrow import column_from_arrow, from_wkb
-from .table import METADATA_KEY, Content, Request, Table, choose_layer, restore_definition
-from .text_types import typed
+from .arrow import from_wkb, text_or_typed
+from .table import METADATA_KEY, Content, Request, Table, choose_layer, saved_definition
 
+_FORMATS = {".shp": "shapefile", ".gpkg": "GeoPackage", ".gdb": "file geodatabase", ".fgb": "FlatGeobuf"}
 # GDAL gives every KML layer these fields, which are about drawing.
 _KML_DISPLAY = ("altitudeMode", "tessellate", "extrude", "visibility", "drawOrder", "icon", "snippet")
 _HAVE_KEYS = (".gpkg", ".gdb", ".geodatabase", ".sqlite")
@@ -35,15 +35,19 @@ def read_gdal(source: Content, request: Request) -> Iterator[Table]:
             raise InputError(f"{path.name} needs its {' and '.join(sorted(missing))} file beside it.")
     try:
         layers = dict(pyogrio.list_layers(path).tolist())
-        if path.suffix.lower() == ".kml" and request.layer is None and layers:
-            # Folders in KML are a way to arrange one set of places.
-            tables = [
-                _layer(path, at, request, name if len(layers) > 1 else None) for at, name in enumerate(layers)
-            ]
-            yield from [table for table in tables if len(table.rows)] or tables[:1]
+        if source.suffix == ".kml" and request.layer is None and len(layers) > 1:
+            for at, folder in enumerate(layers):  # They are a way to arrange one set of places.
+                for table in filter(len, _tables(source, at, request)):
+                    yield replace(
+                        table,
+                        columns={**table.columns, "folder": pd.Series([folder] * len(table), dtype=TEXT)},
+                    )
         else:
             chosen = _chosen_layer(path, layers, request)
-            yield replace(_layer(path, chosen, request, None), layer=chosen if len(layers) > 1 else None)
+            yield from (
+                replace(table, layer=chosen if len(layers) > 1 else None)
+                for table in _tables(source, chosen, request)
+            )
     except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
         cause = str(error).replace(str(path), path.name).partition("; It might help")[0]
         raise InputError(f"{path.name} cannot be read: {cause}") from None
@@ -70,42 +74,43 @@ def _chosen_layer(path: Path, layers: Mapping[str, Any], request: Request) -> st
     return choose_layer(list(layers), likely or spatial, next(named, request.layer), path.name, "layer")
 
 
-def _layer(path: Path, layer: str | int, request: Request, folder: str | None) -> Table:
+def _tables(source: Content, layer: str | int, request: Request) -> Iterator[Table]:
+    """The layer in blocks, if the request asks for them."""
     import pyogrio
 
     # Only a shapefile can be in another encoding, and it may say which itself.
-    encoding = request.encoding if path.suffix.lower() == ".shp" and request.encoding != "utf-8" else None
-    info = pyogrio.read_info(path, layer=layer) if path.suffix.lower() in _HAVE_KEYS else {}
-    saved, key = _saved(info), info.get("fid_column", "")
+    encoding = request.encoding if source.suffix == ".shp" and request.encoding != "utf-8" else None
+    info = pyogrio.read_info(source.path, layer=layer) if source.suffix in _HAVE_KEYS else {}
+    saved, key, is_kml = _saved(info), info.get("fid_column", ""), source.suffix == ".kml"
     # GDAL hides a primary key. In a feed, one that has a usual name only numbers the rows.
     has_key = bool(key) and not saved and not (request.feed and key in _ROW_NUMBERS)
-    meta, rows = pyogrio.read_arrow(
-        path, layer=layer, encoding=encoding, datetime_as_string=True, return_fids=has_key
-    )
-    origin = Origin.numbered(path.name, "feature", len(rows))
-    is_kml = path.suffix.lower() == ".kml"
-    columns = {}
-    for name in dict.fromkeys([key] * has_key + list(meta["fields"])):
-        values = rows[name]
-        if is_kml and (name in _KML_DISPLAY or values.null_count == len(values)):
-            continue
-        if pa.types.is_string(values.type):
-            values.validate(full=True)
-            columns[name] = typed(
-                name, values.combine_chunks(), request, origin, times_only=not (is_kml and request.feed)
-            )
-        else:
-            columns[name] = column_from_arrow(values)
-    frame = pd.DataFrame(columns | ({"folder": folder} if folder else {}), index=pd.RangeIndex(len(rows)))
-    if meta["geometry_type"]:
+
+    def table(rows: pa.Table, before: int) -> Table:
+        rows.validate(full=True)  # That the text is UTF-8.
+        names = [key] * has_key + list(meta["fields"])
+        names = [
+            name
+            for name in names
+            if not is_kml or (name not in _KML_DISPLAY and rows[name].null_count < len(rows))
+        ]
+        fields = Table(
+            {name: text_or_typed(rows[name]) for name in names},
+            Origin([source.name], "feature", np.arange(len(rows)) + before + 1),
+            _FORMATS.get(source.suffix, source.suffix[1:].upper()),
+            all_text=is_kml and request.feed,
+            definition=saved_definition(saved, source.name),
+        )
+        if not meta["geometry_type"]:
+            return fields
         shapes = from_wkb(rows[meta["geometry_name"] or "wkb_geometry"], meta["crs"], on_invalid="fix")
-        name = meta["geometry_name"] if saved else "geometry"
-        frame = frame.rename(columns={name: f"{name}_field"})
-        frame[name] = shapes if request.feed else as_shapes(shapes)
-        frame = gpd.GeoDataFrame(frame, geometry=name)
-    if saved:
-        restore_definition(frame, saved, path.name)
-    return Table(frame, origin, _FORMATS.get(path.suffix.lower(), path.suffix[1:].upper()))
+        return fields.with_geometry(meta["geometry_name"] if saved else "geometry", shapes, "{}_field")
 
-
-_FORMATS = {".shp": "shapefile", ".gpkg": "GeoPackage", ".gdb": "file geodatabase", ".fgb": "FlatGeobuf"}
+    options = {"layer": layer, "encoding": encoding, "return_fids": has_key, "datetime_as_string": True}
+    with pyogrio.open_arrow(source.path, use_pyarrow=True, **options) as (meta, reader):
+        count = 0
+        # pyogrio sets an encoding for the thread that opens the file, and blocks may be read by another.
+        for batch in reader if request.block_rows and not encoding else ():
+            yield table(pa.table(batch), count)
+            count += len(batch)
+        rest = reader.read_all()
+    yield table(rest, count)

@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
 from geopandas.array import GeometryArray
 
 from ...model.errors import InputError
-from ...model.points import Points, as_shapes
+from ...model.points import Points
 from ...schema.coordinates import crs_of, wgs84
-from ...schema.names import time_rank, track_rank
+from ...schema.names import PLAIN_TIME, time_rank, track_rank
 from ...schema.origin import Origin
 from ...schema.shapes import read_shapes
-from .records import Record, flattened, frame_of
-from .table import METADATA_KEY, Request, Table, restore_definition
+from .records import Record, check_depth, flattened, table_of
+from .table import METADATA_KEY, Request, Table, saved_definition
 
 _LINES = ("LineString", "MultiLineString", "MultiPoint")
 
@@ -31,28 +31,23 @@ def read_geojson(collection: Record, request: Request, origin: Origin) -> Table:
     types = {str(shape.get("type")) if shape else None for shape in geometries}
     if request.feed and saved is None and not types.isdisjoint(_LINES):
         records, geometries, origin = _fixes_of_lines(records, geometries, origin)
-    frame = frame_of(records, request, origin)
+    table = table_of(records, origin, "GeoJSON", definition=saved_definition(saved, source))
     if saved and not features:
-        frame = pd.DataFrame(columns=saved.get("fields", ()))
+        table = replace(table, columns={name: [] for name in saved.get("fields", ())})
     name = saved["definition"]["tags"].get("GEOMETRY") if saved else "geometry"
-    if name is not None or any(geometries):
-        name = name or "geometry"
-        frame = frame.rename(columns={name: f"properties.{name}"})
-        shapes = _plain_points(geometries, _crs(collection)) if types == {"Point"} else None
-        if shapes is None:
-            read = read_shapes(pd.Series(geometries, dtype=object), "geometry", origin)
-            shapes = GeometryArray(read.geometries, crs=_crs(collection))
-        frame[name] = shapes if request.feed else as_shapes(shapes)
-        frame = gpd.GeoDataFrame(frame, geometry=name)
-    if saved:
-        restore_definition(frame, saved, source)
-    return Table(frame, origin, "GeoJSON")
+    if name is None and not any(geometries):
+        return table
+    shapes = _plain_points(geometries, _crs(collection)) if types == {"Point"} else None
+    if shapes is None:
+        read = read_shapes(pd.Series(geometries, dtype=object), "geometry", origin)
+        shapes = GeometryArray(read.geometries, crs=_crs(collection))
+    return table.with_geometry(name or "geometry", shapes, "properties.{}")
 
 
 def _records(features: list[Record], source: str, *, nested: bool) -> list[Record]:
     properties = [feature.get("properties") or {} for feature in features]
-    flat = flattened(properties, source)  # It also checks the limit on nesting.
-    records = list(properties if nested else flat)
+    check_depth(properties, source)
+    records = properties if nested else flattened(properties, source)
     for row, feature in enumerate(features):
         if feature.get("id") is not None and "id" not in map(str.lower, records[row]):
             records[row] = records[row] | {"id": feature["id"]}
@@ -91,9 +86,7 @@ def _fixes_of_lines(
             for name, value in record.items()
             if vertices and isinstance(value, list)
         }
-        if vertices and all(
-            len(vertex) == 4 and vertex[3] > 1e8 for vertex in vertices
-        ):  # As kepler.gl writes.
+        if vertices and all(len(each) == 4 and each[3] > 1e8 for each in vertices):  # As kepler.gl writes.
             lists.setdefault("times", [vertex[3] for vertex in vertices])
         timed = [name for name in lists if time_rank(name) >= 4]
         along = {name: values for name, values in lists.items() if len(values) == len(vertices)}
@@ -108,12 +101,12 @@ def _fixes_of_lines(
                 f"values in {timed[0]!r}. A track needs one time for each vertex."
             )
         fixed = {
-            name: value
+            f"start_{name}"
+            if time_rank(name) == PLAIN_TIME
+            else name: value  # The line's own time is its start.
             for name, value in record.items()
             if name.removeprefix("coordinateProperties.") not in along
         }
-        # The line's own time is only its start.
-        fixed = {f"start_{name}" if time_rank(name) == 7 else name: value for name, value in fixed.items()}
         if not any(map(track_rank, fixed)):
             fixed["track_id"] = number
         fixes += [fixed | {name: values[at] for name, values in along.items()} for at in range(len(vertices))]

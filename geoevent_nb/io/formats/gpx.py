@@ -8,7 +8,7 @@ from itertools import count
 
 from ...model.errors import InputError, counted, warn
 from ...schema.origin import Origin
-from .records import Record, flatten, frame_of, named_apart
+from .records import Record, flatten, named_apart, table_of
 from .table import Content, Request, Table, choose_layer
 from .xml_text import TEXT, children, parse_xml
 
@@ -31,9 +31,7 @@ def read_gpx(source: Content, request: Request) -> Iterator[Table]:
     records = layers[layer]
     origin = Origin.numbered(source.name, "point", len(records))
     hints = {"x": "lon", "y": "lat"} | ({} if layer == "waypoints" else {"track_id": "name"})
-    yield Table(
-        frame_of(records, request, origin, all_text=True), origin, "GPX", hints=hints if records else {}
-    )
+    yield table_of(records, origin, "GPX", all_text=True, hints=hints if records else {})
 
 
 def _layers(source: Content) -> dict[str, list[Record]]:

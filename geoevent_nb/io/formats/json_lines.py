@@ -4,136 +4,104 @@ from __future__ import annotations
 
 import io
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from ...model.errors import InputError, listening
 from ...schema.origin import Origin
-from .arrow import column_from_arrow
-from .documents import KIND_KEYS, from_list, mixes_kinds
-from .nested_lists import SURVEYED
-from .records import Record, field_names, flattened, frame_of, is_geometry, quotes_numbers
-from .table import Content, Request, Table
-from .text_types import typed
+from .arrow import text_or_typed, without_structs
+from .documents import KIND_KEYS, REPORT_KINDS, is_feature
+from .finder import SURVEYED
+from .records import field_names, flatten, flattened, is_geometry, quotes_numbers
+from .table import Content, Table
 
 _BLOCK = 8 * 2**20
-_GIVING_UP = (pa.ArrowException, ValueError, TypeError, OverflowError, RecursionError, InputError)
-
-
-class Lines(NamedTuple):
-    """Whole lines of a file, in UTF-8."""
-
-    first: int  # Its number.
-    text: bytes
-    filled: np.ndarray  # The numbers of those that are not blank.
-
-    def records(self, most: int | None = None) -> list[Record]:
-        return [json.loads(line) for line in islice(filter(bytes.strip, io.BytesIO(self.text)), most)]
-
-
-class _NotPlain(ValueError):
-    """The lines need the general reader."""
 
 
 def has_a_record_a_line(source: Content) -> bool:
-    """Whether the first two lines are whole objects, so that the file can be cut between any lines."""
-    lines = list(islice(filter(bytes.strip, source.head.split(b"\n", 10)), 2))
+    """Whether a file's first two lines are whole objects, so that it can be cut between any lines."""
     with suppress(ValueError, RecursionError):
+        lines = islice(filter(bytes.strip, io.BytesIO(source.head)), 2)
         return source.encoding == "utf-8" and [type(json.loads(line)) for line in lines] == [dict, dict]
     return False
 
 
-def lines_of(source: Content) -> Iterator[Lines]:
-    """A few megabytes at a time."""
+def blocks_of(source: Content) -> Iterator[tuple[int, bytes]]:
+    """A few megabytes of whole lines at a time, with the number of the first."""
     with source.open() as file:
         first = 1
-        while text := file.read(_BLOCK) + file.readline():
-            text = text.removeprefix(b"\xef\xbb\xbf") if first == 1 else text
-            ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))
-            lengths = np.diff(ends, prepend=-1, append=len(text))
-            yield Lines(first, text, first + np.flatnonzero(lengths > len("\r\n")))
-            first += len(ends)
+        while block := file.read(_BLOCK) + file.readline():
+            yield first, block.removeprefix(b"\xef\xbb\xbf")
+            first += block.count(b"\n")
 
 
 class PlainRecords:
-    """Reads one file's lines. Arrow is told their types, since it would take some text for times."""
+    """Reads one file's blocks. Arrow is told their types, since it would take some text for times."""
 
-    def __init__(self, request: Request, source: str) -> None:
-        self._request, self._source = request, source
-        self._is_plain, self._all_text = request.layer is None, False
-        self._schema: pa.Schema | None = None
+    def __init__(self, source: str) -> None:
+        self._source, self._schema = source, pa.schema([])
+        self._is_plain, self._all_text = True, False
         self._names: dict[str, None] = {}  # In the order that they first come. Older Arrow sorts them.
+        self._kinds: dict[str, set[str]] = {key: set() for key in KIND_KEYS}
 
-    def table(self, blocks: Iterable[Lines]) -> Table | None:
-        """What `from_list` would make of these lines, or None, then and from then on, if they are not plain."""
-        if not self._is_plain:
-            return None
+    def table(self, first: int, block: bytes) -> Table | None:
+        """What `from_list` would make of the lines, or None, then and from then on, if they are not plain."""
+        ends = np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n"))
+        filled = first + np.flatnonzero(np.diff(ends, prepend=-1, append=len(block)) > len("\r\n"))
         try:
-            parts = [(self._parsed(lines), lines.filled) for lines in blocks]
-            rows = pa.concat_tables([rows for rows, _ in parts], promote_options="permissive")
-            _check_values(rows)
-            present = dict.fromkeys(rows.column_names)
-            rows = rows.select([name for name in self._names | present if name in present])
-        except _GIVING_UP:
-            self._is_plain = False
+            rows = self._parsed(block) if self._is_plain else None
+        except (pa.ArrowException, ValueError, TypeError, AttributeError, OverflowError, RecursionError):
+            rows = None
+        self._is_plain = rows is not None and len(rows) == len(filled) and self._has_plain_values(rows)
+        if rows is None or not self._is_plain:
             return None
-        origin = Origin([self._source], "line", np.concatenate([numbers for _, numbers in parts]))
-        parents = {name.rpartition(".")[0] for name in rows.column_names}
-        columns = {
-            name: typed(name, values, self._request, origin, times_only=not self._all_text)
-            if values.type == pa.string()
-            else column_from_arrow(values)
-            for name, values in zip(rows.column_names, rows.columns, strict=True)
-            if name not in parents or values.null_count < len(values)
-        }
-        return Table(pd.DataFrame(columns, index=pd.RangeIndex(len(rows)), copy=False), origin, "NDJSON")
+        names = (name for name in self._names | dict.fromkeys(rows.column_names) if name in rows.schema.names)
+        columns = {name: text_or_typed(rows[name]) for name in names}
+        return Table(columns, Origin([self._source], "line", filled), "NDJSON", all_text=self._all_text)
 
-    def _parsed(self, lines: Lines) -> pa.Table:
-        if self._schema is None:
-            self._check_start(records := lines.records(SURVEYED))
-            self._learn(records)
-        try:
-            rows = self._read(lines)
-        except pa.ArrowInvalid:  # A new field, or decimals in a field of whole numbers.
-            self._learn(lines.records())
-            rows = self._read(lines)
-        while any(pa.types.is_struct(field.type) for field in rows.schema):
-            rows = rows.flatten()
-        if len(rows) != len(lines.filled) or len(set(rows.column_names)) < rows.num_columns:
-            raise _NotPlain
-        return rows
+    def _parsed(self, block: bytes) -> pa.Table | None:
+        # The second try is for a new field, or for decimals in a field of whole numbers.
+        for lines in (0 if self._names else SURVEYED, None):
+            if lines != 0 and not self._learn(block, lines):
+                return None
+            options = pyarrow.json.ParseOptions(
+                explicit_schema=self._schema, unexpected_field_behavior="error"
+            )
+            with suppress(pa.ArrowInvalid):
+                rows = pyarrow.json.read_json(pa.BufferReader(block), parse_options=options)
+                rows.validate(full=True)  # That the text is UTF-8.
+                return without_structs(rows)
+        return None
 
-    def _read(self, lines: Lines) -> pa.Table:
-        options = pyarrow.json.ParseOptions(explicit_schema=self._schema, unexpected_field_behavior="error")
-        rows = pyarrow.json.read_json(pa.BufferReader(lines.text), parse_options=options)
-        rows.validate(full=True)  # That the text is UTF-8.
-        return rows
-
-    def _check_start(self, records: list[Record]) -> None:
-        """The general reader must find in the first lines a row each, with the fields as they stand."""
-        request, origin = self._request, Origin.numbered(self._source, "line", len(records))
-        with listening(lambda message: None):
-            found, flat = from_list(records, request, origin, "NDJSON"), flattened(records, self._source)
-            if found.format != "NDJSON" or not found.rows.equals(frame_of(flat, request, origin)):
-                raise _NotPlain
-        self._all_text = quotes_numbers(flat[0])
-
-    def _learn(self, records: list[Record]) -> None:
-        if set(map(type, records)) != {dict}:
-            raise _NotPlain
+    def _learn(self, block: bytes, lines: int | None) -> bool:
+        """Widen the types to hold these lines. Returns whether they are plain."""
+        records = [json.loads(line) for line in islice(filter(bytes.strip, io.BytesIO(block)), lines)]
+        self._all_text = self._all_text if self._names else quotes_numbers(flatten(records[0], self._source))
         self._names |= dict.fromkeys(field_names(flattened(records, self._source), self._source))
-        schema = pa.schema(list(pa.infer_type(records)))
-        if not all(map(_is_plain, schema)):
-            raise _NotPlain
-        self._schema = pa.unify_schemas([self._schema or schema, schema], promote_options="permissive")
+        known, schema = self._schema, pa.schema(list(pa.infer_type(records)))
+        self._schema = pa.unify_schemas([known, schema], promote_options="permissive")
+        # Earlier blocks may have a column for what were only nulls in place of an object.
+        leaves = [set(without_structs(each.empty_table()).column_names) for each in (known, self._schema)]
+        return leaves[0] <= leaves[1] and all(map(_is_plain, schema)) and not is_feature(records[0])
+
+    def _has_plain_values(self, rows: pa.Table) -> bool:
+        for key in self._kinds.keys() & rows.column_names:
+            self._kinds[key].update(str(kind).lower() for kind in rows[key].unique().to_pylist())
+        mixes_kinds = any(len(kinds) > 1 and kinds & REPORT_KINDS for kinds in self._kinds.values())
+        # Among floats, a whole number as large as 2**53 has lost digits.
+        sizes = [
+            pc.max(pc.abs(values)).as_py() or 0 for values in rows.columns if values.type == pa.float64()
+        ]
+        return (
+            not mixes_kinds
+            and max(sizes, default=0) < 2**53
+            and len(set(rows.column_names)) == rows.num_columns
+        )
 
 
 def _is_plain(field: pa.Field) -> bool:
@@ -141,12 +109,3 @@ def _is_plain(field: pa.Field) -> bool:
         return not pa.types.is_nested(field.type)
     members = dict.fromkeys(member.name for member in field.type)
     return not is_geometry(field.name, members) and all(map(_is_plain, field.type))
-
-
-def _check_values(rows: pa.Table) -> None:
-    for name, values in zip(rows.column_names, rows.columns, strict=True):
-        # Among floats, a whole number as large as this has lost digits.
-        if values.type == pa.float64() and (pc.max(pc.abs(values)).as_py() or 0) >= 2**53:
-            raise _NotPlain
-        if name in KIND_KEYS and mixes_kinds(values.unique().to_pylist()):
-            raise _NotPlain

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
-from itertools import takewhile
+from itertools import chain, takewhile
 from typing import Any
 
 import numpy as np
@@ -18,10 +18,10 @@ from ...schema.origin import Origin, describe_lines
 from ...schema.shapes import notation
 from . import gtfs
 from .documents import from_document, from_list
-from .json_lines import PlainRecords, has_a_record_a_line, lines_of
+from .json_lines import PlainRecords, blocks_of, has_a_record_a_line
 from .log_lines import content_lines, is_remark, is_table, stamp_and_label
 from .outer_fields import with_outer_fields
-from .records import Record, flatten, too_deep
+from .records import Record, flatten
 from .table import Content, Request, Table
 
 
@@ -30,61 +30,46 @@ def is_json(source: Content, request: Request) -> bool:
 
 
 def read_json(source: Content, request: Request) -> Iterator[Table]:
-    """One table, or where the request asks for blocks and the file has a record a line, one for each block."""
-    if request.column_reader is None and has_a_record_a_line(source):
-        plain = PlainRecords(request, source.name)
+    """A table for each block of a file that has a record a line, or else one for the whole."""
+    if source.body is None and has_a_record_a_line(source):
+        plain = PlainRecords(source.name)
         if request.block_rows is not None:
-            for lines in lines_of(source):
-                yield plain.table([lines]) or _from_text(
-                    lines.text.decode(), request, source.name, lines.first
-                )
+            for first, block in blocks_of(source):
+                table = None if request.layer else plain.table(first, block)
+                yield _of_lines(block.decode(), request, source.name, first) if table is None else table
             return
-        if table := plain.table(lines_of(source)):
-            yield table
+        tables = [] if request.layer else [plain.table(*block) for block in blocks_of(source)]
+        if tables and tables[-1] is not None:
+            yield from filter(None, tables)
             return
     with source.open_text() as stream:
-        yield _from_text(stream.read(), request, source.name)
+        yield _of_lines(stream.read(), request, source.name)
 
 
 @collector_paused()
-def _from_text(text: str, request: Request, source: str, first_line: int | None = None) -> Table:
-    """With `first_line`, the text is some of a file's lines."""
-    before = (first_line or 1) - 1
-    if not text.strip() and (first_line or source.lower().endswith((".ndjson", ".jsonl"))):
-        return from_list([], request, Origin([source], "line", np.arange(0)), "NDJSON")
+def _of_lines(text: str, request: Request, source: str, first: int | None = None) -> Table:
+    """With `first`, the text is a file's lines from that one on."""
+    if not text.strip() and not (first or source.lower().endswith((".ndjson", ".jsonl"))):
+        raise InputError(f"{source} is not valid JSON. It is empty.")
     try:
-        if first_line is None and (table := _one_document(text, request, source)):
-            return table
-        lines, documents = zip(*_sequence(text), strict=True)
+        documents = list(_sequence(text, first or 1))
     except json.JSONDecodeError as error:
-        cause = (
-            "It is empty"
-            if not text.strip()
-            else f"{error.msg} at line {before + error.lineno}, column {error.colno}"
-        )
-        cut = " It may be cut off." if text.strip() and text.rstrip()[-1] not in "]}" else ""
-        raise InputError(f"{source} is not valid JSON. {cause}.{cut}") from None
-    except RecursionError:
-        raise too_deep(source) from None
+        place = f"line {(first or 1) - 1 + error.lineno}, column {error.colno}"
+        cut = " It may be cut off." if text.rstrip()[-1] not in "]}" else ""
+        raise InputError(f"{source} is not valid JSON. {error.msg} at {place}.{cut}") from None
+    if first is None and len(documents) == 1:
+        return from_document(documents[0][1], request, source)
     # A line may hold one record, or a whole batch.
-    batches = [_batch(document, request, source) for document in documents]
-    numbers = before + np.repeat(lines, [len(batch) for batch in batches])
-    records = [record for batch in batches for record in batch]
-    return from_list(records, request, Origin([source], "line", numbers), "NDJSON")
+    batches = [_batch(document, request, source) for _, document in documents]
+    numbers = np.repeat(
+        np.array([line for line, _ in documents], np.int64), np.fromiter(map(len, batches), np.intp)
+    )
+    return from_list(list(chain.from_iterable(batches)), request, Origin([source], "line", numbers), "NDJSON")
 
 
-def _one_document(text: str, request: Request, source: str) -> Table | None:
-    try:
-        return from_document(json.loads(text), request, source)
-    except json.JSONDecodeError as error:
-        if error.msg != "Extra data" and not text.startswith("\x1e"):
-            raise
-    return None
-
-
-def _sequence(text: str) -> Iterator[tuple[int, Any]]:
+def _sequence(text: str, line: int) -> Iterator[tuple[int, Any]]:
     """Documents that follow one another, each with the line that it starts on."""
-    decode, at, line, counted = json.JSONDecoder().raw_decode, 0, 1, 0
+    decode, at, counted = json.JSONDecoder().raw_decode, 0, 0
     while at < len(text):
         if text[at].isspace():  # Python counts the record separator of RFC 7464 as a space.
             at += 1
@@ -104,7 +89,7 @@ def _batch(document: Any, request: Request, source: str) -> list[Any]:
 
 def is_json_log(source: Content, request: Request) -> bool:
     """Whether the lines end in events, and are not a table's rows with some JSON in their last column."""
-    lines = [] if request.columns else content_lines(source.lines)[:50]
+    lines = [] if request.columns else content_lines(source.lines, 50)
     found = {line: record for line in lines if (record := _object_in(line)) and not notation(record)}
     if sum(line in found for line in lines) * 2 <= len(lines):
         return False
@@ -133,13 +118,12 @@ def read_json_log(log: Content, request: Request) -> Iterator[Table]:
     """The object on each line. What stands before it is offered as `logged`, a time, and `sender`."""
     with log.open_text() as stream:
         source, lines = log.name, list(stream)
-    records, numbers, margins, bad = [], [], [], []
+    records, margins, bad = [], {}, []
     for number, line in enumerate(lines, 1):
         if (record := _object_in(line)) is not None:
-            records.append(record)
-            numbers.append(number)
             stamp, label = stamp_and_label(line.partition("{")[0])
-            margins.append({"logged": stamp, "sender": label or None})
+            records.append(record)
+            margins[number] = {"logged": stamp, "sender": label or None}
         elif not is_remark(line) and (records or "{" in line):  # Not a title.
             bad.append(number)
     if bad:
@@ -147,9 +131,10 @@ def read_json_log(log: Content, request: Request) -> Iterator[Table]:
         if not request.feed or too_many(len(bad), len(bad) + len(records) * 10):
             raise InputError(f"Most lines of {source} end in a JSON object, but {rows} do not.")
         warn(f"Left out {rows} with no whole JSON object.")
-    table = from_list(records, request, Origin([source], "line", np.array(numbers)), "JSON after a prefix")
-    sizes = np.bincount(np.searchsorted(numbers, np.asarray(table.origin.numbers)), minlength=len(numbers))
-    yield with_outer_fields(table, list(zip(margins, sizes, strict=True)), request, recognise=True)
+    table = from_list(
+        records, request, Origin([source], "line", np.array(list(margins))), "JSON after a prefix"
+    )
+    yield with_outer_fields(table, [margins[number] for number in np.asarray(table.origin.numbers)], request)
 
 
 def _object_in(line: str) -> Record | None:

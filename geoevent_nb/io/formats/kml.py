@@ -7,14 +7,12 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-import pandas as pd
-
 from ...model.errors import InputError, counted, warn
 from ...schema.origin import Origin
 from .gdal import read_gdal
-from .records import Record, frame_of, named_apart
+from .records import Record, as_list, named_apart, table_of
 from .table import Content, Request, Table
-from .xml_text import as_list, children, parse_xml
+from .xml_text import children, parse_xml
 
 _OVERLAYS = "LIBKML_READ_GROUND_OVERLAY"
 
@@ -24,18 +22,18 @@ def read_kml(source: Content, request: Request) -> list[Table]:
 
     body = source.read()
     has_tracks = (request.feed or request.poll) and re.search(rb"<(\w+:)?Track[\s>]", body)
-    if has_tracks and (
-        tracks := read_kml_tracks(parse_xml(body, request.encoding, source.name), request, source.name)
-    ):
+    document = parse_xml(body, request.encoding, source.name) if has_tracks else {}
+    if tracks := read_kml_tracks(document, request, source.name):
         return [tracks]
     if overlays := len(re.findall(rb"<(?:\w+:)?GroundOverlay[\s>]", body)):
         warn(f"Left out {counted(overlays, 'ground overlay')} of {source.name}. Only placemarks are read.")
+    nothing = Table({}, Origin.numbered(source.name, "feature", 0), "KML")
     if not re.search(rb"<(\w+:)?Placemark[\s>]", body) and b"NetworkLink" in body:
-        return [Table(pd.DataFrame(), Origin.numbered(source.name, "feature", 0), "KML")]
+        return [nothing]
     before = pyogrio.get_gdal_config_option(_OVERLAYS)
     pyogrio.set_gdal_config_options({_OVERLAYS: False})
     try:
-        return list(read_gdal(source, request))
+        return list(read_gdal(source, request)) or [nothing]
     finally:
         pyogrio.set_gdal_config_options({_OVERLAYS: before})
 
@@ -68,16 +66,15 @@ def read_kml_tracks(document: Record, request: Request, source: str) -> Table | 
             f"{source} is read as its tracks, without its {counted(left_out, 'placemark')} with a time "
             "and a point. Choose with layer='Track' or layer='Point'."
         )
-    origin = Origin.numbered(source, "point", len(records))
-    doubts = {}
     homes = Counter(name for name, _ in {(fix["name"], fix.get("folder")) for fix in records})
     if repeated := [name for name, count in homes.items() if count > 1]:
-        doubts["track_id"] = (
+        request.doubt(
+            "track_id",
             f"{source} has a track called {repeated[0]!r} in several folders, and they are read as one. "
-            "If each folder is a track, pass track_id='folder'; if not, track_id='name'."
+            "If each folder is a track, pass track_id='folder'; if not, track_id='name'.",
         )
-    frame = frame_of(records, request, origin, all_text=True)
-    return Table(frame, origin, "KML", hints={"track_id": "name", "time": "when"}, doubts=doubts)
+    origin = Origin.numbered(source, "point", len(records))
+    return table_of(records, origin, "KML", all_text=True, hints={"track_id": "name", "time": "when"})
 
 
 def _placemarks(parent: Record, folders: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Record]]:
@@ -114,9 +111,7 @@ def _extended_data(placemark: Record) -> Record:
 
 
 def _fixes(track: Record, shared: Record, subject: str) -> list[Record]:
-    times, positions = (
-        held if isinstance(held := track.get(tag, []), list) else [held] for tag in ("when", "coord")
-    )
+    times, positions = (as_list(track[tag]) or [None] if tag in track else [] for tag in ("when", "coord"))
     if len(times) != len(positions):
         raise InputError(
             f"{subject} has {len(positions)} locations and {len(times)} times. A track needs one time for each."
@@ -129,9 +124,7 @@ def _fixes(track: Record, shared: Record, subject: str) -> list[Record]:
     fixes = []
     for at, (time, position) in enumerate(zip(times, positions, strict=True)):
         # KML allows an empty location, for a moment at which only the other values were measured.
-        place = dict(
-            zip(("lon", "lat", "altitude"), (position or "").replace(",", " ").split(), strict=False)
-        )
+        place = zip(("lon", "lat", "altitude"), (position or "").replace(",", " ").split(), strict=False)
         measured = {name: values[at] for name, values in arrays.items() if len(values) == len(times)}
-        fixes.append(shared | measured | {"when": time, "lon": None, "lat": None} | place)
+        fixes.append(shared | measured | {"when": time, "lon": None, "lat": None} | dict(place))
     return fixes

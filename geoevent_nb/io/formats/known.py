@@ -10,8 +10,6 @@ from ...model.errors import InputError
 from . import delimited, documents, excel, gdal, gpx, gtfs, json_text, kml, nmea_log, parquet, xml_records
 from .table import Content, Request, Table
 
-Reader = Callable[[Content, Request], Iterable[Table]]
-
 
 @dataclass(frozen=True)
 class Format:
@@ -23,7 +21,7 @@ class Format:
 
     name: str
     suffixes: str
-    read: Reader
+    read: Callable[[Content, Request], Iterable[Table]]
     recognises: Callable[[Content, Request], object] = lambda source, request: False
     needs_file: bool = False
     spare: int = 0
@@ -33,42 +31,28 @@ def _starts_with(signature: bytes) -> Callable[[Content, Request], bool]:
     return lambda source, request: source.head.startswith(signature)
 
 
-def _refusal(words: str) -> Reader:
-    def refuse(source: Content, request: Request) -> Iterable[Table]:
-        raise InputError(f"{source.name} {words}")
+def _refuse_web_page(source: Content, request: Request) -> Iterable[Table]:
+    raise InputError(
+        f"{source.name} is a web page, not a table. A download may have failed or asked to sign in."
+    )
 
-    return refuse
 
+_OF_GDAL = ".shp .gpkg .gdb .fgb .gml .geodatabase .sqlite"
+_OF_JSON = ".json .ndjson .jsonl .geojson .geojsonl .geojsons .esrijson"
 
 # The first that recognises the content reads it, else the one with its suffix, else CSV.
 FORMATS = (
     Format(
         "Parquet", ".parquet .geoparquet .pq", parquet.read_parquet, _starts_with(b"PAR1"), needs_file=True
     ),
-    Format(
-        "GDAL",
-        ".shp .gpkg .gdb .fgb .gml .geodatabase .sqlite",
-        gdal.read_gdal,
-        _starts_with(b"SQLite format"),
-        needs_file=True,
-    ),
+    Format("GDAL", _OF_GDAL, gdal.read_gdal, _starts_with(b"SQLite format"), needs_file=True),
     Format("GDAL", ".kml", kml.read_kml, needs_file=True),
     Format("Excel", ".xlsx .xlsm", excel.read_excel, _starts_with(b"PK\3\4"), needs_file=True),
     Format("GPX", ".gpx", gpx.read_gpx, gpx.is_gpx, needs_file=True),
     Format("GTFS-Realtime", ".pb .protobuf .gtfsrt", documents.read_gtfs, gtfs.is_protobuf, spare=1),
-    Format(
-        "HTML",
-        "",
-        _refusal("is a web page, not a table. A download may have failed or asked to sign in."),
-        xml_records.is_web_page,
-    ),
+    Format("HTML", "", _refuse_web_page, xml_records.is_web_page),
     Format("NMEA", "", nmea_log.read_sentences, nmea_log.is_asked_for),
-    Format(
-        "JSON",
-        ".json .ndjson .jsonl .geojson .geojsonl .geojsons .esrijson",
-        json_text.read_json,
-        json_text.is_json,
-    ),
+    Format("JSON", _OF_JSON, json_text.read_json, json_text.is_json),
     Format("XML", ".xml", xml_records.read_xml, xml_records.is_xml, spare=3),
     Format("JSON", "", json_text.read_json_log, json_text.is_json_log),
     Format("NMEA", ".nmea .nma .ais .nm4", nmea_log.read_sentences, nmea_log.is_log, spare=1),
@@ -85,12 +69,11 @@ def by_suffix(path: PurePath) -> Format | None:
     return _BY_SUFFIX.get(path.suffix.lower())
 
 
-def format_of(source: Content, request: Request) -> Format:
-    if source.suffix in _SAVE_AS:
-        raise InputError(
-            f"{source.name} is in a format that cannot be read. Save it as {_SAVE_AS[source.suffix]}."
-        )
+def read_tables(source: Content, request: Request) -> Iterable[Table]:
+    """By the reader of its format."""
+    if better := _SAVE_AS.get(source.suffix):
+        raise InputError(f"{source.name} is in a format that cannot be read. Save it as {better}.")
     named = _BY_SUFFIX.get(source.suffix, _BY_SUFFIX[".csv"])
     possible = (each for each in FORMATS if source.body is None or not each.needs_file)
     recognised = (each for each in possible if each.recognises(source, request))
-    return named if named.needs_file else next(recognised, named)
+    return (named if named.needs_file else next(recognised, named)).read(source, request)

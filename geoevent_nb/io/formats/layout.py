@@ -18,7 +18,7 @@ from .table import Request, check_width
 Row = Sequence[str]
 SAMPLE_ROWS = 300
 FORMULA_GUARD = r"^'('*[-=+@\t\r])"  # What write_feed puts before text that a spreadsheet would run.
-_TYPE_NAMES = {"boolean", "date", "double", "float", "geometry", "integer", "long", "short", "string"}
+TYPE_NAMES = ("Boolean", "Date", "Double", "Float", "Geometry", "Integer", "Long", "Short", "String")
 _NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
 
 
@@ -31,6 +31,8 @@ class HeaderLayout:
     header: Row | None = None
     definition: str | None = None
     unnamed: list[str] = field(default_factory=list)
+    has_units: bool = False  # In the row at `start`.
+    is_id_second: bool = False  # Where a Simulator file has it, for one track or many.
 
 
 def is_time(cell: str) -> bool:
@@ -66,8 +68,7 @@ def _is_data(row: Row) -> bool:
 
 def is_types_row(row: Row) -> bool:
     """Whether most cells name a type, as under the header of a GeoEvent lookup file. Some are usual names too."""
-    named = [cell.lower() for cell in row if cell.lower() in _TYPE_NAMES]
-    return 2 * len(named) > _filled(row)
+    return 2 * sum(cell.title() in TYPE_NAMES for cell in row) > _filled(row)
 
 
 def is_comment(row: Row) -> bool:
@@ -97,6 +98,7 @@ def find_layout(rows: Sequence[Row], request: Request, source: str) -> HeaderLay
         body = [row for row in rows[start:] if any(row) and not (is_comment(row) and _filled(row) == 1)]
         return _headerless(body, start, request, source)
     layout = _named(rows, header, source)
+    layout.has_units = request.feed and _starts_with_units(rows[header + 1 :])
     if request.columns is not None:
         _check_count(request.columns, {len(layout.names)}, source)
         layout.names, layout.unnamed = list(request.columns), []
@@ -142,17 +144,13 @@ def _named(rows: Sequence[Row], header: int, source: str) -> HeaderLayout:
     return layout
 
 
-def is_units_row(row: Row, below: Sequence[Row]) -> bool:
+def _starts_with_units(rows: Sequence[Row]) -> bool:
     """Whether the row under a header has words in the columns where every later row has numbers or times."""
-    below = [later for later in below[:20] if _filled(later) > 1]
-    if not below or any(map(is_datum, row)):
+    below = [later for later in rows[1:21] if _filled(later) > 1]
+    if not below or any(map(is_datum, rows[0])):
         return False
-    numeric = [
-        cell
-        for at, cell in enumerate(row)
-        if cell and all(at < len(later) and is_datum(later[at]) for later in below)
-    ]
-    return len(numeric) >= 2
+    columns = zip(rows[0], *below, strict=False)
+    return sum(bool(word) and all(map(is_datum, cells)) for word, *cells in columns) >= 2
 
 
 def _check_count(columns: Sequence[str], widths: set[int], source: str) -> None:
@@ -171,6 +169,9 @@ def _headerless(body: Sequence[Row], start: int, request: Request, source: str) 
     first = 0 if definition is None else 1
     if request.columns is None:
         layout.unnamed = layout.names[max(map(width_of, body)) :]
+        layout.is_id_second = bool(
+            first and re.fullmatch(r"\w[\w -]*", body[0][1]) and not is_time(body[0][1])
+        )
     else:
         widths = range(min(max(map(width_of, body)), width), width + 1)
         _check_count(request.columns, {count - first for count in widths} | {width}, source)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable, Sequence
+from itertools import filterfalse, islice
 
 from ...model.errors import InputError
 from ...schema.names import has_id, has_position, has_time
@@ -39,13 +40,14 @@ _NO_TABLES = {
 _WORD = re.compile(r"\w[\w./:@+-]*")
 
 
-def content_lines(lines: Iterable[str]) -> list[str]:
-    return [line for line in lines if not is_remark(line)]
+def content_lines(lines: Iterable[str], most: int) -> list[str]:
+    """The first that are no remarks."""
+    return list(islice(filterfalse(is_remark, lines), most))
 
 
 def refuse_other_logs(lines: Sequence[str], source: str) -> None:
     """Text that would be read as a table of nonsense."""
-    lines = content_lines(lines)[:50]
+    lines = content_lines(lines, 50)
     for pattern, words in _NO_TABLES.items():
         fits = [re.search(pattern, line[:2000]) is not None for line in lines]
         are_many = sum(fits) * (5 if pattern == _PAIRS else 2) > len(lines)  # A server logs much else too.

@@ -11,7 +11,6 @@ from dataclasses import replace
 from itertools import compress, pairwise, takewhile
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,7 +20,7 @@ from ...schema.cells import first_values
 from ...schema.origin import Origin, describe_lines
 from .log_lines import content_lines, is_table, refuse_other_logs
 from .nmea import AIS, AIS_TYPES, LEAST_FIELDS, NMEA, SENTENCE, Sentences, is_sentence
-from .records import Record, frame_of
+from .records import Record, table_of
 from .table import BadSentence, Content, Request, Table
 
 _DATE = re.compile(
@@ -30,6 +29,14 @@ _DATE = re.compile(
 _CLOCK = re.compile(r"(?:RMC|GGA|GNS|ZDA|GLL(?:,[^,]*){4}),(\d\d)(\d\d)(\d\d)")
 _LONG_NUMBER = re.compile(r"(?<![\w.])(?<!c:)\d{10,19}(?![\w.])")
 _DAY, _LONGEST_DELAY = 86_400, 300  # Seconds.
+_MERGED = (
+    "{} cover the same time, and are read as one track. If they are from two receivers, put those in the files' "
+    "names; if not, pass track_id='device'."
+)
+_SPLIT = (
+    "{} are read as two tracks, though one follows the other. If they are from one receiver, pass track_id=False; "
+    "if not, track_id='device'."
+)
 
 
 def is_asked_for(source: Content, request: Request) -> bool:
@@ -38,7 +45,7 @@ def is_asked_for(source: Content, request: Request) -> bool:
 
 def is_log(source: Content, request: Request) -> bool:
     """Whether the first lines are sentences, and not a table that has a column of them."""
-    lines = [] if request.columns else content_lines(source.lines)
+    lines = [] if request.columns else content_lines(source.lines, 500)
     sentences = [found for line in lines if (found := SENTENCE.search(line))]
     if not any(found[1][2:] in (*AIS_TYPES, *LEAST_FIELDS, "GSV") for found in sentences):
         return False
@@ -79,18 +86,17 @@ def read_sentences(log: Content, request: Request) -> Iterator[Table]:
     origin = Origin([source], "line", np.array([report.pop("line_number") for report in records], np.int64))
     if format == NMEA:
         records, origin = _of_receivers(records, origin, device)
-    elif request.day:
-        _add_dates(records, request.day)
-    doubts = (
-        _doubts_of_receivers(records, units, source) if format == NMEA else _doubts_of_ships(records, source)
-    )
-    hints = {
-        option: field for option, field in (("track_id", "device"), ("time", "time")) if option in doubts
-    }
-    frame = frame_of(records, request, origin)
-    if format == AIS and request.feed:
-        frame = frame.dropna(axis="columns", how="all")
-    yield Table(frame, origin, "NMEA 0183" if format == NMEA else AIS, hints=hints, doubts=doubts)
+        _doubt_receivers(records, units, request, source)
+        yield table_of(records, origin, "NMEA 0183")
+    else:
+        _check_ships_times(records, request, source)
+        table = table_of(records, origin, AIS)
+        told = {
+            name: held
+            for name, held in table.columns.items()
+            if not request.feed or held.count(None) < len(held)
+        }
+        yield replace(table, columns=told)
 
 
 def _reports(lines: list[str], sentences: Sentences, source: str) -> tuple[list[Record], list[Record]]:
@@ -116,40 +122,37 @@ def _reports(lines: list[str], sentences: Sentences, source: str) -> tuple[list[
     return [each for each in reports if "mmsi" in each], [each for each in reports if "device" in each]
 
 
-def _doubts_of_receivers(records: list[Record], units: list[str], source: str) -> dict[str, str]:
-    doubts, devices = {}, list(dict.fromkeys(record["device"] for record in records))
-    # As a clock does in a log that was played back fast.
-    only_rise = units and units[0][:3] == units[-1][:3] < "2" and units == sorted(units)
-    if len(devices) > 1 and (re.search("[ :]", devices[0]) or only_rise):
-        doubts["track_id"] = (
-            f"The words beside the sentences in {source} make {len(devices):,} tracks: {listed(devices, 3)}. "
-            "If they are devices, pass track_id='device'; if not, track_id=False."
-        )
+def _doubt_receivers(records: list[Record], units: list[str], request: Request, source: str) -> None:
     if "T" not in records[0]["time"]:
-        doubts["start"] = (
+        raise InputError(
             f"{source} has times of day and no date, which only RMC and ZDA sentences give. "
             "Pass the day in UTC, such as start='2024-05-23'."
         )
-    return doubts
+    devices = list(dict.fromkeys(record["device"] for record in records))
+    # As a clock does in a log that was played back fast.
+    only_rise = units and units[0][:3] == units[-1][:3] < "2" and units == sorted(units)
+    if len(devices) > 1 and (re.search("[ :]", devices[0]) or only_rise):
+        request.doubt(
+            "track_id",
+            f"The words beside the sentences in {source} make {len(devices):,} tracks: {listed(devices, 3)}. "
+            "If they are devices, pass track_id='device'; if not, track_id=False.",
+        )
 
 
-def _doubts_of_ships(reports: list[Record], source: str) -> dict[str, str]:
-    time, *others = {report.get("time", "") for report in reports}
-    if others or not time.isdecimal() or len({report["mmsi"] for report in reports}) == len(reports):
-        return {}
-    return {
-        "time": f"Every report in {source} has {time} beside it, which is read as its time. "
-        "If that is a receiver's id, pass time=False and every=; if not, time='time'."
-    }
-
-
-def _add_dates(reports: list[Record], day: dt.date) -> None:
-    """For a logger's stamps that are times of day. A log is in order, so a long step back is midnight."""
-    last_hour = 0
+def _check_ships_times(reports: list[Record], request: Request, source: str) -> None:
+    """A logger's stamps that are times of day get their date. A log is in order, so a long step back is midnight."""
+    day, last_hour = request.day, 0
     for report in reports:
-        if clock := re.fullmatch(r"(\d\d?):[^M]*", report.get("time", "")):
+        if day and (clock := re.fullmatch(r"(\d\d?):[^M]*", report.get("time", ""))):
             day += dt.timedelta(days=last_hour - int(clock[1]) > 12)
             report["time"], last_hour = f"{day} {clock[0]}", int(clock[1])
+    time, *others = {report.get("time", "") for report in reports}
+    if time.isdecimal() and not others and len({report["mmsi"] for report in reports}) < len(reports):
+        request.doubt(
+            "time",
+            f"Every report in {source} has {time} beside it, which is read as its time. "
+            "If that is a receiver's id, pass time=False and every=; if not, time='time'.",
+        )
 
 
 def _of_receivers(records: list[Record], origin: Origin, device: str) -> tuple[list[Record], Origin]:
@@ -179,13 +182,6 @@ def _device_of(source: str) -> str:
     return _DATE.sub("", Path(source).stem).strip("-_. ") or "GPS"
 
 
-class _Log(NamedTuple):
-    start: Any
-    end: Any
-    device: str
-    source: str
-
-
 def unit_ids(lines: Iterable[str]) -> list[str]:
     """The long numbers beside the sentences that keep no time and so are no epochs, in the lines' order."""
     places: dict[int, list[tuple[str, int]]] = {}
@@ -210,32 +206,18 @@ def _keeps_time(pairs: Sequence[tuple[str, int]]) -> bool:
     return sum(ticks) > len(ticks) * 0.75
 
 
-def with_doubt_of_files(first: Table, tables: Sequence[Table]) -> Table:
-    """With a doubt where the times in several logs speak against the tracks that their names make."""
-    series: dict[str, list[_Log]] = {}
+def doubt_files(tables: Sequence[Table], request: Request) -> None:
+    """Warn where the times in several logs speak against the tracks that their names make."""
+    series: dict[str, list[tuple[str, str, str, str]]] = {}
     for table in tables:
-        source = table.origin.files[0]
-        if table.format == "NMEA 0183" and set(table.rows["device"]) == {device := _device_of(source)}:
-            times = table.rows["time"]
-            series.setdefault(re.sub(r"\d", "", device), []).append(
-                _Log(times.min(), times.max(), device, source)
-            )
-    for files in series.values():
-        steps = list(pairwise(sorted(files)))
-        at_once = [(a, b) for a, b in steps if b.start <= a.end]
-        if merged := [(a.source, b.source) for a, b in at_once if a.device == b.device and b.start < a.end]:
-            doubt = (
-                f"{' and '.join(merged[0])} cover the same time, and are read as one track. If they "
-                "are from two receivers, put those in the files' names; if not, pass track_id='device'."
-            )
-        elif not at_once and (split := [(a.source, b.source) for a, b in steps if a.device != b.device]):
-            doubt = (
-                f"{' and '.join(split[0])} are read as two tracks, though one follows the other. "
-                "If they are from one receiver, pass track_id=False; if not, track_id='device'."
-            )
-        else:
-            continue
-        return replace(
-            first, hints={**first.hints, "track_id": "device"}, doubts={**first.doubts, "track_id": doubt}
-        )
-    return first
+        source, times = table.origin.files[0], table.columns.get("time", [])
+        if table.format == "NMEA 0183" and set(table.columns["device"]) == {device := _device_of(source)}:
+            series.setdefault(re.sub(r"\d", "", device), []).append((min(times), max(times), device, source))
+    for logs in series.values():
+        merged, split, are_at_once = "", "", False
+        for (_, end, device, source), (start, _, later_device, later) in pairwise(sorted(logs)):
+            are_at_once |= start <= end
+            merged = merged or f"{source} and {later}" * (device == later_device and start < end)
+            split = split or f"{source} and {later}" * (device != later_device)
+        if merged or (split and not are_at_once):
+            return request.doubt("track_id", _MERGED.format(merged) if merged else _SPLIT.format(split))

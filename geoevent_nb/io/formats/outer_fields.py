@@ -3,118 +3,78 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
+from typing import Any
 
-import pandas as pd
-
-from ...schema.names import (
-    GENERIC_ID,
-    describes,
-    has_time,
-    plain_rank,
-    says_when_written,
-    time_rank,
-    track_rank,
-    words,
-)
-from ...schema.sample import Sample
-from ...schema.time_columns import TimeSearch, content, look_of
-from .records import Record, frame_of
+from ...schema.names import GENERIC_ID, has_time, plain_rank, says_when_written, time_rank, track_rank, words
+from ...schema.time_columns import look_of
+from .records import Record
 from .table import Request, Table
 
-_FIXES = re.compile(r"(position|pos|point|pt|p|location|fix|history|track|trail|ping)(e?s)?")
+_REPORTS = re.compile(r"(position|pos|point|pt|p|location|fix|history|track|trail|ping)(e?s)?")
 
 
 def with_outer_fields(
-    table: Table,
-    groups: Sequence[tuple[Record, int]],
-    request: Request,
-    *,
-    recognise: bool,
-    list_name: str = "",
-    all_text: bool = False,
+    table: Table, outer: Sequence[Record], request: Request, *, recognise: bool = True
 ) -> Table:
-    """The table with a column for each outer field that an option names, or that is the id or the time.
+    """The table with a column for each outer field that an option names, or that is the id or the time that it lacks.
 
-    `groups` has the flat outer fields of each run of rows, and the run's length. Without `recognise`, only a
-    feed that would have no clock gets a column that it did not ask for.
+    `outer` has each row's. Without `recognise`, only a feed with no clock gets a column that it did not ask for.
     """
-    frame = table.rows
-    own = {name.casefold() for name in frame.columns}
-    offered = {
-        name: value for outer, _ in groups for name, value in outer.items() if name.casefold() not in own
-    }
-    named = {name.strip().casefold() for name in request.named}
-    plain = {name: value for name, value in offered.items() if not isinstance(value, list | dict)}
-    taken = {name for name in offered if name.casefold() in named}
-    hints: dict[str, str] = {}
-    if recognise and len(frame):
-        ids = _ids(plain, frame, groups, list_name)
-        taken.update(ids)
-        if ids and not any(map(track_rank, ids)) and track_rank(ids[0].rpartition(".")[2]):
-            hints["track_id"] = ids[0]
-        if not has_time(frame.columns):
-            taken.update(name for name in plain if time_rank(name) >= 5)
-    wants_time = (recognise or request.feed) and not request.has_clock and len(frame)
-    if wants_time and not any(time_rank(name) >= 5 for name in taken):
-        times = [name for name, value in plain.items() if _can_be_time(name, value)]
-        if times and not _times_in(frame):
-            hints["time"] = max(times, key=time_rank)
-            taken.add(hints["time"])
-    table = replace(table, outer=[name for name in offered if name not in taken])
-    if not taken:
+    if not len(table):
         return table
-    names = [name for name in offered if name in taken]
-    records = [
-        record for outer, size in groups for record in [{name: outer.get(name) for name in names}] * size
-    ]
-    added = frame_of(records, request, table.origin, all_text=all_text)
-    for place, name in enumerate(added.columns):
-        frame.insert(place, name, added[name])
-    return replace(table, hints={**hints, **table.hints})
+    own, named = set(map(str.casefold, table.columns)), {name.strip().casefold() for name in request.named}
+    offered = {name: held for name, held in outer[-1].items() if name.casefold() not in own}
+    plain = {name: held for name, held in offered.items() if not isinstance(held, list | dict)}
+    taken = {name for name in offered if name.casefold() in named}
+    if recognise:
+        taken.update(name for name in plain if _is_the_id(name, table, outer))
+        taken.update(name for name in plain if time_rank(name) >= 5 and not has_time(table.columns))
+    times = [name for name, held in plain.items() if _can_be_the_time(name, held)]
+    has_clock = {"time", "every", "received"} & {*request.said} or any(time_rank(name) >= 5 for name in taken)
+    hints = {}
+    if times and (recognise or request.feed) and not has_clock and not _times_in(table.columns):
+        hints["time"] = max(times, key=time_rank)
+        taken.add(hints["time"])
+    columns = {name: [row.get(name) for row in outer] for name in offered if name in taken} | dict(
+        table.columns
+    )
+    if request.columns and len(times := _times_in(columns)) == 1 and times[0] not in request.columns:
+        hints["time"] = times[0]  # For lists of values, of which one may count seconds from it.
+    left = [name for name in offered if name not in taken]
+    return replace(table, columns=columns, hints=hints | dict(table.hints), outer=left)
 
 
-def with_header_time(table: Table, own: Collection[str]) -> Table:
-    """For records that are lists of values: if their time is their header's, a value may count seconds from it."""
-    times = _times_in(table.rows)
-    is_shared = len(times) == 1 and times[0] not in own
-    return replace(table, hints={"time": times[0], **table.hints}) if is_shared else table
+def _is_the_id(name: str, table: Table, outer: Sequence[Record]) -> bool:
+    ids = {own: rank for own in table.columns if (rank := track_rank(own))}
+    if not ids:  # A weak name, such as a log's `sender`, will do if its values tell the rows apart.
+        return track_rank(name) >= 1 or (track_rank(name) > 0 and len({row.get(name) for row in outer}) > 1)
+    if max(ids.values()) < GENERIC_ID:
+        return plain_rank(name) >= 1
+    # In a list of locations, an `id` that never repeats only numbers them.
+    is_of_reports = track_rank(name) >= 5 and _REPORTS.fullmatch("".join(words(table.layer or "")[-1:]))
+    return bool(is_of_reports) and all(
+        plain_rank(own) == GENERIC_ID and len(set(map(str, table.columns[own]))) == len(table)
+        for own, rank in ids.items()
+        if rank >= GENERIC_ID
+    )
 
 
-def _ids(
-    outer: Record, frame: pd.DataFrame, groups: Sequence[tuple[Record, int]], list_name: str
-) -> list[str]:
-    own = max(map(track_rank, frame.columns), default=0)
-    if own >= GENERIC_ID:
-        # In a list of locations, an `id` that never repeats numbers the location.
-        ids = [name for name in frame.columns if track_rank(name) >= GENERIC_ID]
-        numbers_fixes = _FIXES.fullmatch("".join(words(list_name)[-1:])) and all(
-            plain_rank(name) == GENERIC_ID and _is_unique(frame[name], groups) for name in ids
-        )
-        return [name for name in outer if numbers_fixes and track_rank(name) >= 5]
-    ids = [name for name in outer if (plain_rank if own else track_rank)(name) >= 1]
-    if ids or own:
-        return ids
-    # Of several lists, each is a track, and what tells them apart is its name.
-    varied = [name for name in reversed(outer) if len({str(group.get(name)) for group, _ in groups}) > 1]
-    named = [name for name in varied if track_rank(name.rpartition(".")[2])]
-    # Under other names, the inference sees which of them makes tracks.
-    return named[:1] or [
-        name for name in varied if not describes(name) and look_of(outer[name]) in (None, "digits")
-    ]
-
-
-def _is_unique(column: pd.Series, groups: Sequence[tuple[Record, int]]) -> bool:
-    """Within the first list, since each may count from 1."""
-    return column.head(groups[0][1]).astype(str).is_unique
-
-
-def _can_be_time(name: str, value: object) -> bool:
+def _can_be_the_time(name: str, value: object) -> bool:
     return look_of(value) in ("moment", "epoch") and (time_rank(name) >= 4 or says_when_written(name))
 
 
-def _times_in(frame: pd.DataFrame) -> list[str]:
-    times = TimeSearch(Sample(dict(frame.items()), by_name=True), list(frame.columns)).ranks
-    # A column called `t` may hold a type, or seconds since a start.
-    return [time[0] for time in times if content(frame[time[0]]) not in (None, "digits") or time[1:]]
+def _times_in(columns: Mapping[str, Any]) -> list[str]:
+    """A moment is a time under any name. A number or a part of one needs a name that says so."""
+    found = []
+    for name, column in columns.items():
+        looks = {look_of(held) for held in islice(column, 20) if not isinstance(held, list | dict)}
+        if (
+            "moment" in looks
+            or name.lower() == "year"
+            or (looks & {"epoch", "date", "clock"} and time_rank(name) > 1)
+        ):
+            found.append(name)
+    return found

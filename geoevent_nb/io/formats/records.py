@@ -1,24 +1,19 @@
-"""Nested records as flat, typed columns."""
+"""Nested records as flat columns."""
 
 from __future__ import annotations
 
-import json
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from itertools import chain
 from typing import Any
 
-import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from ...model.columns import objects
 from ...model.errors import InputError
 from ...schema.names import axis, shape_rank
 from ...schema.origin import Origin
 from ...schema.shapes import MAX_NESTING, is_geojson
-from .table import Request, check_width
-from .text_types import typed
+from .table import Table, check_width
 
 Record = dict[str, Any]
 MAX_EMPTY_CELLS = 5_000_000
@@ -39,26 +34,30 @@ def flatten(record: Mapping[str, Any], source: str, prefix: str = "", depth: int
         if isinstance(value, dict) and not is_geometry(key, value):
             flat.update(flatten(value, source, f"{prefix}{key}.", depth + 1))
         else:
-            if isinstance(value, list | dict):
-                check_depth(value, depth, source)
             flat[prefix + key] = value
     return flat
 
 
 def flattened(records: list[Record], source: str) -> list[Record]:
     """`flatten` for each. Most files have nothing to flatten, which is quick to see."""
-    types = set(map(type, chain.from_iterable(map(dict.values, records))))
-    return [flatten(record, source) for record in records] if types & {dict, list} else records
+    is_nested = dict in set(map(type, chain.from_iterable(map(dict.values, records))))
+    return [flatten(record, source) for record in records] if is_nested else records
 
 
-def check_depth(value: Any, depth: int, source: str) -> None:
-    level = [value]
-    while level:
-        depth += 1
-        if depth > MAX_NESTING:
-            raise too_deep(source)
-        inside = (item for held in level for item in (held.values() if isinstance(held, dict) else held))
-        level = [item for item in inside if isinstance(item, list | dict)]
+def check_depth(values: list[Any], source: str) -> None:
+    """Refuse values that are nested past the limit."""
+    for _ in range(MAX_NESTING + 1):
+        if {list, dict}.isdisjoint(map(type, values)):
+            return
+        nested = (
+            each.values() if type(each) is dict else each for each in values if type(each) in (list, dict)
+        )
+        values = list(chain.from_iterable(nested))
+    raise too_deep(source)
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
 
 
 def is_geometry(key: str, value: Record) -> bool:
@@ -80,23 +79,18 @@ def field_names(records: list[Record], source: str) -> list[str]:
     return names
 
 
-def frame_of(
-    records: list[Record], request: Request, origin: Origin, *, all_text: bool = False
-) -> pd.DataFrame:
-    """`all_text` says that numbers are written as text too."""
-    names = field_names(records, origin.files[0] if records else "")
-    values = {name: [record.get(name) for record in records] for name in names}
-    # A null in place of a nested object is no field of its own.
-    parents = {name.rpartition(".")[0] for name in names}
-    values = {name: held for name, held in values.items() if name not in parents or _any(held)}
-    all_text |= bool(records) and quotes_numbers(records[0])
-    columns = {
-        name: request.column_reader(name, held, all_text)
-        if request.column_reader
-        else column_of_values(name, held, request, origin, all_text)
-        for name, held in values.items()
-    }
-    return pd.DataFrame(columns, index=pd.RangeIndex(len(records)))
+def table_of(
+    records: list[Record], origin: Origin, format: str, *, all_text: bool = False, **about: Any
+) -> Table:
+    """Flat records as a table, with `about` for its other attributes."""
+    names = field_names(records, origin.files[0])
+    columns = {name: [record.get(name) for record in records] for name in names}
+    for parent in {name.rpartition(".")[0] for name in names} & columns.keys():
+        if columns[parent].count(None) == len(
+            records
+        ):  # A null in place of an object is no field of its own.
+            del columns[parent]
+    return Table(columns, origin, format, all_text=all_text or any(map(quotes_numbers, records[:1])), **about)
 
 
 def named_apart(tracks: Iterable[tuple[str, list[Record]]], time: str) -> list[Record]:
@@ -123,28 +117,3 @@ def named_apart(tracks: Iterable[tuple[str, list[Record]]], time: str) -> list[R
 def quotes_numbers(record: Record) -> bool:
     """A source that quotes its coordinates quotes all its numbers."""
     return any(isinstance(value, str) and axis(name) for name, value in record.items())
-
-
-def _any(values: Iterable[Any]) -> bool:
-    return any(value is not None for value in values)
-
-
-def column_of_values(name: str, values: list[Any], request: Request, origin: Origin, all_text: bool) -> Any:
-    types = set(map(type, values))
-    has_nulls = type(None) in types
-    types.discard(type(None))
-    if not types or not types <= {str, int, float, bool}:
-        return pd.Series(objects(values), dtype=object)
-    if types == {str}:
-        return typed(name, pa.array(values, pa.string()), request, origin, times_only=not all_text)
-    if types == {bool}:
-        return pd.array(values, dtype="boolean") if has_nulls else np.array(values)
-    if types <= {int, float}:
-        whole = [value for value in values if type(value) is int] if int in types else []
-        largest = max(map(abs, whole), default=0)
-        if types == {int} and largest < 2**63:
-            return pd.array(values, dtype="Int64") if has_nulls else np.array(values, dtype=np.int64)
-        if largest <= 2**53:
-            return np.array(values, dtype=float)
-    text = [value if value is None or isinstance(value, str) else json.dumps(value) for value in values]
-    return typed(name, pa.array(text, pa.string()), request, origin)

@@ -5,18 +5,24 @@ from __future__ import annotations
 import datetime as dt
 import importlib
 import io
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
-from typing import IO, Any, TextIO
+from typing import IO, Any, TextIO, TypeAlias
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ...model.errors import InputError, did_you_mean, listed
+from ...model.errors import InputError, did_you_mean, listed, warn
 from ...model.labels import ATTRS_KEY
+from ...schema.cells import selected
 from ...schema.origin import Origin
+
+# Text that has no type yet, JSON's values as they came, or what the file itself has typed.
+Column: TypeAlias = pa.Array | pa.ChunkedArray | list[Any] | pd.Series
 
 METADATA_KEY = "geoevent_nb"
 FORMAT_VERSION = 1
@@ -43,35 +49,69 @@ class Request:
     poll: bool = False
     name: str | None = None
     named: Collection[str] = ()
-    has_clock: bool = False  # An option gives the clock, so no time need be looked for.
+    said: Collection[str] = ()  # The options that the user gave, such as "track_id".
     day: dt.date | None = None  # For times of day that come with no date.
     iso_times: bool = True
-    block_rows: int | None = None  # Parquet comes this many rows at a time, or else whole.
+    block_rows: int | None = None  # A large file comes about this many rows at a time, or else whole.
     row_groups: range | None = None
-    # A live source types its own columns, since it remembers earlier batches.
-    column_reader: Callable[[str, list[Any], bool], Any] | None = None
+
+    def doubt(self, option: str, warning: str) -> None:
+        """Warn of a choice that was made for a feed, unless the user has made it with that option."""
+        if self.feed and option not in self.said:
+            warn(warning)
 
 
 @dataclass(frozen=True)
 class Table:
-    """A file's rows, or some of them: typed in a DataFrame, or still text in an Arrow table.
+    """A file's rows, or some of them, as its format splits them. `Schema` gives the columns their types.
 
-    A file may give its definition's `name`, `hints` for `as_feed`'s options, and `doubts` that the user must
-    hear of if they do not give the option themselves. `layer` is the part of the file that was chosen.
+    `hints` are the options of `as_feed` that the format settles. `layer` is the part of the file that was chosen.
     """
 
-    rows: pd.DataFrame | pa.Table
+    columns: Mapping[str, Column]
     origin: Origin
     format: str
-    name: str | None = None
+    name: str | None = None  # Of the definition, where each line gives it.
     hints: Mapping[str, str] = field(default_factory=dict)
-    doubts: Mapping[str, str] = field(default_factory=dict)
-    unnamed: Collection[str] = ()
+    all_text: bool = False  # Numbers are written as text too. Elsewhere, text can only be text or a time.
+    declared_text: Collection[str] = ()  # Columns that stay text, whatever they look like.
+    unnamed: Collection[str] = ()  # Columns with no heading, which count only if they have values.
     separator: str | None = None
     layer: str | None = None
     headerless: bool = False
     outer: Sequence[str] = ()  # Fields outside the records, which an option could name.
-    declared_text: Collection[str] = ()  # Columns that stay text, whatever they look like.
+    geometry: str | None = None  # The active one.
+    definition: Mapping[str, Any] | None = None  # The label that `write_feed` saved.
+
+    @classmethod
+    def of_frame(cls, frame: pd.DataFrame, origin: Origin, format: str) -> Table:
+        """For a frame with a plain index."""
+        return cls(
+            dict(pd.DataFrame(frame, copy=False).items()),
+            replace(origin, numbers=np.arange(len(frame))) if origin.numbers is None else origin,
+            format,
+            geometry=getattr(frame, "active_geometry_name", None),
+            definition=frame.attrs.get(ATTRS_KEY),
+        )
+
+    def __len__(self) -> int:
+        return len(np.asarray(self.origin.numbers))
+
+    def with_geometry(self, name: str, shapes: Any, namesake: str) -> Table:
+        """With its active geometry last. A column of that name is renamed by the template `namesake`."""
+        columns = {namesake.format(own) if own == name else own: held for own, held in self.columns.items()}
+        return replace(self, columns=columns | {name: pd.Series(shapes, copy=False)}, geometry=name)
+
+    def take(self, keep: np.ndarray) -> Table:
+        """The rows where a mask is true."""
+
+        def kept(column: Column) -> Column:
+            if isinstance(column, pd.Series):
+                return column[keep].reset_index(drop=True)
+            return list(compress(column, keep)) if isinstance(column, list) else selected(column, keep)
+
+        columns = {name: kept(column) for name, column in self.columns.items()}
+        return replace(self, columns=columns, origin=self.origin.take(keep))
 
 
 @dataclass(frozen=True)
@@ -115,7 +155,7 @@ class Content:
     @cached_property
     def start(self) -> str:
         """The first text, in lower case and without its spaces."""
-        return "".join("\n".join(self.lines)[:1000].split()).lower()
+        return "".join("".join(self.lines[:100])[:1000].split()).lower()
 
 
 class BadSentence(InputError):
@@ -133,14 +173,14 @@ def library(module: str, format: str) -> Any:
         ) from None
 
 
-def restore_definition(frame: pd.DataFrame, metadata: Mapping[str, Any], source: str) -> None:
-    """Label a frame with the definition that `write_feed` saved."""
-    if metadata["version"] > FORMAT_VERSION:
+def saved_definition(metadata: Mapping[str, Any] | None, source: str) -> Mapping[str, Any] | None:
+    """The definition in what `write_feed` saved, if this release can read that."""
+    if metadata and metadata["version"] > FORMAT_VERSION:
         raise InputError(
             f"{source} is in format version {metadata['version']}, and this release reads up to "
             f"{FORMAT_VERSION}. Upgrade geoevent_nb."
         )
-    frame.attrs[ATTRS_KEY] = metadata["definition"]
+    return metadata["definition"] if metadata else None
 
 
 def choose_layer(
@@ -148,9 +188,7 @@ def choose_layer(
 ) -> str:
     """The sheet or layer that was asked for, else the only likely one."""
     if wanted is not None:
-        found = [name for name in names if name == wanted] or [
-            n for n in names if n.lower() == wanted.lower()
-        ]
+        found = [wanted] if wanted in names else [name for name in names if name.lower() == wanted.lower()]
         if not found:
             raise InputError(
                 f"{source} has no {kind} {wanted!r}.{did_you_mean(wanted, names)} It has {listed(names)}."

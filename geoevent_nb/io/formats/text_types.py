@@ -1,9 +1,9 @@
-"""The type of a column of text: one that every value fits, so that nothing is lost by it."""
+"""Types from text: the one that every value of a column fits, or the one that the column is declared to have."""
 
 from __future__ import annotations
 
 import re
-from typing import Any, TypeAlias
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -11,16 +11,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...model.errors import warn
-from ...model.fields import TEXT
+from ...model.fields import BOOLEAN, REAL, STRING, TEXT, FieldType
 from ...schema.cells import (
     BLANKS,
     bytes_of,
     flags,
     in_one_piece,
-    matches,
     only,
     outlines,
-    selected,
     too_many,
     translated,
     without_empties,
@@ -28,7 +26,7 @@ from ...schema.cells import (
 from ...schema.names import axis, is_identifier, shape_rank, time_rank, words
 from ...schema.origin import Origin, quoted
 from ...schema.time_text import fits_nanoseconds
-from .grid import unguarded
+from .layout import FORMULA_GUARD
 from .table import Request
 
 # The patterns are tried on outlines, so they can tell no digit but 0 from another. `_in_range` does the rest.
@@ -41,7 +39,7 @@ _ISO = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?"
 _SHEET_ERRORS = r"#(?:N/A|DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)"
 _COMMA, _MINUS, _POINT, _ZERO, _NINE = b",-.09"
 _SHORTEST_TIME = len("2024-05-23T08:00")
-_EXACT_DIGITS = 15
+_EXACT_DIGITS, _LONGEST_WHOLE = 15, 19
 
 
 def _decimal(point: str, group: str) -> str:
@@ -61,259 +59,280 @@ _PATTERNS = {
     "local": _ISO,
 }
 _IMPLIED = {"whole": {"plain", "point", "comma"}, "plain": {"point"}}
+_FLOATS, _TIMES = ("plain", "point", "comma"), {"zoned", "local"}
 _BLANK = "(?i:" + "|".join(map(re.escape, BLANKS)) + f")|{_SHEET_ERRORS}"
+_TRUTHS = {"true": True, "false": False, "yes": True, "no": False, "1": True, "0": False}
 _FIRST_LOOK = 50
 _LABELS = {"name", "label", "route", "line", "zip", "postcode", "title", "description", "note", "comment"}
 
 
-Text: TypeAlias = pa.Array | pa.ChunkedArray
-
-
 class TextColumn:
-    """Sees a column's text, in any number of pieces, and then converts each piece to the same type.
+    """Sees a column's text, in any number of parts, and converts a part to the type that all so far fit."""
 
-    With `keep`, it holds on to what it parsed in a piece until it converts that piece.
-    """
-
-    def __init__(self, name: str, request: Request, *, keep: bool = False) -> None:
+    def __init__(self, name: str, request: Request) -> None:
         self.name = name
         self.is_label = is_identifier(name) or name.casefold() in map(str.casefold, request.text_columns)
         # As an id, NA is a name and 12E3 is not 12000. As a geometry, 10,50 is a point.
         self.kinds = {"whole", "whole.0"} if self.is_label else set(_PATTERNS) - {"whole.0"}
         self.kinds -= {"comma", "point"} if shape_rank(name) else set()
-        self.kinds -= set() if request.iso_times else {"zoned", "local"}
-        self.has_nulls = self.has_values = self._has_errors = False
-        self._parsed: dict[tuple[int, ...], tuple[pa.Array, str, pa.Array]] | None = {} if keep else None
+        self.kinds -= set() if request.iso_times else _TIMES
+        self.is_strings = True  # Its format has numbers too, and has given none: so "5" is no number.
+        self.has_nulls = self.has_values = self._is_declared = self._has_errors = False
+        self._parsed: tuple[str, pa.ChunkedArray] | None = None  # The part that was seen last, in one kind.
 
     def hold_as_text(self) -> None:
-        """The file says that this is text, so 1.10 is not 1.1 and NA is not null."""
-        self.is_label, self.kinds = True, set()
+        """The file says that this is text, so 1.10 is not 1.1, and neither NA nor "" is null."""
+        self.is_label, self._is_declared, self.kinds = True, True, set()
 
-    def forget_parsed(self) -> None:
-        """Let go of the pieces that were seen and will not be converted."""
-        if self._parsed:
-            self._parsed.clear()
-
-    def see(self, text: Text) -> None:
-        for piece in _pieces(text):
-            if not self.has_values and len(piece) > _FIRST_LOOK:
-                self._narrow(piece[:_FIRST_LOOK])
-            self.has_values = self.has_values or bool(pc.max(pc.binary_length(piece)).as_py())
-            if self.kinds and not self._confirm(piece):
-                self._narrow(piece)
-
-    def _confirm(self, text: pa.Array) -> bool:
-        """Whether all the values are plainly of the one kind that is left, or that implies the others."""
-        kind = next((kind for kind in self.kinds if self.kinds <= {kind, *_IMPLIED.get(kind, ())}), "")
-        values = _parse_plain(text, kind) if len(text) > _FIRST_LOOK else None
-        if values is None:
-            return False
-        self.has_nulls |= values.null_count > 0
-        if self._parsed is not None:
-            self._parsed[_address(text)] = text, kind, values
-        return True
+    def see(self, text: pa.ChunkedArray) -> None:
+        self.has_nulls |= text.null_count > 0
+        self.has_values = self.has_values or (pc.max(pc.binary_length(text)).as_py() or 0) > 0
+        self.has_values |= self._is_declared and text.null_count < len(text)
+        self._parsed = None
+        if len(text) > _FIRST_LOOK and self.kinds:
+            self._narrow(in_one_piece((text.drop_null() if text.null_count else text)[:_FIRST_LOOK]))
+            # The quick way is to show that all the values are of the kind that implies the others left.
+            kind = next((kind for kind in self.kinds if self.kinds <= {kind, *_IMPLIED.get(kind, ())}), "")
+            if (values := _parse_plain(text, kind)) is not None:
+                self.has_nulls, self._parsed = self.has_nulls or values.null_count > 0, (kind, values)
+        if self.kinds and self._parsed is None:
+            self._narrow(in_one_piece(text))
 
     def _narrow(self, text: pa.Array) -> None:
         """Drop the kinds that some value does not fit."""
-        drawn = outlines(text)
-        blank = self._blank(drawn.dictionary)
-        self.has_nulls |= bool(blank.any())
-        self._has_errors |= bool((blank & flags(pc.starts_with(drawn.dictionary, "#"))).any())
-        distinct = selected(drawn.dictionary, ~blank)
-        values = selected(text, ~blank[np.asarray(drawn.indices)]) if blank.any() else text
-        head, proven = distinct[:30].to_pylist(), set()
-        for kind, pattern in _PATTERNS.items():
-            if kind not in self.kinds or kind in proven:
-                continue
-            fits = all(re.fullmatch(pattern, value) for value in head) and matches(distinct, pattern).all()
-            if fits and _in_range(values, kind):
-                proven |= _IMPLIED.get(kind, set())
-            else:
-                self.kinds.discard(kind)
+        drawn, blank = set(outlines(text).dictionary.to_pylist()), re.compile(self._blank).fullmatch
+        blanks = set(filter(blank, drawn))
+        self.has_nulls |= bool(blanks)
+        self._has_errors |= any(each.startswith("#") for each in blanks)
+        if drawn := drawn - blanks:
+            self.kinds = {kind for kind in self.kinds if all(map(_matcher(_PATTERNS[kind]), drawn))}
+            is_long = max(map(len, drawn)) >= _LONGEST_WHOLE
+            bounded = self.kinds & {*_TIMES, *(("whole", "whole.0") if is_long else ())}
+            self.kinds -= {kind for kind in bounded if not _in_range(self._without_blanks(text), kind)}
 
     def merge(self, other: TextColumn) -> None:
+        """Take in what another has seen."""
         self.kinds &= other.kinds
+        self.is_strings &= other.is_strings
         self.has_nulls |= other.has_nulls
         self.has_values |= other.has_values
-        self._has_errors |= other._has_errors
 
-    def _blank(self, text: pa.Array) -> np.ndarray:
-        return matches(text, "" if self.is_label else _BLANK)
+    @property
+    def _blank(self) -> str:
+        return "" if self.is_label else _BLANK
+
+    def _without_blanks(self, text: pa.Array) -> pa.Array:
+        return only(text, ~_fits(text, self._blank)) if self.has_nulls else text
 
     @property
     def decimal(self) -> str | None:
         """The decimal sign, if this column can only have one."""
         point, comma = not self.kinds.isdisjoint({"plain", "point"}), "comma" in self.kinds
-        return None if point == comma else "." if point else ","
+        return None if point == comma or self.is_strings else "." if point else ","
 
     def kind(self, decimal: str | None) -> str:
         """`decimal` settles 1,234 and 1.234. Without it, a point is a decimal point."""
+        if self.is_strings:
+            return min(times) if len(times := self.kinds & _TIMES) == 1 else "text"
         if not self.has_values:
             return "empty"
         order = ["whole", "whole.0", "boolean", "zoned", "local"]
-        order += ["comma", "plain", "point"] if decimal == "," else ["plain", "point", "comma"]
+        order += ["comma", "plain", "point"] if decimal == "," else _FLOATS
         found = next((kind for kind in order if kind in self.kinds), "text")
         if found == "whole" and {"boolean", "local"} <= self.kinds:
             return "text"  # Nothing but words such as "None".
         return "either" if found == "point" and decimal is None and "comma" in self.kinds else found
 
-    def convert(self, text: Text, decimal: str | None) -> Any:
-        kind = self.kind(decimal)
+    def is_masked(self, decimal: str | None) -> bool:
+        """Whether its nulls take another dtype than the same values have without them."""
+        return self.has_nulls and self.kind(decimal) in ("whole", "whole.0", "boolean")
+
+    def convert(self, text: pa.ChunkedArray, decimal: str | None) -> pd.Series:
+        """The part that was seen last, in its type."""
+        kind, parsed, self._parsed = self.kind(decimal), self._parsed, None
         if kind == "empty":
             return pd.Series(np.full(len(text), None, object), dtype=object)
         if kind in ("text", "either"):
-            return pd.array(
-                without_empties(unguarded(in_one_piece(pa.chunked_array(_pieces(text))))), dtype=TEXT
+            cells = in_one_piece(text) if self.is_strings else unguarded(in_one_piece(text))
+            return _as_strings(cells if self.is_strings or self._is_declared else without_empties(cells))
+        if parsed and parsed[0] == kind:
+            values = parsed[1]
+        else:
+            values = pa.chunked_array([_parse(self._without_blanks(in_one_piece(text)), kind)])
+        if kind in _TIMES:
+            return values.to_pandas().copy(deep=values.num_chunks == 1)  # Arrow's own memory is read-only.
+        if self.is_masked(decimal):
+            return pd.Series(
+                (pd.BooleanDtype() if kind == "boolean" else pd.Int64Dtype()).__from_arrow__(values)
             )
-        values = pa.chunked_array([self._values(piece, kind) for piece in _pieces(text)])
-        if kind in ("zoned", "local"):
-            times = values.to_pandas().array
-            return times.copy() if values.num_chunks == 1 else times
-        if self.has_nulls and kind not in ("plain", "point", "comma"):
-            return (pd.BooleanDtype() if kind == "boolean" else pd.Int64Dtype()).__from_arrow__(values)
-        return np.concatenate([np.asarray(piece) for piece in values.chunks])
+        return pd.Series(np.concatenate([np.asarray(piece) for piece in values.chunks]), copy=False)
 
-    def _values(self, text: pa.Array, kind: str) -> pa.Array:
-        _, parsed_as, values = (self._parsed or {}).pop(_address(text), (None, None, None))
-        if values is not None and parsed_as == kind:
-            return values
-        if self.has_nulls:
-            drawn = outlines(text)
-            text = only(text, ~self._blank(drawn.dictionary)[np.asarray(drawn.indices)])
-        if kind in ("zoned", "local"):
-            return text.cast(_timestamp_type(kind))
-        if kind in ("plain", "point", "comma"):
-            return _floats(text, kind)
-        if kind == "boolean":
-            return pc.equal(pc.ascii_lower(text), "true")
-        return (text if kind == "whole" else pc.utf8_slice_codeunits(text, 0, -2)).cast(pa.int64())
-
-    def report(self, text: Text, decimal: str | None, origin: Origin) -> None:
+    def report(self, text: pa.ChunkedArray, decimal: str | None, origin: Origin) -> None:
         """Warn of what `convert` makes null, or leaves as text against expectation."""
         kind = self.kind(decimal)
-        if kind in ("text", "either"):
-            self._warn_of_text(text, kind, origin)
-        elif self._has_errors and (failed := flags(pc.starts_with(text, "#"))).any():
-            value = quoted(text[failed.argmax()])
-            warn(
-                f"{self.name!r} has an error such as {value} in {origin.describe(failed)}. It is null there."
+
+        def point_out(rows: np.ndarray, words: str) -> None:
+            if rows.any():
+                warn(f"{self.name!r} " + words.format(quoted(text[rows.argmax()]), origin.describe(rows)))
+
+        if kind == "either":
+            point_out(
+                flags(pc.match_substring(text, ",")),
+                "is kept as text: the comma in {} can mark decimals or thousands, in {}. "
+                "Pass decimal=',' or decimal='.'.",
+            )
+        elif kind != "text" and self._has_errors:
+            point_out(flags(pc.starts_with(text, "#")), "has an error such as {} in {}. It is null there.")
+        elif kind == "text" and not self._is_meant_as_text():
+            point_out(
+                _stray_words(text),
+                "is kept as text, though it is mostly numbers: it holds {} or the like in {}.",
             )
 
-    def _warn_of_text(self, text: Text, kind: str, origin: Origin) -> None:
-        if kind == "either":
-            marked = flags(pc.match_substring(text, ","))
-            if marked.any():
-                warn(
-                    f"{self.name!r} is kept as text: the comma in {quoted(text[marked.argmax()])} can mark decimals "
-                    f"or thousands, in {origin.describe(marked)}. Pass decimal=',' or decimal='.'."
-                )
-            return
-        # Times and coordinates are reported when they are parsed.
-        expected = self.is_label or axis(self.name) or time_rank(self.name) > 3 or shape_rank(self.name)
-        if expected or not _LABELS.isdisjoint(words(self.name)):
-            return
-        numeric = rf"[-+−]?[\d.,]+(?:{_EXPONENT})?"
-        if not len(text) or matches(text[:200], numeric + "|").mean() < 0.5:
-            return
-        numbers = matches(text, numeric)
-        odd = ~numbers & ~matches(text, _BLANK)
-        if odd.any() and numbers.sum() > 2 and not too_many(odd.sum(), numbers.sum()):
-            warn(
-                f"{self.name!r} is kept as text, though it is mostly numbers: it holds "
-                f"{quoted(text[odd.argmax()])} or the like in {origin.describe(odd)}."
-            )
+    def _is_meant_as_text(self) -> bool:
+        """Times and coordinates count, since their faults are reported when they are parsed."""
+        is_parsed = axis(self.name) or time_rank(self.name) > 3 or shape_rank(self.name)
+        return bool(self.is_strings or self.is_label or is_parsed or _LABELS.intersection(words(self.name)))
+
+
+def as_declared(
+    text: pa.Array | pa.ChunkedArray, kind: FieldType, decimal: str | None = None
+) -> tuple[pd.Series, np.ndarray]:
+    """Text in a String, Boolean or numeric type that is known, and which values are null because they do not fit it.
+
+    >>> from geoevent_nb.model.fields import LONG
+    >>> values, misfits = as_declared(pa.array(["007", "1.234,0", "NA", "1,5"]), LONG, ",")
+    >>> values.tolist(), misfits.tolist()
+    ([7, 1234, <NA>, <NA>], [False, False, False, True])
+    """
+    text = in_one_piece(pa.chunked_array([text])) if isinstance(text, pa.Array) else in_one_piece(text)
+    if kind == STRING:
+        return _as_strings(without_empties(unguarded(text))), np.zeros(len(text), bool)
+    if kind == BOOLEAN:
+        found = pc.index_in(pc.ascii_lower(text), pa.array(_TRUTHS, text.type))
+        values = pd.Series(pd.BooleanDtype().__from_arrow__(pa.array(_TRUTHS.values()).take(found)))
+    else:
+        numbers = np.full(len(text), np.nan)
+        for spelling in {None: ["plain"], ".": ["point"], ",": ["plain", "comma"]}[decimal]:
+            fits = _fits(text, rf"{_PATTERNS[spelling]}|[-+]?\d+")
+            numbers = np.where(fits, _parse(only(text, fits), spelling), numbers)
+        values = pd.Series(numbers, dtype=kind.dtype) if kind in REAL else _whole(numbers, text, kind)
+    misfits = values.isna().to_numpy() & flags(text.is_valid())
+    return values, misfits & ~_fits(text, _BLANK) if misfits.any() else misfits
+
+
+def _whole(numbers: np.ndarray, text: pa.Array, kind: FieldType) -> pd.Series:
+    """Null where a number has a fraction, or is too large for the type."""
+    dtype = kind.nullable().dtype
+    limits, is_long = np.iinfo(dtype.numpy_dtype), np.abs(numbers) >= 2**53
+    fits = (numbers == np.round(numbers)) & (numbers >= limits.min) & (numbers <= limits.max) & ~is_long
+    whole = np.where(fits, numbers, 0).astype(dtype.numpy_dtype)
+    for row in np.flatnonzero(is_long):  # A float has lost some of their digits.
+        if (
+            re.fullmatch(r"-?\d{,20}", digits := text[row].as_py())
+            and limits.min <= int(digits) <= limits.max
+        ):
+            whole[row], fits[row] = int(digits), True
+    return pd.Series(pd.arrays.IntegerArray(whole, ~fits))
+
+
+def unguarded(text: pa.Array) -> pa.Array:
+    """Text without what keeps a spreadsheet from changing it: the apostrophe in '=1+1, and the rest of ="007"."""
+    if pc.any(pc.starts_with(text, "'")).as_py():
+        text = pc.replace_substring_regex(text, FORMULA_GUARD, r"\1")
+    elif pc.any(pc.starts_with(text, '="')).as_py():
+        text = pc.replace_substring_regex(text, r'^="([^"]*)"$', r"\1")
+    return text
+
+
+def _as_strings(text: pa.Array) -> pd.Series:
+    return pd.Series(pd.array(text, dtype=TEXT), copy=False)
+
+
+def _matcher(pattern: str) -> Callable[[str], object]:
+    return re.compile(pattern, re.ASCII).fullmatch
+
+
+def _fits(text: pa.Array, pattern: str) -> np.ndarray:
+    """Which values' outlines match the whole pattern. A null's does not."""
+    drawn = outlines(text)
+    fitting = pa.array(
+        [bool(each) for each in map(_matcher(pattern), drawn.dictionary.to_pylist())], pa.bool_()
+    )
+    return flags(fitting.take(drawn.indices))
+
+
+def _stray_words(text: pa.ChunkedArray) -> np.ndarray:
+    """The few values that are not numbers, where nearly all are."""
+    numeric = rf"[-+−]?[\d.,]+(?:{_EXPONENT})?"
+    is_numeric = _matcher(numeric + "|")
+    if sum(not is_numeric(each or "") for each in text[:200].to_pylist()) * 2 >= min(len(text), 200) + 1:
+        return np.zeros(0, bool)
+    cells = in_one_piece(text).fill_null("")
+    numbers = _fits(cells, numeric)
+    odd = ~numbers & ~_fits(cells, _BLANK)
+    return odd & (numbers.sum() > 2 and not too_many(odd.sum(), numbers.sum()))
 
 
 def _in_range(values: pa.Array, kind: str) -> bool:
     """Whether values that are spelled as `kind` is also fit in its 64 bits."""
-    if not len(values):
-        return True
-    if kind in ("whole", "whole.0"):
-        return pc.max(pc.binary_length(values)).as_py() < 19 or not matches(values, r"9\d{18}(?:\.0)?").any()
-    if kind in ("zoned", "local"):
-        try:
-            values.cast(_timestamp_type(kind))
-        except pa.ArrowInvalid:  # 30 February
-            return False
-        return fits_nanoseconds(values)
-    return True
+    try:
+        _parse(values, kind)
+    except pa.ArrowInvalid:  # 30 February
+        return False
+    return kind not in _TIMES or fits_nanoseconds(values)
 
 
-def _pieces(text: Text) -> list[pa.Array]:
-    return [text] if isinstance(text, pa.Array) else text.chunks or [pa.array([], text.type)]
-
-
-def _address(text: pa.Array) -> tuple[int, ...]:
-    """What tells a piece from every other that is in memory."""
-    return *(buffer.address for buffer in text.buffers() if buffer is not None), text.offset, len(text)
-
-
-def _floats(text: pa.Array, kind: str) -> pa.Array:
-    if kind != "plain":
-        grouping = f"[{'.' if kind == 'comma' else ','}{_GAP}]"
-        if pc.any(pc.match_substring_regex(outlines(text).dictionary, grouping)).as_py():
-            text = pc.replace_substring_regex(text, grouping, "")
-        text = translated(text, b",", b".")
+def _parse(text: pa.Array, kind: str) -> pa.Array:
+    """Values that are all null or spelled as `kind` is."""
+    if kind in _TIMES:
+        return text.cast(pa.timestamp("ns", "UTC" if kind == "zoned" else None))
+    if kind == "boolean":
+        return pc.equal(pc.ascii_lower(text), "true")
+    if kind not in _FLOATS:
+        return (text if kind == "whole" else pc.utf8_slice_codeunits(text, 0, -2)).cast(pa.int64())
+    grouping = f"[{'.' if kind == 'comma' else ','}{_GAP}]"
+    if kind != "plain" and _fits(text, f".*{grouping}.*").any():
+        text = pc.replace_substring_regex(text, grouping, "")
     if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
         text = pc.replace_substring(text, "−", "-")
-    return text.cast(pa.float64())
+    return (translated(text, b",", b".") if kind == "comma" else text).cast(pa.float64())
 
 
-def typed(name: str, text: pa.Array, request: Request, origin: Origin, *, times_only: bool = False) -> Any:
-    """One whole column, in its type. With `times_only`, anything but ISO times stays exactly as it is."""
-    first = text[0].as_py() if len(text) else None
-    if times_only and first and len(first) < 16 and not re.fullmatch(_BLANK, first):  # Too short for a time.
-        return pd.array(text, dtype=TEXT)
-    column, filled = TextColumn(name, request, keep=True), text.cast(pa.string()).fill_null("")
-    if times_only:
-        column.kinds &= {"zoned", "local"}
-    column.see(filled)
-    if times_only and (len(column.kinds) != 1 or (pc.max(pc.binary_length(filled)).as_py() or 0) < 16):
-        return pd.array(text, dtype=TEXT)
-    decimal = request.decimal or column.decimal
-    column.report(filled, decimal, origin)
-    return column.convert(filled, decimal)
-
-
-def _timestamp_type(kind: str) -> pa.DataType:
-    return pa.timestamp("ns", "UTC" if kind == "zoned" else None)
-
-
-def _parse_plain(text: pa.Array, kind: str) -> pa.Array | None:
+def _parse_plain(text: pa.ChunkedArray, kind: str) -> pa.ChunkedArray | None:
     """The quick way, for what programs write: the values as one kind, or None unless they surely all fit."""
+    pieces = [without_empties(piece) for piece in text.chunks] if kind else []
     try:
-        if kind in ("zoned", "local"):
-            return _times(text, kind)
-        return _numbers(text, kind) if kind in ("whole", "plain", "comma") else None
+        if kind in _TIMES and all(_are_plain_times(piece) for piece in pieces):
+            return pa.chunked_array([_parse(piece, kind) for piece in pieces])
+        if kind in ("whole", "plain", "comma") and all(_are_plain_numbers(piece, kind) for piece in pieces):
+            pieces = [translated(piece, b",", b".") for piece in pieces] if kind == "comma" else pieces
+            return pa.chunked_array(pieces).cast(pa.int64() if kind == "whole" else pa.float64())
     except pa.ArrowInvalid:
-        return None
+        pass
+    return None
 
 
-def _times(text: pa.Array, kind: str) -> pa.Array | None:
-    filled = without_empties(text)
-    if (pc.min(pc.binary_length(filled)).as_py() or 0) < _SHORTEST_TIME:
-        return None
-    return filled.cast(_timestamp_type(kind)) if fits_nanoseconds(filled) else None
+def _are_plain_times(text: pa.Array) -> bool:
+    return (pc.min(pc.binary_length(text)).as_py() or _SHORTEST_TIME) >= _SHORTEST_TIME and fits_nanoseconds(
+        text
+    )
 
 
-def _numbers(text: pa.Array, kind: str) -> pa.Array | None:
-    data, offsets = bytes_of(text)
-    if not len(data) or data.max() > _NINE or data.min() < (_COMMA if kind == "comma" else _MINUS):
-        return None
-    lengths = np.diff(offsets)
-    if kind == "comma":
-        if (data == _POINT).any():
-            return None
-        data = data + (data == _COMMA).view(np.uint8) * np.uint8(_POINT - _COMMA)
-        text = pa.Array.from_buffers(text.type, len(text), [None, pa.py_buffer(offsets), pa.py_buffer(data)])
+def _are_plain_numbers(text: pa.Array, kind: str) -> bool:
+    """Whether every value that Arrow would take for a number is one by our patterns too."""
+    (data, offsets), point = bytes_of(text), _COMMA if kind == "comma" else _POINT
+    if not len(data):
+        return True
+    if data.max() > _NINE or data.min() < min(point, _MINUS) or (kind == "comma" and (data == _POINT).any()):
+        return False
     # A long whole number is a code, which a float would change.
-    if lengths.max() > _EXACT_DIGITS and np.count_nonzero(data == _POINT) < np.count_nonzero(lengths):
-        return None
+    lengths = np.diff(offsets)
+    if lengths.max() > _EXACT_DIGITS and np.count_nonzero(data == point) < np.count_nonzero(lengths):
+        return False
     # So is one with a leading zero. Only a zero alone, or one before the point, is a number's.
     starts, ends = offsets[:-1], offsets[1:]
     digits = starts + (data.take(starts, mode="clip") == _MINUS)
     zeros = np.flatnonzero((data.take(digits, mode="clip") == _ZERO) & (lengths > 1))
     after = digits[zeros] + 1
-    if not ((after < ends[zeros]) & (data.take(after, mode="clip") == _POINT)).all():
-        return None
-    return without_empties(text).cast(pa.int64() if kind == "whole" else pa.float64())
+    return bool(((after < ends[zeros]) & (data.take(after, mode="clip") == point)).all())

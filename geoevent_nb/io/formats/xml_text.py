@@ -11,7 +11,7 @@ from defusedxml.ElementTree import DefusedXMLParser, ParseError
 
 from ...model.errors import InputError
 from ...schema.shapes import MAX_NESTING
-from .records import Record, too_deep
+from .records import Record, as_list, too_deep
 
 TEXT = "#text"  # The key for the text of an element that also has attributes or children.
 _BLOCK = 2**13
@@ -55,10 +55,6 @@ def parse_xml(body: bytes, encoding: str, source: str) -> Record:
                     "have an & that is not written as &amp;, or need encoding=, such as encoding='cp1252'."
                 ) from None
             start += parser.parser.ErrorByteIndex
-
-
-def as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]
 
 
 def children(parent: Record, name: str) -> list[Record]:

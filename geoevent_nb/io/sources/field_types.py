@@ -12,26 +12,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ...model.clock import NEVER, timestamps
 from ...model.columns import column_of, to_python
 from ...model.errors import listening, warn
 from ...model.event import plain
-from ...model.fields import BOOLEAN, DATE, STRING, TEXT, UNKNOWN, FieldType, type_of_column
-from ...schema.cells import NUMBER, as_text, flags, matches, only, without_empties
+from ...model.fields import BOOLEAN, DATE, DOUBLE, LONG, STRING, TEXT, UNKNOWN, FieldType, type_of_column
+from ...schema.cells import as_text, flags, without_empties
 from ...schema.origin import Origin, quoted
 from ...schema.times import TimeReader
-from ..files.schema import decimal_sign
-from ..formats.grid import unguarded
-from ..formats.records import column_of_values
-from ..formats.table import Request
-from ..formats.text_types import TextColumn
+from ..files.schema import Schema
+from ..formats.table import Request, Table
+from ..formats.text_types import TextColumn, as_declared, unguarded
 from ..recorded.growth import SCALARS, is_blank, needs_text, spelled
 from .raw_tables import RawColumn, RawTable
 
 _JSON_SCALARS = {str, int, float, bool, type(None)}
-_TRUTHS = {"true": True, "false": False}
 
 
 class TypedTable:
@@ -45,6 +41,7 @@ class TypedTable:
         request: Request,
         origin: Origin,
     ) -> None:
+        origin = origin.take(np.ones(len(raw), bool))  # A table's rows have numbers.
         self._kinds, self._fixed, self._request, self._origin = kinds, fixed, request, origin
         self._is_verbatim = raw.table.format == "GeoEvent Simulator"  # No spreadsheet has guarded its text.
         self.misfits: dict[int, str] = {}  # By row: why one of its values is null.
@@ -52,15 +49,20 @@ class TypedTable:
         given = {
             name: self._parsable(name, column, raw.quotes_numbers) for name, column in raw.columns.items()
         }
-        self._texts = {name: TextColumn(name, request, keep=True) for name in given}
-        seen = [
-            name
-            for name, column in given.items()
-            if isinstance(column, pa.Array) and kinds.get(name) != STRING
-        ]
-        for name in seen:
-            self._texts[name].see(given[name])
-        self.decimal = decimal_sign([self._texts[name] for name in seen], request, raw.table.separator)
+        texts = {
+            name: each
+            for name, each in given.items()
+            if isinstance(each, pa.Array) and kinds.get(name) != STRING
+        }
+        schema, said = Schema(request), list[str]()
+        with listening(said.append):
+            self._typed = schema.frame(
+                [Table(texts, origin, "", all_text=True, separator=raw.table.separator)]
+            )[0]
+        for words in said:
+            if words.startswith(tuple(f"{name!r} " for name in texts if kinds.get(name, UNKNOWN) == UNKNOWN)):
+                warn(words)
+        self.decimal = schema.decimal
         self.columns = {name: self._column(name, column) for name, column in given.items()}
 
     def _parsable(self, name: str, given: RawColumn, quotes_numbers: bool) -> RawColumn:
@@ -77,7 +79,7 @@ class TypedTable:
         is_json = isinstance(given, np.ndarray) and known == STRING and set(map(type, given)) <= _JSON_SCALARS
         if known == STRING and (is_json or isinstance(given, pa.Array)):
             return _as_it_came(given, verbatim=self._is_verbatim)
-        column = self._as_in_a_file(name, given, is_new=known == UNKNOWN)
+        column = self._as_in_a_file(name, given)
         kind = UNKNOWN if column.isna().all() else type_of_column(column_of(column))
         if known == STRING and kind in SCALARS:
             return _as_it_came(given)
@@ -87,20 +89,18 @@ class TypedTable:
             self.spellings[name] = given
         return column
 
-    def _as_in_a_file(self, name: str, given: RawColumn, *, is_new: bool) -> pd.Series:
+    def _as_in_a_file(self, name: str, given: RawColumn) -> pd.Series:
         if isinstance(given, pd.Series):
             return given
         if isinstance(given, np.ndarray):
             request = replace(self._request, decimal=self.decimal)
-            return _series(column_of_values(name, given.tolist(), request, self._origin, False))
-        if is_new:
-            self._texts[name].report(given, self.decimal, self._origin)
-        return _series(self._texts[name].convert(given, self.decimal))
+            return Schema(request).frame([Table({name: given.tolist()}, self._origin, "")])[0][name]
+        return self._typed[name]
 
     def _reconciled(self, name: str, given: RawColumn, column: pd.Series, known: FieldType) -> pd.Series:
         """For values that are not of the field's type. Even a fixed id becomes text, or tracks would merge."""
         text = _as_it_came(given)
-        is_label = self._texts[name].is_label and known != DATE
+        is_label = TextColumn(name, self._request).is_label and known != DATE
         if is_label or not (name in self._fixed or is_blank(text)):
             words = text[text.notna() & pd.to_numeric(text.astype(object), errors="coerce").isna()]
             value = quoted((words if len(words) and known != DATE else text.dropna()).iloc[0])
@@ -124,19 +124,9 @@ class TypedTable:
 def _parsed(cells: pa.Array, kind: FieldType, decimal: str | None) -> pd.Series:
     """Each cell that is a number, or true or false. The others are null."""
     if kind == BOOLEAN:
-        return _series(
-            pd.array([_TRUTHS.get(cell) for cell in pc.ascii_lower(cells).to_pylist()], dtype="boolean")
-        )
-    cells = pc.replace_substring(cells, ",", ".") if decimal == "," else cells
-    numbers = only(cells, matches(cells, NUMBER))
-    numbers = pc.replace_substring_regex(pc.replace_substring(numbers, "−", "-"), r"^\+", "")
-    if matches(numbers, r"-?\d{1,18}").sum() == len(numbers) - numbers.null_count:
-        return _series(pd.Int64Dtype().__from_arrow__(numbers.cast(pa.int64())))
-    return pd.Series(np.array(numbers.cast(pa.float64())))
-
-
-def _series(column: Any) -> pd.Series:
-    return pd.Series(column, dtype=column.dtype, copy=False)
+        return as_declared(cells, BOOLEAN)[0]
+    whole, numbers = (as_declared(cells, each, decimal) for each in (LONG, DOUBLE))
+    return whole[0] if (whole[1] == numbers[1]).all() else numbers[0]
 
 
 def _spelled(given: RawColumn) -> pa.Array:

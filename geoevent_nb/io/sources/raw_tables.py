@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ...model.columns import objects
-from ...schema.cells import in_one_piece
 from ...schema.origin import Origin
 from ..files.tables import reporting, tables_of_bytes
 from ..formats.documents import from_document, from_list
@@ -45,7 +45,7 @@ class RawTable:
 
 
 def of_text(table: Table, places: np.ndarray, texts: np.ndarray | None = None) -> RawTable:
-    columns = {name: in_one_piece(table.rows[name]) for name in table.rows.column_names}
+    columns = {name: pc.fill_null(cells, "") for name, cells in table.columns.items()}
     filled = {
         name: cells for name, cells in columns.items() if name not in table.unnamed or any(cells.to_pylist())
     }
@@ -75,7 +75,7 @@ def of_whole(whole: Any, place: int, request: Request, source: str = RECORD) -> 
 
     def read(asked: Request) -> list[Table]:
         if isinstance(whole, pd.DataFrame):
-            return [Table(whole, Origin([source]), "DataFrame")]
+            return [Table.of_frame(whole.reset_index(drop=True), Origin([source]), "DataFrame")]
         if isinstance(whole, bytes):
             return tables_of_bytes(whole, asked, source)
         return [from_document(dict(whole), asked, source)]
@@ -90,22 +90,16 @@ def _untyped(
     read: Callable[[Request], list[Table]], request: Request, source: str = RECORD
 ) -> list[RawTable]:
     """A reader's tables, with JSON's and XML's values as they came, since a field's type depends on earlier records."""
-    quoted: dict[str, bool] = {}
-
-    def leave(name: str, values: list[Any], all_text: bool) -> pd.Series:
-        quoted[name] = all_text
-        return pd.Series(objects(values), dtype=object)
 
     def raw(table: Table) -> RawTable:
-        places = np.zeros(len(table.rows), np.int64)
-        if isinstance(table.rows, pa.Table):
+        places = np.zeros(len(table), np.int64)
+        if table.separator:
             return of_text(table, places)
-        rows = pd.DataFrame(table.rows, copy=False).reset_index(drop=True)
         columns = {
-            str(name): column.to_numpy() if name in quoted and column.dtype == object else column
-            for name, column in rows.items()
+            str(name): objects(column) if isinstance(column, list) else column
+            for name, column in table.columns.items()
         }
-        return RawTable(table, columns, places, quotes_numbers=any(quoted.values()))
+        return RawTable(table, columns, places, quotes_numbers=table.all_text)
 
     with reporting(source, request):
-        return [raw(table) for table in read(replace(request, column_reader=leave))]
+        return [raw(table) for table in read(request)]

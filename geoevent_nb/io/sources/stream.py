@@ -125,7 +125,7 @@ class GrowingFeed:
         """An aligned table as a batch of the feed, whose definition grows to hold it."""
         typed = self._typed(raw, origin)
         frame = pd.DataFrame(typed.columns, index=pd.RangeIndex(len(raw)), copy=False)
-        if (active := getattr(raw.table.rows, "active_geometry_name", None)) in typed.columns:
+        if (active := raw.table.geometry) in typed.columns:
             frame = gpd.GeoDataFrame(frame, geometry=active, copy=False)
         fields = self.definition.fields if self.definition else {}
         untyped = [name for name in frame.columns if name not in fields or name in self.untyped]

@@ -138,7 +138,7 @@ class TextSender:
     def _table(self, places: list[int], lines: list[str], refuse: Refuse) -> RawTable | None:
         if self._reader is not None:
             table = self._split_later(self._reader, lines)
-            if len(table.rows) or self._header_line or self._rows >= _ROWS_THAT_CONFIRM:
+            if len(table) or self._header_line or self._rows >= _ROWS_THAT_CONFIRM:
                 return self._accounted(table, places, lines, refuse)
         places, lines, self._waiting = places[:1] * len(self._waiting) + places, self._waiting + lines, []
         if self._reader is None and not self._shows_layout(lines):
@@ -204,8 +204,12 @@ class TextSender:
         usual, odd = tables = [reader.read([lines[at] for at in rows.tolist()]) for rows in parts]
         kept = (rows[np.asarray(each.origin.numbers) - 1] for rows, each in zip(parts, tables, strict=True))
         numbers = np.concatenate(list(kept)) + 1
-        cells = pa.concat_tables([usual.rows, odd.rows]).take(np.argsort(numbers))
-        return replace(usual, rows=cells, origin=replace(usual.origin, numbers=np.sort(numbers)))
+        order = np.argsort(numbers)
+        cells = {
+            name: pa.concat_arrays([usual.columns[name], odd.columns[name]]).take(order)
+            for name in usual.columns
+        }
+        return replace(usual, columns=cells, origin=replace(usual.origin, numbers=np.sort(numbers)))
 
     def _accounted(self, table: Table, places: list[int], lines: list[str], refuse: Refuse) -> RawTable:
         """The table, once every line that is not in it has been refused, or is the header."""

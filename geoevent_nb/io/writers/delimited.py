@@ -21,7 +21,8 @@ from .text import arrow_text, as_text, in_slices, joined, with_a_point, wrapped,
 _FORMULA_START = r"^'*[-=+@\t\r]"
 _PLAIN_NUMBER = r"-\d+(\.\d+)?"
 # A spreadsheet may split on another separator than the file's, so each of them needs quotes.
-_NEEDS_QUOTES = r'[",;|\t\r\n]| [-=+@]\D'
+# Empty text gets them to tell it from a null.
+_NEEDS_QUOTES = r'[",;|\t\r\n]| [-=+@]\D|^$'
 
 
 def write_csv(parts: Iterator[pd.DataFrame], path: Path, metadata: dict[str, Any]) -> None:

@@ -281,8 +281,8 @@ def test_records_of_numbers_alone_are_no_field(read):
 def test_columns_that_mix_text_and_decimals(read):
     assert read({"heat": [1.5, "off"], "level": ["off", 2.5]}, every="1s", track_id=False).shape == (2, 3)
     keyed = dict(zip(("2f3a", "2f3b"), STATES["states"], strict=True))
-    with pytest.warns(ge.GeoEventWarning, match="read as a column.*columns="):
-        assert len(read(keyed, every="1s", track_id=False)) == 3
+    with pytest.raises(ge.GeoEventError, match=r"lists of 3 values.*columns="):
+        read(keyed, every="1s", track_id=False)
     assert values(read(keyed, every="1s", columns=COLUMNS)["id"]) == ["4b1805", "3c6444"]
 
 

@@ -41,9 +41,9 @@ LATER = {
 @pytest.mark.filterwarnings("ignore::geoevent_nb.GeoEventWarning")
 @pytest.mark.parametrize(("last", "is_plain"), LATER.values(), ids=LATER)
 def test_arrow_reads_what_the_general_reader_does(tmp_path, monkeypatch, last, is_plain):
-    path, general, calls = lines_ending_with(tmp_path, last, {}), json_text._from_text, []
+    path, general, calls = lines_ending_with(tmp_path, last, {}), json_text._of_lines, []
     monkeypatch.setattr(json_lines, "_BLOCK", 12_000)
-    monkeypatch.setattr(json_text, "_from_text", lambda *given: calls.append(1) or general(*given))
+    monkeypatch.setattr(json_text, "_of_lines", lambda *given: calls.append(1) or general(*given))
     quickly = ge.read_feed(path)
     assert bool(calls) != is_plain
     monkeypatch.setattr(json_text, "has_a_record_a_line", lambda source: False)
@@ -60,10 +60,10 @@ def test_a_waypoint_among_the_reports_is_still_left_out(tmp_path):
         assert len(ge.read_feed(lines_ending_with(tmp_path, {"_type": "waypoint"}, _type="location"))) == 120
 
 
-@pytest.mark.parametrize("last", [{"n": 1.5}, {"n": "err"}, {"faults": [1]}])
+@pytest.mark.parametrize("last", [{"n": 1.5}, {"n": "err"}, {"faults": [1]}, {"due": "soon"}])
 @pytest.mark.filterwarnings("ignore::geoevent_nb.GeoEventWarning")
 def test_a_file_is_replayed_a_block_at_a_time(tmp_path, monkeypatch, last):
-    path = lines_ending_with(tmp_path, last)
+    path = lines_ending_with(tmp_path, last, due="2024-06-01T08:00:00Z")
     monkeypatch.setattr(json_lines, "_BLOCK", 5000)
     with in_small_chunks(1):
         result = ge.replay_files(ge.Input(), path, out=tmp_path / "out", batch_size=60)

@@ -103,7 +103,7 @@ def test_points_take_the_id_of_their_track(read):
     track = f'<trk><name>{{}}</name><colour>{{}}</colour><p time="{ISO}" lat="50.5" lon="{{}}"/>{{}}</trk>'
     later = '<p time="2024-05-23T08:00:05Z" lat="50.5" lon="11.5"/>'
     text = f"<log>{track.format('007', 'red', 10.5, later)}{track.format('b8', 'blue', 9.5, '')}</log>"
-    assert fixes(read(text)) == [*BOTH, ("007", 5, 11.5, 50.5)] and "trk.colour" not in read(text)
+    assert fixes(read(text)) == [*BOTH, ("007", 5, 11.5, 50.5)]
     assert values(read(text, track_id="trk.colour")["trk.colour"]) == ["red", "blue", "red"]
 
 
@@ -121,8 +121,10 @@ def test_documents_that_follow_one_another(read):
 
 
 def test_several_kinds_of_element(read):
-    feed = read(document("attributes").replace('<bus id="b8"', '<tram id="b8"'))
-    assert fixes(feed) == BOTH and values(feed["element"]) == ["bus", "tram"]
+    mixed = document("attributes").replace('<bus id="b8"', '<tram id="b8"')
+    with pytest.raises(ge.GeoEventError, match=r"'bus', 'tram'.*layer='bus'"):
+        read(mixed)
+    assert fixes(read(mixed, layer="bus")) + fixes(read(mixed, layer="tram")) == BOTH
     text = '<map><stop id="s" lat="1" lon="2"/><bus id="007" lat="50.5" lon="10.5"/></map>'
     with pytest.raises(ge.GeoEventError, match="layer="):
         read(text, every="1s")
@@ -199,10 +201,10 @@ def test_a_lone_record_of_another_kind(tmp_path):
     records = [
         f'<{kind} id="{n}" time="{ISO}" lat="50" lon="10"/>' for n, kind in enumerate(["bus", "bus", "tram"])
     ]
-    feed = ge.read_feed(
-        write(tmp_path, f'<fleet><centre id="c" lat="1" lon="2"/>{"".join(records)}</fleet>', "a.xml")
-    )
-    assert values(feed["element"]) == ["bus", "bus", "tram"]
+    path = write(tmp_path, f'<fleet><centre id="c" lat="1" lon="2"/>{"".join(records)}</fleet>', "a.xml")
+    with pytest.raises(ge.GeoEventError, match="several lists: 'bus', 'tram'"):
+        ge.read_feed(path)
+    assert [len(ge.read_feed(path, layer=kind)) for kind in ("bus", "tram")] == [2, 1]
 
 
 def test_xml_after_a_loggers_prefix(tmp_path):
@@ -225,7 +227,7 @@ def test_kml_tracks_of_one_name_in_several_folders(tmp_path):
 def test_one_records_fields_are_not_anothers_header(tmp_path):
     records = "".join(f'<{kind} id="{kind}" time="{ISO}" lat="50" lon="10"/>' for kind in ("bus", "tram"))
     with pytest.raises(ge.GeoEventError, match=r"'tram\.time' is not a column"):
-        ge.read_feed(write(tmp_path, f"<fleet>{records}</fleet>", "a.xml"), received="tram.time")
+        ge.read_feed(write(tmp_path, f"<fleet>{records}</fleet>", "a.xml"), layer="bus", received="tram.time")
 
 
 def test_a_declared_encoding_with_several_bytes_to_a_letter(tmp_path):
