@@ -226,7 +226,7 @@ class _DefinitionRows:
 def _grown(batches: list[Batch], version: int) -> list[Batch]:
     """A feed whose definitions followed one another has the last one's fields throughout, as a file would.
 
-    Each event keeps the types that the live run saw, but in version 1 a field that became text is so from the start.
+    Each event keeps the types and tags that the live run saw, but in version 1 a field that became text is so from the start.
     """
     named: dict[str, list[Batch]] = {}
     for batch in batches:
@@ -234,5 +234,5 @@ def _grown(batches: list[Batch], version: int) -> list[Batch]:
     grown = []
     for own in named.values():
         is_succession = all(one.cause[-1] < other.cause[0] for one, other in pairwise(own))
-        grown += by_definition(widened(own, keep_types=version > 1)) if is_succession else own
+        grown += by_definition(widened(own, as_seen=version > 1)) if is_succession else own
     return grown

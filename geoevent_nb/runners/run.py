@@ -5,13 +5,14 @@ from __future__ import annotations
 import datetime as dt
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 from numbers import Integral
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from ..io.recorded.growth import unmixed
+from ..io.recorded.growth import combined, unmixed
 from ..model.batch import Batch, combine, concatenate
 from ..model.clock import CLOCK, nanoseconds
 from ..model.errors import InputError, UnknownNameError, did_you_mean, listed
@@ -348,8 +349,12 @@ class Run(Mapping[str, pd.DataFrame]):
             for call in self._playback.outputs[output].calls
             if (part := self._so_far(output, call, wanted))
         ]
-        batch = gathered(output, calls, lambda calls: concatenate([combine(call) for call in calls]))
-        batch = unmixed(batch) if batch is not None and self._playback.timeline.mixes_types else batch
+        if self._playback.timeline.has_changed:
+            batch = gathered(
+                output, [*chain.from_iterable(calls)], lambda batches: unmixed(combined(batches))
+            )
+        else:
+            batch = gathered(output, calls, lambda calls: concatenate([combine(call) for call in calls]))
         self._frames[key] = self._playback.end.frame(output, batch)
         self._sources[key] = (
             np.empty(0, np.int64) if batch is None else self._playback.timeline.recorded_at(batch.cause)

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from ..io.polls import Polls
-from ..io.recorded.growth import mixes_types
+from ..io.recorded.growth import has_changed
 from ..io.recording import Recording
 from ..model.batch import Batch
 from ..model.clock import NEVER, duration, moment, show_moment
@@ -65,7 +65,7 @@ class Timeline:
         self.answers: Mapping[str, Sequence[Any]] = {}  # What real layers answered a recorded run, by node.
         self.layer_answers = LayerAnswers.in_use()  # What they answer now, for every replay of this timeline.
         self.failures: list[tuple[int, str | None]] = []  # The events that a recorded run failed on.
-        self.mixes_types = False  # Whether a recorded field became text on the way.
+        self.has_changed = False  # Whether a recorded field became text on the way, or a tag moved.
         self.silent: list[str] = []  # Feeds that were listened to and sent nothing.
         # If it was rearranged, each event's position in the recording.
         self.recorded: np.ndarray | None = None
@@ -231,7 +231,7 @@ class Timeline:
     def _follow(self, recording: Recording) -> None:
         """Take a live run's own order. A feed whose types widened on the way is several batches of one name."""
         self.feeds = recording.contents.batches
-        self.mixes_types = mixes_types([batch.definition for batch in self.feeds])
+        self.has_changed = has_changed([batch.definition for batch in self.feeds])
         self.definitions = [batch.definition for batch in self.feeds]
         self.clock = np.sort(np.concatenate([np.empty(0, np.int64), *(batch.clock for batch in self.feeds)]))
         self.poll_ends = [PollEnd(*end) for end in recording.contents.poll_ends]

@@ -41,11 +41,11 @@ def combined(batches: Sequence[Batch]) -> Batch:
     return combine(widened(sorted(batches, key=lambda batch: batch.cause[-1])) if is_one_feed else batches)
 
 
-def widened(batches: Sequence[Batch], *, keep_types: bool = False) -> list[Batch]:
+def widened(batches: Sequence[Batch], *, as_seen: bool = False) -> list[Batch]:
     """Batches of one name, the latest last, with the fields and tags that let one frame hold them all.
 
-    Where they differ only as Long does from Double, they are left as they are. With `keep_types`, each only gains
-    the fields that it lacks, as nulls.
+    Where they differ only as Long does from Double, they are left as they are. With `as_seen`, each keeps its types
+    and its tags, and only gains those that it lacks.
     """
     last = batches[-1].definition
     names = dict.fromkeys(name for batch in (batches[-1], *batches) for name in batch.definition.fields)
@@ -56,21 +56,25 @@ def widened(batches: Sequence[Batch], *, keep_types: bool = False) -> list[Batch
     wide = []
     for batch in batches:
         own = batch.definition.fields
-        changed = {name: UNKNOWN for name in retyped if name not in own} if keep_types else retyped
+        changed = {name: UNKNOWN for name in retyped if name not in own} if as_seen else retyped
         fields = {name: changed.get(name) or own[name] for name in names}
-        definition = Definition.trusted(last.name, fields, tags, last.managed, last.recognised)
+        tagged = {**tags, **batch.definition.tags} if as_seen else tags
+        definition = Definition.trusted(last.name, fields, tagged, last.managed, last.recognised)
         columns = {name: converted(batch, name, kind) for name, kind in changed.items()}
         wide.append(batch.derive(definition, columns))
     return wide
 
 
-def mixes_types(definitions: Collection[Definition]) -> bool:
-    """Whether a field of some feed has been numbers and text by turns."""
+def has_changed(definitions: Collection[Definition]) -> bool:
+    """Whether some feed had a field that was numbers and text by turns, or a tag that moved to another field."""
     kinds: dict[tuple[str, str], list[FieldType]] = {}
+    tagged: dict[tuple[str, str], set[str]] = {}
     for definition in definitions:
         for name, kind in definition.fields.items():
             kinds.setdefault((definition.name, name), []).append(kind)
-    return any(map(needs_text, kinds.values()))
+        for tag, name in definition.tags.items():
+            tagged.setdefault((definition.name, tag), set()).add(name)
+    return any(map(needs_text, kinds.values())) or any(len(names) > 1 for names in tagged.values())
 
 
 def unmixed(batch: Batch) -> Batch:

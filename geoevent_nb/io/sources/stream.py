@@ -1,4 +1,4 @@
-"""GrowingFeed: a source's feed so far. Its first table is inferred as a file would be, and later ones cast to it."""
+"""GrowingFeed: a source's feed so far. Its first rows are inferred as a file would be, and later ones cast to them."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from ...model.batch import Batch
 from ...model.clock import CLOCK, timestamps
 from ...model.definition import Definition
-from ...model.errors import InputError, listed, warn
+from ...model.errors import InputError, listed, listening, warn
 from ...model.fields import (
     DATE,
     GEOMETRY,
@@ -46,6 +46,7 @@ from .field_types import TypedTable
 from .raw_tables import RawColumn, RawTable
 
 NEITHER = "It has neither a time nor a location."
+SAMPLE_ROWS = 200
 _GREETINGS = 3  # Any of the first so many rows may be a greeting, whose reading must not outlast it.
 
 
@@ -70,6 +71,8 @@ class GrowingFeed:
     reading: Reading | None = None
     untyped: frozenset[str] = frozenset()  # Fields with nothing yet but nulls, or words such as NA.
     rows: int = 0
+    sample: pd.DataFrame | None = None  # Its first rows, before the cast.
+    has_doubted: bool = False  # Whether it has warned that the sample now fits another reading too.
 
     @property
     def feed_name(self) -> str:
@@ -130,7 +133,15 @@ class GrowingFeed:
         fields = self.definition.fields if self.definition else {}
         untyped = [name for name in frame.columns if name not in fields or name in self.untyped]
         filled = {name for name in untyped if not _is_untyped(name, frame[name], raw.columns[name])}
-        reading = self._reading(frame, raw, has_news=bool(filled))
+        sample = self._sample_with(frame, has_news=bool(filled))
+        try:
+            reading, has_doubted = self._reading(frame, sample, raw), self.has_doubted
+        except AmbiguousReading as error:
+            if self.reading is None or self.is_unsettled:
+                raise
+            if not self.has_doubted:
+                warn(f"Later records leave the feed's tags as they were. {error}")
+            reading, has_doubted = self.reading, True
         frame[CLOCK] = timestamps(np.zeros(len(raw), np.int64))
         name = self.name or raw.table.name or self.feed_name
         feed = cast(frame, reading, name, replace(origin, lenient=True))
@@ -145,6 +156,8 @@ class GrowingFeed:
             reading=_with_date_order(reading, frame, batch.definition),
             untyped=self.untyped.union(untyped) - filled,
             rows=self.rows + len(raw),
+            sample=self.sample if sample is None else sample.iloc[:SAMPLE_ROWS].copy(),
+            has_doubted=has_doubted,
         )
         unparsed = batch.definition.fields.keys() - after.parsed_fields()
         sent = {name: text for name, text in typed.spellings.items() if name in unparsed}
@@ -159,34 +172,43 @@ class GrowingFeed:
         fixed = [name for name in (self.like.fields if self.like else numbers) if name != track]
         return TypedTable(raw, kinds, fixed, self.request, origin)
 
-    def _reading(self, frame: pd.DataFrame, raw: RawTable, *, has_news: bool) -> Reading:
-        """The one that is known, unless this is the sample, or new fields may fill a role that is still open."""
+    @property
+    def _is_sampling(self) -> bool:
+        """Whether more rows can still change its reading. Not so for polls, where that would orphan every track."""
+        return self.rows < SAMPLE_ROWS and not self.request.poll
+
+    def _sample_with(self, frame: pd.DataFrame, *, has_news: bool) -> pd.DataFrame | None:
+        """The rows to infer from, or None if this table cannot change the reading."""
+        if self.like is not None:
+            return None
+        if self.reading is None or (has_news and self.rows < _GREETINGS):
+            return frame.copy(deep=False)
+        if not self._is_sampling and (not has_news or all(_roles(self.reading).values())):
+            return None
+        filled = [each.dropna(axis="columns", how="all") for each in (self.sample, frame)]
+        return pd.concat(filled, ignore_index=True)
+
+    def _reading(self, frame: pd.DataFrame, sample: pd.DataFrame | None, raw: RawTable) -> Reading:
+        """What a file of the sample would give. Once that is complete, only a role that is still open can change."""
         known = self.reading
         if self.like is not None:
             like = reading_like(self.like, [*frame.columns, CLOCK], self.options)
             return replace(like, time_format=known.time_format) if known else like
-        if known is None:
-            return self._inferred(frame, raw, self.options)
-        track = (known.track_id,) if known.track_id else ()
-        roles = {"track_id": track, "time": known.time, "position": known.position}
-        settled = {
-            role: names
-            for role, names in roles.items()
-            if names and (self.rows >= _GREETINGS or not frame.columns.intersection(list(names)).empty)
-        }
-        if not has_news or len(settled) == len(roles):
-            return known
-        lacking = {name: None for names in settled.values() for name in names if name not in frame.columns}
-        try:
-            found = self._inferred(frame.assign(**lacking), raw, _with_roles(self.options, settled))
-        except AmbiguousReading as error:
-            if not any(roles.values()):
-                raise
-            warn(f"New fields leave the feed's tags as they were. {error}")
-            return known
+        if known is None or sample is None:
+            return known or self._inferred(frame, raw, self.options)
+        roles, options = _roles(known), self.options
+        if not self._is_sampling:
+            lacking = {name: None for names in roles.values() for name in names if name not in sample}
+            sample, options = sample.assign(**lacking), _with_roles(options, known)
+        with listening(lambda _: None):  # The first table's warnings stand.
+            found = self._inferred(sample, raw, options)
+        moved = {role: names for role, names in _roles(found).items() if names and names != roles[role]}
+        for role in moved.keys() & {role for role, names in roles.items() if names}:
+            warn(
+                f"Later records show that {listed(moved[role])} gives the {role.replace('_', ' ')} from now on."
+            )
         kept = {role: getattr(known, role) for role in roles if not getattr(found, role)}
-        found = replace(found, **kept, time_format=found.time_format or known.time_format)
-        return known if all(getattr(found, role) == getattr(known, role) for role in roles) else found
+        return replace(found, **kept, time_format=found.time_format or known.time_format) if moved else known
 
     def _inferred(self, frame: pd.DataFrame, raw: RawTable, options: FeedOptions) -> Reading:
         """As for a file, except that the time of arrival is the clock."""
@@ -273,12 +295,19 @@ def _never_both(one: RawColumn, other: RawColumn) -> bool:
     return are_json and bool((pd.isna(one) | pd.isna(other)).all())
 
 
-def _with_roles(options: FeedOptions, roles: Mapping[str, tuple[str, ...]]) -> FeedOptions:
-    said: dict[str, Any] = {"track_id": roles["track_id"][0]} if "track_id" in roles else {}
-    said |= {"time": list(roles["time"])} if "time" in roles else {}
-    if position := roles.get("position"):
-        said |= dict(zip("xy", position, strict=True)) if len(position) == 2 else {"geometry": position[0]}
-    return replace(options, **said)
+def _roles(reading: Reading) -> dict[str, tuple[str, ...]]:
+    track = (reading.track_id,) if reading.track_id else ()
+    return {"track_id": track, "time": reading.time, "position": reading.position}
+
+
+def _with_roles(options: FeedOptions, reading: Reading) -> FeedOptions:
+    place = ("x", "y") if len(reading.position) == 2 else ("geometry",)
+    said = {
+        "track_id": reading.track_id,
+        "time": list(reading.time),
+        **dict(zip(place, reading.position, strict=False)),
+    }
+    return replace(options, **{option: names for option, names in said.items() if names})
 
 
 def _with_date_order(reading: Reading, frame: pd.DataFrame, definition: Definition) -> Reading:

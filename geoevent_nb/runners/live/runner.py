@@ -16,7 +16,7 @@ import pandas as pd
 
 from ...io.arcgis.layer import Layer, waits_in_place
 from ...io.polls import Polls
-from ...io.recorded.growth import combined, mixes_types, unmixed
+from ...io.recorded.growth import combined, has_changed, unmixed
 from ...io.recorded.problems import Problem, in_words, problem_table
 from ...io.recorded.recorder import LiveStep, Recorder
 from ...io.recording import Recording
@@ -234,7 +234,7 @@ class LiveRunner:
             )
         with self._worker.lock:
             batch = gathered(output, outputs[output].batches, combined)
-            is_mixed = mixes_types(self._activity.definitions)
+            is_mixed = has_changed(self._activity.definitions)
             return self._worker.engine.frame(output, unmixed(batch) if batch and is_mixed else batch)
 
     def summary(self) -> pd.DataFrame:

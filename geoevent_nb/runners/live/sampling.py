@@ -6,10 +6,11 @@ from collections.abc import Sequence
 
 from ...io.sources.base import Source
 from ...io.sources.decoder import rows_for_sample
+from ...io.sources.stream import SAMPLE_ROWS
 from ...model.clock import SECOND
 from .inbox import Arrival
 
-SAMPLE_ROWS, SAMPLE_WAIT = 200, SECOND
+SAMPLE_WAIT = SECOND
 
 
 class SampleWait:

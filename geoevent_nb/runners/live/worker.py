@@ -184,5 +184,6 @@ def _by_name(batches: list[Batch]) -> list[Batch]:
     """One batch for each definition's name."""
     alike: dict[Any, list[Batch]] = {}
     for batch in batches:
-        alike.setdefault((batch.definition.name, tuple(batch.definition.fields)), []).append(batch)
+        definition = batch.definition
+        alike.setdefault((definition.name, *definition.fields, *definition.tags.items()), []).append(batch)
     return [combine(each) for each in alike.values()]

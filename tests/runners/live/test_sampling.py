@@ -39,9 +39,47 @@ def test_the_sample_is_waited_for_only_so_long(monkeypatch):
         until(lambda: quick.counts["sent"])
 
 
-def test_a_row_number_is_no_track_id(tmp_path):
-    lines = ["id,vehicleno,time", *(f"{n},V{n % 2},2024-05-01T08:00:0{n}Z" for n in range(1, 5))]
-    assert ge.definition_of(run(PASS, lines, tmp_path)[1]).tags["TRACK_ID"] == "vehicleno"
+@either_pace
+def test_a_row_number_is_no_track_id(tmp_path, sample_wait):
+    lines = ["id,vehicleno,time", *(f"{n},V{n % 2},2024-05-01T08:00:0{n}Z" for n in range(1, 9))]
+    live, feed = run(ge.EveryNth(2), lines, tmp_path, sample_wait)
+    assert (
+        ge.definition_of(feed).tags["TRACK_ID"]
+        == ge.definition_of(live.recent()).tags["TRACK_ID"]
+        == "vehicleno"
+    )
+
+
+def reports(header, row):
+    """Two vehicles that drive north, far apart, and report by turns."""
+    return [
+        header,
+        *(
+            row.format(who="AB"[n % 2], time=f"2024-05-01T08:00:{n:02}Z", lon=10 + n % 2, lat=50 + n / 1000)
+            for n in range(16)
+        ),
+    ]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        reports("fleet_id,rego,time,lon,lat", "F1,{who},{time},{lon},{lat}"),
+        reports("kennung,zeit,lon,lat", "{who},{time},{lon},{lat}"),
+        reports("id,trip_start_time,updated_at,lon,lat", "{who},2024-05-01T07:00:00Z,{time},{lon},{lat}"),
+    ],
+    ids=["a constant id", "an unknown name", "a constant time"],
+)
+def test_lines_that_come_one_by_one_end_with_their_files_tags(tmp_path, lines):
+    (path := tmp_path / "cars.csv").write_text("\n".join(lines), encoding="utf-8")
+    live, feed = run(PASS, lines, tmp_path, 0)
+    assert ge.definition_of(feed).tags == ge.definition_of(ge.read_feed(path)).tags and len(feed) == 16
+
+
+def test_a_rival_reading_that_shows_late_is_named_once(tmp_path):
+    lines = reports("id,time,updated_at,lon,lat", "{who},2024-05-01T07:00:00Z,{time},{lon},{lat}")
+    live, feed = run(PASS, lines, tmp_path, 0)
+    assert len(feed) == 16 and live.problems["message"].str.contains("time='updated_at'").sum() == 1
 
 
 @pytest.mark.parametrize(("sample_wait", "first"), [(30, 2.5), (0, 2)])
