@@ -21,6 +21,7 @@ from ..io.feature_table import FeatureTable
 from ..model.clock import show_duration
 from ..model.definition import Definition
 from ..model.errors import InputError
+from ..model.options import text
 from ..model.variables import notebook_variables, reference_to, variable_that
 
 
@@ -32,6 +33,14 @@ class Construction(NamedTuple):
     options: Mapping[str, Any]
     name: str | None = None  # The name that the user gave it.
     label: str | None = None  # The name that a service gave it, if the user gave none.
+
+    @property
+    def shown_name(self) -> str:
+        """The user's name for it, else the service's, else its class's."""
+        return self.name or self.label or self.cls.__name__
+
+    def renamed(self, name: str) -> Construction:
+        return self._replace(name=text(name, "name"))
 
     def bound(self) -> inspect.BoundArguments:
         """The arguments matched to the constructor's parameters, without `name`."""

@@ -11,7 +11,6 @@ import pandas as pd
 
 from ..model.errors import GeoEventError, InputError, KeywordError, did_you_mean, listed
 from ..model.event import Event
-from ..model.options import text
 from .arguments import Construction
 from .assembly import Assembly
 from .chain import OUTPUT, Chain, link
@@ -117,12 +116,11 @@ class Processor(Runnable[list[Event], pd.DataFrame]):
     @property
     def name(self) -> str:
         """The name that it was given, or else its class's, numbered where a service has several."""
-        made = self.geoevent_construction
-        return made.name or made.label or type(self).__name__
+        return self.geoevent_construction.shown_name
 
     @name.setter
     def name(self, name: str) -> None:
-        self.geoevent_construction = self.geoevent_construction._replace(name=text(name, "name"))
+        self.geoevent_construction = self.geoevent_construction.renamed(name)
 
     @_Overridable
     def cache(self) -> pd.DataFrame:

@@ -307,12 +307,11 @@ class SyncedFences(Node):
 
     @property
     def name(self) -> str:
-        made = self.geoevent_construction
-        return made.name or made.label or type(self).__name__
+        return self.geoevent_construction.shown_name
 
     @name.setter
     def name(self, name: str) -> None:
-        self.geoevent_construction = self.geoevent_construction._replace(name=name)
+        self.geoevent_construction = self.geoevent_construction.renamed(name)
 
     @property
     def settings(self) -> Mapping[str, Any]:
