@@ -159,7 +159,7 @@ def field_rows(definition: Definition) -> list[tuple[str, str]]:
 
 
 def _definition_step(name: str, definition: Definition) -> Step:
-    unknown = definition.untyped_fields
+    unknown = [field for field, kind in definition.fields.items() if kind == UNKNOWN]
     notes = [f"The type of {listed(unknown)} is not known, so the sheet has String."] if unknown else []
     return Step(
         name, DEFINITION, dict(field_rows(definition)) or {"Fields": "those of its source"}, notes=notes

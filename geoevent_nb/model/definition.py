@@ -41,17 +41,7 @@ class Definition(ReadOnly):
     ('Double', 'id')
     """
 
-    __slots__ = (
-        "_hash",
-        "fields",
-        "identity",
-        "lost_tags",
-        "managed",
-        "name",
-        "recognised",
-        "tags",
-        "untyped_fields",
-    )
+    __slots__ = ("_hash", "fields", "identity", "lost_tags", "managed", "name", "recognised", "tags")
     name: str
     """The name that nodes know its events by."""
     fields: MappingProxyType[str, FieldType]
@@ -64,8 +54,6 @@ class Definition(ReadOnly):
     """What reading the feed found out, such as the columns that hold x and y."""
     lost_tags: dict[str, str]  # Tags whose field is gone.
     identity: tuple[Any, ...]  # What equal definitions share.
-    # An object column of nulls equals one of text, but what is planned for it may not fit the text.
-    untyped_fields: tuple[str, ...]
     _hash: int
 
     def __init__(
@@ -103,7 +91,8 @@ class Definition(ReadOnly):
         managed: bool,
         found: dict[str, str],
     ) -> None:
-        storage = tuple((field, kind.storage) for field, kind in fields.items())
+        # A column of nulls is stored as objects too, but what is planned for it may not fit values.
+        storage = tuple((field, kind.storage, kind == UNKNOWN) for field, kind in fields.items())
         attributes = {
             "name": name,
             "fields": MappingProxyType(dict(fields)),
@@ -112,7 +101,6 @@ class Definition(ReadOnly):
             "recognised": MappingProxyType(found),
             "lost_tags": {tag: field for tag, field in tags.items() if field not in fields},
             "identity": (name, storage, frozenset(tags.items()), bool(managed)),
-            "untyped_fields": tuple(field for field, kind in fields.items() if kind == UNKNOWN),
             "_hash": hash((name, tuple(fields))),
         }
         for attribute, value in attributes.items():

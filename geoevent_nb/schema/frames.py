@@ -91,9 +91,7 @@ def to_feed(events: Iterable[Event]) -> pd.DataFrame:
         raise InputError("to_feed takes Event objects. For plain dicts, use as_feed(pd.DataFrame(rows)).")
     if not given:
         return pd.DataFrame({CLOCK: timestamps([])})
-    # Not by equality, which sees no difference between an object column of text and one of nulls.
-    distinct = {id(event.definition): event.definition for event in given}
-    definition = common_definition(list(distinct.values()))
+    definition = common_definition(list(dict.fromkeys(event.definition for event in given)))
     return to_frame(Batch.from_events(given, definition, np.arange(len(given))))
 
 

@@ -222,18 +222,14 @@ class Node:
         observer, traits = self.context.observer, self.traits
         causes = np.concatenate([batch.cause for batch in batches]) if batches else np.empty(0, np.int64)
         # For each definition and port: the events, the rows that they came from, and their turns.
-        # Equal definitions are kept apart where one has seen only nulls in a field, and the other has not.
-        made: dict[
-            tuple[Definition, tuple[str, ...], str | None, bool], tuple[list[Event], list[int], list[int]]
-        ] = {}
+        made: dict[tuple[Definition, str | None, bool], tuple[list[Event], list[int], list[int]]] = {}
         turn = 0
 
         def keep(sent: Sequence[Event], row: int) -> None:
             nonlocal turn
             for event in sent:
                 events, rows, turns = made.setdefault(
-                    (event.definition, event.definition.untyped_fields, self.port, row == _TIMER),
-                    ([], [], []),
+                    (event.definition, self.port, row == _TIMER), ([], [], [])
                 )
                 events.append(event)
                 rows.append(row)
@@ -257,7 +253,7 @@ class Node:
         catch_up(until)
 
         results = []
-        for (definition, _, port, by_timer), (events, rows, turns) in made.items():
+        for (definition, port, by_timer), (events, rows, turns) in made.items():
             batch = Batch.from_events(events, definition, np.full(len(events), self.timer_cause))
             if not by_timer:
                 place = places(batches, definition).take(np.array(rows))
@@ -286,18 +282,17 @@ class Node:
         """What `prepare` gave for this definition. It is worked out once."""
         latest, plan = self._latest_plan
         if definition is not latest:
-            key = (definition, definition.untyped_fields) if definition.untyped_fields else definition
-            if key not in self._plans:
+            if definition not in self._plans:
                 if len(self._plans) >= _MOST_PLANS:
                     self._plans.clear()
-                self._plans[key] = self.prepare(definition)
-            plan = self._plans[key]
+                self._plans[definition] = self.prepare(definition)
+            plan = self._plans[definition]
             self._latest_plan = definition, plan
         return plan
 
     def planned(self) -> list[tuple[Definition, Any]]:
         """Each definition that it has met, with its plan."""
-        return [(key[0] if isinstance(key, tuple) else key, plan) for key, plan in self._plans.items()]
+        return list(self._plans.items())
 
     def say(self, words: Callable[[], str], **facts: Any) -> None:
         """Explain this event. `words` is called at once, but only when someone asks. `facts` feed the Stepper."""
@@ -357,7 +352,7 @@ class Node:
             self.traits = replace(self.traits, stateful=True)
 
     def _start_afresh(self) -> None:
-        self._plans: dict[Any, Any] = {}
+        self._plans: dict[Definition, Any] = {}
         self._latest_plan, self.context = (None, None), Context()
         Node.clear(self)
 
