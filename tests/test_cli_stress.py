@@ -1,9 +1,11 @@
 import json
+from pathlib import Path
 
 import pytest
 
 from tests.config.exports import export
 from tests.test_cli import EXPORT, HARBOR, run  # noqa: F401
+from tests.test_lint_json import types
 
 EXITS = ["stress", EXPORT, "--service", "County exits", *HARBOR]
 
@@ -12,6 +14,8 @@ def test_it_reports_and_fails_a_build_past_a_given_harm(run, tmp_path):  # noqa:
     status, report, _ = run(*EXITS, "--json", "--html", page := tmp_path / "bad days.html")
     report = json.loads(report)
     assert (status, report["version"], report["untried"]) == (0, 1, [])
+    stored = json.loads(Path(__file__).with_name("version_1.stress.json").read_text(encoding="utf-8"))
+    assert set().union(*map(types, stored["mishaps"])) <= set().union(*map(types, report["mishaps"]))
     assert {each["ordinary"] for each in report["mishaps"]} == {99}
     assert any("UpdateOnly" in (each["remedy"] or "") for each in report["mishaps"])
     assert "LateBatch(" in page.read_text(encoding="utf-8")

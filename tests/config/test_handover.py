@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 import socket
 from pathlib import Path
 
@@ -72,6 +73,13 @@ def test_it_replaces_an_earlier_handover_and_nothing_else(tmp_path):
         with pytest.raises(ValueError, match=r"hand-over|mine\.txt"):
             ge.build_sheet(ge.NoOperation()).save(place)
         assert (place / "mine.txt").exists()
+
+
+def test_a_handover_of_version_1_is_still_checked_and_replaced(tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("version_1.handover.zip"), tmp_path)
+    assert main(["replay", str(tmp_path), "--expect", str(tmp_path / "expected")]) == 0
+    ge.build_sheet(ge.NoOperation()).save(tmp_path)
+    assert not (tmp_path / "expected.json").exists()
 
 
 def test_an_export_that_cannot_be_played_is_saved_without_its_secrets(tmp_path):
