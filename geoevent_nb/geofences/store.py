@@ -82,6 +82,8 @@ class _Schedule:
     """Python that makes these fences from others, if they were."""
     sync: SyncRule | None = None
     """For fences from a feed. A service then holds them, and the one edition here is empty."""
+    pattern: str | None = None
+    """That of the selection that they were made from, if they were."""
 
 
 class Geofences:
@@ -345,7 +347,8 @@ class Geofences:
         written = distance if isinstance(distance, str) else float(distance)
         source = f"{Geofences(self).source()}.buffer({written!r})"
         twin = copy.copy(self)
-        twin.schedule, twin.patterns = _Schedule(self.schedule.columns, editions, source), ()
+        pattern = self.pattern() if self.patterns else self.schedule.pattern
+        twin.schedule, twin.patterns = _Schedule(self.schedule.columns, editions, source, pattern=pattern), ()
         return twin
 
     def replace(self, fences: "gpd.GeoDataFrame | Geofences", *, at: Any = None) -> None:
@@ -383,6 +386,7 @@ class Geofences:
             rows = checked_rows(fence_rows(fences, schedule.columns))
         kept = [] if at is None else [edition for edition in schedule.editions if edition.start != start]
         schedule.editions = tuple(sorted([*kept, _FenceEdition(start, rows)], key=_start))
+        schedule.pattern = None
 
     def with_settings(self, **settings: Any) -> "Geofences":
         """The same fences and index under other first-event or `max_tracks` settings."""
@@ -431,6 +435,8 @@ class Geofences:
         """The fences as GeoEvent Manager would select them."""
         if self.patterns:
             return " within ".join(each if "/" in each else f".*/{each}" for each in reversed(self.patterns))
+        if self.schedule.pattern is not None:
+            return self.schedule.pattern
         categories = list(dict.fromkeys(self.index_at(NEVER).categories))
         if self.sync is not None and self.sync.options.category_field is None:
             categories = [self.sync.options.category or DEFAULT_CATEGORY]

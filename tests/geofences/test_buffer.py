@@ -86,3 +86,9 @@ def test_the_selection_settings_and_schedule_carry_over():
 def test_a_bad_distance_is_refused(distance, message):
     with pytest.raises(ge.GeoEventError, match=message):
         ge.Geofences(frame_of(gate=GATE).assign(note="wide")).buffer(distance)
+
+
+def test_a_buffered_selection_is_still_called_by_its_pattern():
+    around_kings = ge.datasets.counties().select("Kings").buffer(100)
+    for fences in (around_kings, around_kings.buffer(50)):
+        assert fences.pattern() == ".*/Kings" and len(fences.frame) == 1
