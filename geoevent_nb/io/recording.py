@@ -226,7 +226,7 @@ class _DefinitionRows:
 def _grown(batches: list[Batch], version: int) -> list[Batch]:
     """A feed whose definitions followed one another has the last one's fields throughout, as a file would.
 
-    Each event keeps the types and tags that the live run saw, but in version 1 a field that became text is so from the start.
+    Each event keeps the types and tags that it had, but in version 1 a field that became text is so from the start.
     """
     named: dict[str, list[Batch]] = {}
     for batch in batches:

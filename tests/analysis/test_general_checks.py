@@ -1,5 +1,8 @@
 """Faults that are found by their effect, each beside a neighbour that is sound."""
 
+from functools import reduce
+from operator import or_
+
 import geopandas as gpd
 import numpy as np
 import pandas as pd
@@ -188,6 +191,63 @@ def test_an_alert_that_two_branches_carry():
     [finding] = ge.lint(twice, minutely(IN, OUT, speed=5))
     assert (finding.code, finding.label) == ("alert-repeated", "1 exit is sent twice")
     assert codes(twice, minutely(IN, OUT, speed=20)) == []
+
+
+@pytest.mark.parametrize("below", [ge.NoOperation(), ge.FieldCalculator("speed * 2", "twice"), None])
+def test_an_event_that_two_branches_carry(below):
+    def service(low, *then):
+        met = ge.merge(ge.Filter("speed > 4"), reduce(or_, [ge.Filter(f"speed < {low}"), *then]))
+        return met if below is None else met | below
+
+    reports = minutely(IN, IN, IN, speed=[1, 5, 20])
+    [finding] = ge.lint(service(9), reports)
+    assert (finding.code, finding.label, finding.positions) == (
+        "event-repeated",
+        "1 output event is sent twice",
+        [1],
+    )
+    assert codes(service(5), reports) == []
+    assert codes(service(9, ge.FieldCalculator("speed + 1", "speed")), reports) == []
+
+
+@pytest.mark.parametrize(
+    "below",
+    [
+        tagged("exit"),
+        ge.MotionCalculator() | ge.Filter("speed > 500"),
+        ge.TrackIdleDetector("90s", tolerance=50),
+    ],
+    ids=["exits", "motion", "idling"],
+)
+def test_tracks_that_a_node_gives_one_id(below):
+    by_fleet = ge.FieldCalculator("fleet", "key", tag="TRACK_ID")
+    apart = minutely(*[IN, OUT] * 5, id=["a", "b"] * 5, fleet="F")
+    finding = fixed_finding("tracks-mixed", by_fleet | below, apart)
+    assert len(ge.replay(finding.fixed, apart).output) == len(ge.replay(below, apart).output)
+    on_one_van = minutely(*(10.9 + n / 50 for n in range(10)), id=["a", "b"] * 5, fleet="F")
+    in_turn = minutely(*[IN] * 5, *[OUT] * 5, id=["a"] * 5 + ["b"] * 5, fleet="F")
+    assert not found("tracks-mixed", by_fleet | below, on_one_van) + found(
+        "tracks-mixed", by_fleet | below, in_turn
+    )
+
+
+@pytest.mark.parametrize(
+    ("detector", "hider", "only_beginnings"),
+    [
+        (ge.IncidentDetector("speed > 15", keep_fields=True), ge.Filter("speed > 15"), STARTED),
+        (ge.IncidentDetector(INSIDE), ge.Filter("duration < 1"), STARTED),
+        (
+            ge.TrackIdleDetector("30s", tolerance=50, keep_fields=True),
+            ge.Filter(INSIDE),
+            ge.Filter("idle = true"),
+        ),
+    ],
+)
+def test_an_end_that_never_reaches_the_layer(detector, hider, only_beginnings):
+    reports = minutely(IN, IN, OUT, speed=[20, 20, 5])
+    finding = fixed_finding("end-hidden", detector | hider | ge.UpdateFeature(), reports)
+    assert finding.positions == [2] and ge.replay(finding.fixed, reports).sources()[-1] == 2
+    assert found("end-hidden", detector | only_beginnings | ge.UpdateFeature(), reports) == []
 
 
 BOTH = pd.DataFrame({"id": ["a", "b"], "speed": 20})

@@ -4,7 +4,7 @@ import pytest
 import shapely
 
 import geoevent_nb as ge
-from tests.analysis.samples import fixed_finding, found
+from tests.analysis.samples import EveryOther, fixed_finding, found
 from tests.builders import feed
 
 
@@ -65,6 +65,21 @@ def test_a_slow_synchronisation_loses_meetings():
     feeds = PASSING_TUG, PARKED_FERRY
     assert len(fixed_finding("sync-too-slow", inside(near_tugs(every="15min")), *feeds).positions) == 3
     assert found("sync-too-slow", inside(near_tugs(every=1)), *feeds) == []
+
+
+@pytest.mark.parametrize("throttle", [ge.EventVolumeController("15min"), ge.EveryNth(8), EveryOther()])
+def test_a_throttle_in_the_source_leaves_the_fences_behind(throttle):
+    fences = ge.Geofences.synced(ge.Input("Tugs") | throttle | ge.BufferCreator(300), expire=60)
+    [finding] = found("sync-too-slow", inside(fences), PASSING_TUG, PARKED_FERRY)
+    assert ge.compare(finding.fixed, inside(near_tugs(expire=60)), PASSING_TUG, PARKED_FERRY).empty
+
+
+def test_a_fence_that_expires_between_two_reports():
+    late_ferry = boats("Ferries", [0] * 9, "ferry", start=7)
+    finding = fixed_finding("fence-expires-early", inside(near_tugs(expire=5)), PASSING_TUG, late_ferry)
+    assert finding.label == "3 output events are lost"
+    assert found("fence-expires-early", inside(near_tugs(expire=5)), PASSING_TUG, PARKED_FERRY) == []
+    assert found("fence-expires-early", inside(near_tugs(expire=15)), PASSING_TUG, late_ferry) == []
 
 
 @pytest.mark.parametrize(("operator", "position"), [("enter", 7), ("exit", 13)])

@@ -6,12 +6,10 @@ Whether it reached the node at all is in `starved.py`.
 from __future__ import annotations
 
 import numpy as np
-import pandas as pd
 
 from ...expressions.spatial import any_query, spatial
 from ...geofences.query import SpatialQuery
 from ...model.clock import duration, show_duration
-from ...runners.rows import Rows
 from ...service.node import Node
 from ..dependence import overlap
 from ..differences import Differences
@@ -35,7 +33,7 @@ from ..reordering import keeps_far_fewer, thinning_last
 from ..rhythm import Rhythm
 from ..stand_ins import Alike
 from ..trial import Trial, Unplayable
-from ..wiring import descendants, detects, feeding, follows_tracks, is_thinner, outputs_fed, tag_field
+from ..wiring import descendants, detects, follows_tracks, is_thinner, outputs_fed, tag_field
 from .fence_skipped import skips
 from .starved import is_starved
 
@@ -101,43 +99,6 @@ def _thins_blindly(trial: Trial, name: str, source: str) -> bool:
     except Unplayable:
         return False
     return np.array_equal(blind.sent(name).positions, trial.sent(name).positions)
-
-
-def alert_repeated(trial: Trial, name: str, node: Node) -> Fault | None:
-    """Two branches that meet again both carry one alert."""
-    graph = trial.graph
-    if not follows_tracks(node) or not trial.reached(name):
-        return None
-    parts = []
-    for output in outputs_fed(trial.played_graph, name):
-        meetings = [
-            trial.outputs[output],
-            *(graph.upstream[each] for each in feeding(trial.played_graph, output)),
-        ]
-        below = {name, *descendants(graph, name)}
-        if any(sum(link.node in below for link in links) > 1 for links in meetings):
-            rows = trial.output(output)
-            is_own = trial.mask(alert_rows(trial, name, node).positions)[rows.positions]
-            parts.append(Part(output, "false", rows, _repeats(rows, np.flatnonzero(is_own))))
-    harm = Harm(parts, Terms(alert_noun(node), {"false": "[is|are] sent twice"}), trial.feed)
-    cause = f"Two branches below {name!r} pass the same event, and then meet."
-    return (
-        Fault(cause, harm, "Give the branches conditions that exclude each other, or use a Choice.")
-        if harm
-        else None
-    )
-
-
-def _repeats(rows: Rows, among: np.ndarray) -> np.ndarray:
-    found = []
-    for places, batch in rows.take(among):
-        values = pd.DataFrame(
-            {field: pd.Series(batch[field]).astype(str) for field in batch.definition.fields}
-        )
-        found.append(
-            among[places[values.assign(_position=batch.cause, _clock=batch.clock).duplicated().to_numpy()]]
-        )
-    return united(found)
 
 
 def incident_ends_wrongly(trial: Trial, name: str, node: Node) -> Fault | None:

@@ -25,13 +25,14 @@ from ...service.chain import OUTPUT
 from ...service.graph import Graph, Link
 from ...service.node import Node
 from ...service.synced_fences import SyncedFences
-from ..edits import Add, Change, Draft, Place, reworded
-from ..experiments import alert_rows, harm_between
+from ..edits import Add, Change, Draft, Place, Remove, reworded
+from ..experiments import alert_rows, harm_between, is_throttle
 from ..fault import Candidate, Fault
 from ..harm import Harm, Terms
 from ..rhythm import Rhythm
 from ..trial import Trial
-from ..wiring import outputs_fed
+from ..wiring import feeding, outputs_fed
+from ..words import named, roughly
 
 _SERVER_INTERVAL = "15min"
 _FEWEST_WAITS = 5
@@ -108,20 +109,25 @@ def _swapped(old: Condition, new: Condition, leaf: Condition) -> Condition:
     return new if leaf is old else leaf
 
 
-def outlives_track(trial: Trial, name: str, node: Node) -> Fault | None:
-    """A track falls silent, and its last fence goes on matching."""
-    if not node.traits.holds or node.settings["expire"] is not None:
-        return None
+def _waits(trial: Trial, name: str) -> np.ndarray | None:
+    """Those between the events that make a track's fences. None for fences that are sent once, and have no rhythm."""
     trial.require_events(name)
     waits = Rhythm(trial.received(name)).waited
-    if (
-        len(waits := waits[waits > 0]) < _FEWEST_WAITS
-    ):  # Such fences are sent once, and have no rhythm to lose.
-        return None
-    # Three usual waits, and more than the slower tracks take, as a parked one does.
+    return waits[waits > 0] if np.count_nonzero(waits) >= _FEWEST_WAITS else None
+
+
+def _expiry_for(waits: np.ndarray) -> str:
+    """Three usual waits, and more than the slower tracks take, as a parked one does."""
     longest = max(3 * np.quantile(waits, 0.75), 1.25 * np.quantile(waits, 0.95))
     unit = 60 * SECOND if longest > 120 * SECOND else SECOND
-    expire = show_duration(int(np.ceil(longest / unit)) * unit)
+    return show_duration(int(np.ceil(longest / unit)) * unit)
+
+
+def outlives_track(trial: Trial, name: str, node: Node) -> Fault | None:
+    """A track falls silent, and its last fence goes on matching."""
+    if not node.traits.holds or node.settings["expire"] is not None or (waits := _waits(trial, name)) is None:
+        return None
+    expire = _expiry_for(waits)
     truth = trial.after(edit := Change(name, expire=expire))
     if not (harm := harm_between(trial, truth)):
         return None
@@ -135,21 +141,56 @@ def outlives_track(trial: Trial, name: str, node: Node) -> Fault | None:
     )
 
 
-def too_slow(trial: Trial, name: str, node: Node) -> Fault | None:
-    """The fences wait for their synchronisation, and events meet old ones meanwhile."""
-    if not node.traits.holds or (every := node.settings["every"]) is None:
+def expires_early(trial: Trial, name: str, node: Node) -> Fault | None:
+    """A fence goes between two ordinary reports of its track."""
+    if not node.traits.holds or node.settings["expire"] is None or _thinners(trial, name):
         return None
-    trial.require_events(name)
-    truth = trial.after(edit := Change(name, every=None))
+    expire = duration(node.settings["expire"], "expire")
+    if (waits := _waits(trial, name)) is None or expire >= (usual := int(np.median(waits))):
+        return None
+    truth = trial.after(edit := Change(name, expire=_expiry_for(waits)))
     if not (harm := harm_between(trial, truth)):
         return None
     return Fault(
-        f"Its fences change only every {show_duration(duration(every, 'every'))}, so events meet them where they were.",
+        f"Its fences expire after {show_duration(expire)}, and their tracks report about every {roughly(usual)}.",
+        harm,
+        "Give the fences a longer expire=.",
+        candidates=[[edit]],
+        truth=truth,
+    )
+
+
+def _thinners(trial: Trial, name: str) -> list[str]:
+    """The throttles that only the making of these fences goes through."""
+    graph = trial.graph
+    shared = {each for output in graph.outputs for each in feeding(graph, output)}
+    return [each for each in graph.ancestors(name) if each not in shared and is_throttle(trial, each)]
+
+
+def too_slow(trial: Trial, name: str, node: Node) -> Fault | None:
+    """The fences wait for their synchronisation or for a throttle, and events meet old ones meanwhile."""
+    if not node.traits.holds:
+        return None
+    every, thinners = node.settings["every"], _thinners(trial, name)
+    edits = [*map(Remove, thinners), *([] if every is None else [Change(name, every=None)])]
+    if not edits:
+        return None
+    trial.require_events(name)
+    if not (harm := harm_between(trial, truth := trial.after(*edits))):
+        return None
+    when = (
+        f"with what passes {named(thinners)}"
+        if thinners
+        else f"every {show_duration(duration(every, 'every'))}"
+    )
+    return Fault(
+        f"Its fences change only {when}, so events meet them where they were.",
         harm,
         "Synchronise them more often, or from a stream service.",
-        candidates=[[edit]],
-        caveat="on the server, that is a rule that reads a stream service",
+        candidates=[edits],
+        caveat="" if every is None else "on the server, that is a rule that reads a stream service",
         truth=truth,
+        culprits=thinners or None,
     )
 
 

@@ -72,7 +72,7 @@ def reports(header, row):
 )
 def test_lines_that_come_one_by_one_end_with_their_files_tags(tmp_path, lines):
     (path := tmp_path / "cars.csv").write_text("\n".join(lines), encoding="utf-8")
-    live, feed = run(PASS, lines, tmp_path, 0)
+    _, feed = run(PASS, lines, tmp_path, 0)
     assert ge.definition_of(feed).tags == ge.definition_of(ge.read_feed(path)).tags and len(feed) == 16
 
 

@@ -1,0 +1,64 @@
+"""A node gives several movers one track id, and a node below takes the way from one to another for a step."""
+
+from __future__ import annotations
+
+import numpy as np
+import shapely
+
+from ...runners.rows import Keys, Rows, previous_rows
+from ...service.node import Node
+from ..dependence import origins
+from ..edits import Move, Place, Remove
+from ..experiments import harm_between
+from ..fault import Fault
+from ..trial import Trial, Unplayable
+from ..wiring import is_table, outputs_fed
+
+_FEWEST_TURNS, _MOST_MEASURED = 3, 1000
+_TIMES_FARTHER = 5
+
+
+def check(trial: Trial, name: str, node: Node) -> Fault | None:
+    traits = node.traits
+    compares_locations = traits.stateful and {"TRACK_ID", "GEOMETRY"} <= {*traits.needs_tags}
+    taggers = [each for each, _ in origins(trial.graph, name, "TRACK_ID") if each is not None]
+    if not (traits.enters_and_exits or (compares_locations and not is_table(node))) or len(taggers) != 1:
+        return None
+    trial.require_events(name)
+    if not _leaps_between_movers(trial, trial.received(name)):
+        return None
+    (tagger,) = taggers
+    try:
+        truth = trial.after(edit := Move(tagger, Place("below", name)))
+        candidates = [[edit]]
+    except Unplayable:  # A detector's records lack the field.
+        candidates = [[Remove(tagger)]]
+        truth = trial.after(*candidates[0])
+    if not (harm := harm_between(trial, truth, outputs_fed(trial.played_graph, name))):
+        return None
+    return Fault(
+        f"{tagger!r} gives several tracks one id, so {name!r} compares the location of one with another's.",
+        harm,
+        f"Keep each track's own id as far as {name!r}.",
+        candidates=candidates,
+        truth=truth,
+        culprits=[tagger],
+    )
+
+
+def _leaps_between_movers(trial: Trial, rows: Rows) -> bool:
+    """Whether the feed's tracks take turns under one id, far apart. Two devices on one vehicle stay together."""
+    own = Keys(trial.feed.tracks.codes[rows.positions], trial.feed.tracks.names)
+    as_tagged, as_sent = previous_rows(rows.tracks), previous_rows(own)
+    turns = np.flatnonzero((as_sent >= 0) & (as_tagged > as_sent))[:_MOST_MEASURED]
+    here, other, last = (_locations(rows, each) for each in (turns, as_tagged[turns], as_sent[turns]))
+    leaps = shapely.distance(here, other) > _TIMES_FARTHER * shapely.distance(here, last)
+    return bool(leaps.sum() >= max(_FEWEST_TURNS, len(turns) / 2))
+
+
+def _locations(rows: Rows, among: np.ndarray) -> np.ndarray:
+    shapes = np.full(len(among), None, object)
+    for places, batch in rows.take(among):
+        if field := batch.definition.tags.get("GEOMETRY"):
+            shapes[places] = np.asarray(batch[field])
+    return shapes
