@@ -85,4 +85,5 @@ def _copied_from(node: Node, field: str) -> str | None:
         return next(
             (field[len(side) + 1 :] for side in traits.expects if field.startswith(f"{side}_")), field
         )
-    return None if field.casefold() in map(str.casefold, traits.writes) else field
+    made = [*traits.writes, *([traits.episodes.field] if traits.episodes else [])]
+    return None if field.casefold() in map(str.casefold, made) else field

@@ -17,6 +17,7 @@ from ..service.node import Node
 from .differences import Differences
 from .edits import Add, Draft, Place
 from .harm import Harm, Part, Terms
+from .positions import united
 from .stand_ins import Gate
 from .trial import Trial
 from .wiring import follows_tracks, is_joiner, is_thinner, outputs_fed, tag_field
@@ -115,6 +116,12 @@ def passing(trial: Trial, name: str, condition: Condition) -> np.ndarray:
     draft = Draft(trial.played_graph)
     draft.outputs = {OUTPUT: [Link(draft.add(Filter(condition), draft.upstream[name]))]}
     return trial.of(draft.finished()).output(OUTPUT).positions
+
+
+def carried(trial: Trial, link: Link) -> np.ndarray:
+    """The positions of what went along a link."""
+    batches = trial.timeline.feeds if link.node is None else trial.journal.sent[link.node].batches
+    return united(batch.cause for batch in batches if link.port in (None, batch.port))
 
 
 def thins_tracks(trial: Trial, name: str) -> bool:

@@ -34,6 +34,7 @@ class Episodes(NamedTuple):
     field: str
     begins: object  # That field's value in the record of a beginning.
     ends: object
+    goes_on: object = None  # And in one between them, where that has a value of its own.
 
 
 @dataclass(frozen=True, kw_only=True)

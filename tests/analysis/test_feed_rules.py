@@ -207,7 +207,7 @@ def test_two_fences_equal_neither(condition):
         ge.GeoTagger(ZONES) | ge.Filter("geotags = 'A,B'"),
         ge.GeoTagger(ZONES) | ge.Filter("geotags LIKE '%B%'"),
         ge.GeoTagger(ZONES) | ge.FieldEnricher(LIMITS.replace("B", "A,B"), "zone", "geotags", "limit"),
-        ge.GeoTagger(F.frame.assign(name="A,B")) | ge.Filter("geotags = 'A'"),
+        ge.GeoTagger(F.frame.assign(name="A,B")) | ge.Filter("geotags = 'A' OR geotags = 'A,B'"),
     ],
     ids=range(4),
 )

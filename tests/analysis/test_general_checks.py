@@ -250,6 +250,97 @@ def test_an_end_that_never_reaches_the_layer(detector, hider, only_beginnings):
     assert found("end-hidden", detector | only_beginnings | ge.UpdateFeature(), reports) == []
 
 
+def test_ids_that_a_type_cannot_tell_apart():
+    apart = minutely(*[IN, OUT] * 5, id=[367000001, 367000002] * 5)
+    assert codes(ge.FieldMapper(types={"id": "Float"}) | tagged("exit"), apart) == ["tracks-mixed"]
+    assert codes(ge.FieldMapper(types={"id": "Double"}) | tagged("exit"), apart) == []
+
+
+@pytest.mark.parametrize(("overlay", "operator"), [(ge.Intersector, "exit"), (ge.DifferenceCreator, "enter")])
+def test_an_overlay_that_leaves_no_geometry_gets_no_guard(overlay, operator):
+    reports = minutely(OUT, IN, OUT)
+    [finding] = ge.lint(overlay(F) | tagged(operator), reports)
+    assert finding.code == "null-geometry" and finding.advice.startswith("Move 'GeoTagger' to just above")
+    assert sources(finding.fixed, reports) == sources(tagged(operator), reports) != []
+
+
+@pytest.mark.parametrize(("opening", "closing"), [("speed > 10", "speed > 5"), (INSIDE, INSIDE)])
+def test_an_incident_that_closes_on_all_that_opens_it(opening, closing):
+    reports = minutely(IN, IN, IN, IN, OUT, speed=[20, 20, 20, 20, 0])
+    finding = fixed_finding("incident-ends-wrongly", ge.IncidentDetector(opening, closing) | STARTED, reports)
+    assert sources(finding.fixed, reports) == [0]
+    assert codes(ge.IncidentDetector("speed > 10", "speed < 5"), minutely(IN, IN, speed=[20, 0])) == []
+
+
+def branches(when):
+    choice = ge.Choice(when)
+    return ge.Service({label: choice[label] for label in when})
+
+
+def test_a_clause_that_an_earlier_one_takes_all_from():
+    reports = minutely(IN, IN, IN, speed=[0, 7, 20])
+    finding = fixed_finding(
+        "clause-shadowed", branches({"moving": "speed > 5", "fast": "speed > 15"}), reports
+    )
+    assert {name: len(rows) for name, rows in ge.replay(finding.fixed, reports).items()} == {
+        "moving": 1,
+        "fast": 1,
+    }
+    assert codes(branches({"fast": "speed > 15", "moving": "speed > 5"}), reports) == []
+    [twins] = ge.lint(branches({"a": "speed > 15", "b": "speed >= 20"}), reports)
+    assert twins.fixed is None
+
+
+def test_an_exit_that_comes_with_an_enter_takes_only_one_branch():
+    yards = fences(F=shapely.box(10, 50, 11, 51), G=shapely.box(11, 50, 12, 51))
+    service = branches({"in": ge.spatial("enter", yards), "out": ge.spatial("exit", yards)})
+    [finding] = ge.lint(service, minutely(OUT, IN, 11.5, 12.5))
+    assert (finding.label, finding.positions, finding.fixed) == ("1 event never takes 'out'", [2], None)
+    assert codes(service, minutely(OUT, IN, OUT)) == []
+
+
+def test_a_tag_that_is_overwritten_before_it_is_used():
+    enter, leave, reports = ge.GeoTagger(F, "enter"), ge.GeoTagger(F, "exit"), minutely(OUT, IN, OUT)
+    [finding] = ge.lint(enter | leave, reports)
+    assert (finding.code, finding.label) == ("tag-overwritten", "1 enter is lost")
+    assert codes(enter | ge.FieldCalculator("geotags", "entered") | leave, reports) == []
+
+
+@pytest.mark.parametrize(
+    ("above", "wrong", "right"),
+    [
+        (ge.GeoTagger(F, include_category=True), "geotags = 'F'", "geotags = 'yards/F'"),
+        (ge.GeoTagger(F), "geotags IN ('yards/F')", "geotags IN ('F')"),
+        (ge.IncidentDetector(INSIDE), "status = 'Startd'", "status = 'Started'"),
+        (ge.IncidentDetector(INSIDE), "status = 'Open'", None),
+    ],
+)
+def test_a_value_that_a_node_never_writes(above, wrong, right):
+    [finding] = ge.lint(above | ge.Filter(wrong), minutely(IN))
+    assert finding.code == "dead-branch" and "it can be" in finding.message
+    assert finding.fixed is None if right is None else right in repr(finding.fixed)
+
+
+def test_a_value_that_a_node_could_have_written_is_a_quiet_alarm():
+    assert codes(ge.GeoTagger(F) | ge.Filter("geotags = 'F'"), minutely(OUT)) == []
+    assert codes(ge.IncidentDetector(INSIDE) | ge.Filter("status = 'Ongoing'"), minutely(IN, OUT)) == []
+
+
+@pytest.mark.parametrize(
+    ("test", "lost"),
+    [
+        ("owner <> 'Bo'", [1, 2]),
+        ("owner NOT IN ('Bo') AND speed > 5", [2]),
+        ("owner = 'Al'", []),
+        ("owner <> 'Bo' OR owner IS NULL", []),
+    ],
+)
+def test_a_filter_that_excludes_also_drops_what_a_lookup_missed(test, lost):
+    lookup = ge.FileEnricher(pd.DataFrame({"van": ["a"], "owner": ["Al"]}), "van", "id", "owner")
+    findings = ge.lint(lookup | ge.Filter(test), minutely(IN, IN, IN, id=["a", "b", "b"], speed=[9, 0, 9]))
+    assert [(each.severity, each.positions) for each in findings] == [("in the feed", lost)] * bool(lost)
+
+
 BOTH = pd.DataFrame({"id": ["a", "b"], "speed": 20})
 POLLS = ge.Polls({"2024-05-01T08:00Z": BOTH, "2024-05-01T08:05Z": BOTH[:1], "2024-05-01T08:10Z": BOTH[:1]})
 

@@ -14,6 +14,7 @@ from ..trial import Trial
 from . import (
     against_the_truth,
     boundary_flapping,
+    clause_shadowed,
     dead_branch,
     end_hidden,
     enricher_thrashing,
@@ -92,6 +93,8 @@ RULES = {
     "null-in-message": Rule(nulls.in_message, "wrong results", True),
     "null-in-output": Rule(nulls.in_output, "in the feed", True),
     "constant-condition": Rule(says_nothing.constant_condition, "wrong results", True),
+    "clause-shadowed": Rule(clause_shadowed.check, "wrong results", True),
+    "tag-overwritten": Rule(says_nothing.tag_overwritten, "wrong results", True),
     "lookup-no-match": Rule(says_nothing.lookup_no_match, "wrong results", True),
     "alarm-on-rhythm": Rule(says_nothing.alarm_on_rhythm, "wrong results", True),
     "crossing-missed": Rule(against_the_truth.crossing_missed, "in the feed", True),

@@ -24,6 +24,7 @@ from ..experiments import (
     is_alert,
     is_beginning,
     is_throttle,
+    passing,
 )
 from ..fault import Fault
 from ..harm import Harm, Part, Terms
@@ -105,7 +106,7 @@ def incident_ends_wrongly(trial: Trial, name: str, node: Node) -> Fault | None:
     """An incident that opens as a track enters a fence should end as the track's stay does."""
     query = _opening(node)
     if query is None or query.operator.name != "enter":
-        return None
+        return _closes_on_all_that_opens(trial, name, node)
     closing = [any_query(each) for each in node.traits.conditions[1:]]
     if closing and not (
         closing[0] and closing[0].operator.name == "exit" and _same_fences(query, closing[0])
@@ -129,6 +130,24 @@ def incident_ends_wrongly(trial: Trial, name: str, node: Node) -> Fault | None:
         else f"With no closing condition, {name!r} ends an incident at the first event that is not an enter."
     )
     return Fault(cause, harm, "Open the incident on inside.", candidates=[[by_state]], truth=truth)
+
+
+def _closes_on_all_that_opens(trial: Trial, name: str, node: Node) -> Fault | None:
+    if not _lasts(node) or len(node.traits.conditions) < 2:
+        return None
+    trial.require_events(name)
+    if 2 * len(alert_rows(trial, name, node)) <= len(trial.sent(name)):
+        return None  # Its incidents go on.
+    opening, closing = (passing(trial, name, each) for each in node.traits.conditions)
+    if not np.isin(opening, closing).all():
+        return None
+    truth = trial.after(edit := Change(name, close=None))
+    if not (harm := harm_below(trial, truth, name)):
+        return None
+    cause = f"Every event that meets the opening condition of {name!r} also meets the closing one."
+    return Fault(
+        cause, harm, "Close it on what the opening condition rules out.", candidates=[[edit]], truth=truth
+    )
 
 
 def crossing_missed(trial: Trial, name: str, node: Node) -> Fault | None:
@@ -218,12 +237,13 @@ def idle_in_silence(trial: Trial, name: str, node: Node) -> Fault | None:
     )
 
 
+def _lasts(node: Node) -> bool:
+    return detects(node) == "incident" and str(node.settings["incident_type"]).casefold() == "cumulative"
+
+
 def _opening(node: Node) -> SpatialQuery | None:
     """What opens a detector's incidents, if they last and that is one spatial test."""
-    is_lasting = (
-        detects(node) == "incident" and str(node.settings["incident_type"]).casefold() == "cumulative"
-    )
-    return any_query(node.traits.conditions[0]) if is_lasting else None
+    return any_query(node.traits.conditions[0]) if _lasts(node) else None
 
 
 def _same_fences(one: SpatialQuery, other: SpatialQuery) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator
+from difflib import get_close_matches
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +26,7 @@ from ..experiments import harm_between, passing
 from ..fault import Fault
 from ..harm import Harm
 from ..trial import Trial, Unplayable
-from ..wiring import is_filter, is_mapper, outputs_fed
+from ..wiring import is_filter, is_mapper, outputs_fed, tag_field
 
 # A quoted name, or a text with the `=` before it, if there is one.
 _QUOTED = re.compile(r""""[^"]*"|(?P<equals>(?<![<>!])=\s*)?'(?P<text>(?:[^']|'')*)'""")
@@ -59,9 +60,9 @@ def check(trial: Trial, name: str, node: Node) -> Fault | None:
     respelled = {wrong: right for each in dead for wrong, right in each.respelled.items()}
     if not respelled:
         advice = (
-            "Check that the feed sends the field, under that name, and that it fits the definition's type."
+            "Check that the field comes under that name, in the definition's type, and can have that value."
         )
-        return Fault(cause, Harm.at(trial.feed, rows.positions, "event", "cannot be tested"), advice, example)
+        return Fault(cause, Harm.at(trial.feed, rows.positions, "event", "can never meet it"), advice, example)
     edit = reworded(name, node, lambda leaf: respelled.get(leaf.describe(), leaf))
     advice = "Text is compared exactly, so write it as the feed does."
     try:
@@ -89,6 +90,10 @@ def _if_dead(trial: Trial, name: str, condition: Condition) -> _Dead | None:
         for found in misspelled.values()
         for each in found
     ]
+    for sql in [each for each in sqls if each not in misspelled]:
+        for each, possible in _impossible_values(trial, name, sql):
+            mistakes.append(f"{each.words} {each.literal.value!r}: it can be {listed(possible, 3)}.")
+            misspelled |= {sql: [*misspelled.get(sql, ()), each]} if each.spellings else {}
     mistakes += filter(None, (_why_null(trial, name, field) for field in _fields_needed(condition)))
     if not mistakes or (not whole and len(passing(trial, name, condition))):
         return None
@@ -120,6 +125,40 @@ def _misspellings(sql: Sql, rows: Rows) -> Iterator[_Misspelling]:
             if text.value not in counts and (spellings := alike.get(_folded(text.value))):
                 words = subject.text if isinstance(subject, Name) else "the definition's name"
                 yield _Misspelling(f"{words} is never", text, spellings, call.function == "in")
+
+
+def _impossible_values(trial: Trial, name: str, sql: Sql) -> Iterator[tuple[_Misspelling, list[str]]]:
+    """The texts that the node which writes a field never gives it, each with those that it does, the nearest first."""
+    for call in walk(sql.tree):
+        match call:
+            case Call("=" | "in", (Name() as subject, *literals)):
+                possible = _possible_values(trial, name, subject.text)
+            case _:
+                continue
+        for each in literals if possible else ():
+            if not isinstance(each, Literal) or not isinstance(each.value, str):
+                continue
+            if not set(each.value.split(",")) <= set(possible) and each.value not in possible:
+                bare = each.value.rpartition("/")[2]
+                near = [value for value in possible if value.rpartition("/")[2] == bare]
+                near = near or get_close_matches(each.value, possible, 1, cutoff=0.8)
+                mistake = _Misspelling(f"{subject.text} is never", each, near, call.function == "in")
+                yield mistake, list(dict.fromkeys([*near, *possible]))
+
+
+def _possible_values(trial: Trial, name: str, field: str) -> list[str]:
+    """A GeoTagger writes the names of its fences, and a detector its phases. For any other field it is empty."""
+    possible: list[object] = []
+    for writer, its_name in origins(trial.graph, name, field):
+        node = None if writer is None else trial.graph.nodes[writer]
+        if node is not None and (episodes := node.traits.episodes) and episodes.field == its_name:
+            possible += [episodes.begins, episodes.goes_on, episodes.ends]
+        elif node is not None and tag_field(node) == its_name and not node.traits.synced:
+            for index in node.traits.queries[0].indexes():
+                possible.extend(index.full_names if node.settings["include_category"] else index.names)
+        else:
+            return []
+    return [each for each in possible if isinstance(each, str)]
 
 
 def _values(subject: Tree, rows: Rows) -> Counter[str]:

@@ -12,7 +12,8 @@ from ...model.batch import Batch
 from ...model.errors import counted
 from ...processors.filter import Filter
 from ...service.node import Node
-from ..edits import Add, Place
+from ..edits import Add, Move, Place
+from ..experiments import harm_below
 from ..fault import Fault
 from ..guarding import harm_of_reports, last_among
 from ..positions import united
@@ -39,6 +40,8 @@ def check(trial: Trial, name: str, node: Node) -> Fault | None:
     if not tests:
         return None
     bad, zeros = united([*nowhere, *at_zero]), united(at_zero)
+    if fault := _erased_on_the_way(trial, name, bad):
+        return fault
     guard = Add(Filter(" AND ".join(tests)), Place("above", name))
     truth = trial.after(guard)
     if not (harm := harm_of_reports(trial, truth, [name], bad)):
@@ -62,6 +65,23 @@ def check(trial: Trial, name: str, node: Node) -> Fault | None:
         excused=bad,
         culprits=[],
     )
+
+
+def _erased_on_the_way(trial: Trial, name: str, bad: np.ndarray) -> Fault | None:
+    """Where an overlay above left nothing of a good report, a guard would only hide that report."""
+    for overlay in (each for each in trial.graph.ancestors(name) if trial.graph.nodes[each].traits.overlays):
+        arriving = trial.received(overlay).batches
+        unplaced = united(
+            each for batch in arriving for pair in _unplaced(trial, batch, "GEOMETRY") for each in pair
+        )
+        if not len(erased := np.setdiff1d(np.intersect1d(bad, trial.received(overlay).positions), unplaced)):
+            continue
+        truth = trial.after(edit := Move(name, Place("above", overlay)))
+        if harm := harm_below(trial, truth, name):
+            cause = f"{overlay!r} leaves {counted(len(erased), 'event')} no geometry, so {name!r} loses their tracks."
+            advice = f"Let {name!r} see each event's own location."
+            return Fault(cause, harm, advice, candidates=[[edit]], truth=truth, culprits=[overlay])
+    return None
 
 
 def _unplaced(trial: Trial, batch: Batch, geometry: str) -> Iterator[tuple[np.ndarray, np.ndarray]]:

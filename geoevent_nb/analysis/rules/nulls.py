@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import reduce
+from operator import and_
 
 import numpy as np
 import pandas as pd
 
-from ...expressions.conditions import Condition, sql_of, where
+from ...expressions.conditions import Condition, conjuncts, sql_of, where
 from ...expressions.operands import locate
+from ...expressions.tree import Call, Tree
 from ...model.batch import Batch
 from ...model.errors import counted, listed
 from ...processors.filter import Filter
@@ -17,16 +20,19 @@ from ...runners.rows import Rows, previous_rows
 from ...service.node import Node
 from ..dependence import origins
 from ..edits import Add, Change, Place, as_setting
-from ..experiments import harm_below, harm_between, is_alert
+from ..experiments import harm_below, harm_between, is_alert, passing
 from ..fault import Candidate, Fault
 from ..harm import Harm, Part, Terms
 from ..positions import united
+from ..reordering import sql_name, terms
 from ..trial import Trial, Unplayable
-from ..wiring import detects, is_mapper, is_table, outputs_fed, tag_field
+from ..wiring import detects, is_filter, is_lookup, is_mapper, is_table, outputs_fed, tag_field
 
 
 def in_condition(trial: Trial, name: str, node: Node) -> Fault | None:
-    """A null ends an incident that goes on, or keeps open one that is over."""
+    """A null ends an incident that goes on, keeps open one that is over, or fails a filter that only excludes."""
+    if is_filter(node):
+        return _excluded_with_the_rest(trial, name, node)
     if detects(node) != "incident" or str(node.settings["incident_type"]).casefold() != "cumulative":
         return None
     trial.require_events(name)
@@ -57,6 +63,39 @@ def in_condition(trial: Trial, name: str, node: Node) -> Fault | None:
     return Fault(
         cause, harm, "Say in the closing condition what a null means.", candidates=[[edit]], truth=truth
     )
+
+
+def _excluded_with_the_rest(trial: Trial, name: str, node: Node) -> Fault | None:
+    """`owner <> 'x'` is not true of an event whose lookup found no row."""
+    parts = [each for whole in conjuncts(node.traits.conditions[0]) for each in terms(whole)]
+    for part in parts:
+        sql = sql_of(part)
+        if sql is None or not _only_excludes(sql.tree) or len(sql.fields) != 1:
+            continue
+        (field,) = sql.fields
+        writers = [each for each, _ in origins(trial.graph, name, field) if each is not None]
+        if not (lookups := [each for each in writers if is_lookup(trial.graph.nodes[each])]):
+            continue
+        trial.require_events(name)
+        if not len(_nulls(trial.received(name), field)):
+            continue
+        others = [each for each in parts if each is not part]
+        lost = passing(trial, name, reduce(and_, others, where(f"{sql_name(field)} IS NULL")))
+        if len(lost):
+            return Fault(
+                f"{lookups[0]!r} leaves {field!r} null, and {part.describe()} is then unknown, not true.",
+                Harm.at(trial.feed, lost, "event", "[is|are] dropped by a condition on a null"),
+                f"If they should pass, add OR {sql_name(field)} IS NULL to that test.",
+                severity="in the feed",
+            )
+    return None
+
+
+def _only_excludes(tree: Tree) -> bool:
+    match tree:
+        case Call("<>") | Call("not", (Call("=" | "in" | "like"),)):
+            return True
+    return False
 
 
 def _at_a_null(trial: Trial, truth: Trial, name: str, is_null: np.ndarray, *, ended: bool) -> bool:
@@ -227,14 +266,14 @@ def _taggers(trial: Trial, name: str, field: str) -> list[str]:
     return [each for each in above if each in writers]
 
 
-def _sent_on(trial: Trial, name: str, positions: np.ndarray, terms: Terms) -> Harm:
+def _sent_on(trial: Trial, name: str, positions: np.ndarray, words: Terms) -> Harm:
     """The rows of a node's outputs that these positions caused, as blank ones."""
     is_among = trial.mask(positions)
     outputs = {each: trial.output(each) for each in outputs_fed(trial.played_graph, name)}
     parts = [
         Part(each, "blank", rows, np.flatnonzero(is_among[rows.positions])) for each, rows in outputs.items()
     ]
-    harm = Harm(parts, terms, trial.feed)
+    harm = Harm(parts, words, trial.feed)
     return harm.of_total(sum(len(outputs[each]) for each in harm.harmed_outputs))
 
 

@@ -6,11 +6,13 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
+import shapely
 
+from ...model.columns import Column
 from ...runners.rows import Rows
 from ...service.graph import Link
 from ...service.node import Node
-from ..experiments import alert_noun, alert_rows
+from ..experiments import alert_noun, alert_rows, carried
 from ..fault import Fault
 from ..harm import Harm, Part, Terms
 from ..positions import united
@@ -42,7 +44,7 @@ def of_events(trial: Trial, name: str, node: Node) -> Fault | None:
         for links in _meetings(trial, output):
             own = next((at for at, link in enumerate(links) if link.node == name), 0)
             for other in links[:own]:
-                both = np.intersect1d(_carried(trial, other), _carried(trial, links[own]))
+                both = np.intersect1d(carried(trial, other), carried(trial, links[own]))
                 if len(both):
                     trial.require_budget()
                 if harm := _sent_twice(trial, outputs_fed(trial.played_graph, name), both, "output event"):
@@ -57,12 +59,6 @@ def _meetings(trial: Trial, output: str) -> list[Sequence[Link]]:
     return [graph.outputs[output], *(graph.upstream[each] for each in feeding(graph, output))]
 
 
-def _carried(trial: Trial, link: Link) -> np.ndarray:
-    """The positions of what went along a link."""
-    batches = trial.timeline.feeds if link.node is None else trial.journal.sent[link.node].batches
-    return united(batch.cause for batch in batches if link.port in (None, batch.port))
-
-
 def _sent_twice(trial: Trial, outputs: Iterable[str], positions: np.ndarray, noun: str) -> Harm:
     is_suspect, sent = trial.mask(positions), {output: trial.output(output) for output in outputs}
     parts = (
@@ -73,12 +69,15 @@ def _sent_twice(trial: Trial, outputs: Iterable[str], positions: np.ndarray, nou
 
 
 def _repeats(rows: Rows, among: np.ndarray) -> np.ndarray:
+    """The rows that equal an earlier one of the same event."""
     found = []
     for places, batch in rows.take(among):
-        values = pd.DataFrame(
-            {field: pd.Series(batch[field]).astype(str) for field in batch.definition.fields}
-        )
-        found.append(
-            among[places[values.assign(_position=batch.cause, _clock=batch.clock).duplicated().to_numpy()]]
-        )
+        columns = [batch.cause, batch.clock, *(_hashable(batch[field]) for field in batch.definition.fields)]
+        found.append(among[places[pd.DataFrame(dict(enumerate(columns))).duplicated().to_numpy()]])
     return united(found)
+
+
+def _hashable(column: Column) -> Column:
+    if column.dtype.name == "geometry":
+        return shapely.to_wkb(np.asarray(column))
+    return pd.Series(column).astype(str) if column.dtype == object else column

@@ -16,14 +16,14 @@ from ...processors.field_calculator import FieldCalculator
 from ...processors.shared.enrichment import NO_MATCH
 from ...service.node import Node
 from ..contradictions import constant_value
-from ..edits import Add, Change, Place, reworded
-from ..experiments import harm_below, harm_between
+from ..edits import Add, Change, Place, Remove, reworded
+from ..experiments import alert_noun, alert_rows, harm_below, harm_between
 from ..fault import Candidate, Fault
 from ..harm import Harm
 from ..narrowing import Narrowed
 from ..rhythm import Rhythm
 from ..trial import Trial
-from ..wiring import detects, is_lookup, outputs_fed
+from ..wiring import descendants, detects, is_lookup, outputs_fed, tag_field
 from ..words import roughly, setting_above
 
 _FEWEST_ALARMS = 3
@@ -72,6 +72,24 @@ def _outside_any(trial: Trial, name: str, node: Node, leaf: Condition) -> Fault:
         candidates=[[edit]],
         caveat='in Python, match="all"',
         truth=truth,
+    )
+
+
+def tag_overwritten(trial: Trial, name: str, node: Node) -> Fault | None:
+    """A later GeoTagger writes to the same field before anything has used it."""
+    field, graph = tag_field(node), trial.graph
+    later = [each for each in descendants(graph, name) if field and tag_field(graph.nodes[each]) == field]
+    if not later:
+        return None
+    trial.require_events(name)
+    alerts = alert_rows(trial, name, node)
+    if not len(alerts) or harm_between(trial, trial.after(Remove(name), keep=False)):
+        return None
+    return Fault(
+        f"{later[0]!r} writes over {field!r}, so nothing that {name!r} says reaches an output.",
+        Harm.at(trial.feed, alerts.positions, alert_noun(node), "[is|are] lost", "lost"),
+        "Give each GeoTagger a field of its own.",
+        culprits=later[:1],
     )
 
 

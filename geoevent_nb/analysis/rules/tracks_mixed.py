@@ -7,7 +7,7 @@ import shapely
 
 from ...runners.rows import Keys, Rows, previous_rows
 from ...service.node import Node
-from ..dependence import origins
+from ..dependence import overlap
 from ..edits import Move, Place, Remove
 from ..experiments import harm_between
 from ..fault import Fault
@@ -21,13 +21,21 @@ _TIMES_FARTHER = 5
 def check(trial: Trial, name: str, node: Node) -> Fault | None:
     traits = node.traits
     compares_locations = traits.stateful and {"TRACK_ID", "GEOMETRY"} <= {*traits.needs_tags}
-    taggers = [each for each, _ in origins(trial.graph, name, "TRACK_ID") if each is not None]
-    if not (traits.enters_and_exits or (compares_locations and not is_table(node))) or len(taggers) != 1:
+    if not (traits.enters_and_exits or (compares_locations and not is_table(node))):
+        return None
+    above = {each: trial.graph.nodes[each].traits for each in trial.graph.ancestors(name)}
+    definitions = trial.definitions(*trial.graph.upstream[name])
+    taggers = [
+        each
+        for each, its in above.items()
+        if not (its.opaque or its.replaces) and overlap(its.writes, ["TRACK_ID"], definitions)
+    ]
+    if not taggers:
         return None
     trial.require_events(name)
     if not _leaps_between_movers(trial, trial.received(name)):
         return None
-    (tagger,) = taggers
+    tagger = taggers[-1]
     try:
         truth = trial.after(edit := Move(tagger, Place("below", name)))
         candidates = [[edit]]

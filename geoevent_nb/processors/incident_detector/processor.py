@@ -100,7 +100,7 @@ class IncidentDetector(ConditionNode):
         from_settings=("id", "name", "type", "alertType", "openCondition", "closeCondition"),
         hides=True,
         replaces=True,
-        episodes=Episodes("incident", "status", "Started", "Ended"),
+        episodes=Episodes("incident", "status", "Started", "Ended", "Ongoing"),
         stateful=True,
         needs_clock=True,
         needs_tags=("TRACK_ID",),
