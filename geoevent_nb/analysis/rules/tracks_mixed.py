@@ -8,7 +8,7 @@ import shapely
 from ...runners.rows import Keys, Rows, previous_rows
 from ...service.node import Node
 from ..dependence import overlap
-from ..edits import Move, Place, Remove
+from ..edits import Edit, Move, Place, Remove
 from ..experiments import harm_between
 from ..fault import Fault
 from ..trial import Trial, Unplayable
@@ -36,19 +36,18 @@ def check(trial: Trial, name: str, node: Node) -> Fault | None:
     if not _leaps_between_movers(trial, trial.received(name)):
         return None
     tagger = taggers[-1]
+    edit: Edit = Move(tagger, Place("below", name))
     try:
-        truth = trial.after(edit := Move(tagger, Place("below", name)))
-        candidates = [[edit]]
+        truth = trial.after(edit)
     except Unplayable:  # A detector's records lack the field.
-        candidates = [[Remove(tagger)]]
-        truth = trial.after(*candidates[0])
+        truth = trial.after(edit := Remove(tagger))
     if not (harm := harm_between(trial, truth, outputs_fed(trial.played_graph, name))):
         return None
     return Fault(
         f"{tagger!r} gives several tracks one id, so {name!r} compares the location of one with another's.",
         harm,
         f"Keep each track's own id as far as {name!r}.",
-        candidates=candidates,
+        candidates=[[edit]],
         truth=truth,
         culprits=[tagger],
     )

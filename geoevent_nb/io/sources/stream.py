@@ -181,7 +181,7 @@ class GrowingFeed:
         """The rows to infer from, or None if this table cannot change the reading."""
         if self.like is not None:
             return None
-        if self.reading is None or (has_news and self.rows < _GREETINGS):
+        if self.reading is None or self.sample is None or (has_news and self.rows < _GREETINGS):
             return frame.copy(deep=False)
         if not self._is_sampling and (not has_news or all(_roles(self.reading).values())):
             return None
@@ -302,7 +302,7 @@ def _roles(reading: Reading) -> dict[str, tuple[str, ...]]:
 
 def _with_roles(options: FeedOptions, reading: Reading) -> FeedOptions:
     place = ("x", "y") if len(reading.position) == 2 else ("geometry",)
-    said = {
+    said: dict[str, Any] = {
         "track_id": reading.track_id,
         "time": list(reading.time),
         **dict(zip(place, reading.position, strict=False)),
