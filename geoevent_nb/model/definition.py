@@ -194,7 +194,8 @@ class Definition(ReadOnly):
         parts = [repr(self.name), repr({field: str(kind) for field, kind in self.fields.items()})]
         parts += [repr(dict(self.tags))] if self.tags else []
         parts += ["managed=True"] if self.managed else []
-        parts += [f"recognised={dict(self.recognised)!r}"] if self.recognised else []
+        found = {choice: made for choice, made in self.recognised.items() if not choice.endswith("_reason")}
+        parts += [f"recognised={found!r}"] if found else []
         return f"Definition({', '.join(parts)})"
 
 

@@ -6,7 +6,7 @@ import difflib
 import inspect
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
@@ -98,6 +98,11 @@ def listening(listen: Callable[[str], None]) -> Iterator[None]:
         yield
     finally:
         listener.reset(token)
+
+
+def quietly() -> AbstractContextManager[None]:
+    """Drop the block's warnings, for a trial of rows that will warn when they are read."""
+    return listening(lambda message: None)
 
 
 def warn(message: str) -> None:

@@ -11,20 +11,20 @@ import pandas as pd
 from geopandas.array import GeometryDtype
 
 from ..model.batch import Batch
-from ..model.clock import CLOCK, NEVER, SECOND, duration, timestamp, timestamps
+from ..model.clock import CLOCK, NEVER, SECOND, duration, timestamps
 from ..model.definition import STANDARD_TAGS, Definition
 from ..model.errors import InputError, listed, warn
 from ..model.fields import UNKNOWN
 from ..model.labels import ATTRS_KEY, PLAIN_NAME, label, stored_batch
 from ..model.options import text
 from ..model.points import Points, as_shapes
-from .coordinates import crs_of, wgs84
-from .geometry import coordinates_from, shapes_from
+from .coordinates import crs_of
+from .geometry import checked_points, shapes_from
 from .inference import columns_of
-from .names import offset_unit
 from .origin import Origin
 from .reading import Reading
-from .time_columns import content, is_offset, joined
+from .time_parts import content, parts_of, read_parts
+from .time_text import Times
 from .times import STORED, TimeReader, moment_in, time_style
 from .zones import Settle, which_pass, zone
 
@@ -122,22 +122,19 @@ class Caster:
             self._tag("GEOMETRY", field)
             return
         if len(names) == 2:
-            x, y = coordinates_from(self.columns, field, names[1], self.crs, self.origin, reading.hemispheres)
+            axes = reading.axes or [(name,) for name in names]
+            shapes = checked_points(self.columns, axes, self.crs, self.origin)
             self.found |= {"x": field, "y": names[1]}
-            self.found |= {"hemispheres": " + ".join(reading.hemispheres)} if reading.hemispheres else {}
-            field = (
-                reading.geometry_field
-                or self.tags.get("GEOMETRY")
-                or self.active
-                or self._free_name("geometry")
-            )
-            shapes = Points.at(x, y, self.crs or wgs84())
+            if sum(map(len, axes)) > 2:
+                self.found |= {"x_parts": " + ".join(axes[0]), "y_parts": " + ".join(axes[1])}
+            field = reading.geometry_field or self.tags.get("GEOMETRY") or self.active
+            field = field or self._free_name("geometry")
         else:
             shapes = shapes_from(self.columns[field], field, self.crs, self.origin, reading.latitude_first)
             self.found |= {"latitude_first": "yes"} if reading.latitude_first else {}
         self.columns[field], crs = pd.Series(shapes, copy=False), shapes.crs
         self._tag("GEOMETRY", field)
-        self.found["crs"] = crs.srs if len(crs.srs) < 30 else _short_name(crs)
+        self.found["crs"] = crs.srs if len(crs.srs) < 30 else ":".join(crs.to_authority() or [crs.name])
 
     def _free_name(self, name: str) -> str:
         while name in self.columns:
@@ -145,10 +142,10 @@ class Caster:
         return name
 
     def _clock(self, reader: TimeReader, received: str | None, time: list[str]) -> np.ndarray:
-        clock = self._event_times(reader, time, keep=received == CLOCK and "TIME_START" in self.reading.kept)
+        clock = self._event_times(reader, time, keep=received == CLOCK and self.reading.keeps_time)
         if received is not None and [received] != time:
             style = None if clock is not None and content(self.columns[received]) == "epoch" else self.style
-            clock, written = self._read_times(reader, self.columns[received], received, style)
+            clock, written = self._noted(reader.read(self.columns[received], received, style))
             self.columns[received] = pd.Series(timestamps(clock))
             if received != CLOCK:
                 self.found["received"] = received
@@ -188,34 +185,23 @@ class Caster:
         if not time:
             self._tag("TIME_START", None)
             return None
-        has_offset = is_offset(self.columns, time)
-        field = time[-1] if len(time) < 3 and not has_offset else self._free_name("time")
-        column = self.columns[time[0]] if len(time) == 1 or has_offset else joined(self.columns, time)
-        if self.start is not None and len(time) == 1 and content(column) == "clock":
-            day = timestamp(self.start).tz_convert(self.tz or "UTC").strftime("%Y-%m-%d")
-            column = joined({"day": pd.Series([day] * self.length), field: column}, ["day", field])
-        ticks, written = self._read_times(reader, column, time[0] if has_offset else field, self.style)
-        if has_offset:
-            counts = pd.to_numeric(self.columns[time[1]].astype(str), errors="coerce").to_numpy(float)
-            seconds = counts * (offset_unit(time[1]) or 1)
-            known = (ticks != NEVER) & (np.abs(seconds) < 1e9)
-            ticks = np.where(
-                known, ticks + np.round(np.where(known, seconds, 0) * 1e6).astype(np.int64) * 1000, NEVER
-            )
+        columns = {name: self.columns[name] for name in time}
+        parts = self.reading.time_parts or parts_of(columns)
+        ticks, written = self._noted(read_parts(reader, columns, parts, self.style))
+        field = time[-1] if len(time) < 3 and "offset" not in parts else self._free_name("time")
+        self.found |= {"time_parts": " + ".join(parts)} if len(parts) > 1 else {}
         self.columns[field] = pd.Series(timestamps(ticks))
         self._tag("TIME_START", None if field == CLOCK else field)
         self.found["time"] = " + ".join(time)
         self.found["time_format"] = self.found.get("time_format", written) if written == STORED else written
         return ticks
 
-    def _read_times(
-        self, reader: TimeReader, column: pd.Series, name: str, style: str | None
-    ) -> tuple[np.ndarray, str]:
-        reading = reader.read(column, name, style)
-        if (reading.local & (reading.ticks != NEVER)).any():
+    def _noted(self, times: Times) -> tuple[np.ndarray, str]:
+        """Note which zone was taken for times that name none."""
+        if (times.local & (times.ticks != NEVER)).any():
             zones = self.reading.zone_column
             self.found |= {"zone_column": zones} if zones else {"zone": str(self.tz or "UTC")}
-        return reading.ticks, reading.format
+        return times.ticks, times.format
 
     def _other_times(self, reader: TimeReader) -> None:
         """Every date is a moment in UTC, as GeoEvent's are."""
@@ -250,8 +236,3 @@ def no_clock(source: str) -> InputError:
         f"{source!r} is empty, so the feed has no clock. Name another column with time=, or pass "
         "time=False and every='1s'."
     )
-
-
-def _short_name(crs: Any) -> str:
-    authority = crs.to_authority()
-    return ":".join(authority) if authority else str(crs.name)

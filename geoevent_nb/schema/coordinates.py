@@ -4,18 +4,25 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections.abc import Mapping, Sequence
 from functools import cache
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyproj
 
 from ..model.errors import InputError, warn
-from .cells import NUMBER, as_text, flags, floats, matches, only, selected, too_many
-from .names import PER_DEGREE, axis, words
-from .origin import Origin, quoted
+from ..model.fields import TEXT
+from .cells import NUMBER, as_text, first_values, flags, floats, matches, only, selected, too_many
+from .names import PER_DEGREE, axis, describes, names_a_side, words
+from .origin import Origin
+from .reading import AmbiguousReading, Columns
+from .sample import Sample
 
+XY: TypeAlias = tuple[np.ndarray, np.ndarray]
 _PART = r"\d+(?:[.,]\d+)?"
 _DEGREES = re.compile(
     rf"(?i)(?P<before>[-+NSEW])?\s*(?P<degrees>{_PART})(?:(?:\s*[°ºd:]\s*|[\s-]+)"
@@ -25,7 +32,7 @@ _DEGREES = re.compile(
 _UNITS = ("degrees", "minutes", "seconds")
 # With a hemisphere, more digits than any degrees have: 5030.0N is 50 degrees and 30 minutes, as in NMEA.
 _RUN_TOGETHER = r"(?i:[NSEW]\s*\d{4,}(?:[.,]\d+)?|\d{4,}(?:[.,]\d+)?[\s,]*[NSEW])"
-_SIDES = {word: side[0].upper() for side in ("north", "south", "east", "west") for word in (side, side[0])}
+_SIDES = {"x": "[ewo]|east|west|este?|oo?st|oeste|o[uv]est", "y": "[ns]|nor(th|d|te)|south|s[uü][dr]"}
 _NO_POSITION, _NO_LONGITUDE = (999, 9999, 99999), 181  # AIS sends 181, 91.
 
 
@@ -41,20 +48,75 @@ def crs_of(given: object) -> pyproj.CRS:
         raise InputError(f"crs={given!r} is not a coordinate system. Give one such as 'EPSG:3857'.") from None
 
 
-def read_axes(x: pd.Series, y: pd.Series, origin: Origin) -> tuple[np.ndarray, np.ndarray]:
-    """Floats, with NaN for none. Text may have a decimal comma, or degrees, minutes and a hemisphere."""
-    texts = [None if column.dtype.kind in "iuf" else as_text(column) for column in (x, y)]
-    # 130.5E alone could be degrees. The other values say whether it has minutes.
-    written = [matches(text, _RUN_TOGETHER) for text in texts if text is not None]
-    packed = any(each.sum() * 2 > len(each) for each in written)
+def axis_parts(table: Mapping[str, pd.Series], place: Columns) -> tuple[Columns, ...]:
+    """For x and for y: its column, those of its minutes and seconds, and that of its hemisphere, as in NMEA."""
+    sides = {name: side_axis(table[name]) for name in table if len(place) == 2}
+    # A bus may be heading S. So it takes a name, or the letters of both axes.
+    has_both, axes = {"x", "y"} <= set(sides.values()), []
+    for name, direction in zip(place, "xy" * (len(place) == 2), strict=False):
+        parts, after = [name], list(table)[list(table).index(name) + 1 :]
+        is_whole = all(re.fullmatch(r"-?\d+(\.0)?", str(value)) for value in first_values(table[name]))
+        for unit in (
+            (r"m|min(ut\w+)?", r"s|se[cgk]([ou]nd\w*)?") if is_whole and "minute" not in after[:1] else ()
+        ):
+            if not after or not re.fullmatch(unit, "".join(words(after[0])[-1:])) or sides[after[0]]:
+                break
+            parts.append(after.pop(0))
+        own = [side for side in [*after[:1], *table] if sides[side] == direction and side != name]
+        own = [side for side in own if names_a_side(side) or (has_both and not describes(side))]
+        axes.append((*parts, *own[:1]))
+    return tuple(axes)
 
-    def read(column: pd.Series, text: pa.Array | None) -> np.ndarray:
-        name = str(column.name)
-        if text is None:
-            return _as_named(column.to_numpy(float, na_value=np.nan), name)
-        return _as_named(_from_text(text, name, origin, packed), name)
 
-    return read(x, texts[0]), read(y, texts[1])
+def side_axis(column: pd.Series) -> str | None:
+    """For a column of hemispheres, their axis."""
+    for direction, sides in _SIDES.items() if column.dtype.kind == "O" else ():
+        values = (str(value)[:20].strip().lower() for size in (1, 50) for value in first_values(column, size))
+        if all(re.fullmatch(sides, value) for value in values) and first_values(column, 1):
+            return direction
+    return None
+
+
+def read_axes(table: Mapping[str, pd.Series] | Sample, axes: Sequence[Columns], origin: Origin) -> XY:
+    """x and y, with NaN for none. Text may have a decimal comma, or degrees, minutes and a hemisphere."""
+    (x, *_), (y, *_) = axes
+    texts = {parts[0]: _joined(*(table[name] for name in parts)) for parts in axes}
+    written = [matches(text, _RUN_TOGETHER) for text in texts.values() if text is not None]
+    packed = any(each.mean() > 0.5 for each in written if len(each))  # 130.5E alone could be degrees.
+    if texts[x] is not None and not origin.lenient and matches(texts[x], r"(?i)o\s*\d.*|.*\d\W*o").any():
+        raise east_or_west(axes[0][-1], f"x={x!r}, y={y!r}")
+
+    def read(name: str) -> np.ndarray:
+        if (text := texts[name]) is None:
+            return table[name].to_numpy(float, na_value=np.nan)
+        given, plain = flags(text.is_valid()), matches(text, NUMBER)
+        numbers = floats(only(text, plain)).copy()
+        numbers[given & ~plain] = [
+            degrees(each, packed) for each in selected(text, given & ~plain).to_pylist()
+        ]
+        remedy = "Name the coordinates with x= and y=, or pass geometry=False."
+        origin.report(given & np.isnan(numbers), pd.Series(text, dtype=TEXT, name=name), "number", remedy)
+        return numbers
+
+    return _as_named(read(x), x), _as_named(read(y), y)
+
+
+def _joined(column: pd.Series, *parts: pd.Series) -> pa.Array | None:
+    """One coordinate's text from its columns, as in 50:30:15N. Plain numbers need none."""
+    if not parts:
+        return None if column.dtype.kind in "iuf" else as_text(column)
+    *texts, last = map(as_text, (column, *parts))
+    text = pc.binary_join_element_wise(*texts, last.fill_null(""), pa.scalar(":", last.type))
+    return pc.replace_substring_regex(text, r":(\pL?)\pL*$", r"\1")
+
+
+def east_or_west(name: str, options: str) -> AmbiguousReading:
+    """The error for a hemisphere of O."""
+    return AmbiguousReading(
+        f"{name!r} has O, which is west in French or Spanish and east in German or Dutch. Pass geometry=False and "
+        f"then call ge.as_feed(feed.replace({{{name!r}: {{'(?i)o[a-z]*': 'W'}}}}, regex=True), {options}), "
+        "with 'E' for 'W' if it is east."
+    )
 
 
 def _as_named(numbers: np.ndarray, name: str) -> np.ndarray:
@@ -67,24 +129,6 @@ def _as_named(numbers: np.ndarray, name: str) -> np.ndarray:
     is_reversed = said & {"w", "west", "s", "south"} and not said & {"e", "east", "n", "north"}
     # Under such a header, many write the minus sign all the same.
     return -numbers if is_reversed and axis(name) and (numbers > 0).any() else numbers
-
-
-def side_of(value: object) -> str | None:
-    """N, S, E or W, for a value that is only a hemisphere."""
-    return _SIDES.get(value.strip().lower()) if isinstance(value, str) else None
-
-
-def _from_text(text: pa.Array, name: str, origin: Origin, packed: bool) -> np.ndarray:
-    given, plain = flags(text.is_valid()), matches(text, NUMBER)
-    numbers = floats(only(text, plain)).copy()
-    numbers[given & ~plain] = [degrees(value, packed) for value in selected(text, given & ~plain).to_pylist()]
-    bad = given & np.isnan(numbers)
-    if bad.any():
-        problem = f"{name!r} is not a number in {origin.describe(bad)}, such as {quoted(text[bad.argmax()])}."
-        if not origin.lenient and too_many(bad.sum(), given.sum()):
-            raise InputError(f"{problem} Name the coordinates with x= and y=, or pass geometry=False.")
-        warn(f"{problem} The geometry is null there.")
-    return numbers
 
 
 def degrees(text: str, packed: bool = False) -> float:
@@ -113,6 +157,7 @@ def degrees(text: str, packed: bool = False) -> float:
 
 def hemisphere_axis(text: str) -> str | None:
     """For a coordinate that names its hemisphere, as 50.5N does: "x" or "y"."""
+    text = text.replace("O", "W")
     if not re.search(r"^[NSEW]|[NSEW]$", text) or not re.search(r"\d[.,°]", text) or np.isnan(degrees(text)):
         return None
     return "y" if re.search("[NS]", text) else "x"

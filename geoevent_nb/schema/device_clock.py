@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from ..model.clock import CLOCK, NEVER, SECOND, show_moment
-from ..model.errors import InputError, warn
+from ..model.errors import InputError, quietly, warn
 from .casting import Caster
 from .names import says_when_it_arrived, time_rank
 from .origin import Origin
-from .time_columns import content
+from .time_parts import content
 from .times import TimeReader
 
 _DAY = 86_400.0
@@ -57,7 +57,8 @@ def _off_against(seconds: np.ndarray, column: pd.Series, name: str) -> np.ndarra
     if content(column) not in ("moment", "epoch"):
         return none
     try:
-        other = _seconds(TimeReader(Origin()).parse(column, name, None)[0].ticks)
+        with quietly():
+            other = _seconds(TimeReader(Origin(lenient=True)).read(column, name, None).ticks)
     except InputError:
         return none
     apart = np.abs(seconds - other)

@@ -8,41 +8,29 @@ import numpy as np
 import pandas as pd
 import pyproj
 import shapely
-from geopandas.array import GeometryArray, GeometryDtype
+from geopandas.array import GeometryArray
 
 from ..model.errors import InputError, warn
-from ..model.fields import TEXT
 from ..model.points import Points, as_shapes
-from .cells import as_text
-from .coordinates import check_degrees, off_the_globe, read_axes, side_of, wgs84
-from .names import axis, pair_order
+from .coordinates import axis_parts, check_degrees, off_the_globe, read_axes, wgs84
+from .names import axis, names_an_order, names_latitude_first
 from .origin import Origin
-from .position import PositionSearch
-from .sample import Sample
+from .reading import Columns
 from .shapes import LATITUDE_FIRST, PAIR, plain_points, read_shapes
-
-Columns = Mapping[str, pd.Series]
 
 
 def points_from(
-    columns: Columns, x_name: str, y_name: str, crs: pyproj.CRS | None, origin: Origin
+    columns: Mapping[str, pd.Series], x: str, y: str, crs: pyproj.CRS | None, origin: Origin
 ) -> GeometryArray:
-    hemispheres = PositionSearch(Sample(columns, by_name=True)).hemispheres((x_name, y_name))
-    x, y = coordinates_from(columns, x_name, y_name, crs, origin, hemispheres)
-    return as_shapes(Points.at(x, y, crs or wgs84()))
+    """The points of rows that are no feed, such as fences."""
+    return as_shapes(checked_points(columns, axis_parts(columns, (x, y)), crs, origin))
 
 
-def coordinates_from(
-    columns: Columns,
-    x_name: str,
-    y_name: str,
-    crs: pyproj.CRS | None,
-    origin: Origin,
-    hemispheres: Sequence[str] = (),
-) -> tuple[np.ndarray, np.ndarray]:
-    """Checked x and y, with NaN where there is no location."""
-    x_side, y_side = hemispheres or ("", "")
-    x, y = read_axes(_sided(columns, x_name, x_side), _sided(columns, y_name, y_side), origin)
+def checked_points(
+    columns: Mapping[str, pd.Series], axes: Sequence[Columns], crs: pyproj.CRS | None, origin: Origin
+) -> Points:
+    """With a null where there is no location. Raises if the coordinates cannot be in that system."""
+    (x, y), x_name, y_name = read_axes(columns, axes, origin), axes[0][0], axes[1][0]
     source, unit = f"{x_name!r} and {y_name!r}", (axis(x_name) or ("", "any"))[1]
     if crs is None and unit == "metres":
         raise InputError(
@@ -60,15 +48,7 @@ def coordinates_from(
         warn(
             f"{source}: only one of the two is given in {origin.describe(half)}. The geometry is null there."
         )
-    return x, y
-
-
-def _sided(columns: Columns, name: str, side: str) -> pd.Series:
-    """A coordinate with its hemisphere after it, if another column holds that."""
-    if not side:
-        return columns[name].rename(name)
-    letters = columns[side].astype(object).map(side_of).fillna("").astype(TEXT)
-    return (pd.Series(pd.array(as_text(columns[name]), dtype=TEXT)) + letters).rename(name)
+    return Points.at(x, y, crs or wgs84())
 
 
 def shapes_from(
@@ -80,12 +60,9 @@ def shapes_from(
         x, y = (points.ys, points.xs) if latitude_first else (points.xs, points.ys)
         crs = settled_crs(crs, points.crs, x, y, repr(name))
         return Points.at(check_degrees(x, y, repr(name), origin, to_swap) if crs.is_geographic else x, y, crs)
-    if isinstance(column.dtype, GeometryDtype):
-        geometries, own, written = np.array(column.array, dtype=object), column.array.crs, None
-    else:
-        geometries, own, written = read_shapes(column, name, origin)
-    if latitude_first is None and written in (PAIR, LATITUDE_FIRST) and pair_order(name):
-        latitude_first = pair_order(name) == "y" and (crs is None or crs.is_geographic)
+    geometries, own, written = read_shapes(column, name, origin)
+    if latitude_first is None and written in (PAIR, LATITUDE_FIRST) and names_an_order(name):
+        latitude_first = bool(names_latitude_first(name)) and (crs is None or crs.is_geographic)
     if latitude_first is not None and latitude_first != (written == LATITUDE_FIRST):
         geometries = swapped(geometries)
     west, south, east, north = shapely.bounds(geometries).T
@@ -95,7 +72,6 @@ def shapes_from(
         # A line or a polygon may run past 180 to cross the antimeridian.
         x = np.where(is_point | (np.abs(west) > 360), west, np.clip((west + east) / 2, -180, 180))
         y = np.where(np.abs(north) > np.abs(south), north, south)
-        to_swap = f"Pass latitude_first={not latitude_first}."
         _move(geometries, x, check_degrees(x, y, repr(name), origin, to_swap))
     return GeometryArray(geometries, crs=crs)
 

@@ -6,6 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
+
+from ..model.errors import InputError, shortened, warn
+from .cells import too_many
 
 _SHOWN = 5
 
@@ -47,6 +51,15 @@ class Origin:
         place = f"{self.unit}{'s' if len(shown) > 1 else ''} {numbers}{more}{f' of {file}' if file else ''}"
         return f"{len(found):,} row{'s' if len(found) > 1 else ''} ({place})"
 
+    def report(self, bad: np.ndarray, values: pd.Series, what: str, remedy: str) -> None:
+        """Warn of the values that could not be read as `what`, or refuse them if they are more than slips."""
+        if bad.any():
+            example = quoted(values.iloc[bad.argmax()])
+            problem = f"{values.name!r} is not a {what} in {self.describe(bad)}, such as {example}."
+            if not self.lenient and too_many(bad.sum(), values.count()):
+                raise InputError(f"{problem} {remedy}")
+            warn(f"{problem} It is null there.")
+
 
 def describe_lines(file: str, numbers: Sequence[int], unit: str = "line") -> str:
     return Origin([file], unit, np.array(numbers)).describe(np.ones(len(numbers), bool))
@@ -54,5 +67,4 @@ def describe_lines(file: str, numbers: Sequence[int], unit: str = "line") -> str
 
 def quoted(value: object) -> str:
     """A cell's value, short enough for a message."""
-    text = str(value)
-    return repr(text if len(text) <= 60 else text[:57] + "...")
+    return repr(shortened(str(value), 60))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -10,6 +10,7 @@ from ..model.clock import Duration
 from ..model.errors import InputError
 
 Choice: TypeAlias = str | int | Literal[False] | None
+Columns: TypeAlias = tuple[str, ...]  # Those that have one role together, such as x and y. There may be none.
 
 
 class AmbiguousReading(InputError):
@@ -17,9 +18,9 @@ class AmbiguousReading(InputError):
 
 
 class Chosen(NamedTuple):
-    """The columns that have one role, such as the time, and why. There may be none."""
+    """The columns that have one role, such as the time, and why."""
 
-    columns: tuple[str, ...]
+    columns: Columns
     reason: str
 
 
@@ -47,10 +48,12 @@ class Reading:
     """How to make a feed of any table with these columns. `infer` finds it once, and `cast` applies it."""
 
     track_id: str | None = None
-    time: tuple[str, ...] = ()  # One column, or the parts of a date and a time of day.
+    time: Columns = ()
+    time_parts: tuple[str, ...] = ()  # What each of them is, such as "date". With none, the values say.
+    keeps_time: bool = False  # Whether the table's own definition gave the time.
     received: str | None = None
-    position: tuple[str, ...] = ()  # One column of geometry, or x and y.
-    hemispheres: tuple[str, ...] = ()  # The columns with E or W, and with N or S. One may be "".
+    position: Columns = ()  # One column of geometry, or x and y.
+    axes: tuple[Columns, ...] = ()  # For x and for y: it, and any columns of its minutes and its hemisphere.
     latitude_first: bool | None = None
     geometry_field: str | None = None  # What the points from x and y are called, if not "geometry".
     zone_column: str | None = None
@@ -61,9 +64,8 @@ class Reading:
     tz: Any = None
     time_format: str | None = None
     reasons: Mapping[str, str] = field(default_factory=dict)  # For "track_id", "time" and "location".
-    kept: Collection[str] = ()  # The tags that the table's own definition gave.
 
     def columns(self) -> list[str]:
         """All that it reads."""
         names = (self.track_id, *self.time, self.zone_column, self.received, *self.position)
-        return [name for name in (*names, *self.hemispheres, *self.tags.values()) if name]
+        return [name for name in (*names, *sum(self.axes, ()), *self.tags.values()) if name]

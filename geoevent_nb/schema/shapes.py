@@ -15,38 +15,32 @@ import pyarrow.compute as pc
 import pyproj
 import shapely
 import shapely.geometry
+from geopandas.array import GeometryDtype
 
 from ..geometry.threads import on_two_threads
 from ..model.columns import objects
-from ..model.errors import InputError, warn
+from ..model.errors import InputError
 from ..model.esri_geometry import crs_from_esri, geometry_from_esri
 from ..model.fields import TEXT
 from ..model.points import Points
-from .cells import BLANKS, NUMBER, as_text, first_values, flags, floats, only, too_many
-from .coordinates import crs_of, degrees, hemisphere_axis
-from .origin import Origin, quoted
+from .cells import BLANKS, NUMBER, as_text, first_values, flags, floats, only
+from .coordinates import crs_of, degrees, east_or_west, hemisphere_axis
+from .origin import Origin
 
 MAX_NESTING = 100
 PAIR = "x,y"
 _PAIR = rf"^[(\[]?\s*(?P<x>{NUMBER})(?:\s*[,;]\s*|\s+)(?P<y>{NUMBER})(?:(?:\s*[,;]\s*|\s+)(?P<z>{NUMBER}))?\s*[)\]]?$"
-_WKT = re.compile(
-    r"(?i)(SRID=\d+;)?\s*((MULTI)?(POINT|LINESTRING|POLYGON)|GEOMETRYCOLLECTION)[ ZM]*(\(|EMPTY)"
-)
+_WKT = r"(?i)(SRID=\d+;)?\s*((MULTI)?(POINT|LINESTRING|POLYGON)|GEOMETRYCOLLECTION)[ ZM]*(\(|EMPTY)"
 _PLAIN_POINT = re.compile(r"(?:SRID=([0-9]+);)?POINT ?\(")
-_SIDED_PAIR = re.compile(r"([NSEW][^A-Z]+)([NSEW][^A-Z]+)|([^A-Z]+[NSEW])([^A-Z]+[NSEW])")
+_SIDED_PAIR = re.compile(r"([NSEWO][^A-Z]+)([NSEWO][^A-Z]+)|([^A-Z]+[NSEWO])([^A-Z]+[NSEWO])")
 # As Google's Timeline writes a place: "50.5000°, 10.5000°" or a geo URI.
 LATITUDE_FIRST = "latitude, longitude"
-_LATITUDE_FIRST = re.compile(r"geo:(-?[\d.]+),(-?[\d.]+)(?:[,;].*)?|([-+]?[\d.]+) ?°[,;] ?([-+]?[\d.]+) ?°")
-_HEX_WKB = re.compile(r"(?i)0[01][0-9a-f]{40,}")
-_ESRI_MEMBERS = {"x", "points", "paths", "rings", "xmin"}
-_SHAPE_FAULTS = (
-    ValueError,
-    TypeError,
-    LookupError,
-    AttributeError,
-    RecursionError,
-    shapely.errors.ShapelyError,
-)
+_LATITUDE_FIRST = r"geo:(-?[\d.]+),(-?[\d.]+)(?:[,;].*)?$|([-+]?[\d.]+) ?°[,;] ?([-+]?[\d.]+) ?°$"
+_HEX_WKB = r"(?i)0[01][0-9a-f]{40,}$"
+_ESRI_MEMBERS = ("x", "points", "paths", "rings", "xmin")
+_JSON = rf'(?s)\{{.*"({"|".join(_ESRI_MEMBERS)}|coordinates|geometries)"\s*:'
+_NOTATIONS = {"JSON": _JSON, "WKT": _WKT, LATITUDE_FIRST: _LATITUDE_FIRST, "WKB": _HEX_WKB, PAIR: _PAIR}
+_FAULTS = (ValueError, TypeError, LookupError, AttributeError, RecursionError, shapely.errors.ShapelyError)
 
 
 class Shapes(NamedTuple):
@@ -60,22 +54,10 @@ def notation(value: Any) -> str | None:
     if isinstance(value, shapely.Geometry):
         return "shapely"
     if isinstance(value, str):
-        value = value.strip()
-        if value.startswith("{"):
-            return (
-                "JSON"
-                if re.search(r'"(x|points|paths|rings|xmin|coordinates|geometries)"\s*:', value)
-                else None
-            )
-        if _WKT.match(value):
-            return "WKT"
-        if _LATITUDE_FIRST.fullmatch(value):
-            return LATITUDE_FIRST
-        if _sided_point(value):
-            return "hemispheres"
-        return "WKB" if _HEX_WKB.fullmatch(value) else PAIR if re.match(_PAIR, value) else None
+        found = (name for name, pattern in _NOTATIONS.items() if re.match(pattern, value.strip()))
+        return next(found, None) or ("hemispheres" if _sided_point(value.strip()) else None)
     if isinstance(value, Mapping):
-        return "JSON" if is_geojson(value) or not _ESRI_MEMBERS.isdisjoint(value) else None
+        return "JSON" if is_geojson(value) or any(member in value for member in _ESRI_MEMBERS) else None
     if isinstance(value, list | tuple | np.ndarray):
         return PAIR if re.match(_PAIR, _pair_text(value)) else None
     return "WKB" if isinstance(value, bytes) and value[:1] in (b"\0", b"\1") and len(value) > 8 else None
@@ -140,6 +122,9 @@ def _numbers_after(start: str, text: pa.Array) -> np.ndarray | None:
 
 
 def read_shapes(column: pd.Series, name: str, origin: Origin) -> Shapes:
+    """The geometries in a column, the coordinate system that they name, and how they are written."""
+    if isinstance(column.dtype, GeometryDtype):
+        return Shapes(np.array(column.array, dtype=object), column.array.crs, "shapely")
     written = column_notation(column)
     systems: dict[str, pyproj.CRS | None] = {}
     if written == PAIR:
@@ -149,16 +134,15 @@ def read_shapes(column: pd.Series, name: str, origin: Origin) -> Shapes:
         for row, value in zip(np.flatnonzero(column.notna()), column.dropna().tolist(), strict=True):
             try:
                 geometries[row] = None if _is_blank(value) else _shape(value, systems)
-            except _SHAPE_FAULTS:
+            except _FAULTS:
                 bad[row] = True
-    if bad.any():
-        problem = f"{name!r} is not a geometry in {origin.describe(bad)}, such as {quoted(column.iloc[bad.argmax()])}."
-        if not origin.lenient and too_many(bad.sum(), column.count()):
-            raise InputError(
-                f'{problem} It must be WKT, WKB, "x,y", Esri JSON or GeoJSON, nested at most {MAX_NESTING} deep. '
-                "Name another column with geometry=, or two with x= and y=."
-            )
-        warn(f"{problem} The geometry is null there.")
+    if written == "hemispheres" and not origin.lenient and any("O" in str(each) for each in column[bad]):
+        raise east_or_west(name, f"geometry={name!r}")
+    remedy = (
+        f'It must be WKT, WKB, "x,y", Esri JSON or GeoJSON, nested at most {MAX_NESTING} deep. '
+        "Name another column with geometry=, or two with x= and y=."
+    )
+    origin.report(bad, column.rename(name), "geometry", remedy)
     named = [crs for crs in systems.values() if crs is not None]
     if any(crs != named[0] for crs in named):
         raise InputError(f"{name!r} mixes coordinate systems. Project its geometries to one.")
@@ -182,11 +166,11 @@ def _shape(value: Any, systems: dict[str, pyproj.CRS | None]) -> shapely.Geometr
         if str(reference) not in systems:
             systems[str(reference)] = crs_from_esri(reference)
         return geometry_from_esri(value)
-    if isinstance(value, str) and (found := _LATITUDE_FIRST.fullmatch(value.strip())):
+    if isinstance(value, str) and (found := re.match(_LATITUDE_FIRST, value.strip())):
         return shapely.Point([float(number) for number in found.groups() if number][::-1])
-    if isinstance(value, str) and (position := _sided_point(value.strip())):
+    if isinstance(value, str) and (position := _sided_point(value.strip())) and np.isfinite(position).all():
         return shapely.Point(position)
-    if isinstance(value, bytes) or _HEX_WKB.fullmatch(value):
+    if isinstance(value, bytes) or re.match(_HEX_WKB, value):
         geometry = shapely.from_wkb(value)
         srid = str(shapely.get_srid(geometry) or "")
     else:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import calendar
 import datetime as dt
 import re
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -42,13 +41,14 @@ CLOCK_PATTERN = (
     r"(?i)^(?P<hour>\d{1,2}):?(?P<minute>\d\d)(?::?(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
     r"[\s\x{202f}\x{a0}]*(?:(?P<half>[ap])\.? ?m\b\.?)?\s*(?P<zone>.*)$"
 )
-_ZONE_NAME = r"[\s,]*[\[(\s](?P<name>[A-Z][A-Za-z]+(?:/[A-Z][A-Za-z0-9_+-]+){1,2})[\])]?$"
-_FORMATS = {
-    YEAR_FIRST: ("%Y/%m/%d",),
-    MONTH_NAME: ("%d/%b/%Y", "%b/%d/%Y", "%d/%b/%y", "%Y/%b/%d"),
+_PLAIN_DATES = {YEAR_FIRST: ("%Y/%m/%d",), MONTH_NAME: ("%d/%b/%Y", "%b/%d/%Y", "%d/%b/%y", "%Y/%b/%d")}
+ORDERS = {
     DAY_FIRST: ("%d/%m/%Y", "%d/%m/%y"),
     MONTH_FIRST: ("%m/%d/%Y", "%m/%d/%y"),
+    YEAR_FIRST: ("%y/%m/%d",),
 }
+_YEAR_2050 = pd.Timestamp("2050").value
+_BUDDHIST_ERA = 543  # Thai dates are so many years ahead.
 # Only abbreviations with one meaning. CST, PST, IST, BST and the rest need tz=.
 _ZONE_HOURS = {"Z": 0, "UT": 0, "UTC": 0, "GMT": 0, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3}
 _ZONE_HOURS |= {"EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PDT": -7, "JST": 9, "AEST": 10, "AEDT": 11}
@@ -61,7 +61,6 @@ class Times(NamedTuple):
     ticks: np.ndarray
     local: np.ndarray
     format: str
-    zones: Sequence[tuple[dt.tzinfo, np.ndarray]] = ()  # Each that the text names, and its rows.
 
 
 def parse_text(text: pa.Array, order: str | None, column: str, *, has_tz: bool) -> Times:
@@ -71,33 +70,8 @@ def parse_text(text: pa.Array, order: str | None, column: str, *, has_tz: bool) 
         ticks = np.asarray(stamps.cast(pa.int64()).fill_null(NEVER))
         return Times(ticks, np.full(len(ticks), stamps.type.tz is None), ISO)
     distinct = text.dictionary_encode(null_encoding="encode")
-    bare, zones = _without_zone_names(distinct.dictionary, column)
-    ticks, local, found, _ = _parse_distinct(bare, order, column, has_tz)
-    rows = np.asarray(distinct.indices)
-    return _in_zones(Times(ticks[rows], local[rows], found), [(tz, named[rows]) for tz, named in zones])
-
-
-def _in_zones(reading: Times, zones: Sequence[tuple[dt.tzinfo, np.ndarray]]) -> Times:
-    """An offset beside a zone's name has already placed the time."""
-    local = reading.local
-    for _, named in zones:
-        local = local & ~named
-    return reading._replace(local=local, zones=[(tz, named & reading.local) for tz, named in zones])
-
-
-def _without_zone_names(text: pa.Array, column: str) -> tuple[pa.Array, list[tuple[dt.tzinfo, np.ndarray]]]:
-    """The text without a name such as Europe/Berlin, and which values had each."""
-    if not flags(pc.match_substring_regex(text, "[A-Za-z]/[A-Z]")).any():
-        return text, []
-    names, zones = pc.struct_field(pc.extract_regex(text, _ZONE_NAME), "name"), []
-    for name in names.drop_null().unique().to_pylist():
-        try:
-            zones.append((zone_named(name), flags(pc.equal(names, name))))
-        except InputError:
-            raise InputError(
-                f"{column!r} has times in {name!r}, which is not the name of a time zone, as 'Europe/Berlin' is."
-            ) from None
-    return pc.replace_substring_regex(text, _ZONE_NAME, ""), zones
+    ticks, local, found = _parse_distinct(distinct.dictionary, order, column, has_tz)
+    return Times(ticks[np.asarray(distinct.indices)], local[np.asarray(distinct.indices)], found)
 
 
 def _parse_distinct(text: pa.Array, order: str | None, column: str, has_tz: bool) -> Times:
@@ -146,14 +120,13 @@ def fits_nanoseconds(iso: pa.Array) -> bool:
     return span["min"] is None or "1700" <= span["min"] <= span["max"] < "2200"
 
 
-def parse_pattern(text: pa.Array, pattern: str, column: str) -> Times:
+def parse_pattern(text: pa.Array, pattern: str) -> Times:
     """By a `strptime` pattern."""
-    text, zones = (text, []) if "%Z" in pattern else _without_zone_names(text, column)
     try:
         times = pd.to_datetime(np.asarray(text), format=pattern, errors="coerce", utc=True)
     except (ValueError, re.error) as error:
         raise InputError(f"time_format={pattern!r} is not a usable pattern: {error}") from None
-    return _in_zones(Times(ticks_of(times), np.full(len(text), "%z" not in pattern.lower()), pattern), zones)
+    return Times(ticks_of(times), np.full(len(text), "%z" not in pattern.lower()), pattern)
 
 
 def ticks_of(times: pd.DatetimeIndex) -> np.ndarray:
@@ -164,37 +137,46 @@ def ticks_of(times: pd.DatetimeIndex) -> np.ndarray:
 
 
 def _days(dates: list[str], order: str | None, column: str) -> tuple[np.ndarray, str]:
-    slashed = np.array([_slashed(date) for date in dates], dtype=object)
-    read = {name: _first_fit(slashed, patterns) for name, patterns in _FORMATS.items()}
-    if order in (None, YEAR_FIRST):
-        short = _first_fit(slashed, ("%y/%m/%d",))
-        if order or _has_year_first(dates, short, np.maximum(read[DAY_FIRST], read[MONTH_FIRST]), column):
-            read[YEAR_FIRST], order = np.maximum(read[YEAR_FIRST], short), YEAR_FIRST
-    order = order or _order(dates, read[DAY_FIRST], read[MONTH_FIRST], column)
-    days, found = np.full(len(dates), NEVER), YEAR_FIRST
-    for name in (YEAR_FIRST, MONTH_NAME, order):
-        fits = read[name] != NEVER
-        if fits.any():
-            days[fits], found = read[name][fits], name
-    is_iso = found == YEAR_FIRST != order and not any("/" in date for date in dates)
-    return days, ISO if is_iso else found
+    """Each date's midnight, and how the dates are written."""
+    slashed = pd.Series([_slashed(date) for date in dates], dtype=object)
+    if slashed[slashed != ""].str.contains(r"\b2[56]\d\d\b").mean() > 0.5:
+        slashed = slashed.str.replace(r"\d{4}", lambda year: str(int(year[0]) - _BUDDHIST_ERA), regex=True)
+    read = {name: _first_fit(slashed, ORDERS[name]) for name in ([order] if order else ORDERS)}
+    order = order or _order(dates, read, column)
+    read = {name: _first_fit(slashed, each) for name, each in _PLAIN_DATES.items()} | {"": read[order]}
+    found = [name or order for name, days in read.items() if (days != NEVER).any()] or [YEAR_FIRST]
+    is_iso = found == [YEAR_FIRST] != [order] and not any("/" in date for date in dates)
+    return np.max(list(read.values()), axis=0), ISO if is_iso else found[-1]
 
 
-def _has_year_first(dates: list[str], year_first: np.ndarray, year_last: np.ndarray, column: str) -> bool:
-    """For dates such as 24-05-23. A recording spans days, so a reading that spreads it over years is doubtful."""
-    short = np.array([bool(re.fullmatch(r"\d\d([-/.])\d\d\1\d\d", date)) for date in dates], bool)
-    if not short.any() or (year_first[short] == NEVER).any() or (year_first == year_last)[short].all():
-        return False
-    if (year_last[short] == NEVER).any():
-        return True
-    first, last = (int(np.ptp(days[short] // SECOND)) for days in (year_first, year_last))
-    date = dates[short.argmax()]
-    if last * 10 < first or not (first * 10 < last or "-" in date):
-        return False
-    one, other = (f"{pd.Timestamp(days[short][0]):%d %B %Y}".lstrip("0") for days in (year_first, year_last))
-    order = DAY_FIRST if pd.Timestamp(year_last[short][0]).day == int(date[:2]) else MONTH_FIRST
+def _order(dates: list[str], read: dict[str, np.ndarray], column: str) -> str:
+    """The order that fits most dates. Dots put the day first, and a recording spans days rather than years."""
+    fits = {order: days != NEVER for order, days in read.items()}
+    by_day, by_month = fits[DAY_FIRST] & ~fits[MONTH_FIRST], fits[MONTH_FIRST] & ~fits[DAY_FIRST]
+    if by_day.any() and by_month.any():
+        raise InputError(
+            f"{column!r} has the day first in {dates[by_day.argmax()]!r} and the month first in "
+            f"{dates[by_month.argmax()]!r}. Export it again in one format; time_format= cannot mend it."
+        )
+    best = [order for order in read if fits[order].sum() == max(map(np.sum, fits.values()))]
+    rivals = [order for order in best[1:] if (read[order] != read[best[0]]).any()]
+    if not rivals:
+        return best[0]
+    row = (read[rivals[0]] != read[best[0]]).argmax()
+    span = {order: int(np.ptp(read[order][fits[order]] // SECOND)) for order in best}
+    last = min(days for order, days in span.items() if order != YEAR_FIRST)
+    first = span.get(YEAR_FIRST, 0)
+    is_likely = {
+        MONTH_FIRST: "." not in dates[row],
+        YEAR_FIRST: first * 10 < last or ("-" in dates[row] and first <= last * 10),
+    }
+    if len(orders := [best[0], *filter(is_likely.get, rivals)]) == 1:
+        return best[0]
+    shown = "%d %B %Y" if YEAR_FIRST in orders else "%d %B"
+    meanings = " or ".join(pd.Timestamp(read[order][row]).strftime(shown).lstrip("0") for order in orders)
     raise AmbiguousReading(
-        f"{date!r} in {column!r} can be {one} or {other}. Pass time_format={YEAR_FIRST!r} or time_format={order!r}."
+        f"{dates[row]!r} in {column!r} can be {meanings}, and no date in the column says which. Pass "
+        f"{' or '.join(f'time_format={order!r}' for order in orders)}, or a pattern such as '%d/%m/%Y %H:%M:%S'."
     )
 
 
@@ -211,34 +193,14 @@ def _month(word: str) -> str:
     return next((calendar.month_abbr[number] for number in numbers), word)
 
 
-def _first_fit(dates: np.ndarray, patterns: tuple[str, ...]) -> np.ndarray:
-    days = np.full(len(dates), NEVER)
-    for pattern in patterns:
-        days = np.where(days == NEVER, ticks_of(pd.to_datetime(dates, format=pattern, errors="coerce")), days)
-    return days
-
-
-def _order(dates: list[str], day_first: np.ndarray, month_first: np.ndarray, column: str) -> str:
-    only_day = (day_first != NEVER) & (month_first == NEVER)
-    only_month = (month_first != NEVER) & (day_first == NEVER)
-    if only_day.any() and only_month.any():
-        raise InputError(
-            f"{column!r} has the day first in {dates[only_day.argmax()]!r} and the month first in "
-            f"{dates[only_month.argmax()]!r}. Export it again in one format; time_format= cannot mend it."
-        )
-    if only_month.any():
-        return MONTH_FIRST
-    differ = day_first != month_first
-    # Those who write dates with dots put the day first.
-    if differ.any() and not only_day.any() and "." not in dates[differ.argmax()]:
-        row = differ.argmax()
-        one, other = (f"{pd.Timestamp(days[row]):%d %B}".lstrip("0") for days in (day_first, month_first))
-        raise AmbiguousReading(
-            f"{dates[row]!r} in {column!r} can be {one} or {other}, and no date in the column says which. "
-            f"Pass time_format={DAY_FIRST!r} or time_format={MONTH_FIRST!r}, or a pattern such as "
-            "'%d/%m/%Y %H:%M:%S'."
-        )
-    return DAY_FIRST
+def _first_fit(dates: pd.Series, patterns: tuple[str, ...]) -> np.ndarray:
+    """Two digits from 50 to 68 are no year: they may be of the last century, or Buddhist."""
+    days = [ticks_of(pd.to_datetime(dates.to_numpy(), format=each, errors="coerce")) for each in patterns]
+    days = [
+        np.where(("%y" in each) & (day > _YEAR_2050), NEVER, day)
+        for each, day in zip(patterns, days, strict=True)
+    ]
+    return np.max(days, axis=0)
 
 
 def _clocks(clocks: pa.Array) -> tuple[np.ndarray, np.ndarray]:
@@ -284,7 +246,7 @@ def zone_of_header(name: str) -> dt.tzinfo | None:
 
 
 def _offset(zone: str) -> int:
-    zone = re.sub(r"\s*(\[.*\]|\(.*\))$", "", zone).upper().replace("−", "-")
+    zone = re.sub(r"\b\s*(\[.*\]|\(.*\))$|^\([^/]*\)$", "", zone).upper().replace("−", "-")
     if shift := re.fullmatch(r"(?:UTC|GMT)?\s*([-+])(\d\d?):?([0-5]\d)?(?: [A-Z]{3,4})?", zone):
         minutes = int(shift[2]) * 60 + int(shift[3] or 0)
         return minutes * 60 * SECOND * (-1 if shift[1] == "-" else 1) if minutes <= 14 * 60 else _UNREADABLE

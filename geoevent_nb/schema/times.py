@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -14,32 +15,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..model.clock import NEVER, SECOND, moment
-from ..model.errors import InputError, did_you_mean, listed, warn
-from .cells import NUMBER, as_text, flags, floats, matches, only, too_many
+from ..model.errors import InputError, did_you_mean, listed
+from ..model.fields import TEXT
+from .cells import NUMBER, as_text, first_values, flags, floats, matches, only
 from .origin import Origin, quoted
 from .reading import AmbiguousReading
-from .time_text import (
-    DAY_FIRST,
-    ISO,
-    MONTH_FIRST,
-    MONTH_NAME,
-    YEAR_FIRST,
-    Times,
-    parse_pattern,
-    parse_text,
-    ticks_of,
-    zone_in,
-)
+from .time_text import ISO, MONTH_NAME, ORDERS, Times, parse_pattern, parse_text, ticks_of, zone_in
 from .zones import Settle, to_utc, which_pass, zone
 
 STORED, EXCEL, ELAPSED = "datetime", "Excel days", "seconds from start"
-_EPOCHS = {
-    "epoch seconds": SECOND,
-    "epoch milliseconds": 10**6,
-    "epoch microseconds": 10**3,
-    "epoch nanoseconds": 1,
-}
-_STYLES = (ISO, DAY_FIRST, MONTH_FIRST, YEAR_FIRST, MONTH_NAME, *_EPOCHS, EXCEL, ELAPSED, STORED)
+_UNITS = {"seconds": SECOND, "milliseconds": 10**6, "microseconds": 10**3, "nanoseconds": 1}
+_EPOCHS = {f"epoch {unit}": scale for unit, scale in _UNITS.items()}
+_FROM_START = {f"{unit} from start": scale for unit, scale in _UNITS.items()}
+_COUNTS = (*_EPOCHS, EXCEL, *_FROM_START)
+_STYLES = (ISO, *ORDERS, MONTH_NAME, *_COUNTS, STORED)
 _SHORT_STYLES = dict(zip(("s", "ms", "us", "ns"), _EPOCHS, strict=True)) | {"iso": ISO, "excel": EXCEL}
 # GeoEvent's "Expected Date Format" is a Java SimpleDateFormat.
 _JAVA = {"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d", "d": "%d"}
@@ -49,6 +38,7 @@ _JAVA |= {"a": "%p", "aa": "%p", "Z": "%z", "X": "%z", "XX": "%z", "XXX": "%z", 
 # From 1973 to 2100, the four epoch units have no number in common.
 EPOCH_RANGE = (10**17, 41 * 10**17)
 _COMPACT = r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(([01]\d|2[0-3])[0-5]\d([0-5]\d)?)?"
+_ZONE_NAME = r"[\s,]*[\[(\s]([A-Z][A-Za-z]+(?:/[A-Z][A-Za-z0-9_+-]+){1,2})[\])]?$"
 _EXCEL_DAYS_TO_1970 = 25_569
 
 
@@ -85,73 +75,73 @@ class TimeReader:
 
     def read(self, column: pd.Series, name: str, style: str | None) -> Times:
         """The moments in UTC, with NEVER for a null, and how they were written."""
-        reading, given = self.parse(column, name, style)
-        self._check(column, name, given, given & (reading.ticks == NEVER), style)
-        ticks = reading.ticks
-        for tz, rows in (*reading.zones, *self._local_zones(reading.local)):
+        zones, is_text = self.zones, column.dtype.kind == "O" and "%Z" not in (style or "")
+        if is_text and any(re.search(_ZONE_NAME, str(value)) for value in first_values(column)):
+            zones = column.astype(TEXT).str.extract(_ZONE_NAME)[0]
+            column = column.astype(TEXT).str.replace(_ZONE_NAME, "", regex=True)
+        times, given = self._parse(column, name, style)
+        if (bad := given & (times.ticks == NEVER)).any():
+            what = f"time in the format {style!r}" if style else "time"
+            remedy = _remedy(str(column.iloc[bad.argmax()]), name)
+            self.origin.report(bad, column.where(given).rename(name), what, remedy)
+        ticks = times.ticks
+        for tz, rows in self._local_zones(zones, times.local):
             if tz is not None and rows.any():
                 placed = to_utc(np.where(rows, ticks, NEVER), tz, self.tracks, name, self.origin, self.settle)
                 ticks = np.where(rows, placed, ticks)
-        return reading._replace(ticks=ticks)
+        named = False if zones is self.zones or zones is None else zones.notna().to_numpy()
+        return Times(ticks, times.local & np.logical_not(named), times.format)
 
-    def _local_zones(self, local: np.ndarray) -> list[tuple[dt.tzinfo | None, np.ndarray]]:
-        if self.zones is None or not local.any():
-            return [(self.tz, local)]
-        codes, names = pd.factorize(self.zones)
-        # A small number is hours. A larger one may be minutes, east or west.
-        said = [
-            str(name) if not isinstance(name, Real) else f"{name:+g}" * (abs(float(name)) < 15)
-            for name in names
-        ]
-        zones = [(zone_in(name), local & (codes == code)) for code, name in enumerate(said)]
-        for name, (tz, rows) in zip(names, zones, strict=True):
-            if tz is None and rows.any():
-                raise AmbiguousReading(
-                    f"The times name no zone, and {self.zones.name!r} says {quoted(name)}, which is none that has one "
-                    "meaning. If they are local, pass tz=, such as tz='America/Chicago'; if not, tz='UTC'."
+    def _local_zones(self, zones: pd.Series | None, local: np.ndarray) -> Iterator[tuple[Any, np.ndarray]]:
+        """Each zone that wall-clock times are in, and its rows."""
+        codes, names = (np.int8(-1), []) if zones is None else pd.factorize(zones.where(local))
+        yield self.tz, local & (codes < 0)
+        for code, name in enumerate(names):
+            # A small number is hours. A larger one may be minutes, east or west.
+            tz = zone_in(f"{name:+g}" * (abs(float(name)) < 15) if isinstance(name, Real) else str(name))
+            if tz is None and zones is not self.zones:
+                raise InputError(
+                    f"A time is in {name!r}, which is not the name of a zone, as 'Europe/Berlin' is."
                 )
-        return zones
+            if tz is None:
+                raise AmbiguousReading(
+                    f"The times name no zone, and their column of zones says {quoted(name)}, which is none that has "
+                    "one meaning. If they are local, pass tz=, such as tz='America/Chicago'; if not, tz='UTC'."
+                )
+            yield tz, codes == code
 
-    def parse(self, column: pd.Series, name: str, style: str | None) -> tuple[Times, np.ndarray]:
-        """The times as they are written, with no zone applied and no complaint, and which rows have a value."""
+    def _parse(self, column: pd.Series, name: str, style: str | None) -> tuple[Times, np.ndarray]:
+        """The times as they are written, with no zone applied, and which rows have a value."""
         if column.dtype.kind == "M":
             times = pd.DatetimeIndex(column)
-            reading = Times(ticks_of(times), np.full(len(times), times.tz is None), STORED)
-            given = ~times.isna()
-        elif column.dtype.kind in "iuf" and "%" not in (style or "") and not _is_compact(column, style):
+            return Times(ticks_of(times), np.full(len(times), times.tz is None), STORED), ~times.isna()
+        if column.dtype.kind in "iuf" and "%" not in (style or "") and not _is_compact(column, style):
             given = column.notna().to_numpy()
             numbers = column.to_numpy(float if column.dtype.kind == "f" else np.int64, na_value=0)
-            reading = self._numbers(numbers, given, style)
-        else:
-            text = as_text(column.round().astype("Int64") if column.dtype.kind == "f" else column)
-            given = flags(text.is_valid())
-            reading = self._text(text, name, style)
-        return reading, given
+            return self._numbers(numbers, given, style), given
+        text = as_text(column.round().astype("Int64") if column.dtype.kind == "f" else column)
+        return self._text(text, name, style), flags(text.is_valid())
 
     def _text(self, text: pa.Array, name: str, style: str | None) -> Times:
         if style and "%" in style:
-            return parse_pattern(text, style, name)
+            return parse_pattern(text, style)
         if text.null_count < len(text) and text.drop_null()[0].as_py().startswith("/Date("):  # .NET
             text = pc.replace_substring_regex(text, r"^/Date\((-?\d+).*", r"\1")
         has_clock = flags(pc.match_substring(text, ":"))  # Far quicker than the pattern.
         numeric = ~has_clock if has_clock.all() else matches(text, NUMBER)
-        if numeric.any() and style not in (*_EPOCHS, EXCEL, ELAPSED):
+        if numeric.any() and style not in _COUNTS:
             compact = matches(text, _COMPACT)
             if compact.sum() * 2 > numeric.sum():
                 text = pc.replace_substring_regex(text, r"^(\d{8})(\d{4})$", r"\1T\200")
                 text = pc.replace_substring_regex(text, r"^(\d{8})(\d{6})$", r"\1T\2")
                 numeric &= ~compact
-        order = style if style in (DAY_FIRST, MONTH_FIRST, YEAR_FIRST) else None
+        order = style if style in ORDERS else None
         written = parse_text(only(text, ~numeric), order, name, has_tz=self.tz is not None)
         if not numeric.any():
             return written
         counted = self._numbers(np.nan_to_num(floats(only(text, numeric))), numeric, style)
-        return Times(
-            np.where(numeric, counted.ticks, written.ticks),
-            np.where(numeric, counted.local, written.local),
-            written.format if (written.ticks != NEVER).any() else counted.format,
-            written.zones,
-        )
+        ticks, local = (np.where(numeric, counted[part], written[part]) for part in (0, 1))
+        return Times(ticks, local, written.format if (written.ticks != NEVER).any() else counted.format)
 
     def _numbers(self, numbers: np.ndarray, given: np.ndarray, style: str | None) -> Times:
         ticks, found = np.full(len(numbers), NEVER), style or next(iter(_EPOCHS))
@@ -161,9 +151,10 @@ class TimeReader:
         elif style in _EPOCHS:
             ticks = _scaled(numbers, _EPOCHS[style])
         elif self.start is not None and (
-            style == ELAPSED or numbers.max(initial=0) < EPOCH_RANGE[0] / SECOND
+            style in _FROM_START or numbers.max(initial=0) < EPOCH_RANGE[0] / SECOND
         ):
-            ticks, found = _scaled(numbers, SECOND) + self.start, ELAPSED
+            found = style if style in _FROM_START else ELAPSED
+            ticks = _scaled(numbers, _FROM_START[found]) + self.start
         else:
             for unit, scale in _EPOCHS.items():
                 fits = (numbers >= EPOCH_RANGE[0] // scale) & (numbers < EPOCH_RANGE[1] // scale)
@@ -171,35 +162,21 @@ class TimeReader:
                     ticks[fits], found = _scaled(numbers[fits], scale), unit
         return Times(np.where(given, ticks, NEVER), np.full(len(numbers), style == EXCEL), found)
 
-    def _check(
-        self, column: pd.Series, name: str, given: np.ndarray, bad: np.ndarray, style: str | None
-    ) -> None:
-        if not bad.any():
-            return
-        value = column.iloc[bad.argmax()]
-        problem = f"{name!r} is not a time{f' in the format {style!r}' if style else ''}"
-        problem += f" in {self.origin.describe(bad)}, such as {quoted(value)}."
-        if self.origin.lenient or not too_many(bad.sum(), given.sum()):
-            warn(f"{problem} The time is null there.")
-            return
-        if re.fullmatch(NUMBER, str(value)):
-            remedy = (
-                f"Say what the numbers count: time_format='epoch seconds', time_format={EXCEL!r}, "
-                "or start= for seconds since a start."
-            )
-        elif re.match(r"\d{6} \d\d:?\d\d", str(value)):
-            clock = "HH:mm:ss" if ":" in str(value) else "HHmmss"
-            remedy = (
-                "A date of six digits can have the year or the day first. "
-                f"Pass time_format='yyMMdd {clock}' or time_format='ddMMyy {clock}'."
-            )
-        elif re.match(r"\d\d?:\d\d", str(value)):
-            remedy = (
-                f"If the date is in another column, pass time=['<date column>', {name!r}]; if none, start=."
-            )
-        else:
-            remedy = "Pass time_format=, such as '%d/%m/%Y %H:%M:%S'."
-        raise InputError(f"{problem} {remedy} If the time is in another column, name it with time=.")
+
+def _remedy(value: str, name: str) -> str:
+    """The way out for a column whose values, such as this one, cannot be read as times."""
+    clock = "HH:mm:ss" if ":" in value else "HHmmss"
+    remedies = {
+        f"{NUMBER}$": f"Say what the numbers count: time_format='epoch seconds', time_format={EXCEL!r}, "
+        "or start= for seconds since a start.",
+        r"\d{6} \d\d:?\d\d": "A date of six digits can have the year or the day first. "
+        f"Pass time_format='yyMMdd {clock}' or time_format='ddMMyy {clock}'.",
+        r"\d\d?:\d\d[^/]*$": f"If a column has the date, pass time=['<date column>', {name!r}]; if none, start=.",
+        "": "Pass time_format=, such as '%d/%m/%Y %H:%M:%S'. If no pattern fits, pass time=False and every='1s', "
+        f"mend the column with pandas, and call ge.as_feed(feed, time={name!r}, received=False).",
+    }
+    remedy = next(remedy for start, remedy in remedies.items() if re.match(start, value))
+    return f"{remedy} If the time is in another column, name it with time=."
 
 
 def moment_in(tz: Any, given: Any, what: str) -> int:
@@ -212,9 +189,9 @@ def moment_in(tz: Any, given: Any, what: str) -> int:
 
 def _is_compact(numbers: pd.Series, style: str | None) -> bool:
     """Whether numbers spell dates, as 20240501080000 does."""
-    first = numbers.first_valid_index()
-    counted = style in (*_EPOCHS, EXCEL, ELAPSED)
-    return not counted and first is not None and bool(re.fullmatch(_COMPACT + r"(\.0)?", str(numbers[first])))
+    return style not in _COUNTS and any(
+        re.fullmatch(_COMPACT + r"(\.0)?", str(each)) for each in first_values(numbers, 1)
+    )
 
 
 def _scaled(numbers: np.ndarray, scale: int) -> np.ndarray:

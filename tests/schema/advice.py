@@ -50,3 +50,9 @@ def disguised(table, seed, decoys):
         table = pd.concat([pd.DataFrame(extra), table.reset_index(drop=True)], axis="columns")
     names = {name: "".join(random.choice(list("bcfjkqvwz"), 6)) for name in table}
     return table.rename(columns=names), names
+
+
+def through_pandas(read, error):
+    """The feed that an error's "pass ... and then call ge.as_feed(...)" gives."""
+    options, call = re.search(r"(\w+=\S+) and then call (ge\.as_feed\(.*\))", str(error)).groups()
+    return eval(call, {"ge": ge, "feed": read(**offered(options)[0])})

@@ -189,7 +189,7 @@ def test_every_option_that_an_error_offers_works(read, names, cells, right):
         read(*lines)
     assert right in offered(caught.value) and fixes(read(*lines, **right)) == [("a", 0, 10.5, 50.5)]
     for options in offered(caught.value):
-        assert len(read(*lines, **options, **({"every": "1s"} if options == {"time": False} else {}))) == 1
+        assert len(read(*lines, **options)) == 1
 
 
 def test_short_dates_that_run_on_by_days(read):

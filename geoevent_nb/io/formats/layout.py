@@ -12,7 +12,7 @@ from ...model.errors import InputError, listed, warn
 from ...schema.coordinates import hemisphere_axis
 from ...schema.names import is_usual
 from ...schema.shapes import notation
-from ...schema.time_columns import CLOCK_ALONE, DATE
+from ...schema.time_parts import CLOCK_ALONE, DATE
 from .table import Request, check_width
 
 Row = Sequence[str]

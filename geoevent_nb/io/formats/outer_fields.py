@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any
 
 from ...schema.names import GENERIC_ID, has_time, plain_rank, says_when_written, time_rank, track_rank, words
-from ...schema.time_columns import look_of
+from ...schema.time_parts import look_of
 from .records import Record
 from .table import Request, Table
 

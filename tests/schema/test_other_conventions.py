@@ -1,0 +1,165 @@
+"""Tables that look ordinary and mean something else: each is read rightly, or gets advice that works."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import geoevent_nb as ge
+from geoevent_nb.schema.casting import cast
+from geoevent_nb.schema.inference import infer, reading_like
+from geoevent_nb.schema.origin import Origin
+from geoevent_nb.schema.reading import FeedOptions
+from tests.io.formats.samples import EIGHT, ISO, fixes, write
+from tests.schema.advice import offered, through_pandas
+
+ROWS = np.arange(24, dtype=np.int64)
+
+
+@pytest.fixture
+def reader(tmp_path):
+    def reader(*lines):
+        return lambda **options: ge.read_feed(write(tmp_path, "\n".join(lines) + "\n", "a.csv"), **options)
+
+    return reader
+
+
+def refusal(read, *arguments):
+    with pytest.raises(ge.InputError) as caught:
+        read(*arguments)
+    return caught.value
+
+
+def track_field(feed):
+    return ge.definition_of(feed).tags["TRACK_ID"]
+
+
+@pytest.mark.parametrize(
+    ("ids", "seconds"),
+    [
+        (np.array(["Anna", "Bert", "Cleo"])[ROWS * ROWS % 7 % 3], ROWS),
+        (ROWS % 3, ROWS),
+        (4711 + ROWS * ROWS % 7 % 3, ROWS),
+        (ROWS // 8, ROWS % 8),
+    ],
+)
+def test_a_constant_id_beside_the_real_one_with_no_location(ids, seconds):
+    table = pd.DataFrame({"device_id": "G1", "sonde": ids, "time": EIGHT + seconds})
+    assert {"track_id": "sonde"} in offered(refusal(ge.as_feed, table))
+
+
+def test_one_sensors_states_and_measures_are_no_ids():
+    wetter = np.array(["Sonne", "Regen", "Nebel"])[ROWS // 8]
+    table = pd.DataFrame({"device_id": "S1", "wetter": wetter, "feuchte": 40 + ROWS * ROWS % 7 % 3})
+    assert track_field(ge.as_feed(table.assign(time=EIGHT + ROWS))) == "device_id"
+
+
+@pytest.mark.parametrize(("group", "id"), [("operator", "vehicle_id"), ("betrieb", "id"), ("depot", "bus")])
+@pytest.mark.parametrize("seconds", [ROWS % 6, ROWS % 6 * 4 + ROWS // 6, ROWS])
+def test_ids_that_are_unique_only_within_another_column(group, id, seconds):
+    table = pd.DataFrame({group: ROWS // 12, id: ROWS // 6 % 2, "time": EIGHT + seconds, "lat": 50.5})
+    table["lon"] = 10 + ROWS // 12 + ROWS // 6 / 10 + ROWS % 6 / 1000
+    error = refusal(ge.as_feed, table)
+    feed = through_pandas(lambda **options: ge.as_feed(table, **options), error)
+    assert f"unique only within {group!r}" in str(error)
+    assert feed.groupby(track_field(feed)).size().tolist() == [6] * 4
+
+
+@pytest.mark.parametrize(
+    ("names", "cells"),
+    [
+        ("gps_time", EIGHT - 315_964_800 + 18),
+        ("GNSS time (ms)", (EIGHT - 315_964_800 + 18) * 1000),
+        ("time,uploaded", f"{EIGHT - 315_964_800 + 18},2024-05-23 08:05"),
+        ("ZTIMESTAMP", EIGHT - 978_307_200.0),
+        ("timestamp,lat_semicircles,lon_semicircles", f"{EIGHT - 631_065_600},5,5"),
+    ],
+)
+def test_numbers_that_count_from_another_epoch(reader, names, cells):
+    read = reader(f"id,{names}", f"a,{cells}")
+    unix, other = offered(refusal(read))
+    assert read(**other)["received_time"][0] == pd.Timestamp(ISO)
+    assert read(**unix)["received_time"][0].year < 2015
+
+
+@pytest.mark.parametrize(
+    ("names", "cells"),
+    [("gps_time", EIGHT), ("time", 1_400_000_000), ("gps_time,uploaded", "1400000000,2014-05-13 17:00")],
+)
+def test_unix_time_needs_no_option(reader, names, cells):
+    assert reader(f"id,{names}", f"a,{cells}")()["received_time"][0].year >= 2014
+
+
+@pytest.mark.parametrize(
+    ("middle", "wave"), [((0, 0, 9.81), 0), ((0.3, 9.7, 0.5), 0), ((22, -5, -40), 0), ((0, 0, 1), 5)]
+)
+def test_a_sensors_axes_are_no_location(middle, wave):
+    values = middle + np.random.default_rng(1).normal(0, 0.05, (24, 3))
+    table = pd.DataFrame(values + wave * np.sin(ROWS[:, None] / 4 + [0, 1, 2]), columns=list("xyz"))
+    error = refusal(ge.as_feed, table := table.assign(id="a", time=EIGHT + ROWS))
+    assert offered(error) == [{"x": "x", "y": "y"}, {"geometry": False}]
+    assert "geometry" not in ge.as_feed(table, geometry=False)
+
+
+@pytest.mark.parametrize("z", [0, 300.0 + ROWS % 5])
+def test_degrees_and_a_height_are_a_location(z):
+    x, y = np.random.default_rng(1).normal(0, 0.001, (2, 24))
+    assert "geometry" in ge.as_feed(
+        pd.DataFrame({"id": "a", "time": EIGHT + ROWS, "x": x, "y": y + 51, "z": z})
+    )
+
+
+@pytest.mark.parametrize(
+    ("names", "cells", "place"),
+    [
+        ("lat_deg,lat_min,lon_deg,lon_min", "50,30.0,-10,15.0", (-10.25, 50.5)),
+        ("LatD,LatM,LatS,NS,LonD,LonM,LonS,EW", "50,30,36,S,10,15,0,W", (-10.25, -50.51)),
+        ("Latitud grados,Latitud minutos,Longitud grados,Longitud minutos", "50,30,10,15", (10.25, 50.5)),
+        ("lat,lat_min,lon,lon_min", "50.5,50.1,10.5,10.1", (10.5, 50.5)),
+    ],
+)
+def test_degrees_and_minutes_in_columns_of_their_own(reader, names, cells, place):
+    assert fixes(reader(f"id,time,{names}", f"a,{ISO},{cells}")()) == [("a", 0, *place)]
+
+
+@pytest.mark.parametrize(
+    ("names", "cells"),
+    [
+        ("lat,lon", "40.5 N,3.5 O"),
+        ("lat,lon", "N40°30',O3°30'"),
+        ("lat,ns,lon,eo", "40.5,N,3.5,O"),
+        ("lat,lat_dir,lon,lon_dir", "40.5,Norte,3.5,Oeste"),
+        ("position", "40°30'N 3°30'O"),
+    ],
+)
+def test_o_for_west(reader, names, cells):
+    read = reader(f"id,time,{names}", f"a,{ISO},{cells}")
+    assert fixes(through_pandas(read, refusal(read))) == [("a", 0, -3.5, 40.5)]
+
+
+@pytest.mark.parametrize("time", ["23/05/2567 08:00", "2567-05-23T08:00:00Z", "23 May 2567 08:00"])
+def test_a_year_of_the_buddhist_era(reader, time):
+    assert reader("id,time", f"a,{time}")()["time"][0] == pd.Timestamp(ISO)
+
+
+@pytest.mark.parametrize(("time", "year"), [("23/05/67 08:00", "67"), ("113/05/23 08:00", "113")])
+def test_a_year_that_only_its_writer_can_read(reader, time, year):
+    read = reader("id,time", f"a,{time}")
+    assert "ge.as_feed(feed, time='time', received=False)" in str(refusal(read))
+    feed = read(time=False, every="1s")
+    feed["time"] = feed["time"].str.replace(year, "2024")
+    assert ge.as_feed(feed, time="time", received=False)["received_time"][0] == pd.Timestamp(ISO)
+
+
+def test_later_rows_are_read_as_the_first_were():
+    first = pd.DataFrame({"id": "a", "date": ["2024-05-23"], "clock": "8:00", "half": "PM"})
+    reading = infer(first, FeedOptions(time=["date", "clock", "half"]))
+    like = reading_like(ge.definition_of(cast(first, reading, None, Origin())), first.columns, FeedOptions())
+    later = pd.concat([first.assign(half="?!")] * 2 + [first.assign(half="AM")], ignore_index=True)
+    for each in (reading, like):
+        with pytest.warns(ge.GeoEventWarning):
+            assert cast(later, each, None, Origin(lenient=True))["time"][2] == pd.Timestamp(ISO)
+
+
+def test_a_definition_shows_its_choices_without_the_reasons():
+    shown = repr(ge.definition_of(ge.as_feed(pd.DataFrame({"id": ["a"], "time": ISO}))))
+    assert "'track_id': 'id'" in shown and "reason" not in shown
