@@ -24,16 +24,23 @@ class StepsAcross(NamedTuple):
     fences: list[tuple[str, str]]
 
 
-class _Meetings(NamedTuple):
-    """The steps that touch a fence, by fence and then by step. A step has the number of the report that ends it."""
+class _Pairs(NamedTuple):
+    """Steps, each with a fence near it, by fence and then by step. A step has the number of the report that ends it."""
 
     step: np.ndarray
     fence: np.ndarray
     shape: np.ndarray
+    line: np.ndarray
     ends: np.ndarray  # For each, two points of x and y.
 
-    def is_on_fence(self, end: int, among: np.ndarray | slice = slice(None)) -> np.ndarray:
-        return shapely.intersects_xy(self.shape[among], *self.ends[among, end].T)
+    def only(self, chosen: np.ndarray) -> _Pairs:
+        return _Pairs._make(column[chosen] for column in self)
+
+    def is_on_fence(self, end: int) -> np.ndarray:
+        return shapely.intersects_xy(self.shape, *self.ends[:, end].T)
+
+    def that_meet(self) -> _Pairs:
+        return self.only(shapely.intersects(self.shape, self.line))
 
 
 def steps_across(reports: TrackReports, fences: Geofences, gap: int | None = None) -> StepsAcross:
@@ -46,13 +53,14 @@ def line_crossings(reports: TrackReports, fences: Geofences, gap: int | None = N
     return _passages(reports, fences, gap, 1, _crossings)
 
 
-def _jumps(met: _Meetings) -> np.ndarray:
-    clear = np.flatnonzero(~met.is_on_fence(0))
-    clear = clear[~met.is_on_fence(1, clear)]
-    return clear[~shapely.touches(met.shape[clear], shapely.linestrings(met.ends[clear]))]
+def _jumps(near: _Pairs) -> _Pairs:
+    # A line takes thirty times as long to test as a point, so the ends go first.
+    met = near.only(~(near.is_on_fence(0) | near.is_on_fence(1))).that_meet()
+    return met.only(~shapely.touches(met.shape, met.line))
 
 
-def _crossings(met: _Meetings) -> np.ndarray:
+def _crossings(near: _Pairs) -> _Pairs:
+    met = near.that_meet()
     goes_on = (
         met.is_on_fence(0) & (np.diff(met.step, prepend=-1) == 1) & (np.diff(met.fence, prepend=-1) == 0)
     )
@@ -61,7 +69,7 @@ def _crossings(met: _Meetings) -> np.ndarray:
     lines = shapely.linestrings(np.stack([met.ends[origin[clear], 0], met.ends[clear, 1]], axis=1))
     crosses = shapely.crosses(met.shape[clear], lines)
     points = shapely.intersection(met.shape[clear[crosses]], lines[crosses])
-    return clear[crosses].repeat(shapely.get_num_geometries(points))
+    return met.only(clear[crosses].repeat(shapely.get_num_geometries(points)))
 
 
 def _passages(
@@ -69,7 +77,7 @@ def _passages(
     fences: Geofences,
     gap: int | None,
     dimensions: int,
-    choose: Callable[[_Meetings], np.ndarray],
+    choose: Callable[[_Pairs], _Pairs],
 ) -> StepsAcross:
     found, names = [np.empty(0, np.intp)], []
     for span, index in fences.spans(reports.batch.clock):
@@ -77,18 +85,17 @@ def _passages(
         if not is_wanted.any():
             continue
         is_step = ~reports.is_new(gap) & (reports.rows >= span.start) & (reports.rows < span.stop)
-        met = _meetings(reports, is_step, index, is_wanted)
-        chosen = choose(met)
+        met = choose(_near_pairs(reports, is_step, index, is_wanted))
         if index.timed:
-            chosen = chosen[index.in_force(met.fence[chosen], reports.clock[met.step[chosen]])]
-        found.append(met.step[chosen])
-        names += [(index.categories[each], index.names[each]) for each in met.fence[chosen].tolist()]
+            met = met.only(index.in_force(met.fence, reports.clock[met.step]))
+        found.append(met.step)
+        names += [(index.categories[each], index.names[each]) for each in met.fence.tolist()]
     return StepsAcross(np.concatenate(found), names)
 
 
-def _meetings(
+def _near_pairs(
     reports: TrackReports, is_step: np.ndarray, index: FenceIndex, is_wanted: np.ndarray
-) -> _Meetings:
+) -> _Pairs:
     locations = reports.places.locations
     x, y = index.projection(reports.places.crs).points(locations.x[reports.rows], locations.y[reports.rows])
     # The long way round the world is not the way it went. A line or a polygon has no x, and makes no step.
@@ -101,10 +108,17 @@ def _meetings(
         lines = shapely.linestrings(ends)
     near = index.tree.query(lines)
     line, fence = near[:, np.lexsort(near)]
-    line, fence = line[is_wanted[fence]], fence[is_wanted[fence]]
-    shapes = index.prepared(fence)
-    meets = shapely.intersects(shapes, lines[line])
-    return _Meetings(steps[line[meets]], fence[meets], shapes[meets], ends[line[meets]])
+    is_near = is_wanted[fence] & _passes_box(ends[line], shapely.bounds(index.tree.geometries)[fence])
+    line, fence = line[is_near], fence[is_near]
+    return _Pairs(steps[line], fence, index.prepared(fence), lines[line], ends[line])
+
+
+def _passes_box(ends: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """False where a box lies wholly to one side of a step. A long, slanting step is near far more than it meets."""
+    along, centre = ends[:, 1] - ends[:, 0], (boxes[:, :2] + boxes[:, 2:]) / 2
+    to_centre, half = centre - ends[:, 0], (boxes[:, 2:] - boxes[:, :2]) / 2 + 1e-12 * np.abs(centre)
+    aside = np.abs(along[:, 0] * to_centre[:, 1] - along[:, 1] * to_centre[:, 0])
+    return np.asarray(aside <= 1.001 * (np.abs(along) * half[:, ::-1]).sum(axis=1))
 
 
 def _may_meet_an_edge(fences: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
