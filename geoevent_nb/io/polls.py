@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from itertools import accumulate, chain, pairwise
+from itertools import chain, groupby
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,13 @@ from .files.schema import combine
 from .files.tables import request_for, tables_in
 from .formats.table import Request, Table
 from .reading import column_names
+
+
+class _Rows(NamedTuple):
+    """Every poll's rows end to end, and for each poll in turn its clock and its number of rows."""
+
+    table: pd.DataFrame
+    sizes: dict[int, int]
 
 
 class Polls(Mapping[pd.Timestamp, pd.DataFrame]):
@@ -52,22 +59,11 @@ class Polls(Mapping[pd.Timestamp, pd.DataFrame]):
     """
 
     def __init__(self, snapshots: Mapping[Any, pd.DataFrame], name: str = "Polls", **options: Any) -> None:
-        if not isinstance(snapshots, Mapping) or not snapshots:
-            raise InputError("Polls takes a dict of each poll's time to its frame, with one poll or more.")
         meanings = stamped_options(options)
-        frames: dict[int, pd.DataFrame] = {}
-        for time, frame in snapshots.items():
-            clock = moment_in(options.get("tz"), time, "A poll's time")
-            if not isinstance(frame, pd.DataFrame):
-                raise InputError(
-                    f"The poll at {show_moment(clock)} is a {type(frame).__name__}, not a DataFrame. "
-                    "Leave a failed poll out, and give an empty one as pd.DataFrame()."
-                )
-            if frames.setdefault(clock, frame) is not frame:
-                raise InputError(f"Two polls have the time {show_moment(clock)}. Join them, or drop one.")
-        clocks = sorted(frames)
-        sizes = [len(frames[clock]) for clock in clocks]
-        table = _stacked(frames, name)
+        rows = (
+            snapshots if isinstance(snapshots, _Rows) else _stacked(_by_clock(snapshots, meanings.tz), name)
+        )
+        table, clocks, sizes = rows.table, list(rows.sizes), list(rows.sizes.values())
         table[CLOCK] = timestamps(np.repeat(clocks, sizes))
         self._feed = recognise(table, text(name, "The polls' name"), meanings)
         stops = np.cumsum(sizes).tolist()
@@ -187,11 +183,12 @@ def read_polls(
     request = request_for(
         columns=columns, encoding=encoding, layer=layer, decimal=decimal, poll=True, named=named
     )
-    return Polls(dict(zip(map(timestamp, files), _read_alike(paths, request), strict=True)), name, **options)
+    return Polls(_read_alike(dict(sorted(files.items())), request), name, **options)  # type: ignore[arg-type]
 
 
-def _read_alike(paths: Sequence[Path], request: Request) -> list[pd.DataFrame]:
-    """A frame for each file, typed together: 7 in one file is text if another has A7."""
+def _read_alike(files: Mapping[int, Path], request: Request) -> _Rows:
+    """The files' rows, typed together: 7 in one file is text if another has A7."""
+    paths = list(files.values())
     polls = [list(tables_in([path], request)) for path in paths]
     filled = [table for tables in polls for table in tables if len(table)]
     headers = set(map(_header, filled)) - {None}
@@ -203,7 +200,7 @@ def _read_alike(paths: Sequence[Path], request: Request) -> list[pd.DataFrame]:
                 "If its poll failed, leave it out: a failed poll is not an empty one."
             )
     rows = combine(filled or list(chain.from_iterable(polls)), request)[0]
-    return [rows.iloc[start:stop] for start, stop in pairwise(accumulate(sizes, initial=0))]
+    return _Rows(rows, dict(zip(files, sizes, strict=True)))
 
 
 def _says_that_it_is_empty(path: Path, tables: Sequence[Table], headers: Collection[object]) -> bool:
@@ -232,12 +229,41 @@ def stamped_options(options: Mapping[str, Any], taker: str = "Polls") -> FeedOpt
     return FeedOptions(**given, received=CLOCK)
 
 
-def _stacked(frames: Mapping[int, pd.DataFrame], name: str) -> pd.DataFrame:
+def _by_clock(snapshots: Mapping[Any, pd.DataFrame], tz: Any) -> dict[int, pd.DataFrame]:
+    """The user's frames, checked, in the order of their times."""
+    if not isinstance(snapshots, Mapping) or not snapshots:
+        raise InputError("Polls takes a dict of each poll's time to its frame, with one poll or more.")
+    frames: dict[int, pd.DataFrame] = {}
+    for time, frame in snapshots.items():
+        clock = moment_in(tz, time, "A poll's time")
+        if not isinstance(frame, pd.DataFrame):
+            raise InputError(
+                f"The poll at {show_moment(clock)} is a {type(frame).__name__}, not a DataFrame. "
+                "Leave a failed poll out, and give an empty one as pd.DataFrame()."
+            )
+        if frames.setdefault(clock, frame) is not frame:
+            raise InputError(f"Two polls have the time {show_moment(clock)}. Join them, or drop one.")
+    return {clock: frames[clock] for clock in sorted(frames)}
+
+
+def _stacked(frames: Mapping[int, pd.DataFrame], name: str) -> _Rows:
     """The frames end to end. A column that a poll lacks is null there, and keeps its type."""
-    widest = max(frames, key=lambda clock: frames[clock].columns.size)
+    filled = [clock for clock, frame in frames.items() if len(frame)]
+    filled = filled or [max(frames, key=lambda clock: frames[clock].columns.size)]
     tables = []
-    for clock in sorted(clock for clock, frame in frames.items() if len(frame)) or [widest]:
-        frame = frames[clock].reset_index(drop=not any(frames[clock].index.names))
+    for _, (first, *others) in groupby(filled, lambda clock: _layout(frames[clock])):
+        frame = pd.concat([frames[clock] for clock in (first, *others)]) if others else frames[first]
+        frame = frame.reset_index(drop=not any(frame.index.names))
         frame = frame if frame.columns.inferred_type == "string" else frame.rename(columns=str)
-        tables.append(Table.of_frame(frame, Origin([f"The poll at {show_moment(clock)}"]), "DataFrame"))
-    return combine(tables, Request(name=name))[0]
+        tables.append(Table.of_frame(frame, Origin([f"The poll at {show_moment(first)}"]), "DataFrame"))
+    table = combine(tables, Request(name=name))[0]
+    return _Rows(table, {clock: len(frame) for clock, frame in frames.items()})
+
+
+def _layout(frame: pd.DataFrame) -> object:
+    """What frames share if pandas can stack them as they are, which is far quicker than taking each apart."""
+    if any(frame.index.names):
+        return object()
+    dtypes = frame.dtypes.tolist()
+    systems = [frame.iloc[:, at].array.crs for at, dtype in enumerate(dtypes) if dtype.name == "geometry"]
+    return type(frame), frame.columns.tolist(), dtypes, systems, frame.attrs

@@ -158,3 +158,19 @@ def test_a_vehicles_own_fault_or_an_empty_error_fails_no_poll(tmp_path, whole):
 def test_a_misspelled_option_is_refused():
     with pytest.raises(TypeError, match="Did you mean 'track_id'"):
         ge.Polls({at(0): pd.DataFrame()}, trackid="id")
+
+
+def test_files_are_put_in_the_order_of_the_times_given(tmp_path):
+    write(tmp_path, {"a.csv": "id\na\nb\n", "b.csv": "id\n", "c.csv": "id\nc\n"})
+    polls = ge.read_polls(tmp_path, times=[at(20), at(10), at(0)])
+    assert [(time, values(poll["id"])) for time, poll in polls.items()] == [
+        (at(0), ["c"]),
+        (at(10), []),
+        (at(20), ["a", "b"]),
+    ]
+
+
+def test_polls_that_are_alike_are_stacked_with_one_that_differs():
+    sizes = [[1, 2], [3], [4.5], [5], [6]]
+    polls = ge.Polls({at(turn): pd.DataFrame({"id": "a", "size": own}) for turn, own in enumerate(sizes)})
+    assert [values(poll["size"]) for poll in polls.values()] == sizes
