@@ -33,6 +33,7 @@ NOTHING_YIELDED = Outcome("dropped", "yielded nothing")
 OTHER_REASONS = Outcome("dropped", "other reasons")
 
 _MOST_COUNTS = 32  # Each is a column of the summary, and a reason may have been made from the event's values.
+_TRIAL_ROWS = 10_000
 _MOST_TICKS = 10_000_000
 
 
@@ -116,11 +117,16 @@ class UserNode(Node):
             start = stop
         return sent + self.handle_singly([], until)
 
-    def _handle_frame(self, batch: Batch) -> list[Batch]:
+    def _handle_frame(self, batch: Batch, *, is_whole: bool = True) -> list[Batch]:
         if not len(batch):
             return []
         self._save()
         knows_a_way = any(given == batch.definition for (given, _), _ in self._ways.items())
+        if (
+            not knows_a_way and is_whole and len(batch) > 2 * _TRIAL_ROWS
+        ):  # Those that teach it are handled twice.
+            parts = batch.take(slice(_TRIAL_ROWS)), batch.take(slice(_TRIAL_ROWS, None))
+            return [sent for part in parts for sent in self._handle_frame(part, is_whole=False)]
         before = None if knows_a_way else snapshot(vars(self.user), {id(self.user): self.user})
         result = self._call_on_batch(batch)
         if before is None or not len(result.rows):

@@ -112,3 +112,13 @@ def test_a_failed_frame_leaves_the_state_and_the_feed_as_they_were():
         numbered.process_batch(ships[5:].drop(columns="SOG"))
     assert numbered.process_batch(ships[5:7])["turn"].tolist() == [6, 7]
     assert ships.equals(SHIPS)
+
+
+def test_of_a_long_feed_only_the_first_rows_are_handled_twice(monkeypatch):
+    sizes, frames = [], Numbered.frames
+    monkeypatch.setattr("geoevent_nb.service.user_node._TRIAL_ROWS", 10)
+    monkeypatch.setattr(
+        Numbered, "frames", ge.on_batch(lambda self, f: sizes.append(len(f)) or frames(self, f))
+    )
+    assert ge.replay(Numbered(), SHIPS).output["turn"].tolist() == list(range(1, 61))
+    assert sizes == [10, 9, 50]
