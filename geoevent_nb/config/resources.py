@@ -130,8 +130,8 @@ def _fences(given: Any, categories: Collection[str]) -> Geofences:
     # counties.geojson is meant for Counties/.*, as a file's name has whatever case its maker liked.
     fences, name = read_geofences(given), stem(Path(given))
     meant = [category for category in categories if category.casefold() == name.casefold()]
-    is_named_by_file = (fences.frame["category"] == name).all()
-    return _filed_under(meant[0], fences) if is_named_by_file and len(meant) == 1 else fences
+    is_refiled = len(meant) == 1 and meant != [name] and set(fences.whole_index().categories) == {name}
+    return _filed_under(meant[0], fences) if is_refiled else fences
 
 
 def _filed_under(category: str, fences: Geofences) -> Geofences:

@@ -137,10 +137,11 @@ def new_event(values: dict[str, Any], definition: Definition, clock: int) -> Eve
 
 def plain(value: Any) -> Any:
     """A user's value as events hold it: a Python scalar, with None for every kind of null."""
-    if isinstance(value, np.number | np.bool_) and not isinstance(value, np.timedelta64):
-        value = value.item()
-    elif isinstance(value, np.datetime64):
-        value = pd.Timestamp(value)
+    if isinstance(value, np.generic):
+        if isinstance(value, np.number | np.bool_) and not isinstance(value, np.timedelta64):
+            value = value.item()
+        elif isinstance(value, np.datetime64):
+            value = pd.Timestamp(value)
     if value is pd.NA or value is pd.NaT or (isinstance(value, float) and value != value):
         return None
     return value

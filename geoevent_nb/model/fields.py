@@ -199,6 +199,8 @@ def type_holding(kind: FieldType, value: Any) -> FieldType:
     if value is None:
         return kind.nullable()
     found = type_of_value(value)
+    if found is kind:
+        return kind
     if kind == UNKNOWN:
         return found
     if isinstance(kind.dtype, pd.CategoricalDtype):

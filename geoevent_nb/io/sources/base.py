@@ -37,10 +37,10 @@ class Delivery(NamedTuple):
     @property
     def size(self) -> int:
         """For the queue's limit. A table counts its rows."""
-        return sum(
-            len(record) if isinstance(record, _TABLES) else type(record) is not Gone
-            for record in self.records
-        )
+        size = 0
+        for record in self.records:  # For each message, so a generator would show.
+            size += len(record) if isinstance(record, _TABLES) else type(record) is not Gone
+        return size
 
 
 class Source:

@@ -57,6 +57,9 @@ class RecordReader:
         self._encoding, self._sender = encoding, Sender(host)
 
     def read(self, message: Any) -> list[Any]:
+        if type(message) is dict:
+            self._sender.sends_table = False
+            return [message]
         if isinstance(message, bytes | bytearray | memoryview):
             return self._of_bytes(bytes(message))
         if isinstance(message, str):
@@ -129,7 +132,7 @@ class RecordReader:
         except (ValueError, RecursionError) as error:
             return [Unreadable(f"It is not whole JSON: {error}.", text)]
         self._sender.sends_table = False
-        return [document] if type(document) is dict else self.read(document)
+        return self.read(document)
 
 
 def text_of(record: Any) -> str:
