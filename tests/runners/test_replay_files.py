@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import geoevent_nb as ge
-from geoevent_nb.runners.files.ordering import read_ahead
+from geoevent_nb.runners.files.ordering import merged, read_ahead
+from geoevent_nb.schema.frames import to_batch
 from tests.builders import feed
 from tests.conformance import feeds
 from tests.runners.file_runs import (
@@ -199,6 +200,12 @@ def test_progress_counts_the_rows_as_they_are_read(tmp_path, monkeypatch):
     monkeypatch.setattr("tqdm.auto.tqdm.update", lambda self, count: steps.append(count))
     ge.replay_files(ge.Input(), folder, out=tmp_path / "out")
     assert steps == [2, 1]
+
+
+def test_a_chunk_is_handed_on_before_the_next_is_asked_for():
+    chunks = iter([to_batch(feed("GPS", seconds=[second])) for second in (0, 1)])
+    assert len(next(merged([chunks], 10))[0]) == 1
+    assert len(list(chunks)) == 1
 
 
 def test_the_next_chunk_is_read_while_this_one_is_worked_on():

@@ -16,6 +16,7 @@ from ...model.batch import Batch
 from ...model.columns import Column
 from ...model.definition import Definition
 from ...model.fields import GEOMETRY, FieldType
+from ...model.points import Points
 
 
 def to_arrow(batch: Batch) -> pa.Table:
@@ -31,9 +32,12 @@ def from_arrow(table: pa.Table, definition: Definition) -> Batch:
     width = 2 + len(definition.fields)
     keys = [column.to_numpy() for column in (*table.columns[:2], *table.columns[width:])]
     order = _order(keys)
+    is_sorted = bool((order[1:] > order[:-1]).all())
     clock, cause, *path = (key[order] for key in keys)
     columns = {
-        name: _column(column.take(order), kind)
+        name: _column(
+            pa.chunked_array([pa.concat_arrays(column.chunks)]) if is_sorted else column.take(order), kind
+        )
         for (name, kind), column in zip(definition.fields.items(), table.columns[2:width], strict=True)
     }
     return replace(Batch.of(definition, columns, clock, cause), path=tuple(path))
@@ -52,6 +56,8 @@ def _order(keys: list[np.ndarray]) -> np.ndarray:
 
 
 def _array(column: Column, kind: FieldType) -> pa.Array:
+    if isinstance(column, Points):
+        return pa.StructArray.from_arrays([column.xs, column.ys], ["x", "y"])
     if kind == GEOMETRY:
         return to_wkb(column)
     if isinstance(kind.dtype, pd.CategoricalDtype):
@@ -64,6 +70,9 @@ def _array(column: Column, kind: FieldType) -> pa.Array:
 
 def _column(array: pa.ChunkedArray, kind: FieldType) -> Column:
     dtype = kind.dtype
+    if kind == GEOMETRY and pa.types.is_struct(array.type):
+        x, y = (axis.to_numpy() for axis in array.flatten())
+        return Points(x, y, kind.crs)
     if kind == GEOMETRY:
         return from_wkb(array, kind.crs)
     if isinstance(dtype, pd.CategoricalDtype):

@@ -29,7 +29,6 @@ class Block(NamedTuple):
     address: Address
     bucket: int
     definition: Definition
-    depth: int
     file: str
     number: int  # Of its record batch in the file.
     rows: int
@@ -77,7 +76,7 @@ class BlockWriter:
                 clock, number = clocks[start:stop], writer.stats.num_record_batches
                 writer.write_table(table.slice(start, stop - start))
                 place = (file, number, stop - start, clock[::_ROWS_PER_SAMPLE].copy(), int(clock[-1]))
-                self.blocks.append(Block(address, bucket, batch.definition, len(batch.path), *place))
+                self.blocks.append(Block(address, bucket, batch.definition, *place))
 
 
 def windows(blocks: Sequence[Block], rows: int, end: int) -> Iterator[Window]:
@@ -99,7 +98,7 @@ def windows(blocks: Sequence[Block], rows: int, end: int) -> Iterator[Window]:
 def read_blocks(window: Window) -> Iterator[tuple[Address, Batch]]:
     """A window's rows. The files are mapped, so only those rows are read."""
     readers: dict[str, pa.RecordBatchFileReader] = {}
-    alike: dict[tuple[Address, Definition, int], list[pa.RecordBatch]] = {}
+    alike: dict[tuple[Address, Definition, pa.Schema], list[pa.RecordBatch]] = {}
     for block in window.blocks:
         if block.file not in readers:
             with pa.memory_map(block.file) as mapped:  # The buffer outlives the file handle.
@@ -109,7 +108,7 @@ def read_blocks(window: Window) -> Iterator[tuple[Address, Batch]]:
             rows.column(0).to_numpy(), (window.after, window.until), "right"
         ).tolist()
         if stop > start:
-            alike.setdefault((block.address, block.definition, block.depth), []).append(
+            alike.setdefault((block.address, block.definition, rows.schema), []).append(
                 rows.slice(start, stop - start)
             )
     for (address, definition, _), pieces in alike.items():

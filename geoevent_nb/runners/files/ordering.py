@@ -78,8 +78,10 @@ def merged(feeds: Sequence[Iterator[Batch]], rows: int) -> Iterator[list[Batch]]
         for number, batch in waiting.items():
             cut = int(batch.clock.searchsorted(until, "right" if number <= first_to_end else "left"))
             ready.append(replace(batch.take(slice(cut)), cause=np.arange(cut, dtype=np.int64)))
-            held[number] = batch.take(slice(cut, None)) if cut < len(batch) else next(pieces[number], None)
+            held[number] = batch.take(slice(cut, None)) if cut < len(batch) else None
         yield number_by_clock(ready)
+        for number in waiting:  # Only now, so that what is ready does not wait for more to be read.
+            held[number] = next(pieces[number], None) if held[number] is None else held[number]
 
 
 def read_ahead(items: Iterator[Item]) -> Generator[Item, None, None]:
