@@ -157,12 +157,15 @@ class Caster:
     def _spaced(self, clock: np.ndarray | None, received: str | None, time: list[str]) -> np.ndarray:
         """The clock that the columns give, else the one that `every` does."""
         if self.reading.every is None:
+            if received != CLOCK:
+                self.found.pop("every", None)
             if clock is None:
                 made = self.tags["GEOMETRY"] if len(self.reading.position) == 2 else None
                 sent = [name for name in self.columns if name != made]
                 raise InputError(
                     "A feed needs a clock, and no column looks like a time. Name one with time=, or pass "
-                    f"every='1s' to space the rows evenly. The columns are {listed(sent)}."
+                    f"every='1s' to space the rows evenly. To make a time with pandas, read so and then call "
+                    f"ge.as_feed(feed, time=..., received=False). The columns are {listed(sent)}."
                 )
             return clock
         step = duration(self.reading.every, "every")
@@ -170,12 +173,8 @@ class Caster:
             self.found["every"] = f"{step / SECOND:g} s"
             return (self.start or 0) + step * np.arange(self.length, dtype=np.int64)
         if self.length:
-            off = " and ".join(
-                option for option, used in (("time=False", time), ("received=False", received)) if used
-            )
-            warn(
-                f"every= is not used, since {received or time[-1]!r} gives the clock. To use it, pass {off}."
-            )
+            off = " and ".join(["time=False"] * bool(time) + ["received=False"] * bool(received))
+            warn(f"every= is not used, since {received or time[-1]!r} is the clock. To use it, pass {off}.")
         return clock
 
     def _event_times(self, reader: TimeReader, time: list[str], *, keep: bool) -> np.ndarray | None:
@@ -206,13 +205,12 @@ class Caster:
     def _other_times(self, reader: TimeReader) -> None:
         """Every date is a moment in UTC, as GeoEvent's are."""
         for name, column in self._fields().items():
-            if name == self.reading.tags.get("TIME_END"):
-                self.columns[name] = pd.Series(timestamps(reader.read(column, name, self.style)[0]))
-            elif not self.stored and column.dtype.kind == "M" and column.dt.tz is None:
-                if self.tz is None:
-                    self.columns[name] = column.dt.tz_localize("UTC")
-                else:
-                    self.columns[name] = pd.Series(timestamps(reader.read(column, name, None)[0]))
+            is_end = name == self.reading.tags.get("TIME_END")
+            is_naive = not self.stored and column.dtype.kind == "M" and column.dt.tz is None
+            if is_end or (is_naive and self.tz is not None):
+                self.columns[name] = pd.Series(timestamps(reader.read(column, name, self.style).ticks))
+            elif is_naive:
+                self.columns[name] = column.dt.tz_localize("UTC")
 
     def fill_clock(self, clock: np.ndarray, before: int = NEVER) -> np.ndarray:
         """A row with no time arrives with the row before it. For part of a feed, `before` is that of the first row."""

@@ -29,7 +29,10 @@ def as_text(column: pd.Series) -> pa.Array:
         text = in_one_piece(text) if isinstance(text, pa.ChunkedArray) else text
     else:
         text = pa.array([str(value) for value in column], pa.large_string(), mask=column.isna().to_numpy())
-    return without_blanks(pc.utf8_trim_whitespace(text))
+    text = pc.utf8_trim_whitespace(text)
+    if not len(text) or (pc.min(pc.binary_length(text)).as_py() or 0) > max(map(len, BLANKS)):
+        return text
+    return only(text, ~flags(pc.is_in(pc.ascii_lower(text), pa.array(BLANKS, text.type))))
 
 
 def in_one_piece(column: pa.ChunkedArray) -> pa.Array:
@@ -37,12 +40,6 @@ def in_one_piece(column: pa.ChunkedArray) -> pa.Array:
     if column.num_chunks == 1:
         return column.chunk(0)
     return (column.cast(pa.large_string()) if column.type == pa.string() else column).combine_chunks()
-
-
-def without_blanks(text: pa.Array) -> pa.Array:
-    if not len(text) or (pc.min(pc.binary_length(text)).as_py() or 0) > max(map(len, BLANKS)):
-        return text
-    return only(text, ~flags(pc.is_in(pc.ascii_lower(text), pa.array(BLANKS, text.type))))
 
 
 def matches(text: pa.Array, pattern: str) -> np.ndarray:

@@ -6,9 +6,8 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
-from typing import Any
+from typing import Any, TypeAlias
 
-import numpy as np
 import pandas as pd
 from geopandas.array import GeometryDtype
 
@@ -18,15 +17,17 @@ from ..model.errors import InputError, listed, quietly
 from ..model.labels import ATTRS_KEY
 from ..model.options import flag
 from .coordinates import axis_parts, crs_of
-from .names import named_column, names_a_zone, names_the_arrival, words
+from .names import is_headerless, named_column, names_a_zone, names_the_arrival, words
 from .position import LocationRole, position_by_name
 from .reading import AmbiguousReading, Chosen, Columns, FeedOptions, Reading
-from .sample import Sample
+from .sample import Array, Sample
 from .time_columns import TimeRole
 from .time_parts import content, parts_of
 from .time_text import DAY_FIRST, MONTH_FIRST, zone_of_header
 from .track_id import TrackRole
 
+Names: TypeAlias = Collection[str]
+_ROLES = ("TRACK_ID", "GEOMETRY", "TIME_START")
 _GIVEN, _HINTED, _STORED = "an option names it", "the file's layout gives it", ""
 
 
@@ -36,7 +37,7 @@ def infer(
     *,
     polled: bool = False,
     by_name: bool = False,
-    hinted: Collection[str] = (),
+    hinted: Names = (),
 ) -> Reading:
     """The one reading that fits. If two do, `AmbiguousReading` names both.
 
@@ -46,9 +47,7 @@ def infer(
     columns, stored = columns_of(frame), frame.attrs.get(ATTRS_KEY, {})
     sample = Sample({name: column for name, column in columns.items() if name != CLOCK}, by_name=by_name)
     check_tags(options.tags or {}, [*sample.table, "geometry"])
-    track, time, place = (
-        _said(tag, options, stored, columns, hinted) for tag in ("TRACK_ID", "TIME_START", "GEOMETRY")
-    )
+    track, place, time = (_said(tag, options, frame, columns, hinted) for tag in _ROLES)
     received, keeps_time = _received(options, columns), time is not None and time.reason == _STORED
     if place is None and (active := getattr(frame, "active_geometry_name", None)) in sample.table:
         place = Chosen((str(active),), "it is the table's geometry")
@@ -63,13 +62,16 @@ def infer(
     place = place or places.choose()
     axes = axis_parts(sample.table, place.columns)
     taken = [*place.columns, *(name for parts in axes for name in parts), received or ""]
-    points = None if track and time and "time" not in hinted else places.points(place.columns)
+    points = None if track and time and not hinted else places.points(place.columns)
     if time is None or "time" in hinted:
         time = times.choose_for(cache(lambda: _likely_tracks(sample, track, points, taken)), points, time)
-    if track is None:
+    # Lines that start with a constant are not always a Simulator's, whose second value is the id.
+    is_void = track and "track_id" in hinted and is_headerless(sample.table) and sample.count(track.columns) == 1
+    if track is None or is_void:
         ticks = times.ticks(time.columns or (received or CLOCK,))
         is_snapshot = polled or ticks is None or bool((ticks == ticks[:1]).all())
-        track = TrackRole(sample, ticks, points, [*taken, *time.columns], is_snapshot).choose()
+        role = TrackRole(sample, ticks, points, [*taken, *time.columns], is_snapshot)
+        track = role.choose() if track is None or role.motion(()).is_wild else track
 
     # A feed that is given another time has a clock that only copied the old one.
     old = stored.get("tags", {}).get("TIME_START")
@@ -96,23 +98,17 @@ def infer(
     return replace(reading, tz=tz, zone_column=None if tz else next(filter(names_a_zone, sample.table), None))
 
 
-def _named(given: Any, columns: Collection[str], option: str) -> Columns:
+def _named(given: Any, columns: Names, option: str) -> Columns:
     """The columns that an option names. False is none, and only a time can have several."""
-    is_list = option == "time" and isinstance(given, list | tuple)
-    return tuple(
-        named_column(part, columns, option) for part in (given if is_list else [given]) if part is not False
-    )
+    parts = given if option == "time" and isinstance(given, list | tuple) else [given]
+    return tuple(named_column(part, columns, option) for part in parts if part is not False)
 
 
 def _said(
-    tag: str,
-    options: FeedOptions,
-    stored: Mapping[str, Any],
-    columns: Collection[str],
-    hinted: Collection[str],
+    tag: str, options: FeedOptions, frame: pd.DataFrame, columns: Names, hinted: Names
 ) -> Chosen | None:
     """What the options say of a tag, else what the table's own definition does. None means: look for it."""
-    option, x, y = STANDARD_TAGS[tag] or "", options.x, options.y
+    option, x, y, stored = STANDARD_TAGS[tag] or "", options.x, options.y, frame.attrs.get(ATTRS_KEY, {})
     fields = [name for name in columns if name != CLOCK or option == "time"]
     if option == "geometry" and (x is not None or y is not None):
         if x is False or y is False:
@@ -129,15 +125,10 @@ def _said(
 
 
 def _received(options: FeedOptions, columns: Mapping[str, pd.Series]) -> str | None:
-    if options.received is not None or CLOCK in columns:
-        return next(
-            iter(_named(CLOCK if options.received is None else options.received, columns, "received")), None
-        )
-    names = [
-        name
-        for name in columns
-        if names_the_arrival(name) and name != options.time and content(columns[name])
-    ]
+    if options.received is not None:
+        return None if options.received is False else named_column(options.received, columns, "received")
+    named = (name for name in columns if names_the_arrival(name) and name != options.time)
+    names = [CLOCK] if CLOCK in columns else [name for name in named if content(columns[name])]
     if len(names) > 1:
         raise AmbiguousReading(
             f"{listed(names)} fit equally as the time received. Pass received={names[0]!r} or "
@@ -146,9 +137,7 @@ def _received(options: FeedOptions, columns: Mapping[str, pd.Series]) -> str | N
     return next(iter(names), None)
 
 
-def _likely_tracks(
-    sample: Sample, given: Chosen | None, points: np.ndarray | None, taken: list[str]
-) -> np.ndarray | None:
+def _likely_tracks(sample: Sample, given: Chosen | None, points: Array, taken: list[str]) -> Array:
     """Those that the rows make in the order in which they come, or None if nothing shows which belong together."""
     role = TrackRole(sample, None, points, taken, False)
     label = given.columns if given else role.finalists()[0][0]
@@ -162,24 +151,24 @@ def _settings(options: FeedOptions) -> dict[str, Any]:
     return {"tags": own_tags} | {name: getattr(options, name) for name in names}
 
 
-def reading_like(definition: Definition, columns: Collection[str], options: FeedOptions) -> Reading:
+def reading_like(definition: Definition, columns: Names, options: FeedOptions) -> Reading:
     """The reading of a feed that is known, for a table with these columns. An option overrules it."""
     tags, found, shape = definition.tags, definition.recognised, definition.tags.get("GEOMETRY")
     fields = [*dict.fromkeys([*columns, *definition.fields, CLOCK])]
 
     def named(option: str, usual: Any) -> Columns:
-        return _named(
-            (usual or False) if getattr(options, option) is None else getattr(options, option), fields, option
-        )
+        given = getattr(options, option)
+        return _named((usual or False) if given is None else given, fields, option)
+
+    def listed_as(choice: str) -> Columns:
+        return tuple(found[choice].split(" + ")) if choice in found else ()
 
     pair = tuple(found[axis] for axis in "xy" if found.get(axis) in fields)
     position = () if options.x is False else named("x", None) + named("y", None) or named("geometry", shape)
     if position == (shape,) and shape not in columns:
         with suppress(InputError), quietly():
-            position = (
-                pair or position_by_name({name: pd.Series([], dtype=float) for name in columns}) or position
-            )
-    parts, written = found.get("time", "").split(" + "), found.get("time_format")
+            position = pair or position_by_name(dict.fromkeys(columns, pd.Series(dtype=float))) or position
+    parts, written = listed_as("time"), found.get("time_format")
     time = named("time", parts if len(parts) > 1 and set(parts) <= set(columns) else tags.get("TIME_START"))
     usual: dict[str, Any] = {
         "crs": definition.fields[shape].crs if shape else None,
@@ -191,16 +180,10 @@ def reading_like(definition: Definition, columns: Collection[str], options: Feed
     return Reading(
         track_id=next(iter(named("track_id", tags.get("TRACK_ID"))), None),
         time=time,
-        time_parts=tuple(found["time_parts"].split(" + "))
-        if time == tuple(parts) and "time_parts" in found
-        else (),
+        time_parts=listed_as("time_parts") if time == parts else (),
         received=next(iter(named("received", CLOCK in columns and CLOCK)), None),
         position=position,
-        axes=tuple(
-            tuple(found[key].split(" + "))
-            for key in ("x_parts", "y_parts")
-            if key in found and position == pair
-        ),
+        axes=(listed_as("x_parts"), listed_as("y_parts")) if position == pair and "x_parts" in found else (),
         geometry_field=shape,
         zone_column=found.get("zone_column") if options.tz is None else None,
         **usual | {name: given for name, given in _settings(options).items() if given not in (None, {})},

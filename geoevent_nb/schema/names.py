@@ -13,10 +13,9 @@ from ..model.errors import InputError, did_you_mean, listed
 GENERIC_ID, MOVERS_ID, SURE_ID = 3, 7, 7.5
 OBSERVED_TIME, PLAIN_TIME = 6, 7
 PLAIN_PLACE = 4
-CALENDAR = ("year", "month", "day", "hour", "minute", "second")
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=2**14)
 def words(name: str) -> tuple[str, ...]:
     """The lower-case words of a name, however it joins them.
 
@@ -38,7 +37,7 @@ def _ranking(ranks: Mapping[str, float]) -> Callable[[str], float]:
     Those of `gps.VehicleId` are `gps.vehicleid`, `gps vehicle id`, `gpsvehicleid`, and `/vehicleid` for its last step.
     """
 
-    @lru_cache(maxsize=4096)
+    @lru_cache(maxsize=2**14)
     def rank(name: str) -> float:
         spellings = (
             name.lower(),
@@ -46,8 +45,7 @@ def _ranking(ranks: Mapping[str, float]) -> Callable[[str], float]:
             squeezed(name),
             "/" + squeezed(name.rpartition(".")[2]),
         )
-        fitting = (rule for rule in ranks if any(re.fullmatch(rule, each) for each in spellings))
-        return ranks.get(next(fitting, ""), 0)
+        return next((ranks[rule] for rule in ranks if any(map(re.compile(rule).fullmatch, spellings))), 0)
 
     return rank
 
@@ -82,7 +80,7 @@ _MEASURE = (
     "(speed|sog|velocity|heading|course|cog|bearing|altitude|alt|ele|elevation|height|depth|z|accuracy|acc|hdop|"
     "satellites|sats|battery|batt|temp|temperature|fuel|odometer|distance|count|total|value|reading|level|n|index|"
     "state|mode|kind|valid|flag|ignition|alarm|note|notes|comment|description|text|address|street|city|country|"
-    "destination|origin|provider|protocol|units|color|colour|year|month|day|hour|minute|second|ns|ew)"
+    "destination|origin|provider|protocol|units|color|colour|year|month|day|hour|minute|min|second|ns|ew)"
 )
 # The usual names of a track id.
 plain_rank = _ranking({
@@ -148,6 +146,10 @@ _is_trips_start = _test(r"(?=.*\bstart\b)" + _with_word("trip|journey|voyage"))
 is_planned = _test(_with_word(_PLANNED))
 _WRITTEN = "now|generated|updated?|created|modified|published|logged|fetched|retrieved|asof|date"
 _says_when_written = _test("(?!.*(next|expir|until))" + _with_word(_WRITTEN))
+# From 1 for a column of years to 6 for one of seconds.
+calendar_part = _ranking(
+    {"year|yr": 1, "month|mo": 2, "day": 3, "hour|hr": 4, "minute|min": 5, "second|sec": 6}
+)
 names_the_arrival = _test("received(time|at|timestamp)?|timereceived|receivetime")
 says_when_it_arrived = _test("/(server|receiv|timeserver|dtserver).*")
 names_a_zone = _test("/((tz|timezone)(id|name|offset)?|(utc|gmt)offset)")
@@ -158,7 +160,7 @@ def says_when_written(name: str) -> bool:
     return bool(_says_when_written(name.rpartition(".")[2]))
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=2**14)
 def time_rank(name: str) -> float:
     """1 is any name at all: such a column can still be known by its values."""
     bare = re.sub(r"\(.*\)|\[.*\]", "", name)
@@ -174,9 +176,9 @@ def time_rank(name: str) -> float:
         return OBSERVED_TIME
     if re.fullmatch(f"{_DATE}|.*(timestamp|datetime)", whole):
         return 5
-    return (
-        4.5 if whole in ("tst", "tmstmp") else 4 if timely else 3 if {"at", "seen", "utc"} & set(parts) else 1
-    )
+    if whole in ("tst", "tmstmp"):
+        return 4.5
+    return 4 if timely else 3 if {"at", "seen", "utc"} & set(parts) else 1
 
 
 _SECONDS_IN = {"ms|millis|milliseconds": 0.001, "minutes|mins": 60, "hours": 3600, "seconds|secs?": 1}
@@ -222,7 +224,7 @@ names_a_side = _test(_with_word("|".join(["ns|ew|we|hemisphere|hemi|hem", *_AXES
 _is_own_place = _test(f"(({_PLACE}|{_PLACE_WORD}|{_OBSERVED}|{_MOVER}|current|last|data|payload)( |$))+")
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=2**14)
 def axis(name: str) -> tuple[str, str, tuple[str, ...]] | None:
     """For a coordinate's name: "x" or "y", its unit, and the other words, which its partner shares.
 

@@ -26,13 +26,14 @@ def mark_numeric_text(
     may have their words further on. Where it is a live feed's, `numbers_later` are those that should have numbers.
     """
     label = feed.attrs[ATTRS_KEY]
-    texts = (name for name, dtype in feed.dtypes.items() if dtype in (TEXT, object, "string", "category"))
+    bare = pd.DataFrame(feed, copy=False)
+    bare.attrs = {}  # pandas would copy them for each column.
     found = [
         name
-        for name in texts
-        if name not in label["tags"].values()
-        and not is_identifier(str(name))
-        and (name in numbers_later or _is_numeric(feed[name], name in words_later))
+        for name, column in bare.items()
+        if column.dtype in (TEXT, object, "string", "category")
+        and not (name in label["tags"].values() or is_identifier(str(name)))
+        and (name in numbers_later or _is_numeric(column, name in words_later))
     ]
     if found:
         label[NUMERIC_TEXT_KEY] = found
@@ -40,7 +41,7 @@ def mark_numeric_text(
 
 
 def _is_numeric(column: pd.Series, has_words: bool) -> bool:
-    spread = column.iloc[:: max(1, len(column) // _SAMPLE)]  # A sensor may start with its words.
+    spread = column.array[:: max(1, len(column) // _SAMPLE)]  # A sensor may start with its words.
     values = spread.dropna().tolist()
     if not all(isinstance(value, str) for value in values):
         return False
@@ -51,8 +52,4 @@ def _is_numeric(column: pd.Series, has_words: bool) -> bool:
     numbers = [count for value, count in counts.items() if re.fullmatch(_NUMBER, value)]
     if 2 * len(numbers) < len(counts) and 2 * sum(numbers) < len(values):
         return False
-    return has_words or not _are_numbers(column.dropna()).all()
-
-
-def _are_numbers(text: pd.Series) -> pd.Series:
-    return text.astype(TEXT).str.fullmatch(f"(?:{_NUMBER})")
+    return has_words or not column.dropna().astype(TEXT).str.fullmatch(f"(?:{_NUMBER})").all()

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import datetime as dt
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,6 @@ from .feed import recognise
 from .reading import FeedOptions
 
 _MOST_LAYOUTS = 64
-_CLOCKS = (pd.Timestamp, type(None))
 # The dtypes that hold any value of a class as it is.
 _STORES: dict[type, tuple[str, ...]] = {
     str: ("str", "string", "object"),
@@ -59,19 +58,18 @@ class DictReader:
 
     def __init__(self) -> None:
         self._layouts: dict[tuple[str | None, tuple[str, ...]], Definition] = {}
-        self._copied: dict[tuple[Any, ...], _Copyable] = {}  # By a dict's names, then its values' classes.
+        self._copied: dict[tuple[Any, ...], Definition] = {}  # By a dict's names, then its values' classes.
 
     def read(self, given: Mapping[str, Any], like: Definition | None) -> Event:
         """The event's clock is NEVER unless the dict has a received_time."""
         values = dict(given)
         classes = (*values, *map(type, values.values()))
-        copyable = self._copied.get(classes)
-        if copyable is not None and copyable.definition is like and copyable.fits(values):
+        if like is not None and self._copied.get(classes) is like and _are_ordinary(values.values()):
             clock = values.pop(CLOCK, None)
-            return new_event(values, copyable.definition, NEVER if clock is None else moment(clock, CLOCK))
+            return new_event(values, like, NEVER if clock is None else moment(clock, CLOCK))
         event = self._converted({name: plain(value) for name, value in values.items()}, like)
-        if len(self._copied) < _MOST_LAYOUTS and (copyable := _Copyable.of(values, event, like)) is not None:
-            self._copied[classes] = copyable
+        if event.definition is like and len(self._copied) < _MOST_LAYOUTS and _is_copy(event, values):
+            self._copied[classes] = like
         return event
 
     def _converted(self, values: dict[str, Any], like: Definition | None) -> Event:
@@ -87,45 +85,30 @@ class DictReader:
         return event
 
 
-class _Copyable(NamedTuple):
-    """A dict that was an event's values as it stood. So is another of the same classes, if it `fits`."""
-
-    definition: Definition
-    floats: list[str]
-    integers: list[str]
-    zones: list[tuple[str, dt.tzinfo | None]]
-
-    @classmethod
-    def of(cls, values: dict[str, Any], event: Event, like: Definition | None) -> _Copyable | None:
-        own = {name: value for name, value in values.items() if name != CLOCK}
-        is_unchanged = event.definition is like and list(own) == list(event)
-        if not is_unchanged or type(values.get(CLOCK)) not in _CLOCKS:
-            return None
-        for name, value in own.items():
-            if value is not event[name] or not _is_stored_as_it_is(value, event.definition.fields[name]):
-                return None
-        floats, integers, times = (
-            [name for name in own if type(own[name]) is kind] for kind in (float, int, pd.Timestamp)
-        )
-        return cls(event.definition, floats, integers, [(name, own[name].tzinfo) for name in times])
-
-    def fits(self, values: dict[str, Any]) -> bool:
-        for name in self.floats:
-            if values[name] != values[name]:
-                return False
-        for name in self.integers:
-            if not -(2**63) <= values[name] < 2**63:
-                return False
-        for name, zone in self.zones:  # noqa: SIM110  A generator would double the time.
-            if values[name].tzinfo is not zone:
-                return False
-        return True
+def _is_copy(event: Event, values: dict[str, Any]) -> bool:
+    """Whether a dict was an event's values as it stood. So is another of the same classes, if they are ordinary."""
+    fields = event.definition.fields
+    is_unchanged = [name for name in values if name != CLOCK] == list(fields) and all(
+        values[name] is event[name] and _is_stored(values[name], kind) for name, kind in fields.items()
+    )
+    return is_unchanged and isinstance(values.get(CLOCK), pd.Timestamp | None)
 
 
-def _is_stored_as_it_is(value: Any, kind: FieldType) -> bool:
+def _is_stored(value: Any, kind: FieldType) -> bool:
     if type(value) is pd.Timestamp:
         return kind == DATE
     return isinstance(value, shapely.Geometry | None) or kind.dtype.name in _STORES.get(type(value), ())
+
+
+def _are_ordinary(values: Iterable[Any]) -> bool:
+    """Whether none is NaN, a number past 64 bits, or a time outside UTC."""
+    for value in values:
+        kind = type(value)
+        if (kind is float and value != value) or (kind is int and not -(2**63) <= value < 2**63):
+            return False
+        if kind is pd.Timestamp and value.tzinfo is not dt.UTC:
+            return False
+    return True
 
 
 def _ready(values: dict[str, Any], definition: Definition) -> dict[str, Any] | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
-from functools import cache, cached_property
+from functools import cache
 from itertools import pairwise, product
 
 import numpy as np
@@ -20,7 +20,7 @@ from .coordinates import axis_parts, hemisphere_axis, off_the_globe, read_axes, 
 from .origin import Origin
 from .reading import AmbiguousReading, Chosen, Columns
 from .role import Role
-from .sample import Array, Motion, Sample, in_track_order, motion
+from .sample import Array, Motion, Sample, motion
 from .shapes import PAIR, column_notation, plain_points, read_shapes
 
 _SMOOTH = 0.5  # A step, as a share of the spread. Noise has about 2.
@@ -114,10 +114,8 @@ class LocationRole(Role):
         table, is_bare = self.sample.table, names.is_headerless(self.sample.table)
         free = [name for name in self.sample.searched if name not in named and not names.describes(name)]
         first = {name: "".join(map(str, first_values(table[name], 1)))[:60] for name in self.sample.searched}
-        sided = first | {
-            name: first[name] + first[at] for name, at in pairwise(first) if side_axis(table[at])
-        }
-        axes = {hemisphere_axis(sided[name]): name for name in reversed(free)}
+        sides = {name: first[after] for name, after in pairwise(first) if side_axis(table[after])}
+        axes = {hemisphere_axis(first[name] + sides.get(name, "")): name for name in reversed(free)}
         if "x" in axes and "y" in axes:
             yield axes["x"], axes["y"]
             return
@@ -128,13 +126,11 @@ class LocationRole(Role):
         for x, y in adjacent[:1] if is_bare else pairwise(fine):
             # In a snapshot nothing moves, but a receiver's degrees are rounded and computed numbers are not.
             is_rounded = not named and (x, y) in adjacent and 4 < decimals[x] < 9 and 4 < decimals[y] < 9
-            is_place = _lie_apart(numbers[x], numbers[y]) and (
-                is_rounded or self.motion((x, y)).step < _SMOOTH
-            )
-            on_globe = [each for each in ((x, y), (y, x)) if (np.abs(numbers[each[1]]) > 90).mean() < 0.05]
-            if is_bare or is_place:
-                is_clear = on_globe and min(decimals[x], decimals[y]) > 2
-                yield from on_globe if is_clear or not is_bare else [(x, y), (y, x)]
+            orders = [each for each in ((x, y), (y, x)) if (np.abs(numbers[each[1]]) > 90).mean() < 0.05]
+            if is_bare:
+                yield from orders if orders and min(decimals[x], decimals[y]) > 2 else [(x, y), (y, x)]
+            elif _lie_apart(numbers[x], numbers[y]) and (is_rounded or self.motion((x, y)).step < _SMOOTH):
+                yield from orders
 
     def _coordinates(self, place: Columns) -> np.ndarray:
         """Each row's x and y, or NaN. Faults are reported when the table is cast."""
@@ -148,28 +144,19 @@ class LocationRole(Role):
                 xy = shapely.bounds(read_shapes(column, place[0], origin).geometries)[:, :2]
         return np.where((np.isfinite(xy).all(axis=1) & xy.any(axis=1))[:, None], xy, np.nan)
 
-    @cached_property
-    def _groupings(self) -> list[tuple[np.ndarray, Array]]:
-        """Each way to make tracks that have steps, with the times that put their rows in order."""
-        labels = filter(self.sample.repeats, self.sample.labels)
-        return list(product(map(self.sample.tracks, [(), *labels]), [None, self._times()]))
-
     def _measure(self, candidate: Columns) -> Motion:
         """In the tracks that suit it best. Each axis is scaled by its spread, so that any two places compare."""
         if not self._filled(candidate):
             return Motion(0, 0)
         xy = self._xy(candidate)
         xy = xy / np.maximum(np.nanmean(np.abs(xy - np.nanmedian(xy, axis=0)), axis=0), 1e-12)
-
-        def step(grouping: tuple[np.ndarray, Array]) -> float:
-            starts, ends = in_track_order(np.where(np.isnan(xy[:, 0]), -1, grouping[0]), grouping[1])
-            return np.abs(xy[ends] - xy[starts]).mean() if len(starts) else np.inf
-
-        return motion(*min(self._groupings, key=step), xy)
+        labels = [(), *filter(self.sample.repeats, self.sample.labels)]
+        motions = (motion(self.sample.tracks(label), self._times(), xy) for label in labels)
+        return min(motions, key=lambda each: each.step if each.steps else np.inf)
 
     def _beats(self, one: Columns, other: Columns) -> bool:
         """Also where the other seldom changes, as a destination does. Noise changes too, but is no track."""
-        if self._agree(one, other):
+        if one == other or self._agree(one, other):
             return False
         if self._distinct(one) >= max(2 * self._distinct(other), 2):
             return self.sample.length < 20 or not self.motion(one).step > 3 * _SMOOTH

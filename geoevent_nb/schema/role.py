@@ -22,7 +22,8 @@ class Role(ABC):
 
     def __init__(self, sample: Sample, ranks: Mapping[Columns, float]) -> None:
         self.sample = sample
-        self.ranks = dict(sorted(ranks.items(), key=lambda item: -item[1])[:_MOST_CANDIDATES]) or {(): 0}
+        best = sorted(filter(ranks.get, ranks), key=ranks.__getitem__, reverse=True)[:_MOST_CANDIDATES]
+        self.ranks = {each: ranks[each] for each in best} or {(): 0}
         self.motion = cache(self._measure)
 
     def choose(self) -> Chosen:

@@ -21,16 +21,16 @@ from .origin import Origin
 from .reading import AmbiguousReading, Chosen, Columns, FeedOptions
 from .role import Role
 from .sample import Array, Motion, Sample, in_track_order, motion
-from .time_parts import content, parts_of, read_parts
+from .time_parts import content, read_parts
 from .time_text import DAY_FIRST, MONTH_FIRST, Times
 from .times import TimeReader, time_style
 
 _ZONE_STEP, _DAY = 900 * SECOND, 86_400 * SECOND
 # Where other clocks count from, what a name says of it, and since when. GPS has been 18 seconds ahead since 2017.
 _EPOCHS = {
-    "Apple's": ("2001-01-01T00:00:00Z", "", "2008"),
-    "GPS's": ("1980-01-05T23:59:42Z", "gps|gnss", "2017"),
-    "Garmin's": ("1989-12-31T00:00:00Z", r"\bfit\b|garmin|semicircles", "2008"),
+    "Apple's": ("2001-01-01T00:00:00Z", "", 2008),
+    "GPS's": ("1980-01-05T23:59:42Z", "gps|gnss", 2017),
+    "Garmin's": ("1989-12-31T00:00:00Z", r"\bfit\b|garmin|semicircles", 2008),
 }
 
 
@@ -44,110 +44,100 @@ class TimeRole(Role):
         self.sample, self._has_tz, self._read = sample, options.tz is not None, cache(self._times)
         self._style = None if options.time_format is None else time_style(options.time_format)
         self._names = {name: _name_rank(name, sample) for name in columns}
-        likely = [name for name in columns if self._names[name] > 1 or sample.table[name].dtype.kind in "MO"]
-        self._looks = {
-            name: content(sample[name]) for name in columns if name in likely or name in sample.searched
-        }
+        self._looks = {name: content(sample[name]) for name in columns if self._is_looked_at(name)}
         ranks: dict[Columns, float] = {(name,): self._rank(name, numbers) for name in self._looks}
         ranks |= self._in_parts(any(ranks[name,] for name in self._looking("moment", "epoch")))
-        ranks = {time: rank for time, rank in ranks.items() if rank}
         if max(ranks.values(), default=0) < 4:
             # A column with a plain name is the time whatever it holds, so that its faults get reported.
-            plain: dict[Columns, float] = {
-                (name,): PLAIN_TIME for name in columns if self._names[name] == PLAIN_TIME
-            }
-            ranks = {time: rank for time, rank in plain.items() if sample[time[0]].count()} or ranks or plain
+            plain = [name for name in columns if self._names[name] == PLAIN_TIME]
+            filled = [name for name in plain if sample[name].count() and name != "t"]  # Also a type.
+            ranks |= {(name,): PLAIN_TIME for name in (filled if any(ranks.values()) else filled or plain)}
         super().__init__(sample, ranks)
+
+    def _is_looked_at(self, name: str) -> bool:
+        return self._names[name] > 1 or name in self.sample.searched or self.sample[name].dtype.kind in "MO"
 
     def _looking(self, *looks: str | None) -> list[str]:
         return [name for name, look in self._looks.items() if look in looks]
 
     def _rank(self, name: str, numbers: bool) -> float:
+        """A date loses to a full time. Ids of nine digits are in the range of epochs, but not of recent ones."""
         look, rank = self._looks[name], self._names[name]
-        if look == "date":  # It loses to a full time, unless its name is the plainest.
+        if look == "date":
             return rank - 0.5 if rank == PLAIN_TIME else 1.5 if rank > 1 else 0.25 * rank * numbers
-        if (
-            look == "epoch" and rank <= 1
-        ):  # Ids of nine digits are in the range of epochs, but not of recent ones.
+        if look == "epoch" and rank <= 1:
             is_recent = self._spells(name, r"1\d{9}(\d{3}){0,3}(\.\d*)?")
             return 0.5 * (numbers and is_recent and not names.is_identifier(name))
         return max(rank, 1) if look in ("moment", "epoch") else 0
 
     def _in_parts(self, has_whole: bool) -> dict[Columns, float]:
         """A date and a time of day, or else columns named for a year, a month and so on."""
-        dates, digits, named = self._looking("date"), self._looking("digits"), self._names
+        dates, digits, ranks = self._looking("date"), self._looking("digits"), {}
         if not dates and not has_whole:  # 240523 needs a time_format, which the error then asks for.
             dates = [
-                each for each in digits if squeezed(each).endswith("date") and self._spells(each, r"\d{5,6}")
+                name for name in digits if name.lower().endswith("date") and self._spells(name, r"\d{5,6}")
             ]
-        pairs: dict[Columns, list[float]] = {
-            (date, clock): sorted([named[date], named[clock]])
-            for date, clock in product(dates, self._looking("clock", "digits"))
-            if clock not in digits or self._is_clock_of(date, clock)
-        }
-        if (
-            ranks := {pair: high - 0.3 + low / 100 for pair, (low, high) in pairs.items() if low}
-        ) or has_whole:
+        for pair in product(dates, self._looking("clock", "digits")):
+            (date, clock), (low, high) = map(squeezed, pair), sorted(map(self._names.__getitem__, pair))
+            # Bare digits go with the date of the same subject, as acq_time does with acq_date.
+            if low and (pair[1] not in digits or clock == date.removesuffix("date") + "time"):
+                ranks[tuple(pair)] = high - 0.3 + low / 100
+        if ranks or has_whole:
             return ranks
-        parts = [next((name for name in named if squeezed(name) == part), "") for part in names.CALENDAR]
-        day, clock = tuple(takewhile(bool, parts[:3])), tuple(takewhile(bool, parts[3:]))
-        return (
-            {day + clock: PLAIN_TIME} if day[2:] else {(date, *clock): named[date] for date in dates if clock}
-        )
-
-    def _is_clock_of(self, date: str, digits: str) -> bool:
-        """By its name, as acq_time is of acq_date, or by fitting HHmmss for minutes. Others pass through 60 to 99."""
-        values = set(map(str, first_values(self.sample[digits], 200)))
-        are_many = len(values) >= 10 and len({value[:-2] for value in values}) > 1
-        is_spelled = are_many and all(
-            re.fullmatch(r"([01]?\d|2[0-3])[0-5]\d[0-5]\d", each) for each in values
-        )
-        is_named = squeezed(digits) == squeezed(date).removesuffix("date") + "time"
-        return is_named or (is_spelled and not names.is_identifier(digits))
+        parts = [
+            next((name for name in self._names if names.calendar_part(name) == n), "") for n in range(1, 7)
+        ]
+        day, hours = tuple(takewhile(bool, parts[:3])), tuple(takewhile(bool, parts[3:]))
+        if len(day) == 3:
+            return {(*day, *(self._looking("clock")[:1] or hours)): PLAIN_TIME}
+        return {(date, *hours): self._names[date] for date in dates if hours}
 
     def _spells(self, name: str, pattern: str) -> bool:
-        return all(re.fullmatch(pattern, str(value)) for value in first_values(self.sample[name]))
+        return all(re.fullmatch(pattern, str(value)) for value in first_values(self.sample[name], 200))
 
     def choose_for(self, tracks: Callable[[], Array], points: Array, shared: Chosen | None) -> Chosen:
         """By the likeliest tracks. `shared` is the time of the rows' header, which a column may count on from."""
         self._tracks, self._points, self._is_shared = tracks, points, shared is not None
         self.ranks = self.ranks if shared is None else {shared.columns: PLAIN_TIME}
-        time, reason = self.choose()
-        for name in filter(names.offset_unit, self.sample.searched if len(time) == 1 else ()):
-            if name not in time and ({"offset", "start"} <= set(words(name)) or self._counts_on(time, name)):
-                return Chosen((*time, name), f"{time[0]!r} is a start, and {name!r} counts on from it")
-        if len(time) == 1 and time[0] in self._looking("epoch") and not (self._style or self.sample.by_name):
-            self._ask_about_epoch(time)
-        return shared or Chosen(time, reason)
+        start = self.finalists()[0][0]
+        for name in self.sample.searched if len(start) == 1 else ():
+            if name not in start and self._continues(start, name):
+                return Chosen((*start, name), f"{start[0]!r} is a start, and {name!r} counts on from it")
+        time = self.choose()
+        if time.columns in [(name,) for name in self._looking("epoch")] and not self._style:
+            self._ask_about_epoch(time.columns)
+        return shared or time
+
+    def _continues(self, start: Columns, name: str) -> bool:
+        """Whether it is named for seconds after a start, or fits HHmmss where other numbers pass through 60 to 99."""
+        if names.offset_unit(name):
+            return {"offset", "start"} <= set(words(name)) or self._counts_on(start, name)
+        is_clock = start[0] in self._looking("date") and self._spells(name, r"([01]?\d|2[0-3])([0-5]\d){2}")
+        are_many = is_clock and self.sample[name].nunique() >= 10 and not self._is_other(name, is_day=True)
+        return are_many and self._counts_on(start, name)
 
     def _ask_about_epoch(self, time: Columns) -> None:
         """About numbers that are long ago as Unix time and recent as another clock's, or that a column dates so."""
-        read = {each: times for each in self.ranks if (times := self._read(each))}
-        middles = {each: np.median(times.ticks[times.ticks != NEVER]) for each, times in read.items()}
-        unix, said = (
-            middles.pop(time, 0),
-            " ".join(words(" ".join([*time, *filter(names.axis, self._names)]))),
-        )
+        known = {
+            each: ticks[ticks != NEVER] for each in self.ranks if (ticks := self.ticks(each)) is not None
+        }
+        unix, others = np.median(known.pop(time, 0)), np.array([np.median(each) for each in known.values()])
+        said = " ".join(words(" ".join([*time, *filter(names.axis, self._names)])))
         for whose, (start, hint, since) in _EPOCHS.items() if unix else ():
-            other, unit = pd.Timestamp(start).value + unix, read[time].format.removeprefix("epoch ")
-            is_recent = pd.Timestamp(since).value < other < pd.Timestamp.now().value + _DAY
-            is_unix, is_other = (
-                any(abs(at - each) < _DAY for at in middles.values()) for each in (unix, other)
-            )
-            if is_other or (is_recent and re.search(hint, said) and not is_unix):
+            other, unit = pd.Timestamp(start) + pd.Timedelta(unix), (self._read(time) or "")[-1].split()[-1]
+            is_named = re.search(hint, said) and since <= other.year <= dt.date.today().year
+            if (abs(others - other.value) < _DAY).any() or (is_named and (abs(others - unix) > _DAY).all()):
                 raise AmbiguousReading(
-                    f"{time[0]!r} is in {pd.Timestamp(unix).year} as Unix time, and in {pd.Timestamp(other).year} "
-                    f"as {whose}. Pass time_format='epoch {unit}', or time_format='{unit} from start', start={start!r}."
+                    f"{time[0]!r} is in {pd.Timestamp(unix).year} as Unix time, and in {other.year} as {whose}. "
+                    f"Pass time_format='epoch {unit}', or time_format='{unit} from start', start={start!r}."
                 )
 
     def _times(self, time: Columns) -> Times | None:
         """The sample's times, with UTC for no zone, or None if they cannot be read."""
+        reader = TimeReader(Origin(lenient=True), dt.UTC)
         for style in (self._style, DAY_FIRST, MONTH_FIRST) if time and CLOCK not in time else ():
             with suppress(InputError), quietly():
-                columns = {name: self.sample[name] for name in time}
-                times = read_parts(
-                    TimeReader(Origin(lenient=True), dt.UTC), columns, parts_of(columns), style
-                )
+                times = read_parts(reader, {name: self.sample[name] for name in time}, (), style)
                 return times if (times.ticks != NEVER).any() else None
         return None
 
@@ -179,20 +169,15 @@ class TimeRole(Role):
             known, is_equal = times.ticks != NEVER, self.ranks[time] == rank
             apart = np.abs(times.ticks - own.ticks)[known & (own.ticks != NEVER)]
             zones, rest = np.divmod(apart + SECOND - 1, _ZONE_STEP)
-            is_shifted = (
-                len(apart) and (rest < 2 * SECOND - 1).all() and len(set(zones)) <= 2 and max(zones) < 60
-            )
-            is_in_utc = self._has_zone(time) > self._has_zone(candidate) and (is_equal or not self._has_tz)
+            is_shifted = (rest < 2 * SECOND - 1).all() and 0 < len(set(zones)) <= 2 and max(zones) < 60
+            is_in_utc = _has_zone(time, times) > _has_zone(candidate, own) and (is_equal or not self._has_tz)
             if is_shifted and (is_in_utc if zones.any() else is_equal):
                 is_fine, is_text = (times.ticks[known] % SECOND).any(), "epoch" not in times.format
-                says[time] = self._has_zone(time), known.sum(), is_fine, is_text
+                says[time] = _has_zone(time, times), known.sum(), is_fine, is_text
         return max(says, key=says.__getitem__, default=candidate)
 
-    def _has_zone(self, time: Columns) -> bool:
-        return "utc" in words(time[-1]) or ((times := self._read(time)) is not None and not times.local.any())
-
     def _doubts(self, leader: Columns) -> dict[Columns, str]:
-        """A column of AM and PM may be a shift, and a number that counts on may be a measure."""
+        """A column of AM and PM may be a shift, and one that counts on from a day or a header may be a measure."""
         halves, is_day = self._looking("half day"), any(name in self._looking("date") for name in leader)
         if not (halves or is_day or self._is_shared) or (ticks := self.ticks(leader)) is None:
             return {}
@@ -202,35 +187,38 @@ class TimeRole(Role):
                 return {(*leader, name): f"The hours run from 1 to 12, and {name!r} says AM or PM."}
         if len(leader) > 1 or not (is_day or self._is_shared) or not self.motion(leader).clashes:
             return {}
-        others = [
-            name for name in self.sample.searched if not (names.is_identifier(name) or names.axis(name))
-        ]
-        cause = f"A track is in several places at one {leader[0]!r}, while a number counts on from it."
-        return {
-            (*leader, name): cause
-            for name in others[:30]
-            if not (names.offset_unit(name) or (is_day and self._is_measure(name)))
-            and self._counts_on(leader, name)
-        }
+        others = [name for name in self.sample.searched if not self._is_other(name, is_day)][:30]
+        cause = f"A track is in several places at one {leader[0]!r}, while another column counts on."
+        return {(*leader, name): cause for name in others if self._counts_on(leader, name)}
 
-    def _is_measure(self, name: str) -> bool:
-        """Beside a day, a row's number or an odometer counts on too."""
+    def _is_other(self, name: str, is_day: bool) -> bool:
+        """Whether it is no part of a time. Beside a day, a row's number or an odometer counts on too."""
+        is_known = (
+            names.is_identifier(name) or names.axis(name) or self._looks.get(name) in ("moment", "epoch")
+        )
         steps = np.diff(pd.to_numeric(self.sample[name].astype(str), errors="coerce"))
-        return names.describes(name) or bool((steps == 1).all())
+        is_measure = (names.describes(name) and names.time_rank(name) < 4) or (steps == 1).all()
+        return bool(is_known or (is_day and is_measure))
 
     def _counts_on(self, start: Columns, name: str) -> bool:
-        """Whether a track's time advances with this number added, and mostly stands still without."""
-        if content(self.sample[name]) not in ("digits", None) or (alone := self.ticks(start)) is None:
+        """Whether it rises while a track's time mostly stands still, and never past the track's next time."""
+        if (ticks := self.ticks(start)) is None:
             return False
-        if (whole := self.ticks((*start, name))) is None or (whole == NEVER).mean() > 0.2:
-            return False
-        tracks = self._tracks()
-        starts, ends = in_track_order(self.sample.tracks(()) if tracks is None else tracks, alone)
-        stands, advances = alone[starts] == alone[ends], whole[ends] > whole[starts]
-        return bool(len(starts) and stands.mean() >= 0.5 and advances.mean() > 0.9)
+        tracks, text = self._tracks(), self.sample[name].astype(str)
+        counts = pd.to_numeric(text, errors="coerce").to_numpy(float)
+        values = counts if np.isfinite(counts).any() else pd.factorize(text, sort=True)[0]
+        starts, ends = in_track_order(self.sample.tracks(()) if tracks is None else tracks, ticks)
+        gaps = (ticks[ends] - ticks[starts]) / SECOND
+        overtakes = (counts[starts] * names.offset_unit(name) > gaps)[gaps > 0].any()
+        rises = (values[ends] > values[starts])[gaps == 0]
+        return bool(len(rises) * 2 >= len(gaps) > 0 and rises.mean() > 0.8 and not overtakes)
 
     def _option(self, candidate: Columns) -> str:
         return f"time={candidate[0] if len(candidate) == 1 else list(candidate)!r}"
+
+
+def _has_zone(time: Columns, times: Times) -> bool:
+    return not times.local.any() or not {"utc", "gmt"}.isdisjoint(words(time[-1]))
 
 
 def _name_rank(name: str, sample: Sample) -> float:

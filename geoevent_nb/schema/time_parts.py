@@ -14,19 +14,21 @@ from ..model.clock import NEVER, timestamp
 from ..model.errors import InputError
 from ..model.fields import TEXT
 from .cells import BLANKS, NUMBER, as_text, first_values
-from .names import CALENDAR, offset_unit, squeezed
+from .names import calendar_part, offset_unit
 from .time_text import MONTHS, Times
 from .times import EPOCH_RANGE, TimeReader
 
+CALENDAR = ("year", "month", "day", "hour", "minute", "second")
 _WRITTEN = (str, dt.date, dt.time, Number)
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 DATE = re.compile(
-    rf"(?i)([a-z]{{3,9}},? )?(\d{{4}}[-/.年년] ?\d\d?[-/.月월] ?\d|\d\d?([-/.])\d\d?\3(\d{{4}}|\d\d)(?![\d.])"
+    rf"(?i)([a-z]{{3,9}},? |\d\d?:\d\d\S* )?(\d{{4}}[-/.年년] ?\d\d?[-/.月월] ?\d|\d\d?([-/.])\d\d?\3(\d{{4}}|\d\d)(?![\d.])"
     rf"|\d{{8}}(T\d| \d\d:)|\d\d?[-/ ]?{_MONTH}[-/, ]*\d\d|{_MONTH} +\d\d?\b|/Date\("
     rf"|\d\d?(\.|er| de)? ({'|'.join(MONTHS)})\w*\.?( de)? \d{{4}})"
 )
 CLOCK_ALONE = re.compile(
-    r"(?i)\d\d?[:h]\d\d(:\d\d([.,]\d+)?)?\s*([ap]\.?m\.?)?\s*(z|utc|[-+][\d:]+|[a-z]+/[\w/+-]+)?"
+    r"(?i)\d\d?[:h時时]\d\d([:分]\d\d([.,]\d+)?)?[分秒]?"
+    r"\s*([ap]\.?m\.?)?\s*(z|utc|[-+][\d:]+|[a-z]+/[\w/+-]+)?"
 )
 
 
@@ -77,17 +79,18 @@ def parts_of(columns: Mapping[str, pd.Series]) -> tuple[str, ...]:
             is_no_clock = ((numbers % 100 >= 60) | (numbers // 100 % 100 >= 60)).mean() > 0.2
             if looks[0] != "date" or offset_unit(names[1]) or is_no_clock:
                 return ("moment", "offset")
-        is_hour = squeezed(names[1]) == "hour" and _text(columns[names[1]]).str.fullmatch(r"\d\d?").all()
+        is_hour = calendar_part(names[1]) == 4 and _text(columns[names[1]]).str.fullmatch(r"\d\d?").all()
         return ("date", "hour" if is_hour else "clock")
     if len(names) > len(parts := ("date", *CALENDAR[3:]) if looks[0] == "date" else CALENDAR):
         raise InputError(f"time= takes a date and a time of day, or at most {', '.join(CALENDAR)}.")
-    return parts[: len(names)]
+    return (*parts[:3], "clock") if looks[3:] == ["clock"] else parts[: len(names)]
 
 
 def read_parts(
     reader: TimeReader, columns: Mapping[str, pd.Series], parts: Sequence[str], style: str | None
 ) -> Times:
-    """The times that some columns make together. Where one part is null, so is the whole."""
+    """The times that some columns make together. With no `parts`, their values say what each is."""
+    parts = parts or parts_of(columns)
     (first, column), last = next(iter(columns.items())), list(columns)[-1]
     if parts[-1] == "offset":
         times = reader.read(column, first, style)
@@ -117,5 +120,9 @@ def read_parts(
 
 
 def _text(column: pd.Series) -> pd.Series:
-    is_whole = column.dtype.kind == "f" and (column.dropna() % 1 == 0).all()
-    return pd.Series(pd.array(as_text(column.astype("Int64") if is_whole else column), dtype=TEXT))
+    """Whole floats without a point, and a time of day such as 13.40 with its last zero."""
+    if column.dtype.kind == "f" and (column.dropna() % 1 == 0).all():
+        column = column.astype("Int64")
+    elif column.dtype.kind == "f" and column.max() < 24 and column.round(2).equals(column):
+        column = column.map("{:.2f}".format, na_action="ignore")
+    return pd.Series(pd.array(as_text(column), dtype=TEXT))

@@ -30,9 +30,10 @@ _RESPELLINGS = {
     r"^(\d{4})[年년] ?(\d\d?)[月월] ?(\d\d?)[日일] ?": r"\1-\2-\3 ",
     r"(?:上午|午前|오전) ?([\d:.]+)": r"\1 AM",
     r"(?:下午|午後|오후) ?([\d:.]+)": r"\1 PM",
-    r"(\d \d\d?)\.(\d\d)\.(\d\d)": r"\1:\2:\3",
-    r"(^\d\d?|\d \d\d?)h(\d\d)$": r"\1:\2",
-    " Uhr$": "",
+    r"^(\d\d?:\d\d\S*) (\d+[-/.]\w+[-/.]\d+)$": r"\2 \1",
+    " Uhr$|[分秒]$| klo?\\b\\.?": "",
+    r"(\d \d\d?)[.時时](\d\d)[.分](\d\d)": r"\1:\2:\3",
+    r"(^\d\d?|\d \d\d?)[h.時时](\d\d)$": r"\1:\2",
 }
 # In English, French, German, Dutch, Spanish, Portuguese and Italian.
 MONTHS: tuple[str, ...] = ("j[aä]n|ene|gen", "f[eé][bv]", "m[aä]r(?!r)|mr[tz]", "a[pvb]r", "ma[yigj]|mei")
@@ -70,11 +71,7 @@ def parse_text(text: pa.Array, order: str | None, column: str, *, has_tz: bool) 
         ticks = np.asarray(stamps.cast(pa.int64()).fill_null(NEVER))
         return Times(ticks, np.full(len(ticks), stamps.type.tz is None), ISO)
     distinct = text.dictionary_encode(null_encoding="encode")
-    ticks, local, found = _parse_distinct(distinct.dictionary, order, column, has_tz)
-    return Times(ticks[np.asarray(distinct.indices)], local[np.asarray(distinct.indices)], found)
-
-
-def _parse_distinct(text: pa.Array, order: str | None, column: str, has_tz: bool) -> Times:
+    text, rows = distinct.dictionary, np.asarray(distinct.indices)
     if flags(pc.match_substring_regex(text[:100], "|".join(_RESPELLINGS))).any():
         for unusual, usual in _RESPELLINGS.items():
             text = pc.replace_substring_regex(text, unusual, usual)
@@ -92,7 +89,7 @@ def _parse_distinct(text: pa.Array, order: str | None, column: str, has_tz: bool
             "Pass tz=, such as tz='America/Chicago'."
         )
     local = offsets <= _UNREADABLE
-    return Times(np.where(good, days + of_day - np.where(local, 0, offsets), NEVER), local, found)
+    return Times(np.where(good, days + of_day - np.where(local, 0, offsets), NEVER)[rows], local[rows], found)
 
 
 def _halves(text: pa.Array) -> pa.StructArray:
@@ -166,10 +163,8 @@ def _order(dates: list[str], read: dict[str, np.ndarray], column: str) -> str:
     span = {order: int(np.ptp(read[order][fits[order]] // SECOND)) for order in best}
     last = min(days for order, days in span.items() if order != YEAR_FIRST)
     first = span.get(YEAR_FIRST, 0)
-    is_likely = {
-        MONTH_FIRST: "." not in dates[row],
-        YEAR_FIRST: first * 10 < last or ("-" in dates[row] and first <= last * 10),
-    }
+    is_year_likely = first * 10 < last or ("-" in dates[row] and first <= last * 10)
+    is_likely = {MONTH_FIRST: "." not in dates[row], YEAR_FIRST: is_year_likely}
     if len(orders := [best[0], *filter(is_likely.get, rivals)]) == 1:
         return best[0]
     shown = "%d %B %Y" if YEAR_FIRST in orders else "%d %B"
@@ -195,12 +190,11 @@ def _month(word: str) -> str:
 
 def _first_fit(dates: pd.Series, patterns: tuple[str, ...]) -> np.ndarray:
     """Two digits from 50 to 68 are no year: they may be of the last century, or Buddhist."""
-    days = [ticks_of(pd.to_datetime(dates.to_numpy(), format=each, errors="coerce")) for each in patterns]
-    days = [
-        np.where(("%y" in each) & (day > _YEAR_2050), NEVER, day)
-        for each, day in zip(patterns, days, strict=True)
-    ]
-    return np.max(days, axis=0)
+    days = np.full(len(dates), NEVER)
+    for pattern in patterns:
+        read = ticks_of(pd.to_datetime(dates.to_numpy(), format=pattern, errors="coerce"))
+        days = np.where((days != NEVER) | (("%y" in pattern) & (read > _YEAR_2050)), days, read)
+    return days
 
 
 def _clocks(clocks: pa.Array) -> tuple[np.ndarray, np.ndarray]:

@@ -37,6 +37,7 @@ _JAVA |= {"a": "%p", "aa": "%p", "Z": "%z", "X": "%z", "XX": "%z", "XXX": "%z", 
 
 # From 1973 to 2100, the four epoch units have no number in common.
 EPOCH_RANGE = (10**17, 41 * 10**17)
+_FIRST_EPOCH = EPOCH_RANGE[0] / SECOND
 _COMPACT = r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(([01]\d|2[0-3])[0-5]\d([0-5]\d)?)?"
 _ZONE_NAME = r"[\s,]*[\[(\s]([A-Z][A-Za-z]+(?:/[A-Z][A-Za-z0-9_+-]+){1,2})[\])]?$"
 _EXCEL_DAYS_TO_1970 = 25_569
@@ -99,14 +100,10 @@ class TimeReader:
         for code, name in enumerate(names):
             # A small number is hours. A larger one may be minutes, east or west.
             tz = zone_in(f"{name:+g}" * (abs(float(name)) < 15) if isinstance(name, Real) else str(name))
-            if tz is None and zones is not self.zones:
-                raise InputError(
-                    f"A time is in {name!r}, which is not the name of a zone, as 'Europe/Berlin' is."
-                )
             if tz is None:
                 raise AmbiguousReading(
-                    f"The times name no zone, and their column of zones says {quoted(name)}, which is none that has "
-                    "one meaning. If they are local, pass tz=, such as tz='America/Chicago'; if not, tz='UTC'."
+                    f"{quoted(name)} is given as the times' zone, and is none that has one meaning. Correct it, or if "
+                    "it has its own column pass tz=, such as tz='America/Chicago' if they are local, or tz='UTC'."
                 )
             yield tz, codes == code
 
@@ -115,7 +112,11 @@ class TimeReader:
         if column.dtype.kind == "M":
             times = pd.DatetimeIndex(column)
             return Times(ticks_of(times), np.full(len(times), times.tz is None), STORED), ~times.isna()
-        if column.dtype.kind in "iuf" and "%" not in (style or "") and not _is_compact(column, style):
+        first = "".join(map(str, first_values(column, 1)))
+        is_spelled = "%" in (style or "") or (
+            style not in _COUNTS and re.fullmatch(rf"{_COMPACT}(\.0)?", first)
+        )
+        if column.dtype.kind in "iuf" and not is_spelled:  # As 20240501080000 is.
             given = column.notna().to_numpy()
             numbers = column.to_numpy(float if column.dtype.kind == "f" else np.int64, na_value=0)
             return self._numbers(numbers, given, style), given
@@ -150,9 +151,7 @@ class TimeReader:
             ticks = _scaled(np.round((numbers - _EXCEL_DAYS_TO_1970) * 86_400_000), 10**6)
         elif style in _EPOCHS:
             ticks = _scaled(numbers, _EPOCHS[style])
-        elif self.start is not None and (
-            style in _FROM_START or numbers.max(initial=0) < EPOCH_RANGE[0] / SECOND
-        ):
+        elif self.start is not None and (style in _FROM_START or numbers.max(initial=0) < _FIRST_EPOCH):
             found = style if style in _FROM_START else ELAPSED
             ticks = _scaled(numbers, _FROM_START[found]) + self.start
         else:
@@ -185,13 +184,6 @@ def moment_in(tz: Any, given: Any, what: str) -> int:
     if tz is None or pd.Timestamp(given).tz is not None:
         return clock
     return int(TimeReader(Origin(), zone(tz)).read(pd.Series([pd.Timestamp(clock)]), what, None).ticks[0])
-
-
-def _is_compact(numbers: pd.Series, style: str | None) -> bool:
-    """Whether numbers spell dates, as 20240501080000 does."""
-    return style not in _COUNTS and any(
-        re.fullmatch(_COMPACT + r"(\.0)?", str(each)) for each in first_values(numbers, 1)
-    )
 
 
 def _scaled(numbers: np.ndarray, scale: int) -> np.ndarray:

@@ -129,7 +129,7 @@ class TrackRole(Role):
     def _doubts(self, leader: Columns) -> dict[Columns, str]:
         """A pair needs a new column. A leader that tells no tracks apart leaves room for one that does."""
         if len(leader) > 1:
-            return {leader[1:]: f"The ids in {leader[1]!r} look unique only within {leader[0]!r}."}
+            return {leader: f"The ids in {leader[1]!r} look unique only within {leader[0]!r}."}
         if not self.ranks.get(leader) or not (self._is_row_id(leader) or self.sample.count(leader) == 1):
             return {}
         (name,), value = leader, str(first_values(self.sample[leader[0]], 1)[0])
