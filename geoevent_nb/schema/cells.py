@@ -16,10 +16,10 @@ NUMBER = r"[-+−]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 
 def first_values(column: pd.Series, size: int = 50) -> list[Any]:
     """The first values that are not null."""
-    head = column.array[:size]
+    head = np.asarray(column.array[:size], dtype=object)
     if len(column) > size and pd.isna(head).any():
-        head = column.array[np.flatnonzero(column.notna())[:size]]
-    return list(head[~np.asarray(pd.isna(head))])
+        head = np.asarray(column.array[np.flatnonzero(column.notna())[:size]], dtype=object)
+    return head[~pd.isna(head)].tolist()
 
 
 def as_text(column: pd.Series) -> pa.Array:

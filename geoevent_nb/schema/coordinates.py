@@ -33,6 +33,9 @@ _UNITS = ("degrees", "minutes", "seconds")
 # With a hemisphere, more digits than any degrees have: 5030.0N is 50 degrees and 30 minutes, as in NMEA.
 _RUN_TOGETHER = r"(?i:[NSEW]\s*\d{4,}(?:[.,]\d+)?|\d{4,}(?:[.,]\d+)?[\s,]*[NSEW])"
 _SIDES = {"x": "[ewo]|east|west|este?|oo?st|oeste|o[uv]est", "y": "[ns]|nor(th|d|te)|south|s[uü][dr]"}
+# The words of the next columns' names, where they hold a coordinate's minutes and seconds.
+_FINER = r"(?!minute\|)([^|]* )?(m|min|minut\w+)\|(?!n s\|)(([^|]* )?(s|se[cgk]|se[cgk][ou]nd\w*)\|)?"
+_LETTER_O = r"(?i)^[-\d\s.,;:°º'\"NS]*(o|oo?st|oeste|o[uv]est)[-\d\s.,;:°º'\"NS]*$"
 _NO_POSITION, _NO_LONGITUDE = (999, 9999, 99999), 181  # AIS sends 181, 91.
 
 
@@ -50,21 +53,22 @@ def crs_of(given: object) -> pyproj.CRS:
 
 def axis_parts(table: Mapping[str, pd.Series], place: Columns) -> tuple[Columns, ...]:
     """For x and for y: its column, those of its minutes and seconds, and that of its hemisphere, as in NMEA."""
-    sides = {name: side_axis(table[name]) for name in table if len(place) == 2}
-    # A bus may be heading S. So it takes a name, or the letters of both axes.
-    has_both, axes = {"x", "y"} <= set(sides.values()), []
-    for name, direction in zip(place, "xy" * (len(place) == 2), strict=False):
-        parts, after = [name], list(table)[list(table).index(name) + 1 :]
+    if len(place) != 2:
+        return ()
+    sides, axes = {name: side_axis(table[name]) for name in table}, []
+    for name, direction in zip(place, "xy", strict=True):
+        after = list(table)[list(table).index(name) + 1 :][:3]
         is_whole = all(re.fullmatch(r"-?\d+(\.0)?", str(value)) for value in first_values(table[name]))
-        for unit in (
-            (r"m|min(ut\w+)?", r"s|se[cgk]([ou]nd\w*)?") if is_whole and "minute" not in after[:1] else ()
-        ):
-            if not after or not re.fullmatch(unit, "".join(words(after[0])[-1:])) or sides[after[0]]:
-                break
-            parts.append(after.pop(0))
-        own = [side for side in [*after[:1], *table] if sides[side] == direction and side != name]
-        own = [side for side in own if names_a_side(side) or (has_both and not describes(side))]
-        axes.append((*parts, *own[:1]))
+        finer = re.match(_FINER, "".join(f"{' '.join(words(each))}|" for each in after if is_whole))
+        count = finer[0].count("|") if finer else 0
+        own = [side for side in [*after[count:][:1], *table] if sides[side] == direction]
+        # A bus may be heading S. So it takes a name, or the letters of both axes.
+        own = [
+            side
+            for side in own
+            if names_a_side(side) or (not describes(side) and {*"xy"} <= {*sides.values()})
+        ]
+        axes.append(tuple(dict.fromkeys([name, *after[:count], *own[:1]])))
     return tuple(axes)
 
 
@@ -83,17 +87,14 @@ def read_axes(table: Mapping[str, pd.Series] | Sample, axes: Sequence[Columns], 
     texts = {parts[0]: _joined(*(table[name] for name in parts)) for parts in axes}
     written = [matches(text, _RUN_TOGETHER) for text in texts.values() if text is not None]
     packed = any(each.mean() > 0.5 for each in written if len(each))  # 130.5E alone could be degrees.
-    if texts[x] is not None and not origin.lenient and matches(texts[x], r"(?i)o\s*\d.*|.*\d\W*o").any():
-        raise east_or_west(axes[0][-1], f"x={x!r}, y={y!r}")
 
     def read(name: str) -> np.ndarray:
         if (text := texts[name]) is None:
             return table[name].to_numpy(float, na_value=np.nan)
         given, plain = flags(text.is_valid()), matches(text, NUMBER)
         numbers = floats(only(text, plain)).copy()
-        numbers[given & ~plain] = [
-            degrees(each, packed) for each in selected(text, given & ~plain).to_pylist()
-        ]
+        others = selected(text, given & ~plain).to_pylist()
+        numbers[given & ~plain] = [degrees(each, packed) for each in others]
         remedy = "Name the coordinates with x= and y=, or pass geometry=False."
         origin.report(given & np.isnan(numbers), pd.Series(text, dtype=TEXT, name=name), "number", remedy)
         return numbers
@@ -110,13 +111,15 @@ def _joined(column: pd.Series, *parts: pd.Series) -> pa.Array | None:
     return pc.replace_substring_regex(text, r":(\pL?)\pL*$", r"\1")
 
 
-def east_or_west(name: str, options: str) -> AmbiguousReading:
-    """The error for a hemisphere of O."""
-    return AmbiguousReading(
-        f"{name!r} has O, which is west in French or Spanish and east in German or Dutch. Pass geometry=False and "
-        f"then call ge.as_feed(feed.replace({{{name!r}: {{'(?i)o[a-z]*': 'W'}}}}, regex=True), {options}), "
-        "with 'E' for 'W' if it is east."
-    )
+def ask_about_o(table: Mapping[str, pd.Series], names: Columns, options: str) -> None:
+    """O is west in some languages and east in others. `options` are those that name the location."""
+    for name in (name for name in names if table[name].dtype in (TEXT, object)):
+        if any(re.search(_LETTER_O, str(value)[:80]) for value in first_values(table[name], 500)):
+            raise AmbiguousReading(
+                f"{name!r} has O, which is west in French or Spanish and east in German or Dutch. Pass geometry=False "
+                f"and then call ge.as_feed(feed.replace({{{name!r}: {{'(?i)o[a-z]*': 'W'}}}}, regex=True), {options}), "
+                "with 'E' for 'W' if it is east."
+            )
 
 
 def _as_named(numbers: np.ndarray, name: str) -> np.ndarray:
@@ -198,11 +201,9 @@ def check_degrees(x: np.ndarray, y: np.ndarray, source: str, origin: Origin, to_
 
 def _past_the_antimeridian(x: np.ndarray, y: np.ndarray, usable: np.ndarray) -> np.ndarray:
     """Which longitudes run on past 180, as those of a Pacific crossing or from 0 to 360 do. A lone 250 is a glitch."""
-    reach = np.abs(x)
+    reach, off = np.abs(x), off_the_globe(x, y)
     past = usable & (reach > 180) & (reach <= 360) & (np.abs(y) <= 90)
-    if not (past & (x != _NO_LONGITUDE)).any() or too_many(
-        int((usable & ~past & off_the_globe(x, y)).sum()), len(x)
-    ):
+    if not (past & (x != _NO_LONGITUDE)).any() or too_many((usable & ~past & off).sum(), len(x)):
         return np.zeros(len(x), bool)
     is_usual = too_many(int(past.sum()), int(usable.sum())) or np.median(reach[usable]) > 150
     return past if is_usual else past & (reach < 190) & (x != _NO_LONGITUDE)

@@ -16,7 +16,7 @@ from ..model.definition import STANDARD_TAGS, Definition, check_tags
 from ..model.errors import InputError, listed, quietly
 from ..model.labels import ATTRS_KEY
 from ..model.options import flag
-from .coordinates import axis_parts, crs_of
+from .coordinates import ask_about_o, axis_parts, crs_of
 from .names import is_headerless, named_column, names_a_zone, names_the_arrival, words
 from .position import LocationRole, position_by_name
 from .reading import AmbiguousReading, Chosen, Columns, FeedOptions, Reading
@@ -62,11 +62,14 @@ def infer(
     place = place or places.choose()
     axes = axis_parts(sample.table, place.columns)
     taken = [*place.columns, *(name for parts in axes for name in parts), received or ""]
+    ask_about_o(columns, axes[0] if axes else place.columns, places.option(place.columns))
     points = None if track and time and not hinted else places.points(place.columns)
     if time is None or "time" in hinted:
         time = times.choose_for(cache(lambda: _likely_tracks(sample, track, points, taken)), points, time)
     # Lines that start with a constant are not always a Simulator's, whose second value is the id.
-    is_void = track and "track_id" in hinted and is_headerless(sample.table) and sample.count(track.columns) == 1
+    is_void = (
+        track and "track_id" in hinted and is_headerless(sample.table) and sample.count(track.columns) == 1
+    )
     if track is None or is_void:
         ticks = times.ticks(time.columns or (received or CLOCK,))
         is_snapshot = polled or ticks is None or bool((ticks == ticks[:1]).all())

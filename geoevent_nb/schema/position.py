@@ -182,8 +182,9 @@ class LocationRole(Role):
         cause = f"{listed([*leader, *heights])} vary as a sensor's three axes do, and not as a location does."
         return {(): cause} if is_noise and spread.max() / 20 < z.std() < spread.max() * 20 else {}
 
-    def _option(self, candidate: Columns) -> str:
-        return "x={!r}, y={!r}".format(*candidate) if len(candidate) == 2 else f"geometry={candidate[0]!r}"
+    def option(self, candidate: Columns) -> str:
+        options = "xy" if len(candidate) == 2 else ["geometry"]
+        return ", ".join(f"{option}={name!r}" for option, name in zip(options, candidate, strict=False))
 
     def _agree(self, one: Columns, other: Columns) -> bool:
         """Whether other columns have the same place, but for rounding or the order of the axes."""

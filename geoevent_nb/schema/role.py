@@ -37,7 +37,7 @@ class Role(ABC):
         raise AmbiguousReading(f"{next(filter(None, doubts.values()), tie)} Pass {self.options(rivals)}.")
 
     def options(self, candidates: list[Columns]) -> str:
-        return f"{' or '.join(map(self._option, filter(None, candidates)))}, or {self.none} for none"
+        return f"{' or '.join(map(self.option, filter(None, candidates)))}, or {self.none} for none"
 
     def finalists(self) -> tuple[list[Columns], str]:
         """The candidates with the best name, unless the data shows better ones, and the reason."""
@@ -88,5 +88,5 @@ class Role(ABC):
         """Other readings that the movement can neither prove nor rule out. Each may have a sentence to say why."""
 
     @abstractmethod
-    def _option(self, candidate: Columns) -> str:
+    def option(self, candidate: Columns) -> str:
         """What a user passes to choose it."""

@@ -24,7 +24,7 @@ from ..model.esri_geometry import crs_from_esri, geometry_from_esri
 from ..model.fields import TEXT
 from ..model.points import Points
 from .cells import BLANKS, NUMBER, as_text, first_values, flags, floats, only
-from .coordinates import crs_of, degrees, east_or_west, hemisphere_axis
+from .coordinates import crs_of, degrees, hemisphere_axis
 from .origin import Origin
 
 MAX_NESTING = 100
@@ -75,19 +75,15 @@ def is_geojson(value: Mapping[str, Any]) -> bool:
     return "type" in value and ("coordinates" in value or "geometries" in value)
 
 
-def from_geojson(geometry: Mapping[str, Any]) -> shapely.Geometry:
-    if "geometries" in geometry:
-        return shapely.GeometryCollection([from_geojson(part) for part in geometry["geometries"]])
-    return shapely.geometry.shape(geometry | {"coordinates": _at_most_xyz(geometry.get("coordinates"))})  # type: ignore[operator]
-
-
-def _at_most_xyz(coordinates: Any) -> Any:
-    """Some writers add a measure or a time to each location."""
-    if not coordinates:
-        return coordinates
-    if isinstance(coordinates[0], list | tuple):
-        return [_at_most_xyz(part) for part in coordinates]
-    return coordinates[:3] if len(coordinates) > 2 and coordinates[2] is not None else coordinates[:2]
+def _at_most_xyz(part: Any) -> Any:
+    """A GeoJSON geometry without the measure or the time that some writers add to each location."""
+    if isinstance(part, Mapping):
+        return {key: _at_most_xyz(value) for key, value in part.items()}
+    if not (isinstance(part, list | tuple) and part):
+        return part
+    if isinstance(part[0], list | tuple | Mapping):
+        return [_at_most_xyz(each) for each in part]
+    return part[:3] if len(part) > 2 and part[2] is not None else part[:2]
 
 
 def plain_points(column: pd.Series) -> Points | None:
@@ -100,25 +96,22 @@ def plain_points(column: pd.Series) -> Points | None:
     text = pa.chunked_array(column.array.__arrow_array__()).drop_null()
     try:
         pieces = on_two_threads(partial(_numbers_after, start[0]), text.chunks)
-    except pa.ArrowInvalid:
-        return None
-    plain = [numbers for numbers in pieces if numbers is not None]
-    if len(plain) < len(pieces):
+    except ValueError:
         return None
     x, y = np.full((2, len(column)), np.nan)
     placed = column.notna().to_numpy()
-    x[placed], y[placed] = np.concatenate(plain).T
+    x[placed], y[placed] = np.concatenate(pieces).T
     return Points(x, y, crs_of(f"EPSG:{start[1]}") if start[1] else None)
 
 
-def _numbers_after(start: str, text: pa.Array) -> np.ndarray | None:
-    """A row of x and y for each value, if every one is `start`, two finite numbers and a bracket."""
+def _numbers_after(start: str, text: pa.Array) -> np.ndarray:
+    """A row of x and y for each value. Raises unless every one is `start`, two finite numbers and a bracket."""
     pairs = pc.split_pattern(pc.binary_slice(text.cast(pa.large_binary()), len(start), -1), " ")
     is_point = pc.and_(pc.starts_with(text, start), pc.ends_with(text, ")"))
-    if not flags(is_point).all() or (np.diff(pairs.offsets) != 2).any():
-        return None
-    numbers = pairs.flatten().cast(pa.float64()).to_numpy().reshape(-1, 2)
-    return numbers if np.isfinite(numbers).all() else None
+    numbers = pairs.flatten().cast(pa.float64()).to_numpy()
+    if not (flags(is_point).all() and (np.diff(pairs.offsets) == 2).all() and np.isfinite(numbers).all()):
+        raise ValueError
+    return numbers.reshape(-1, 2)
 
 
 def read_shapes(column: pd.Series, name: str, origin: Origin) -> Shapes:
@@ -136,8 +129,6 @@ def read_shapes(column: pd.Series, name: str, origin: Origin) -> Shapes:
                 geometries[row] = None if _is_blank(value) else _shape(value, systems)
             except _FAULTS:
                 bad[row] = True
-    if written == "hemispheres" and not origin.lenient and any("O" in str(each) for each in column[bad]):
-        raise east_or_west(name, f"geometry={name!r}")
     remedy = (
         f'It must be WKT, WKB, "x,y", Esri JSON or GeoJSON, nested at most {MAX_NESTING} deep. '
         "Name another column with geometry=, or two with x= and y=."
@@ -161,7 +152,7 @@ def _shape(value: Any, systems: dict[str, pyproj.CRS | None]) -> shapely.Geometr
         value = json.loads(value)
     if isinstance(value, Mapping):
         if is_geojson(value):
-            return from_geojson(value)
+            return shapely.geometry.shape(_at_most_xyz(value))
         reference = value.get("spatialReference")
         if str(reference) not in systems:
             systems[str(reference)] = crs_from_esri(reference)

@@ -44,7 +44,7 @@ class TimeRole(Role):
         self.sample, self._has_tz, self._read = sample, options.tz is not None, cache(self._times)
         self._style = None if options.time_format is None else time_style(options.time_format)
         self._names = {name: _name_rank(name, sample) for name in columns}
-        self._looks = {name: content(sample[name]) for name in columns if self._is_looked_at(name)}
+        self._looks = {name: content(sample.table[name]) for name in columns if self._is_looked_at(name)}
         ranks: dict[Columns, float] = {(name,): self._rank(name, numbers) for name in self._looks}
         ranks |= self._in_parts(any(ranks[name,] for name in self._looking("moment", "epoch")))
         if max(ranks.values(), default=0) < 4:
@@ -55,7 +55,11 @@ class TimeRole(Role):
         super().__init__(sample, ranks)
 
     def _is_looked_at(self, name: str) -> bool:
-        return self._names[name] > 1 or name in self.sample.searched or self.sample[name].dtype.kind in "MO"
+        return (
+            self._names[name] > 1
+            or name in self.sample.searched
+            or self.sample.table[name].dtype.kind in "MO"
+        )
 
     def _looking(self, *looks: str | None) -> list[str]:
         return [name for name, look in self._looks.items() if look in looks]
@@ -213,7 +217,7 @@ class TimeRole(Role):
         rises = (values[ends] > values[starts])[gaps == 0]
         return bool(len(rises) * 2 >= len(gaps) > 0 and rises.mean() > 0.8 and not overtakes)
 
-    def _option(self, candidate: Columns) -> str:
+    def option(self, candidate: Columns) -> str:
         return f"time={candidate[0] if len(candidate) == 1 else list(candidate)!r}"
 
 

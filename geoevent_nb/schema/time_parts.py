@@ -22,7 +22,8 @@ CALENDAR = ("year", "month", "day", "hour", "minute", "second")
 _WRITTEN = (str, dt.date, dt.time, Number)
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 DATE = re.compile(
-    rf"(?i)([a-z]{{3,9}},? |\d\d?:\d\d\S* )?(\d{{4}}[-/.年년] ?\d\d?[-/.月월] ?\d|\d\d?([-/.])\d\d?\3(\d{{4}}|\d\d)(?![\d.])"
+    rf"(?i)([a-z]{{3,9}},? |\d\d?:\d\d\S* )?"
+    rf"(\d{{4}}[-/.年년] ?\d\d?[-/.月월] ?\d|\d\d?([-/.])\d\d?\3(\d{{4}}|\d\d)(?![\d.])"
     rf"|\d{{8}}(T\d| \d\d:)|\d\d?[-/ ]?{_MONTH}[-/, ]*\d\d|{_MONTH} +\d\d?\b|/Date\("
     rf"|\d\d?(\.|er| de)? ({'|'.join(MONTHS)})\w*\.?( de)? \d{{4}})"
 )
@@ -60,7 +61,7 @@ def content(column: pd.Series) -> str | None:
     dotted = [re.fullmatch(r"[012]?\d\.([0-5]\d)\.[0-5]\d", str(value)) for value in values]
     if all(dotted) and not all(1 <= int(found[1]) <= 12 for found in dotted if found):  # No month is 00.
         return "clock"
-    looks = [look_of(value) for value in values]
+    looks = [look_of(value) for value in values[:9]]
     return max(looks, key=looks.count, default=None)
 
 

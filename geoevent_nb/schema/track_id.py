@@ -157,7 +157,7 @@ class TrackRole(Role):
         is_round = (tracks[count:] == tracks[:-count]).mean() > 0.8
         return bool(count * 3 <= len(tracks) <= turns * 3 and (is_code or is_round or label in self.ranks))
 
-    def _option(self, candidate: Columns) -> str:
+    def option(self, candidate: Columns) -> str:
         joined = " + '/' + ".join(f"feed[{name!r}].astype(str)" for name in candidate)
         then = f" and then call ge.as_feed(feed.assign(track={joined}), track_id='track')"
         return f"track_id={candidate[-1]!r}{then if len(candidate) > 1 else ''}"

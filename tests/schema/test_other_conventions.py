@@ -163,3 +163,37 @@ def test_later_rows_are_read_as_the_first_were():
 def test_a_definition_shows_its_choices_without_the_reasons():
     shown = repr(ge.definition_of(ge.as_feed(pd.DataFrame({"id": ["a"], "time": ISO}))))
     assert "'track_id': 'id'" in shown and "reason" not in shown
+
+
+@pytest.mark.parametrize(
+    ("names", "cells"),
+    [
+        ("Year,Month,Day,Hr,Min", "2024,5,23,13,40"),
+        ("year,month,day,time", "2024,5,23,13:40"),
+        ("日付,時刻", "2024/05/23,13時40分00秒"),
+        ("Aika", "23.05.2024 klo 13.40.00"),
+        ("Date", "13:40:00 23-May-2024"),
+        ("Time [Local],Time [GMT]", "2024-05-23 07:40,2024-05-23 13:40"),
+        ("now,t", f"{EIGHT + 20_400},A320"),
+    ],
+)
+def test_a_time_of_day_is_not_lost(reader, names, cells):
+    assert reader(f"id,{names}", f"a,{cells}")()["received_time"][0] == pd.Timestamp("2024-05-23T13:40Z")
+
+
+@pytest.mark.parametrize("clock", ["13.{0}0", "{1}"])
+def test_a_column_that_counts_on_from_a_day_is_offered(reader, clock):
+    rows = (f"a,2024-05-23,{clock.format(n, 46_800 + n * 600)},1{n},50" for n in range(5))
+    read = reader("id,Data,qq,lon,lat", *rows)
+    assert read(**offered(refusal(read))[0])["received_time"][4] == pd.Timestamp("2024-05-23T13:40Z")
+
+
+def test_seconds_since_the_trip_began_are_not_added_to_a_coarse_time():
+    table = pd.DataFrame({"id": "a", "time": EIGHT + ROWS // 4 * 60, "elapsed": ROWS * 15})
+    assert ge.definition_of(ge.as_feed(table)).recognised["time"] == "time"
+
+
+def test_lines_that_only_start_as_a_simulators_do(reader):
+    rows = (f"MSG,3,4CA2D{n % 2},{EIGHT + n},48.1001,{110 + n % 2 + n / 997:.4f}" for n in range(12))
+    with pytest.warns(ge.GeoEventWarning, match="no header"):
+        assert track_field(reader(*rows)()) == "field_2"
