@@ -18,6 +18,7 @@ from .reading import Columns
 Array: TypeAlias = np.ndarray | None  # A value for each row of the sample, if they are known.
 # The start, and runs of rows from the rest. A track's steps need rows that follow one another.
 _HEAD, _RUNS, _RUN = 2_000, 4, 500
+_STATES = ("on", "off", "open", "closed", "yes", "true", "false", "idle", "low", "high")
 _MOST_COLUMNS, _MOST_LABELS = 200, 40  # Later columns are known by their names alone.
 
 
@@ -74,7 +75,10 @@ class Sample:
 
 
 def _is_label(text: object) -> bool:
-    return isinstance(text, str) and len(text) <= 64 and text[:1] not in "{[" and any(map(str.isalnum, text))
+    is_text = (
+        isinstance(text, str) and len(text) <= 64 and text[:1] not in "{[" and text.lower() not in _STATES
+    )
+    return is_text and any(map(str.isalnum, str(text)))
 
 
 class Motion(NamedTuple):

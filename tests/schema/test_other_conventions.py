@@ -50,6 +50,7 @@ def test_a_constant_id_beside_the_real_one_with_no_location(ids, seconds):
 def test_one_sensors_states_and_measures_are_no_ids():
     wetter = np.array(["Sonne", "Regen", "Nebel"])[ROWS // 8]
     table = pd.DataFrame({"device_id": "S1", "wetter": wetter, "feuchte": 40 + ROWS * ROWS % 7 % 3})
+    table["door"] = np.array(["open", "shut"])[ROWS % 2]
     assert track_field(ge.as_feed(table.assign(time=EIGHT + ROWS))) == "device_id"
 
 
