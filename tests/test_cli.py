@@ -93,7 +93,7 @@ def test_a_recording_in_many_chunks_gives_what_it_does_whole(run, tmp_path, monk
     (tmp_path / "feed.csv").write_text(start + "\n".join(lines), encoding="utf-8")
     command = "replay", export(tmp_path), "--feed", tmp_path / "feed.csv", "--tz", "Europe/Berlin"
     with monkeypatch.context() as patch:
-        patch.setattr("geoevent_nb.io.formats.delimited._BLOCK", 70)
+        patch.setattr("geoevent_nb.io.formats.table._BLOCK", 70)
         patch.setattr("geoevent_nb.runners.files.in_process.BATCH_SIZE", 2)
         patch.setattr("geoevent_nb.config.feeds.InputFile.feed", None)  # It is never read whole.
         assert "8 events" in run(*command, "--out", tmp_path / "out", "--format", suffix)[1]

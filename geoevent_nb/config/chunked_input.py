@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..io.files.edges import ClockSurvey, PieceEdge, true_edges
+from ..io.files.pieces import ClockSurvey, PieceEdge, true_edges
 from ..model.batch import Batch
 from ..model.definition import Definition
 from ..model.errors import InputError, listening

@@ -18,8 +18,8 @@ from ..expressions.terms import Kind
 from ..expressions.tree import Name
 from ..expressions.values import Value
 from ..io.files.chunks import FileFeed
-from ..io.files.edges import ClockSurvey
 from ..io.files.paths import expand
+from ..io.files.pieces import ClockSurvey
 from ..io.files.schema import combine
 from ..io.files.tables import request_for, tables_in
 from ..io.reading import read_feed

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -10,12 +9,11 @@ from pathlib import Path
 import pandas as pd
 
 from ..io.files.tables import reporting
-from ..io.formats.delimited import split_cells
-from ..io.formats.table import Content, Request
+from ..io.formats.delimited import Splitter
+from ..io.formats.table import Content, Request, check_width
 from ..model.definition import Definition
 from ..model.errors import InputError, listed, warn
 from ..model.fields import GEOMETRY, TEXT
-from ..schema.cells import without_empties
 from .inputs import InputSettings
 
 _SUFFIXES = ("", ".csv", ".tsv", ".txt", ".dat", ".log")
@@ -39,17 +37,14 @@ class TextFile:
             )
         if not self._path.is_file():
             raise InputError(f"Cannot open {self._path}: there is no such file.")
-        with (
-            reporting(self._path.name, self._request),
-            Content(self._path, self._request.encoding).open_text() as file,
-        ):
-            stream = (
-                io.StringIO(re.sub(rf"\n?{re.escape(line_end)}\n?", "\n", file.read())) if line_end else file
-            )
-            for lines, columns in split_cells(stream, separator, self._path.name):
-                cells = {
-                    at: pd.array(without_empties(column), dtype=TEXT) for at, column in enumerate(columns)
-                }
+        source = Content(self._path, self._request.encoding)
+        with reporting(source.name, self._request):
+            if line_end:
+                text = re.sub(rf"\n?{re.escape(line_end)}\n?", "\n", source.text())
+                source = Content(self._path, body=text.encode())
+            for lines, _, columns, _ in Splitter(separator, source.name).cells(source.blocks()):
+                check_width(len(columns), source.name)
+                cells = {at: pd.array(column, dtype=TEXT) for at, column in enumerate(columns)}
                 yield pd.DataFrame(cells, index=lines - 1).dropna(how="all")
 
     def has_header(self, definition: Definition) -> bool:

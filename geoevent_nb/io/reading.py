@@ -127,28 +127,54 @@ def read_feed(
     >>> [(event.track_id, f"{event.received_time:%H:%M %Z}") for event in ge.events(vans)]
     [('007', '08:00 UTC'), ('7', '08:01 UTC')]
     """
-    one_of(order, ORDERS, "order")  # Before the file is read.
-    options = FeedOptions(
-        track_id=track_id, time=time, received=received, geometry=geometry, x=x, y=y, crs=crs,
-        tags=tags, every=every, start=start, tz=tz, time_format=time_format, latitude_first=latitude_first,
-    )  # fmt: skip
-    request = feed_request(options, name, columns=columns, encoding=encoding, layer=layer, decimal=decimal)
-    files, schema = expand(path), Schema(request)
-    tables = list(tables_in(files, request))
+    files = FeedFiles(**locals())
+    tables, schema = list(tables_in(files.paths, files.request)), Schema(files.request)
     frame, origin = schema.frame(tables)
     schema.warn_of_absent()
-    doubt_files(tables, request)
-    is_own = not any(isinstance(column, pd.Series) for table in tables for column in table.columns.values())
-    first = replace(tables[0], columns={})
+    reading, first = files.reading(frame, origin, tables), replace(tables[0], columns={})
+    is_own = all(table.separator for table in tables)
     del tables  # The text is as large as the feed.
-    caster, clock = cast_table(frame, origin, first, infer_table(frame, origin, first, options))
+    caster, clock = cast_table(frame, origin, first, reading)
     caster.is_spare = is_own and len(frame.columns) < _MOST_BLOCKS
-    if schema.decimal == "," and not caster.stored:
-        caster.found["decimal"] = ","
-    feed = in_order(caster, feed_name(name, first, frame, common_name(path, files)), clock, order)
+    caster.found |= {"decimal": ","} if schema.decimal == "," and not caster.stored else {}
+    feed = in_order(caster, files.name(frame, first), clock, order)
     if "ipykernel" in sys.modules and inspect.currentframe().f_back.f_globals.get("__name__") == "__main__":  # type: ignore[union-attr]
         print(_choices(caster.found))  # In a notebook's own cell, and not in a script or a library.
     return feed
+
+
+class FeedFiles:
+    """A feed's files with the options of `read_feed`: what reading them whole and in chunks have in common."""
+
+    def __init__(self, path: Paths, name: str | None = None, *, order: str = "time", **options: Any) -> None:
+        self.keeps_order = one_of(order, ORDERS, "order") == "file"
+        asked = {
+            each: options.pop(each) for each in ("columns", "encoding", "layer", "decimal") if each in options
+        }
+        self.options = FeedOptions(**options)
+        self.request = feed_request(self.options, name, **asked)
+        self.paths = [file.absolute() for file in expand(path)]
+        self._default_name = common_name(path, self.paths)
+
+    def name(self, frame: pd.DataFrame, table: Table) -> str | None:
+        """None leaves the name that the file itself saved."""
+        given = self.request.name
+        return given if given is not None or frame.attrs else table.name or self._default_name
+
+    def reading(
+        self, frame: pd.DataFrame, origin: Origin, tables: Sequence[Table], **options: Any
+    ) -> Reading:
+        """What the columns mean in a frame of these tables. `options` overrule the user's."""
+        table, source = tables[0], origin.files[0]
+        if not len(frame) and self.options.every is None and len(frame.columns) <= 1:
+            remedy = " If it has one record, name its element with layer=." if table.format == "XML" else ""
+            raise InputError(f"{source} has no rows and no fields, so there is no feed in it.{remedy}")
+        doubt_files(tables, self.request)
+        with _in_file(table, origin):
+            reading = infer_with_hints(frame, table, replace(self.options, **options))
+        if not reading.position and self.options.geometry is None and table.format in ("CSV", "NDJSON"):
+            warn_of_sentences(frame, source)
+        return reading
 
 
 def _choices(found: Mapping[str, str]) -> str:
@@ -195,18 +221,12 @@ def _said(options: FeedOptions) -> set[str]:
     return said | {STANDARD_TAGS.get(tag) or tag for tag in _tags(options)}
 
 
-def feed_name(name: str | None, table: Table, frame: pd.DataFrame, default: str) -> str | None:
-    """None leaves the name that the file itself saved."""
-    return name if name is not None or frame.attrs else table.name or default
-
-
 def infer_with_hints(
     frame: pd.DataFrame, table: Table, options: FeedOptions, *, polled: bool = False
 ) -> Reading:
     """The reading of some rows, by what their format suggests wherever the user said nothing."""
-    hints: dict[str, Any] = {
-        option: name for option, name in table.hints.items() if option not in _said(options)
-    }
+    said = _said(options)
+    hints: dict[str, Any] = {option: name for option, name in table.hints.items() if option not in said}
     return infer(frame, replace(options, **hints), polled=polled, hinted=hints)
 
 
@@ -222,18 +242,6 @@ def _in_file(table: Table, origin: Origin) -> Iterator[None]:
         raise type(error)(f"{place}{error}{outer}") from None
 
 
-def infer_table(frame: pd.DataFrame, origin: Origin, table: Table, options: FeedOptions) -> Reading:
-    """The reading of a file's rows."""
-    if not len(frame) and options.every is None and len(frame.columns) <= 1:
-        remedy = " If it has one record, name its element with layer=." if table.format == "XML" else ""
-        raise InputError(f"{origin.files[0]} has no rows and no fields, so there is no feed in it.{remedy}")
-    with _in_file(table, origin):
-        reading = infer_with_hints(frame, table, options)
-    if not reading.position and options.geometry is None and table.format in ("CSV", "NDJSON"):
-        warn_of_sentences(frame, origin.files[0])
-    return reading
-
-
 def cast_table(
     frame: pd.DataFrame, origin: Origin, table: Table, reading: Reading, settle: Settle = which_pass
 ) -> tuple[Caster, np.ndarray]:
@@ -247,12 +255,14 @@ def cast_table(
         caster.found |= {"header": "none"} if table.headerless else {}
         if caster.found.get("time_format") == STORED and table.format not in _STORE_TIMES:
             caster.found["time_format"] = ISO
-    timeless = np.count_nonzero(clock == NEVER)
-    has_clock = timeless < len(clock) or origin.lenient
-    if timeless and has_clock and (unplaced := caster.has_no_position()) is not None:
-        stray = (clock == NEVER) & unplaced
-        if stray.any():
-            warn(f"Left out {origin.describe(stray)} with neither a time nor a location.")
-            caster.keep(~stray)
-            clock = clock[~stray]
+    timeless = clock == NEVER
+    has_gaps = timeless.any() and (origin.lenient or not timeless.all())
+    if (
+        has_gaps
+        and (unplaced := caster.has_no_position()) is not None
+        and (stray := timeless & unplaced).any()
+    ):
+        warn(f"Left out {origin.describe(stray)} with neither a time nor a location.")
+        caster.keep(~stray)
+        clock = clock[~stray]
     return caster, clock

@@ -16,7 +16,7 @@ from ..model.labels import ATTRS_KEY
 from ..model.options import one_of
 from ..schema.frames import shared_frame, to_batch
 from .files.replacing import local_path, replacing_file
-from .formats.csvt import csvt_suffix
+from .formats.delimited import csvt_suffix
 from .formats.table import FORMAT_VERSION
 from .writers.delimited import write_csv
 from .writers.geopackage import refuse_if_in_use, write_geopackage

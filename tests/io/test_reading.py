@@ -256,6 +256,15 @@ def test_padding_is_trimmed_except_in_our_own_files(tmp_path):
     assert_is_the_feed(read(tmp_path, "\ufeff" + CLEAN.replace("007", '"007  "').replace("\n", " \r\n")))
 
 
+@pytest.mark.parametrize("name", ["clean.csv", "lines.ndjson"])
+@pytest.mark.parametrize(("encoding", "end"), [("utf-16", "\r\n"), ("cp1252", "\r\n"), ("utf-8", "\r")])
+def test_other_encodings_and_line_ends_across_blocks(tmp_path, monkeypatch, name, encoding, end):
+    monkeypatch.setattr("geoevent_nb.io.formats.table._BLOCK", 40)
+    text = TEXTS[name].replace("speed", "durée").replace("\n", end)
+    assert_is_the_feed(feed := read(tmp_path, text.encode(encoding), name, encoding=encoding))
+    assert values(feed["durée"]) == [1.5, None]
+
+
 def test_a_quiet_day_among_others(tmp_path):
     (tmp_path / "1.ndjson").write_text("")
     (tmp_path / "2.ndjson").write_text(TEXTS["lines.ndjson"])

@@ -51,7 +51,7 @@ def test_a_spreadsheets_error_is_null_with_its_line(tmp_path):
 
 
 def test_line_numbers_run_on_from_block_to_block(tmp_path, monkeypatch):
-    monkeypatch.setattr("geoevent_nb.io.formats.delimited._BLOCK", 200)
+    monkeypatch.setattr("geoevent_nb.io.formats.table._BLOCK", 200)
     rows = ["A,2024-05-13T08:00:00Z,1"] * 60
     rows[20], rows[30], rows[55] = "", 'A,2024-05-13T08:00:00Z,"\n2"', "A,2024-05-13T08:00:00Z,#N/A"
     (tmp_path / "a.csv").write_text("\n".join(["id,time,reading", *rows]))
@@ -123,7 +123,7 @@ def test_the_quick_way_agrees_with_the_patterns(usual, monkeypatch):
 
 @pytest.mark.parametrize("block", [2**22, 2000])
 def test_a_feed_can_be_edited_however_many_blocks_it_came_in(tmp_path, monkeypatch, block):
-    monkeypatch.setattr("geoevent_nb.io.formats.delimited._BLOCK", block)
+    monkeypatch.setattr("geoevent_nb.io.formats.table._BLOCK", block)
     lines = [f"a,{n},{n}.5,{n % 2 or ''},2024-05-13T08:00Z,2024-05-13T09:00Z,10.5,50.5\n" for n in range(500)]
     (tmp_path / "a.csv").write_text("id,n,v,odd,time,until,lon,lat\n" + "".join(lines))
     feed = ge.read_feed(tmp_path / "a.csv")

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import chain, groupby
 from typing import Any
@@ -12,7 +13,6 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from geopandas.array import GeometryDtype
 
 from ...geometry.threads import side_by_side
 from ...model.columns import column_of, nulls, objects
@@ -21,149 +21,165 @@ from ...model.fields import OBJECT, STRING, TEXT, UNKNOWN, FieldType, common_typ
 from ...model.labels import ATTRS_KEY
 from ...model.points import Points, as_shapes
 from ...schema.origin import Origin
+from ..formats.arrow import text_or_typed
 from ..formats.table import Column, Request, Table
 from ..formats.text_types import TextColumn
 
 
 class Schema:
-    """Makes frames of tables, in the columns and the types that fit all the tables that it has been given so far.
-
-    A column that is text in any of them is read from text in all. `text` has what those columns have shown.
-    """
+    """Makes frames of tables, in the columns and the types that fit all the tables that it has been given so far."""
 
     def __init__(self, request: Request) -> None:
         self._request = request
-        self.text: dict[str, TextColumn] = {}
-        self._stored: dict[str, dict[Any, FieldType]] = {}  # For every column, the types that it has come in.
+        self._columns: dict[str, _ColumnTypes] = {}
         self._files: dict[str, set[str]] = {}  # The columns of each.
-        self._unnamed: set[str] = set()
         self._separator: str | None = None
         self._definition: Mapping[str, Any] | None = None
 
     def frame(self, tables: Sequence[Table]) -> tuple[pd.DataFrame, Origin]:
         """The tables end to end, and where each row came from."""
-        given, origin = [self._note(table) for table in tables], _joined_origin(tables)
-        length, all_text, columns = sum(map(len, tables)), any(table.all_text for table in tables), {}
-        for name in self._stored:
-            parts = [
-                own[name] if name in own else [None] * len(table)
-                for own, table in zip(given, tables, strict=True)
-            ]
-            columns[name] = self._joined(name, parts, all_text)
-        texts = {name: text for name, text in columns.items() if isinstance(text, pa.ChunkedArray)}
-        side_by_side([partial(self.text[name].see, text) for name, text in texts.items()], length)
+        given, origin = [(self._note(table), len(table)) for table in tables], _joined_origin(tables)
+        length, all_text = sum(map(len, tables)), any(table.all_text for table in tables)
+        columns = {
+            name: column.joined(
+                [own[name] if name in own else [None] * size for own, size in given], all_text
+            )
+            for name, column in self._columns.items()
+        }
+        texts = self.text
+        side_by_side([partial(text.see, columns[name]) for name, text in texts.items()], length)
         decimal = self.decimal
-        conversions = [partial(self.text[name].convert, text, decimal) for name, text in texts.items()]
-        columns.update(zip(texts, side_by_side(conversions, length), strict=True))
         for name, text in texts.items():
-            self.text[name].report(text, decimal, origin)
-        columns = {name: columns[name] for name in self._names()}
-        frame = pd.DataFrame(columns, index=pd.RangeIndex(length), copy=False)
+            text.report(columns[name], decimal, origin)
+        conversions = [partial(text.convert, columns[name], decimal) for name, text in texts.items()]
+        columns.update(zip(texts, side_by_side(conversions, length), strict=True))
+        frame = pd.DataFrame(
+            {name: columns[name] for name in self.types()}, pd.RangeIndex(length), copy=False
+        )
         active = next((table.geometry for table in tables if table.geometry), None)
-        if active in columns and isinstance(frame[active].dtype, GeometryDtype):
+        if active in frame and frame[active].dtype == "geometry":
             frame = gpd.GeoDataFrame(frame, geometry=active, copy=False)
         frame.attrs = {ATTRS_KEY: self._definition} if self._definition else {}
         return frame, origin
 
     def merge(self, other: Schema) -> None:
         """Take in what another has seen, as if its tables came after this one's."""
-        spelled = self._spellings(other._stored)
-        for name, kinds in other._stored.items():
-            self._stored.setdefault(spelled[name], {}).update(kinds)
-        for name, column in other.text.items():
-            self.text.setdefault(spelled[name], column).merge(column)
+        spelled = self._spellings(other._columns)
+        for name, column in other._columns.items():
+            self._columns.setdefault(spelled[name], column).merge(column)
         for file, names in other._files.items():
             self._files.setdefault(file, set()).update(map(spelled.__getitem__, names))
-        self._unnamed |= other._unnamed
-        self._separator = self._separator or other._separator
-        self._note_definition(other._definition, next(iter(other._files), ""))
+        self._note_file(next(iter(other._files), ""), other._separator, other._definition)
+
+    @property
+    def text(self) -> dict[str, TextColumn]:
+        """What the columns that are read from text have shown."""
+        return {name: column.text for name, column in self._columns.items() if column.is_text()}
 
     @property
     def decimal(self) -> str | None:
         """What settles 1,234: the user's word, else the other columns, else a semicolon between values."""
-        signs = {column.decimal for column in self.text.values()} - {None}
-        if self._request.decimal or len(signs) == 1:
-            return self._request.decimal or signs.pop()
-        undecided = any(column.kind(None) == "either" for column in self.text.values())
-        return "," if self._separator == ";" and undecided and not signs else None
+        texts = self.text.values()
+        signs = {text.decimal for text in texts} - {None}
+        if self._request.decimal or signs:
+            return self._request.decimal or (None if len(signs) > 1 else signs.pop())
+        return "," if self._separator == ";" and any(text.kind(None) == "either" for text in texts) else None
 
     def types(self) -> dict[str, Any]:
         """What is chosen for each column. Where two schemas have the same, they make the same frames."""
         decimal = self.decimal
-        return {
-            name: (self.text[name].kind(decimal), self.text[name].is_masked(decimal))
-            if self._is_text(name)
-            else _key(_common(list(self._stored[name].values())))
-            for name in self._names()
-        }
+        return {name: each.choice(decimal) for name, each in self._columns.items() if not each.is_padding()}
 
     def warn_of_absent(self) -> None:
         """Name the first file that lacks some of the others' columns."""
+        names = self.types()
         for file, own in self._files.items():
-            if absent := [name for name in self._names() if name not in own]:
-                warn(f"{file} lacks {listed(absent)}, which other files have. They are null in its rows.")
-                return
-
-    def _names(self) -> list[str]:
-        return [
-            name for name in self._stored if name not in self._unnamed or self._text_column(name).has_values
-        ]
-
-    def _is_text(self, name: str) -> bool:
-        """Lists, groups and shapes cannot be read back from their text."""
-        kinds = (kind for kind in self._stored[name].values() if kind != UNKNOWN)
-        return name in self.text and not any(kind.dtype == object or kind == "Geometry" for kind in kinds)
+            if absent := [name for name in names if name not in own]:
+                return warn(
+                    f"{file} lacks {listed(absent)}, which other files have. They are null in its rows."
+                )
 
     def _spellings(self, names: Collection[str]) -> dict[str, str]:
         """Each name as earlier tables spelled it, which may be in another letter case."""
-        earlier = {name.casefold(): name for name in self._stored if name not in names}
-        return {name: name if name in self._stored else earlier.pop(name.casefold(), name) for name in names}
+        earlier = {name.casefold(): name for name in self._columns if name not in names}
+        return {name: name if name in self._columns else earlier.pop(name.casefold(), name) for name in names}
 
     def _note(self, table: Table) -> dict[str, Column]:
         """Note what a table says of itself. Returns its columns under the schema's names."""
-        spelled, file = self._spellings(table.columns), table.origin.files[0] if table.origin.files else ""
-        self._stored |= {name: {} for name in spelled.values() if name not in self._stored}
+        spelled, file = self._spellings(table.columns), next(iter(table.origin.files), "")
+        for own, name in spelled.items():
+            if name not in self._columns:
+                self._columns[name] = _ColumnTypes(name, self._request, is_unnamed=own in table.unnamed)
+        for own in table.declared_text:
+            self._columns[spelled[own]].text.hold_as_text()
         if len(table):
             self._files.setdefault(file, set()).update(spelled.values())
-        self._unnamed.update(spelled[name] for name in table.unnamed if name in spelled)
-        self._separator = self._separator or table.separator
-        self._note_definition(table.definition, file)
-        for name in table.declared_text:
-            self._text_column(spelled[name]).hold_as_text()
-        return {spelled[name]: column for name, column in table.columns.items()}
+        self._note_file(file, table.separator, table.definition)
+        return {spelled[own]: column for own, column in table.columns.items()}
 
-    def _note_definition(self, definition: Mapping[str, Any] | None, source: str) -> None:
-        self._definition = first = self._definition or definition
+    def _note_file(self, file: str, separator: str | None, definition: Mapping[str, Any] | None) -> None:
+        self._separator, self._definition = (
+            self._separator or separator,
+            (first := self._definition or definition),
+        )
         if definition and first and definition["name"] != first["name"] and self._request.name is None:
             raise InputError(
-                f"{source} holds the definition {definition['name']!r}, and an earlier file {first['name']!r}. "
+                f"{file} holds the definition {definition['name']!r}, and an earlier file {first['name']!r}. "
                 "Read them apart, or pass name= to make them one feed."
             )
 
-    def _text_column(self, name: str) -> TextColumn:
-        return self.text.get(name) or self.text.setdefault(name, TextColumn(name, self._request))
 
-    def _joined(self, name: str, given: list[Column], all_text: bool) -> pa.ChunkedArray | pd.Series:
-        """One column's parts end to end: as text, or else in their common type."""
-        parts, kinds = [], self._stored[name]
-        for part, is_mixed in _without_lists([part for part in given if len(part)] or given):
-            parts.append(part)
-            if isinstance(part, pd.Series):
-                kind = type_of_column(column_of(part))
-                kinds[_key(kind)] = kind
-            else:
-                self._text_column(name).is_strings &= not is_mixed
-        if self._is_text(name):
-            has_numbers = any(kind not in (UNKNOWN, STRING) for kind in kinds.values())
-            self.text[name].is_strings &= not (has_numbers or all_text)
-            return _joined_text(parts)
-        kind = _common([*kinds.values(), *([STRING] if name in self.text else [])])
-        typed = [
-            part if isinstance(part, pd.Series) else pd.Series(pd.array(part, dtype=TEXT)) for part in parts
-        ]
-        typed = [as_type(part, kind, len(part)) for part in typed]
+class _ColumnTypes:
+    """The types that one column has come in. If it is text in any table, it is read from text in all."""
+
+    def __init__(self, name: str, request: Request, *, is_unnamed: bool) -> None:
+        self.text, self._is_unnamed, self._is_feed = TextColumn(name, request), is_unnamed, request.feed
+        self._stored: dict[Any, FieldType] = {}  # With String under None, once some text has come.
+
+    def is_text(self) -> bool:
+        """Lists, groups and shapes cannot be read back from their text."""
+        kinds = (kind for kind in self._stored.values() if kind != UNKNOWN)
+        return None in self._stored and not any(kind.dtype == object or kind == "Geometry" for kind in kinds)
+
+    def is_padding(self) -> bool:
+        return self._is_unnamed and not self.text.has_values
+
+    def choice(self, decimal: str | None) -> tuple[Any, ...]:
+        return self.text.choice(decimal) if self.is_text() else _key(_common(list(self._stored.values())))
+
+    def merge(self, other: _ColumnTypes) -> None:
+        self._stored |= other._stored
+        self.text.merge(other.text)
+
+    def joined(self, given: list[Any], all_text: bool) -> pa.ChunkedArray | pd.Series:
+        """Its parts end to end: as text, or else in their common type."""
+        parts: list[Any] = []
+        for is_list, run in groupby([*filter(len, given)] or given, lambda part: isinstance(part, list)):
+            parts += [self._of_values([*chain.from_iterable(run)])] if is_list else run  # noqa: B031
+        for kind in (
+            type_of_column(column_of(part)) if isinstance(part, pd.Series) else None for part in parts
+        ):
+            self._stored[kind and _key(kind)] = kind or STRING
+            self.text.is_strings &= kind in (None, UNKNOWN, STRING) and not all_text
+        if self.is_text():
+            text = pa.chunked_array([piece for part in parts for piece in _as_text(part)], pa.string())
+            # Each piece has a cost, and a folder of polls gives thousands.
+            return pa.chunked_array([text.combine_chunks()]) if len(text) <= 1000 * text.num_chunks else text
+        kind = _common(list(self._stored.values()))
+        typed = [as_type(part if isinstance(part, pd.Series) else part.to_pandas(), kind) for part in parts]
         column = pd.concat(typed, ignore_index=True) if typed[1:] else typed[0]
-        return column if self._request.feed or kind != "Geometry" else pd.Series(as_shapes(column.array))
+        return column if self._is_feed or kind != "Geometry" else pd.Series(as_shapes(column.array))
+
+    def _of_values(self, values: list[Any]) -> Column:
+        """JSON's values in their own type if they have one, and else as text."""
+        types = set(map(type, values)) - {type(None)}
+        if not types or not types <= {str, int, float, bool}:
+            return pd.Series(objects(values), dtype=object)
+        if len(types) == 1 or types == {int, float}:
+            with suppress(pa.ArrowInvalid, OverflowError):  # A whole number would lose digits.
+                return text_or_typed(pa.chunked_array([pa.array(values)]))
+        self.text.is_strings = False
+        return pa.array([each if each is None or type(each) is str else json.dumps(each) for each in values])
 
 
 def combine(tables: Sequence[Table], request: Request) -> tuple[pd.DataFrame, Origin]:
@@ -171,23 +187,26 @@ def combine(tables: Sequence[Table], request: Request) -> tuple[pd.DataFrame, Or
     return Schema(request).frame(tables)
 
 
-def as_type(column: pd.Series, kind: FieldType, length: int) -> pd.Series:
+def as_type(column: pd.Series, kind: FieldType) -> pd.Series:
     """The column in a type that holds all its values."""
     if column.dtype != kind.dtype and not column.notna().any():
-        values = nulls(kind.nullable(), length)
+        values = nulls(kind.nullable(), len(column))
         return pd.Series(values, dtype=values.dtype).astype(kind.dtype)
     if kind == "Geometry":
         shapes = column.array
-        if shapes.crs is not None and kind.crs is not None and shapes.crs != kind.crs:
-            shapes = shapes.to_crs(kind.crs)
+        shapes = shapes.to_crs(kind.crs) if shapes.crs and kind.crs and shapes.crs != kind.crs else shapes
         if isinstance(shapes, Points):
             return pd.Series(Points(shapes.xs, shapes.ys, kind.crs), copy=False)
         return pd.Series(gpd.array.from_shapely(np.asarray(shapes), crs=kind.crs))
-    if column.dtype == kind.dtype:
-        return column
-    if kind.dtype == TEXT:
-        return column.astype(object).map(str, na_action="ignore").where(column.notna(), None).astype(TEXT)
-    return column.astype(kind.dtype)
+    if kind.dtype == TEXT and column.dtype != TEXT:
+        column = column.astype(object).map(str, na_action="ignore").where(column.notna(), None)
+    return column if column.dtype == kind.dtype else column.astype(kind.dtype)
+
+
+def _as_text(part: Any) -> list[pa.Array]:
+    if isinstance(part, pd.Series):  # Arrow spells numbers and Booleans as JSON does.
+        part = pa.array(part if part.dtype.kind in "iufb" else as_type(part, STRING), from_pandas=True)
+    return [piece.cast(pa.string()) for piece in getattr(part, "chunks", [part])]
 
 
 def _key(kind: FieldType) -> tuple[Any, ...]:
@@ -198,10 +217,8 @@ def _common(kinds: list[FieldType]) -> FieldType:
     known = [kind for kind in kinds if kind != UNKNOWN]
     if len({kind.storage for kind in known}) < 2:
         return common_type(kinds)
-    if len({kind.nullable().storage for kind in known}) == 1:
-        return known[0].nullable()
-    if set(known) == {"Geometry"}:
-        return next(kind for kind in known if kind.crs is not None)
+    if len({kind.nullable().storage for kind in known}) == 1 or set(known) == {"Geometry"}:
+        return next((kind for kind in known if kind.crs), known[0]).nullable()
     zoned = {isinstance(kind.dtype, pd.DatetimeTZDtype) for kind in known}
     if set(known) == {"Date"} and False in zoned:  # Text keeps apart the times that still need a zone.
         return STRING if True in zoned else FieldType("Date", np.dtype("M8[us]"))
@@ -209,61 +226,8 @@ def _common(kinds: list[FieldType]) -> FieldType:
     return STRING if is_plain and common_type(known) == OBJECT else common_type(kinds)
 
 
-def _without_lists(parts: list[Column]) -> Iterator[tuple[Column, bool]]:
-    """Each run of JSON's values becomes one typed column, or text. The flag says that it mixes text and numbers."""
-    for is_list, group in groupby(parts, lambda part: isinstance(part, list)):
-        run = list(group)
-        yield from (
-            [_of_values(list(chain.from_iterable(run)))] if is_list else ((part, False) for part in run)
-        )
-
-
-def _of_values(values: list[Any]) -> tuple[Column, bool]:
-    types = set(map(type, values))
-    has_nulls = type(None) in types
-    types.discard(type(None))
-    if not types or not types <= {str, int, float, bool}:
-        return pd.Series(objects(values), dtype=object), False
-    if types == {str}:
-        return pa.array(values, pa.string()), False
-    if types == {bool}:
-        return pd.Series(values, dtype="boolean" if has_nulls else bool), False
-    if types <= {int, float}:
-        largest = (
-            max((abs(value) for value in values if type(value) is int), default=0) if int in types else 0
-        )
-        if types == {int} and largest < 2**63:
-            return pd.Series(
-                pd.array(values, dtype="Int64") if has_nulls else np.array(values, np.int64)
-            ), False
-        if largest <= 2**53:
-            return pd.Series(np.array(values, float), copy=False), False
-    text = [value if value is None or isinstance(value, str) else json.dumps(value) for value in values]
-    return pa.array(text, pa.string()), True
-
-
-def _joined_text(parts: list[Any]) -> pa.ChunkedArray:
-    pieces: list[pa.Array] = []
-    for part in parts:
-        if isinstance(part, pd.Series):
-            is_plain = part.dtype.kind in "iufb"  # Arrow spells these as JSON does.
-            part = pa.array(part if is_plain else as_type(part, STRING, len(part)), from_pandas=True)
-        pieces += (
-            part.cast(pa.string()).chunks if isinstance(part, pa.ChunkedArray) else [part.cast(pa.string())]
-        )
-    text = pa.chunked_array(pieces or [[]], pa.string())
-    # Each piece has a cost, and a folder of polls gives thousands.
-    return pa.chunked_array([text.combine_chunks()]) if len(text) < 1000 * (len(pieces) - 1) else text
-
-
 def _joined_origin(tables: Sequence[Table]) -> Origin:
     origins = [table.origin for table in tables]
-    numbers, files = (
-        np.concatenate([each.numbers for each in origins]),
-        [f for each in origins for f in each.files],
-    )
-    if len(set(files)) < 2:
-        return Origin(files[:1], origins[0].unit, numbers)
-    places = {file: place for place, file in enumerate(dict.fromkeys(files))}
-    file_of = np.repeat([places[file] for file in files], [len(table) for table in tables])
-    return Origin(list(places), origins[0].unit, numbers, file_of)
+    codes, files = pd.factorize(objects([file for each in origins for file in each.files]))
+    file_of = np.repeat(codes, [len(table) for table in tables]) if len(files) > 1 else None
+    return Origin(list(files), origins[0].unit, np.concatenate([each.numbers for each in origins]), file_of)

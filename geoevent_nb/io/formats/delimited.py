@@ -1,16 +1,17 @@
-"""CSV and its kin. Arrow parses each regular block; the csv module takes a block with anything odd in it."""
+"""CSV and its kin. Arrow splits each regular block; the csv module takes a block with anything odd in it."""
 
 from __future__ import annotations
 
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, islice, zip_longest
-from typing import TextIO
+from itertools import chain, islice
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -19,41 +20,48 @@ from ...geometry.threads import on_two_threads
 from ...model.errors import InputError
 from ...schema.cells import bytes_of, in_one_piece, without_empties
 from ...schema.origin import Origin
-from .csvt import declared_text
-from .grid import CellGrid, Numbered
+from .grid import CellGrid, Cells, Numbered
 from .layout import SAMPLE_ROWS, is_datum, usual_names
 from .log_lines import refuse_other_logs
-from .table import Content, Request, Table, check_width
+from .table import MAX_COLUMNS, MAX_LINE, Block, Content, Request, Table
 
-MAX_LINE = 64 * 2**20
-_BLOCK = 4 * 2**20
 # As write_feed starts a file. Its values have no padding, so their spaces, line ends and "" are their own.
 _OUR_HEADER = re.compile(rb"\xef\xbb\xbf[^\n]*[,\t]received_time\r\n")
 _SEPARATORS = ("\t", ";", "|", ",")  # The comma is last, since it also turns up inside values.
+_CSVT = {"b": "Integer(Boolean)", "i": "Integer64", "u": "Integer64", "f": "Real", "M": "DateTime"}
 
 
 def read_delimited(source: Content, request: Request) -> Iterator[Table]:
     """The rows as text, a few megabytes at a time."""
-    if request.columns is None:
-        refuse_other_logs(source.lines, source.name)
+    refuse_other_logs(() if request.columns else source.lines, source.name)
     if "\0" in "".join(source.lines[:1]):
-        raise InputError(
-            f"{source.name} is not {source.encoding.upper()} text. Pass its encoding, such as encoding='utf-16' for "
-            "Excel's Unicode text, or encoding='utf-16-le' if that has no byte-order mark."
-        )
-    verbatim = _OUR_HEADER.match(source.head) is not None
-    reader = DelimitedLines(request, source.name, verbatim=verbatim)
-    with source.open_text(newline="\n" if verbatim else None) as stream:
-        # Some loggers pad their values with NUL.
-        for table in reader.tables(
-            text if verbatim else text.replace("\0", "") for text in _blocks(stream, source.name)
-        ):
-            yield (
-                table
-                if source.body
-                else replace(table, declared_text=declared_text(source.path, table.columns))
-            )
+        raise UnicodeDecodeError(source.encoding, source.head, 0, 0, "NUL in the first line")
+    reader = DelimitedLines(request, source.name, verbatim=bool(_OUR_HEADER.match(source.head)))
+    for table in reader.tables(source.blocks()):
+        yield replace(table, declared_text=() if source.body else _declared_text(source.path, table.columns))
     reader.grid.finish()
+
+
+def csvt_suffix(path: Path) -> str:
+    """That of the file with `path`'s types. `a.tsv` gets its own, since `a.csvt` is that of `a.csv`."""
+    return ".csvt" if path.suffix.lower() == ".csv" else f"{path.suffix}.csvt"
+
+
+def write_csvt(feed: pd.DataFrame, path: Path) -> None:
+    """Write the types of the CSV file at `path`."""
+    types = ["WKT" if each.name == "geometry" else _CSVT.get(each.kind, "String") for each in feed.dtypes]
+    line = ",".join(f'"{kind}"' for kind in types)
+    path.with_suffix(csvt_suffix(path)).write_bytes(f"{line}\r\n".encode())
+
+
+def _declared_text(path: Path, columns: Collection[str]) -> list[str]:
+    """The columns that are text by the `.csvt` beside a file: one line of types, as GDAL and QGIS write it."""
+    beside = path.resolve().with_suffix(csvt_suffix(path.resolve()))  # Through a link, as it was written.
+    lines = Content(beside).lines if beside.is_file() else []
+    are_text = [kind.strip().lower().startswith("string") for kind in next(csv.reader(lines), [])]
+    # Types for other columns are out of date. GDAL calls every column a String when it knows no types.
+    is_usable = len(are_text) == len(columns) and not all(are_text)
+    return [name for name, is_text in zip(columns, are_text, strict=False) if is_text and is_usable]
 
 
 class DelimitedLines:
@@ -62,170 +70,127 @@ class DelimitedLines:
     grid: CellGrid  # Once there has been a piece.
 
     def __init__(
-        self, request: Request, source: str, separator: str | None = None, *, verbatim: bool = False
+        self, request: Request, source: str, separator: str | None = None, verbatim: bool = False
     ) -> None:
-        self._request, self._source, self.separator, self._verbatim = request, source, separator, verbatim
-        self._splitter: _Splitter | None = None
-        self._cells = 0  # In most lines, with any empty ones at the end.
+        self._request, self.separator = request, separator
+        self._splitter, self._is_laid_out = Splitter(separator or ",", source, verbatim), False
 
     def read(self, lines: Sequence[str]) -> Table:
         """Whole lines, numbered from 1 in each call. The table's origin says which made rows."""
+        self._splitter = replace(self._splitter, line_by_line=True)
         text = "".join(line.rstrip("\r\n").replace("\n", " ") + "\n" for line in lines)
-        (table,) = self.tables(iter([text]), line_by_line=True)
+        (table,) = self.tables(iter([Block(1, text.encode())]))
         self.grid.faults.clear()  # A live source accounts for its lines itself, and never finishes.
         return table
 
-    def tables(self, blocks: Iterator[str], *, line_by_line: bool = False) -> Iterator[Table]:
-        """A table for each run of whole records. With `line_by_line`, no value runs on to the next line."""
-        line, splitter = 1, self._splitter
-        if splitter is None:
-            splitter, line, block = self._lay_out(next(blocks, ""), line_by_line)
-            blocks = chain([block], blocks)
-        while pair := list(islice(blocks, 2)):
-            parsed = on_two_threads(lambda text: splitter.columns(text, self._cells, self.grid.width), pair)
-            for text, columns in zip(pair, parsed, strict=True):
-                ends = text.count("\n") if columns is None or '"' in text else len(columns[0])
-                lines = np.arange(line, line + ends + ('"' in text and text[-1] != "\n"), dtype=np.int64)
-                if (
-                    columns and len(columns[0]) < len(lines) and self._verbatim
-                ):  # Only Arrow tells "" from null.
-                    lines = np.array([number for number, _ in splitter.rows(text, line)], np.int64)
-                if columns and len(columns[0]) == len(lines):
-                    table = self.grid.from_columns(columns, lines)
-                else:
-                    table = self.grid.from_rows(splitter.rows(text, line), unended=line + ends)
-                yield replace(table, separator=self.separator)
-                line += ends
+    def tables(self, blocks: Iterator[Block]) -> Iterator[Table]:
+        """A table for each block."""
+        if not self._is_laid_out:
+            blocks = chain([self._lay_out(next(blocks, Block(1, b"")))], blocks)
+        for cells in self._splitter.cells(blocks, self.grid.width):
+            yield replace(self.grid.table(cells), separator=self.separator)
 
-    def _lay_out(self, block: str, line_by_line: bool) -> tuple[_Splitter, int, str]:
-        """How to split the text, the number of the first line of data, and the text from there on."""
-        declared = re.match(r'(?i)"?sep=(.)"?\s*?\n', block)  # Excel's hint
-        block = "\n" + block[declared.end() :] if declared else block
-        separator = self.separator or (declared[1] if declared else _separator(block))
-        splitter = _Splitter(separator, self._source, self._verbatim, line_by_line)
-        head = list(islice(splitter.rows(block, 1), SAMPLE_ROWS + 1))
-        self.grid = CellGrid(head[:SAMPLE_ROWS], self._request, Origin([self._source], "line"), "CSV")
-        self.separator, self._splitter = separator, splitter
-        if not (body := head[self.grid.start :]):
-            return splitter, 1, ""
-        self._cells = Counter(len(row) for _, row in body).most_common(1)[0][0]
-        return splitter, body[0][0], block.split("\n", body[0][0] - 1)[-1]
+    def _lay_out(self, block: Block) -> Block:
+        """Find the separator and the header. Returns the block from its first line of data on."""
+        declared = re.match(rb'(?i)"?sep=(.)"?\s*?\n', block.text)  # Excel's hint
+        block = block.from_line(2) if declared else block
+        separator = self.separator or (declared[1].decode() if declared else _separator(block))
+        splitter = replace(self._splitter, separator=separator)
+        head = list(islice(splitter.rows(block), SAMPLE_ROWS + 1))
+        self.grid = CellGrid(head[:SAMPLE_ROWS], self._request, Origin([splitter.source], "line"), "CSV")
+        self.separator, self._splitter, self._is_laid_out = separator, splitter, True
+        return block.from_line(head[self.grid.start][0]) if self.grid.start < len(head) else Block(1, b"")
 
 
-def split_cells(stream: TextIO, separator: str, source: str) -> Iterator[tuple[np.ndarray, list[pa.Array]]]:
-    """Runs of rows whose meaning is known already: their line numbers, and their columns, null where empty."""
-    line, splitter = 1, _Splitter(separator, source)
-    for text in _blocks(stream, source):
-        width, ends = len(next(splitter.rows(text, line))[1]), text.count("\n")
-        lines = np.arange(line, line + ends + (text[-1] != "\n"), dtype=np.int64)
-        if not (columns := splitter.columns(text, width, width)) or len(columns[0]) < len(lines):
-            numbers, rows = zip(*splitter.rows(text, line), strict=True)
-            check_width(max(map(len, rows)), source)
-            lines = np.array(numbers, np.int64)
-            columns = [without_empties(pa.array(cells, pa.string())) for cells in zip_longest(*rows)]
-        yield lines, columns
-        line += ends
-
-
-def _blocks(stream: TextIO, source: str) -> Iterator[str]:
-    """Runs of whole records."""
-    while block := stream.read(_BLOCK):
-        lines = [block, stream.readline(MAX_LINE)]
-        if len(lines[1]) == MAX_LINE:
-            raise InputError(
-                f"{source} has a line of over {MAX_LINE // 2**20} MB, which is the limit for CSV."
-            )
-        # An odd number of quotes is a line break inside a value, or else a stray one, as in 12" pipe.
-        quotes, extra = sum(text.count('"') for text in lines if '"' in text), 0
-        while quotes % 2 and extra < _BLOCK and (line := stream.readline(MAX_LINE)):
-            lines.append(line)
-            quotes, extra = quotes + line.count('"'), extra + len(line)
-        yield "".join(lines)
-
-
-def _separator(block: str) -> str:
+def _separator(block: Block) -> str:
     """The one that gives most rows the same number of cells."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-    head = block.split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS]
-    lines = [line.replace("\r", "") + "\n" for line in head if line.strip()]
+    lines = [line.decode().replace("\r", "") for line in islice(block.lines(), SAMPLE_ROWS) if line.strip()]
     lines = [line for line in lines if not line.startswith("#")] or lines
 
     def agreement(separator: str) -> int:
-        widths = Counter(len(row) for row in csv.reader(lines, delimiter=separator, skipinitialspace=True))
+        widths = Counter(map(len, _parsed(lines, separator)))
         return max((rows for width, rows in widths.items() if width > 1), default=0)
 
-    scores = {separator: agreement(separator) for separator in _SEPARATORS}
-    found = max(scores, key=scores.__getitem__)
-    if scores[found]:
+    if agreement(found := max(_SEPARATORS, key=agreement)):
         return found
     return " " if lines and usual_names(lines[0].split()) > 1 else ","
 
 
+def _parsed(
+    lines: Iterable[str], separator: str, *, trim: bool = True, strict: bool = False
+) -> Iterator[list[str]]:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+    return csv.reader(lines, delimiter=separator, skipinitialspace=trim, strict=strict)
+
+
 @dataclass(frozen=True)
-class _Splitter:
-    """Splits a block of whole records: into columns if it is regular, and else into rows."""
+class Splitter:
+    """Splits blocks of whole records into cells. With `line_by_line`, no value runs on to the next line."""
 
     separator: str
     source: str
     verbatim: bool = False
     line_by_line: bool = False
 
-    def columns(self, block: str, cells: int, width: int) -> list[pa.Array] | None:
-        """The first `width` columns, if every record has `cells` values and any more than that are empty."""
-        has_quotes = '"' in block
-        is_odd = has_quotes and (
-            block.count('"') % 2 or (f'{self.separator} "' in block and not self.verbatim)
-        )
-        if not 0 < width <= cells or self.separator == " " or is_odd:
-            return None
-        names, data = list(map(str, range(cells))), block.encode()
-        try:
-            table = pyarrow.csv.read_csv(
-                pa.py_buffer(data),
-                pyarrow.csv.ReadOptions(column_names=names, block_size=len(data) + 1, use_threads=False),
-                pyarrow.csv.ParseOptions(
-                    delimiter=self.separator, newlines_in_values=has_quotes, ignore_empty_lines=False
-                ),
-                pyarrow.csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pa.string()),
-                    check_utf8=False,
-                    null_values=[""],
-                    strings_can_be_null=True,
-                    quoted_strings_can_be_null=not self.verbatim,
-                ),
-            )
-        except pa.ArrowInvalid:
-            return None
-        columns = [
-            in_one_piece(each) if self.verbatim else _trimmed(in_one_piece(each)) for each in table.columns
-        ]
-        return columns[:width] if all(extra.null_count == len(extra) for extra in columns[width:]) else None
+    def cells(self, blocks: Iterator[Block], width: int = MAX_COLUMNS) -> Iterator[Cells]:
+        """Those of each block. Any after the first `width` of a row may be joined into one."""
+        while pair := list(islice(blocks, 2)):
+            yield from on_two_threads(lambda each: self._regular(each) or self._irregular(each, width), pair)
 
-    def rows(self, block: str, line: int) -> Iterator[Numbered]:
-        """Each record with the number of its line, counted from `line`."""
-        csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-        lines, taken = (each[0] for each in re.finditer(r"[^\n]+\n?|\n", block)), list[str]()
+    def rows(self, block: Block) -> Iterator[Numbered]:
+        """Each record, with the number of its first line."""
+        lines, number, taken = map(self._decoded, block.lines()), block.first, list[str]()
 
         def record(first: str) -> Iterator[str]:
             # Only a value whose quote never closes makes the reader ask for more than there is.
-            for each in [first] if self.line_by_line else chain([first], lines, [""]):
-                taken.append(each)
-                yield each
+            for line in [first] if self.line_by_line else chain([first], lines, [""]):
+                taken.append(line)
+                yield line
 
         for first in lines:
-            row = next(
-                csv.reader(record(first), delimiter=self.separator, skipinitialspace=not self.verbatim)
-            )
+            row = next(_parsed(record(first), self.separator, trim=not self.verbatim))
             if len(taken) > 1:
-                self._refuse_stray_quotes(row, taken, line)
-            yield line, row if self.verbatim else [cell.strip() for cell in row]
-            line += len(taken)
+                self._refuse_stray_quotes(row, taken, number)
+            yield number, row if self.verbatim else [cell.strip() for cell in row]
+            number += len(taken)
             taken.clear()
+
+    def _decoded(self, line: bytes) -> str:
+        """Some loggers pad their values with NUL."""
+        text = line.decode()
+        return text if self.verbatim else text.replace("\r\n", "\n").replace("\r", " ").replace("\0", "")
+
+    def _irregular(self, block: Block, width: int) -> Cells:
+        return Cells.of_rows(list(self.rows(block)), width, is_cut=not block.text.endswith(b"\n"))
+
+    def _regular(self, block: Block) -> Cells | None:
+        """By Arrow, if every record has as many values as the first."""
+        quotes, has_padded_quote = block.count('"'), not self.verbatim and f'{self.separator} "'.encode()
+        is_odd = quotes and (quotes % 2 or (has_padded_quote and has_padded_quote in block.text))
+        if is_odd or self.separator == " " or not block.text or (b"\0" in block.text and not self.verbatim):
+            return None
+        names = [str(at) for at, _ in enumerate(next(self.rows(block))[1] or [""])]
+        reading = pyarrow.csv.ReadOptions(
+            use_threads=False, block_size=len(block.text) + 1, column_names=names
+        )
+        parsing = pyarrow.csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False)
+        converting = pyarrow.csv.ConvertOptions(null_values=[""], strings_can_be_null=True)
+        converting.column_types = dict.fromkeys(names, pa.string())
+        parsing.newlines_in_values, converting.quoted_strings_can_be_null = quotes > 0, not self.verbatim
+        try:
+            table = pyarrow.csv.read_csv(pa.py_buffer(block.text), reading, parsing, converting)
+        except pa.ArrowInvalid:
+            return None
+        lines = block.first + np.arange(block.count("\n") + (not block.text.endswith(b"\n")), dtype=np.int64)
+        if len(table) != len(lines) and self.verbatim:  # Only Arrow tells "" from a null.
+            lines = np.array([number for number, _ in self.rows(block)], np.int64)
+        columns = [each if self.verbatim else _trimmed(each) for each in map(in_one_piece, table.columns)]
+        return Cells(lines, np.full(len(lines), len(names)), columns) if len(table) == len(lines) else None
 
     def _refuse_stray_quotes(self, row: list[str], lines: list[str], first: int) -> None:
         """One would swallow the lines after it without a word, and two the rows between them."""
         try:
-            next(csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True))
+            next(_parsed(lines, self.separator, strict=True))
         except csv.Error:
             raise InputError(
                 f"A quote opens on line {first} of {self.source} and does not close at the end of a value. "
@@ -237,9 +202,8 @@ class _Splitter:
         are_alike = all(map(any, shapes)) and (len(lines) > 3 or len(shapes) == 1)
         if len(row) > 1 and shaped >= 0.9 * len(lines) and are_alike:
             raise InputError(
-                f"A quote opens on line {first} of {self.source} and closes on line {first + len(lines) - 1}, which "
-                'makes one value of lines that look like rows. Take the two quotes out, or write each as "" inside a '
-                "quoted value."
+                f"A quote opens on line {first} of {self.source} and closes on line {first + len(lines) - 1}, around "
+                'lines that look like rows. Take the two quotes out, or write each as "" inside a quoted value.'
             )
 
 

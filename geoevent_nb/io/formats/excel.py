@@ -13,7 +13,7 @@ from itertools import islice
 from typing import Any
 
 from ...schema.origin import Origin
-from .grid import CellGrid, Numbered
+from .grid import CellGrid, Cells, Numbered
 from .layout import SAMPLE_ROWS, is_time, usual_names, width_of
 from .table import Content, Request, Table, check_unpacked, check_width, choose_layer
 
@@ -34,7 +34,7 @@ def read_excel(source: Content, request: Request) -> Iterator[Table]:
     width = max((len(row) for _, row in rows[:SAMPLE_ROWS]), default=0)
     rows = [(line, [*row, *[""] * (width - len(row))]) for line, row in rows]
     grid = CellGrid(rows[:SAMPLE_ROWS], request, Origin([path.name], "row"), "Excel")
-    table = grid.from_rows(rows[grid.start :])
+    table = grid.table(Cells.of_rows(rows[grid.start :], grid.width))
     grid.finish()
     yield replace(table, layer=title if len(fits) > 1 else None)
 

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from itertools import zip_longest
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...model.errors import InputError, warn
-from ...schema.cells import flags, selected, too_many
+from ...schema.cells import flags, too_many, without_empties
 from ...schema.origin import Origin, describe_lines
 from .layout import Row, find_layout, is_comment, is_time, several_definitions, width_of
 from .table import Request, Table
@@ -26,6 +28,26 @@ _FAULTS = {
 }
 
 
+class Cells(NamedTuple):
+    """Some rows of trimmed text as columns, with a null for each cell that is empty or missing."""
+
+    lines: np.ndarray
+    counts: np.ndarray  # Of each row's cells.
+    columns: list[pa.Array]
+    is_cut: bool = False  # The last row has no line end.
+
+    @classmethod
+    def of_rows(cls, numbered: Sequence[Numbered], width: int, *, is_cut: bool = False) -> Cells:
+        """A row's cells after the first `width` are joined into one, so that one long row costs little."""
+        rows = [row if len(row) <= width else [*row[:width], "".join(row[width:])] for _, row in numbered]
+        lines, counts = (
+            np.array([line for line, _ in numbered], np.int64),
+            np.array([*map(len, rows)], np.int64),
+        )
+        columns = [without_empties(pa.array(cells, pa.string())) for cells in zip_longest(*rows)]
+        return cls(lines, counts, columns, is_cut)
+
+
 class CellGrid:
     """Built from the first rows. Then it takes the data block by block, and `finish` reports what was amiss."""
 
@@ -37,50 +59,44 @@ class CellGrid:
         self.faults["other"] = [line for line, _ in head[self.layout.start : self.start]]
         self._count = 0
 
-    def from_rows(self, rows: Iterable[Numbered], *, unended: int = 0) -> Table:
-        """From rows of any width. `unended` is the number of a last line that has no line end."""
-        kept = [
-            (line, [*row, *[""] * (self.width - len(row))])
-            for line, row in rows
-            if len(row) == self.width or self._is_data(line, row, line == unended)
-        ]
-        columns = [pa.array([row[at] or None for _, row in kept], pa.string()) for at in range(self.width)]
-        return self.from_columns(columns, np.array([line for line, _ in kept], dtype=np.int64))
-
-    def from_columns(self, columns: Sequence[pa.Array], lines: np.ndarray) -> Table:
-        """From trimmed text, with a null for each empty cell."""
-        keep, suspects = np.ones(len(lines), bool), self._suspects(columns)
-        cells = (column.take(suspects).fill_null("").to_pylist() for column in columns if len(suspects))
-        for at, *row in zip(suspects, *cells, strict=True):
-            keep[at] = self._is_data(lines[at], row)
+    def table(self, cells: Cells) -> Table:
+        """The rows of a block that are data."""
+        layout, keep = self.layout, np.ones(len(cells.lines), bool)
+        columns = [*cells.columns, *[pa.nulls(len(keep), pa.string())] * (self.width - len(cells.columns))]
+        is_odd = self._start_oddly(columns) | (cells.counts < self.width)
+        for extra in columns[self.width :]:
+            is_odd |= flags(extra.is_valid())
+        odd = np.flatnonzero(is_odd)
+        for at, *row in zip(
+            odd, *(each.take(odd).fill_null("").to_pylist() for each in columns if len(odd)), strict=True
+        ):
+            keep[at] = self._is_data(
+                cells.lines[at], row[: cells.counts[at]], cells.is_cut and at == len(keep) - 1
+            )
         self._count += int(keep.sum())
-        layout, first = self.layout, 0 if self.layout.definition is None else 1
         return Table(
-            {
-                name: selected(column, keep)
-                for name, column in zip(layout.names[first:], columns[first:], strict=True)
-            },
-            Origin(self.origin.files, self.origin.unit, lines[keep]),
+            {name: column for name, column in zip(layout.names, columns, strict=False) if name},
+            Origin(self.origin.files, self.origin.unit, cells.lines),
             self.format if layout.definition is None else "GeoEvent Simulator",
             layout.definition,
             hints={"track_id": "field_1"} if layout.is_id_second else {},
             all_text=True,
             unnamed=layout.unnamed,
             headerless=layout.header is None,
-        )
+        ).take(keep)
 
-    def _suspects(self, columns: Sequence[pa.Array]) -> np.ndarray:
-        """Only rows that start oddly are looked at one by one."""
+    def _start_oddly(self, columns: Sequence[pa.Array]) -> np.ndarray:
+        """Rows are looked at one by one only if they do, or have too many or too few cells."""
         if self.layout.definition is not None:
-            return np.flatnonzero(~flags(pc.equal(columns[0], self.layout.definition)))
+            return ~flags(pc.equal(columns[0], self.layout.definition))
         lead = next((column for column in columns if column.null_count < len(column)), columns[0])
         heading = next(filter(None, self.layout.header or ()), "#")
         pattern = f"{_NOT_DATA}|^#|^//|^\\x{{feff}}?{re.escape(heading)}$" if heading.isascii() else "^#|\\PN"
         distinct = lead.dictionary_encode()
         is_usual = pc.invert(pc.match_substring_regex(distinct.dictionary, pattern))
-        return np.flatnonzero(~flags(is_usual.take(distinct.indices)))
+        return ~flags(is_usual.take(distinct.indices))
 
-    def _is_data(self, line: int, row: Row, is_unended: bool = False) -> bool:
+    def _is_data(self, line: int, row: Row, is_unended: bool) -> bool:
         """Whether to keep a row. If anything is amiss with it, that is noted."""
         if not any(row) or (is_comment(row) and (len(row) != self.width or (row[1:] and not any(row[1:])))):
             return False

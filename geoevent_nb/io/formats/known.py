@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import PurePath
 
 from ...model.errors import InputError
-from . import delimited, documents, excel, gdal, gpx, gtfs, json_text, kml, nmea_log, parquet, xml_records
+from . import delimited, documents, excel, gdal, gpx_kml, gtfs, json_text, nmea_log, parquet, xml_records
 from .table import Content, Request, Table
 
 
@@ -46,9 +46,9 @@ FORMATS = (
         "Parquet", ".parquet .geoparquet .pq", parquet.read_parquet, _starts_with(b"PAR1"), needs_file=True
     ),
     Format("GDAL", _OF_GDAL, gdal.read_gdal, _starts_with(b"SQLite format"), needs_file=True),
-    Format("GDAL", ".kml", kml.read_kml, needs_file=True),
+    Format("GDAL", ".kml", gpx_kml.read_kml, needs_file=True),
     Format("Excel", ".xlsx .xlsm", excel.read_excel, _starts_with(b"PK\3\4"), needs_file=True),
-    Format("GPX", ".gpx", gpx.read_gpx, gpx.is_gpx, needs_file=True),
+    Format("GPX", ".gpx", gpx_kml.read_gpx, gpx_kml.is_gpx, needs_file=True),
     Format("GTFS-Realtime", ".pb .protobuf .gtfsrt", documents.read_gtfs, gtfs.is_protobuf, spare=1),
     Format("HTML", "", _refuse_web_page, xml_records.is_web_page),
     Format("NMEA", "", nmea_log.read_sentences, nmea_log.is_asked_for),

@@ -6,7 +6,8 @@ import re
 import statistics
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from itertools import chain, count
 
 from ...model.errors import InputError, listed, warn
 from ...schema.coordinates import hemisphere_axis
@@ -24,13 +25,13 @@ _NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
 
 @dataclass
 class HeaderLayout:
-    """`start` is the first row of data. `definition` is the name in a Simulator file's first column."""
+    """`start` is the first row of data. `definition` is the name in a Simulator file's nameless first column."""
 
     names: list[str]
     start: int
     header: Row | None = None
     definition: str | None = None
-    unnamed: list[str] = field(default_factory=list)
+    unnamed: Sequence[str] = ()
     has_units: bool = False  # In the row at `start`.
     is_id_second: bool = False  # Where a Simulator file has it, for one track or many.
 
@@ -82,16 +83,14 @@ def find_layout(rows: Sequence[Row], request: Request, source: str) -> HeaderLay
         if request.columns is None:
             raise InputError(f"{source} is empty: it has no header and no rows.")
         return HeaderLayout(list(request.columns), len(rows))
-    check_width(max(map(width_of, rows)), source)
+    check_width(width_of(max(rows, key=len)), source)
     usual = statistics.median_low(_filled(rows[at]) for at in used[len(used) // 2 :])
     data = (at for at in used if _filled(rows[at]) >= 0.75 * usual and _is_data(rows[at]))
     first_data = next((at for at in data if not is_comment(rows[at]) or is_datum(rows[at][-1])), None)
     header = _header(rows, used, usual, first_data)
     given = [name.casefold() for name in request.columns or ()]
-    is_all_text = header is not None and first_data is None
-    if is_all_text and given and [cell.casefold() for cell in rows[header or 0]] != given:
-        header = None  # Rows of text alone, which the user says have no header.
-    if header is None:
+    # Rows of text alone have no header if the user names their columns otherwise.
+    if header is None or (first_data is None and given and given != [*map(str.casefold, rows[header])]):
         # A sparse row may come before the first full one.
         start = next((at for at in used if _filled(rows[at]) > 1 and not is_comment(rows[at])), used[0])
         start = start if first_data is None or _is_data(rows[start]) else first_data
@@ -128,20 +127,18 @@ def _header(rows: Sequence[Row], used: list[int], usual: int, first_data: int | 
 def _named(rows: Sequence[Row], header: int, source: str) -> HeaderLayout:
     cells = rows[header]
     width = max(width_of(row[: len(cells)]) for row in rows[header:])
-    layout = HeaderLayout([], header + 1, cells[:width])
-    taken: set[str] = set()
+    names: dict[str, str] = {}  # Each with its heading.
     for at, cell in enumerate(cells[:width]):
-        name = base = re.sub(FORMULA_GUARD, r"\1", cell) or f"field_{at}"
-        copy = 1
-        while name in taken:
-            copy += 1
-            name = f"{base}_{copy}"
-        if copy > 1:
+        base = re.sub(FORMULA_GUARD, r"\1", cell) or f"field_{at}"
+        name = next(
+            each for each in chain([base], (f"{base}_{copy}" for copy in count(2))) if each not in names
+        )
+        if name != base:
             warn(f"{source} has more than one column named {base!r}. Column {at + 1} is now {name!r}.")
-        taken.add(name)
-        layout.names.append(name)
-        layout.unnamed += [] if cell else [name]
-    return layout
+        names[name] = cell
+    return HeaderLayout(
+        list(names), header + 1, cells[:width], unnamed=[name for name in names if not names[name]]
+    )
 
 
 def _starts_with_units(rows: Sequence[Row]) -> bool:
@@ -167,15 +164,15 @@ def _headerless(body: Sequence[Row], start: int, request: Request, source: str) 
     width = max(Counter(map(len, body)).most_common(1)[0][0], 1)
     layout = HeaderLayout([f"field_{at}" for at in range(width)], start, definition=definition)
     first = 0 if definition is None else 1
+    layout.names[:first] = [""] * first
     if request.columns is None:
         layout.unnamed = layout.names[max(map(width_of, body)) :]
-        layout.is_id_second = bool(
-            first and re.fullmatch(r"\w[\w -]*", body[0][1]) and not is_time(body[0][1])
-        )
+        second = body[0][1] if first else ""
+        layout.is_id_second = bool(re.fullmatch(r"\w[\w -]*", second)) and not is_time(second)
     else:
         widths = range(min(max(map(width_of, body)), width), width + 1)
-        _check_count(request.columns, {count - first for count in widths} | {width}, source)
-        layout.names = [""] * first + list(request.columns)
+        _check_count(request.columns, {each - first for each in widths} | {width}, source)
+        layout.names[first:] = request.columns
     return layout
 
 

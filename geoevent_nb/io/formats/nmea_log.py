@@ -19,9 +19,9 @@ from ...model.errors import InputError, counted, listed, warn
 from ...schema.cells import first_values
 from ...schema.origin import Origin, describe_lines
 from .log_lines import content_lines, is_table, refuse_other_logs
-from .nmea import AIS, AIS_TYPES, LEAST_FIELDS, NMEA, SENTENCE, Sentences, is_sentence
+from .nmea import AIS, AIS_TYPES, LEAST_FIELDS, NMEA, SENTENCE, BadSentence, Sentences, is_sentence
 from .records import Record, table_of
-from .table import BadSentence, Content, Request, Table
+from .table import Content, Request, Table
 
 _DATE = re.compile(
     r"[\W_]*(?<!\d)(?:19|20)\d\d([-_.]?)(?:0[1-9]|1[0-2])\1[0-3]\d(?:[T_ -]?\d\d(?:[-_.:]?\d\d){1,2}Z?)?(?!\d)"
@@ -73,8 +73,7 @@ def read_sentences(log: Content, request: Request) -> Iterator[Table]:
     """A log's reports. The track of a receiver that the lines do not name is the file."""
     source, device = log.name, _device_of(log.name) if request.feed else "GPS"
     refuse_other_logs(log.lines, source)
-    with log.open_text(errors="replace") as stream:  # A receiver mixes noise with its sentences.
-        lines = list(stream)
+    lines = log.text("replace").split("\n")  # A receiver mixes noise with its sentences.
     units = unit_ids(lines)
     ships, own = _reports(lines, Sentences(device, request.layer, day=request.day, units=set(units)), source)
     format, records = (AIS, ships) if len(ships) > len(own) else (NMEA, own)
@@ -85,18 +84,17 @@ def read_sentences(log: Content, request: Request) -> Iterator[Table]:
         )
     origin = Origin([source], "line", np.array([report.pop("line_number") for report in records], np.int64))
     if format == NMEA:
-        records, origin = _of_receivers(records, origin, device)
-        _doubt_receivers(records, units, request, source)
-        yield table_of(records, origin, "NMEA 0183")
+        yield _of_receivers(records, origin, request, device, units)
     else:
         _check_ships_times(records, request, source)
-        table = table_of(records, origin, AIS)
         told = {
-            name: held
-            for name, held in table.columns.items()
-            if not request.feed or held.count(None) < len(held)
+            name
+            for record in records
+            for name, held in record.items()
+            if held is not None or not request.feed
         }
-        yield replace(table, columns=told)
+        table = table_of(records, origin, AIS)
+        yield replace(table, columns={name: held for name, held in table.columns.items() if name in told})
 
 
 def _reports(lines: list[str], sentences: Sentences, source: str) -> tuple[list[Record], list[Record]]:
@@ -108,11 +106,12 @@ def _reports(lines: list[str], sentences: Sentences, source: str) -> tuple[list[
         except BadSentence:
             bad.append(number)
     reports = sorted(reports + sentences.finish(), key=itemgetter("line_number"))
-    notes = []
+    notes, cut = [], sentences.unfinished
     if bad:
-        rows = describe_lines(source, bad)
-        notes.append(f"Left out {rows} with a wrong checksum, or a sentence that is not whole.")
-    if cut := sentences.unfinished:
+        notes.append(
+            f"Left out {describe_lines(source, bad)} with a wrong checksum, or a sentence that is not whole."
+        )
+    if cut:
         notes.append(f"Left out {counted(cut, 'AIS message')} of {source} whose last part never came.")
     if not reports:
         problem = f"{source} has no location in NMEA (RMC, GGA, GNS or GLL) or in AIS."
@@ -120,23 +119,6 @@ def _reports(lines: list[str], sentences: Sentences, source: str) -> tuple[list[
     for note in notes:
         warn(note)
     return [each for each in reports if "mmsi" in each], [each for each in reports if "device" in each]
-
-
-def _doubt_receivers(records: list[Record], units: list[str], request: Request, source: str) -> None:
-    if "T" not in records[0]["time"]:
-        raise InputError(
-            f"{source} has times of day and no date, which only RMC and ZDA sentences give. "
-            "Pass the day in UTC, such as start='2024-05-23'."
-        )
-    devices = list(dict.fromkeys(record["device"] for record in records))
-    # As a clock does in a log that was played back fast.
-    only_rise = units and units[0][:3] == units[-1][:3] < "2" and units == sorted(units)
-    if len(devices) > 1 and (re.search("[ :]", devices[0]) or only_rise):
-        request.doubt(
-            "track_id",
-            f"The words beside the sentences in {source} make {len(devices):,} tracks: {listed(devices, 3)}. "
-            "If they are devices, pass track_id='device'; if not, track_id=False.",
-        )
 
 
 def _check_ships_times(reports: list[Record], request: Request, source: str) -> None:
@@ -155,26 +137,37 @@ def _check_ships_times(reports: list[Record], request: Request, source: str) -> 
         )
 
 
-def _of_receivers(records: list[Record], origin: Origin, device: str) -> tuple[list[Record], Origin]:
+def _of_receivers(
+    records: list[Record], origin: Origin, request: Request, device: str, units: list[str]
+) -> Table:
     """Without the rows from before the first location, whose dates are those of a clock that is not yet set."""
-    labels = Counter(record["device"] for record in records)
-    is_counter = len(labels) > len(records) * 0.9 and all(
-        label.isdecimal() and len(label) < 9 for label in labels
-    )
+    source, labels = origin.files[0], Counter(record["device"] for record in records)
+    if "T" not in records[0]["time"]:
+        raise InputError(
+            f"{source} has times of day and no date, which only RMC and ZDA sentences give. "
+            "Pass the day in UTC, such as start='2024-05-23'."
+        )
+    keep, void = np.ones(len(records), bool), np.array([record["lon"] is None for record in records])
+    is_counter = len(labels) > len(records) * 0.9 and all(re.fullmatch(r"\d{1,8}", each) for each in labels)
+    only_rise = (
+        units and units[0][:3] == units[-1][:3] < "2" and units == sorted(units)
+    )  # As a fast clock does.
     if is_counter or labels[device] * 2 > len(records):  # What stands beside the sentences is no name.
-        for record in records:
-            record["device"] = device
+        records = [record | {"device": device} for record in records]
         if len(labels) > 1:  # So sentences of one instant were taken for those of two receivers.
             with_rmc = {record["time"] for record in records if "course" in record}
             keep = np.array(["course" in record or record["time"] not in with_rmc for record in records])
-            records, origin = list(compress(records, keep)), origin.take(keep)
-    void = np.array([record["lon"] is None for record in records])
-    early = np.arange(len(records)) < void.argmin()
-    if early.any():
+    elif len(labels) > 1 and (re.search("[ :]", records[0]["device"]) or only_rise):
+        request.doubt(
+            "track_id",
+            f"The words beside the sentences in {source} make {len(labels):,} tracks: {listed(labels, 3)}. "
+            "If they are devices, pass track_id='device'; if not, track_id=False.",
+        )
+    if (early := keep & (np.arange(len(records)) < void.argmin())).any():
         warn(f"Left out {origin.describe(early)} from before the receiver's first location.")
-    if (void & ~early).any():
-        warn(f"The receiver had no location in {origin.describe(void & ~early)}. The geometry is null there.")
-    return records[int(early.sum()) :], origin.take(~early)
+    if (later := keep & void & ~early).any():
+        warn(f"The receiver had no location in {origin.describe(later)}. The geometry is null there.")
+    return table_of(list(compress(records, keep & ~early)), origin.take(keep & ~early), "NMEA 0183")
 
 
 def _device_of(source: str) -> str:

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from itertools import chain
 from typing import Any
-
-import pandas as pd
 
 from ...model.errors import InputError
 from ...schema.names import axis, shape_rank
@@ -91,27 +88,6 @@ def table_of(
         ):  # A null in place of an object is no field of its own.
             del columns[parent]
     return Table(columns, origin, format, all_text=all_text or any(map(quotes_numbers, records[:1])), **about)
-
-
-def named_apart(tracks: Iterable[tuple[str, list[Record]]], time: str) -> list[Record]:
-    """The tracks' points, each with its track's `name`. Namesakes that are out at the same time get a number."""
-    tracks = list(tracks)
-    counts = Counter(name for name, _ in tracks)
-    spans: dict[str, list[tuple[Any, Any]]] = {}
-    for name, points in tracks:
-        own, number = name, 1
-        if counts[name] > 1:
-            times = pd.to_datetime(
-                [each.get(time) for each in points], utc=True, format="ISO8601", errors="coerce"
-            )
-            first, last = times.min(), times.max()
-            while any(start < last and first < end for start, end in spans.get(own, ())):
-                number += 1
-                own = f"{name} ({number})"
-            spans.setdefault(own, []).append((first, last))
-        for point in points:
-            point["name"] = own
-    return [point for _, points in tracks for point in points]
 
 
 def quotes_numbers(record: Record) -> bool:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import codecs
 import datetime as dt
 import importlib
 import io
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import compress
+from itertools import compress, islice
 from pathlib import Path
-from typing import IO, Any, TextIO, TypeAlias
+from typing import IO, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -30,7 +31,8 @@ MAX_COLUMNS = 5_000
 # An archive may unpack to this many times its size, and always to the floor. Real feeds stay under 50.
 MAX_UNPACK_RATIO = 200
 UNPACK_FLOOR = 256 * 2**20
-_HEAD = 2**16
+MAX_LINE = 64 * 2**20
+_HEAD, _BLOCK = 2**16, 4 * 2**20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,6 +117,25 @@ class Table:
 
 
 @dataclass(frozen=True)
+class Block:
+    """Whole lines of a file, in UTF-8."""
+
+    first: int  # Its number.
+    text: bytes
+
+    def lines(self) -> Iterator[bytes]:
+        return io.BytesIO(self.text)
+
+    def count(self, character: str) -> int:
+        """Many times faster than `bytes.count`."""
+        is_there = character.encode() in self.text
+        return is_there and int(np.count_nonzero(np.frombuffer(self.text, np.uint8) == ord(character)))
+
+    def from_line(self, number: int) -> Block:
+        return Block(number, self.text[sum(map(len, islice(self.lines(), number - self.first))) :])
+
+
+@dataclass(frozen=True)
 class Content:
     """A file, or a server's answer, which has a `body` and only a name for its `path`."""
 
@@ -136,10 +157,33 @@ class Content:
     def read(self) -> bytes:
         return self.path.read_bytes() if self.body is None else self.body
 
-    def open_text(self, **options: Any) -> TextIO:
-        return io.TextIOWrapper(
-            self.open(), "utf-8-sig" if self.encoding == "utf-8" else self.encoding, **options
-        )
+    def blocks(self) -> Iterator[Block]:
+        """The text, a few megabytes at a time. A value in quotes is not cut at its line breaks."""
+        with self.open() as file:
+            if not self.encoding.startswith("utf-8"):
+                decoded = pa.transcoding_input_stream(pa.PythonFile(file, "r"), self.encoding, "utf-8")
+                file = io.BufferedReader(decoded)
+            if b"\r" in self.head and b"\n" not in self.head:  # As Excel for the Mac ends its lines.
+                file = io.BytesIO(file.read().replace(b"\r", b"\n"))
+            first = 1
+            while text := file.read(_BLOCK):
+                block = Block(first, text.removeprefix(codecs.BOM_UTF8) + (line := file.readline(MAX_LINE)))
+                if len(line) == MAX_LINE:
+                    raise InputError(
+                        f"{self.name} has a line of over {MAX_LINE // 2**20} MB, which is the limit."
+                    )
+                # An odd number of quotes is a line break inside a value, or else a stray one, as in 12" pipe.
+                quotes, more = block.count('"'), bytearray()
+                while quotes % 2 and len(more) < _BLOCK and (line := file.readline(MAX_LINE)):
+                    quotes += line.count(b'"')
+                    more += line
+                yield Block(first, block.text + more) if more else block
+                first += block.count("\n") + more.count(b"\n")
+
+    def text(self, errors: str = "strict") -> str:
+        """All of it, with a plain newline for each line's end."""
+        with io.TextIOWrapper(self.open(), self.encoding, errors) as file:
+            return file.read().removeprefix("\ufeff")
 
     @cached_property
     def head(self) -> bytes:
@@ -156,10 +200,6 @@ class Content:
     def start(self) -> str:
         """The first text, in lower case and without its spaces."""
         return "".join("".join(self.lines[:100])[:1000].split()).lower()
-
-
-class BadSentence(InputError):
-    """One line of NMEA or AIS is damaged. The lines after it can still be read."""
 
 
 def library(module: str, format: str) -> Any:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...model.errors import warn
-from ...model.fields import BOOLEAN, REAL, STRING, TEXT, FieldType
+from ...model.fields import BOOLEAN, LONG, REAL, STRING, TEXT, FieldType
 from ...schema.cells import (
     BLANKS,
     bytes_of,
@@ -64,6 +66,10 @@ _BLANK = "(?i:" + "|".join(map(re.escape, BLANKS)) + f")|{_SHEET_ERRORS}"
 _TRUTHS = {"true": True, "false": False, "yes": True, "no": False, "1": True, "0": False}
 _FIRST_LOOK = 50
 _LABELS = {"name", "label", "route", "line", "zip", "postcode", "title", "description", "note", "comment"}
+_EITHER = (
+    "is kept as text: the comma in {} can mark decimals or thousands, in {}. Pass decimal=',' or decimal='.'."
+)
+_MOSTLY_NUMBERS = "is kept as text, though it is mostly numbers: it holds {} or the like in {}."
 
 
 class TextColumn:
@@ -76,9 +82,10 @@ class TextColumn:
         self.kinds = {"whole", "whole.0"} if self.is_label else set(_PATTERNS) - {"whole.0"}
         self.kinds -= {"comma", "point"} if shape_rank(name) else set()
         self.kinds -= set() if request.iso_times else _TIMES
+        self._blank = "" if self.is_label else _BLANK
         self.is_strings = True  # Its format has numbers too, and has given none: so "5" is no number.
         self.has_nulls = self.has_values = self._is_declared = self._has_errors = False
-        self._parsed: tuple[str, pa.ChunkedArray] | None = None  # The part that was seen last, in one kind.
+        self._parsed: tuple[str, Any] = ("", None)  # The part that was seen last, in one kind.
 
     def hold_as_text(self) -> None:
         """The file says that this is text, so 1.10 is not 1.1, and neither NA nor "" is null."""
@@ -88,14 +95,14 @@ class TextColumn:
         self.has_nulls |= text.null_count > 0
         self.has_values = self.has_values or (pc.max(pc.binary_length(text)).as_py() or 0) > 0
         self.has_values |= self._is_declared and text.null_count < len(text)
-        self._parsed = None
+        self._parsed = "", None
         if len(text) > _FIRST_LOOK and self.kinds:
             self._narrow(in_one_piece((text.drop_null() if text.null_count else text)[:_FIRST_LOOK]))
             # The quick way is to show that all the values are of the kind that implies the others left.
             kind = next((kind for kind in self.kinds if self.kinds <= {kind, *_IMPLIED.get(kind, ())}), "")
             if (values := _parse_plain(text, kind)) is not None:
                 self.has_nulls, self._parsed = self.has_nulls or values.null_count > 0, (kind, values)
-        if self.kinds and self._parsed is None:
+        if self.kinds and not self._parsed[0]:
             self._narrow(in_one_piece(text))
 
     def _narrow(self, text: pa.Array) -> None:
@@ -116,10 +123,6 @@ class TextColumn:
         self.is_strings &= other.is_strings
         self.has_nulls |= other.has_nulls
         self.has_values |= other.has_values
-
-    @property
-    def _blank(self) -> str:
-        return "" if self.is_label else _BLANK
 
     def _without_blanks(self, text: pa.Array) -> pa.Array:
         return only(text, ~_fits(text, self._blank)) if self.has_nulls else text
@@ -143,56 +146,48 @@ class TextColumn:
             return "text"  # Nothing but words such as "None".
         return "either" if found == "point" and decimal is None and "comma" in self.kinds else found
 
-    def is_masked(self, decimal: str | None) -> bool:
-        """Whether its nulls take another dtype than the same values have without them."""
-        return self.has_nulls and self.kind(decimal) in ("whole", "whole.0", "boolean")
+    def choice(self, decimal: str | None) -> tuple[str, bool]:
+        """Its kind, and whether its nulls take another dtype than the same values have without them."""
+        kind = self.kind(decimal)
+        return kind, self.has_nulls and kind in ("whole", "whole.0", "boolean")
 
     def convert(self, text: pa.ChunkedArray, decimal: str | None) -> pd.Series:
         """The part that was seen last, in its type."""
-        kind, parsed, self._parsed = self.kind(decimal), self._parsed, None
+        (kind, is_masked), (parsed_as, values), self._parsed = self.choice(decimal), self._parsed, ("", None)
         if kind == "empty":
             return pd.Series(np.full(len(text), None, object), dtype=object)
         if kind in ("text", "either"):
-            cells = in_one_piece(text) if self.is_strings else unguarded(in_one_piece(text))
-            return _as_strings(cells if self.is_strings or self._is_declared else without_empties(cells))
-        if parsed and parsed[0] == kind:
-            values = parsed[1]
-        else:
+            plain = in_one_piece(text) if self.is_strings else unguarded(in_one_piece(text))
+            plain = plain if self.is_strings or self._is_declared else without_empties(plain)
+            return pd.Series(pd.array(plain, dtype=TEXT), copy=False)
+        if parsed_as != kind:
             values = pa.chunked_array([_parse(self._without_blanks(in_one_piece(text)), kind)])
         if kind in _TIMES:
             return values.to_pandas().copy(deep=values.num_chunks == 1)  # Arrow's own memory is read-only.
-        if self.is_masked(decimal):
-            return pd.Series(
-                (pd.BooleanDtype() if kind == "boolean" else pd.Int64Dtype()).__from_arrow__(values)
-            )
+        if is_masked:
+            return pd.Series((BOOLEAN if kind == "boolean" else LONG).dtype.__from_arrow__(values))
         return pd.Series(np.concatenate([np.asarray(piece) for piece in values.chunks]), copy=False)
 
     def report(self, text: pa.ChunkedArray, decimal: str | None, origin: Origin) -> None:
         """Warn of what `convert` makes null, or leaves as text against expectation."""
-        kind = self.kind(decimal)
-
-        def point_out(rows: np.ndarray, words: str) -> None:
-            if rows.any():
-                warn(f"{self.name!r} " + words.format(quoted(text[rows.argmax()]), origin.describe(rows)))
-
-        if kind == "either":
-            point_out(
-                flags(pc.match_substring(text, ",")),
-                "is kept as text: the comma in {} can mark decimals or thousands, in {}. "
-                "Pass decimal=',' or decimal='.'.",
-            )
+        if (kind := self.kind(decimal)) == "either":
+            rows, warning = flags(pc.match_substring(text, ",")), _EITHER
         elif kind != "text" and self._has_errors:
-            point_out(flags(pc.starts_with(text, "#")), "has an error such as {} in {}. It is null there.")
-        elif kind == "text" and not self._is_meant_as_text():
-            point_out(
-                _stray_words(text),
-                "is kept as text, though it is mostly numbers: it holds {} or the like in {}.",
+            rows, warning = (
+                flags(pc.starts_with(text, "#")),
+                "has an error such as {} in {}. It is null there.",
             )
+        elif kind == "text" and not (self.is_strings or self.is_label or _is_meant_as_text(self.name)):
+            rows, warning = _stray_words(text), _MOSTLY_NUMBERS
+        else:
+            return
+        if rows.any():
+            warn(f"{self.name!r} " + warning.format(quoted(text[rows.argmax()]), origin.describe(rows)))
 
-    def _is_meant_as_text(self) -> bool:
-        """Times and coordinates count, since their faults are reported when they are parsed."""
-        is_parsed = axis(self.name) or time_rank(self.name) > 3 or shape_rank(self.name)
-        return bool(self.is_strings or self.is_label or is_parsed or _LABELS.intersection(words(self.name)))
+
+def _is_meant_as_text(name: str) -> bool:
+    """Times and coordinates count, since their faults are reported when they are parsed."""
+    return bool(axis(name) or time_rank(name) > 3 or shape_rank(name) or _LABELS.intersection(words(name)))
 
 
 def as_declared(
@@ -200,14 +195,13 @@ def as_declared(
 ) -> tuple[pd.Series, np.ndarray]:
     """Text in a String, Boolean or numeric type that is known, and which values are null because they do not fit it.
 
-    >>> from geoevent_nb.model.fields import LONG
     >>> values, misfits = as_declared(pa.array(["007", "1.234,0", "NA", "1,5"]), LONG, ",")
     >>> values.tolist(), misfits.tolist()
     ([7, 1234, <NA>, <NA>], [False, False, False, True])
     """
     text = in_one_piece(pa.chunked_array([text])) if isinstance(text, pa.Array) else in_one_piece(text)
     if kind == STRING:
-        return _as_strings(without_empties(unguarded(text))), np.zeros(len(text), bool)
+        return pd.Series(pd.array(without_empties(unguarded(text)), dtype=TEXT)), np.zeros(len(text), bool)
     if kind == BOOLEAN:
         found = pc.index_in(pc.ascii_lower(text), pa.array(_TRUTHS, text.type))
         values = pd.Series(pd.BooleanDtype().__from_arrow__(pa.array(_TRUTHS.values()).take(found)))
@@ -245,10 +239,6 @@ def unguarded(text: pa.Array) -> pa.Array:
     return text
 
 
-def _as_strings(text: pa.Array) -> pd.Series:
-    return pd.Series(pd.array(text, dtype=TEXT), copy=False)
-
-
 def _matcher(pattern: str) -> Callable[[str], object]:
     return re.compile(pattern, re.ASCII).fullmatch
 
@@ -256,10 +246,8 @@ def _matcher(pattern: str) -> Callable[[str], object]:
 def _fits(text: pa.Array, pattern: str) -> np.ndarray:
     """Which values' outlines match the whole pattern. A null's does not."""
     drawn = outlines(text)
-    fitting = pa.array(
-        [bool(each) for each in map(_matcher(pattern), drawn.dictionary.to_pylist())], pa.bool_()
-    )
-    return flags(fitting.take(drawn.indices))
+    fitting = map(bool, map(_matcher(pattern), drawn.dictionary.to_pylist()))
+    return flags(pa.array(fitting, pa.bool_()).take(drawn.indices))
 
 
 def _stray_words(text: pa.ChunkedArray) -> np.ndarray:
@@ -268,9 +256,9 @@ def _stray_words(text: pa.ChunkedArray) -> np.ndarray:
     is_numeric = _matcher(numeric + "|")
     if sum(not is_numeric(each or "") for each in text[:200].to_pylist()) * 2 >= min(len(text), 200) + 1:
         return np.zeros(0, bool)
-    cells = in_one_piece(text).fill_null("")
-    numbers = _fits(cells, numeric)
-    odd = ~numbers & ~_fits(cells, _BLANK)
+    plain = in_one_piece(text).fill_null("")
+    numbers = _fits(plain, numeric)
+    odd = ~numbers & ~_fits(plain, _BLANK)
     return odd & (numbers.sum() > 2 and not too_many(odd.sum(), numbers.sum()))
 
 
@@ -283,8 +271,8 @@ def _in_range(values: pa.Array, kind: str) -> bool:
     return kind not in _TIMES or fits_nanoseconds(values)
 
 
-def _parse(text: pa.Array, kind: str) -> pa.Array:
-    """Values that are all null or spelled as `kind` is."""
+def _parse(text: pa.Array, kind: str, *, is_plain: bool = False) -> pa.Array:
+    """Values that are all null or spelled as `kind` is. Plain ones have no thousands sign, and are ASCII."""
     if kind in _TIMES:
         return text.cast(pa.timestamp("ns", "UTC" if kind == "zoned" else None))
     if kind == "boolean":
@@ -292,31 +280,26 @@ def _parse(text: pa.Array, kind: str) -> pa.Array:
     if kind not in _FLOATS:
         return (text if kind == "whole" else pc.utf8_slice_codeunits(text, 0, -2)).cast(pa.int64())
     grouping = f"[{'.' if kind == 'comma' else ','}{_GAP}]"
-    if kind != "plain" and _fits(text, f".*{grouping}.*").any():
+    if not is_plain and kind != "plain" and _fits(text, f".*{grouping}.*").any():
         text = pc.replace_substring_regex(text, grouping, "")
-    if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+    if not is_plain and not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
         text = pc.replace_substring(text, "−", "-")
     return (translated(text, b",", b".") if kind == "comma" else text).cast(pa.float64())
 
 
 def _parse_plain(text: pa.ChunkedArray, kind: str) -> pa.ChunkedArray | None:
     """The quick way, for what programs write: the values as one kind, or None unless they surely all fit."""
-    pieces = [without_empties(piece) for piece in text.chunks] if kind else []
-    try:
-        if kind in _TIMES and all(_are_plain_times(piece) for piece in pieces):
-            return pa.chunked_array([_parse(piece, kind) for piece in pieces])
-        if kind in ("whole", "plain", "comma") and all(_are_plain_numbers(piece, kind) for piece in pieces):
-            pieces = [translated(piece, b",", b".") for piece in pieces] if kind == "comma" else pieces
-            return pa.chunked_array(pieces).cast(pa.int64() if kind == "whole" else pa.float64())
-    except pa.ArrowInvalid:
-        pass
+    is_plain = _are_plain_times if kind in _TIMES else _are_plain_numbers
+    pieces = [without_empties(piece) for piece in text.chunks if kind in (*_TIMES, "whole", "plain", "comma")]
+    with suppress(pa.ArrowInvalid):
+        if pieces and all(is_plain(piece, kind) for piece in pieces):
+            return pa.chunked_array([_parse(piece, kind, is_plain=True) for piece in pieces])
     return None
 
 
-def _are_plain_times(text: pa.Array) -> bool:
-    return (pc.min(pc.binary_length(text)).as_py() or _SHORTEST_TIME) >= _SHORTEST_TIME and fits_nanoseconds(
-        text
-    )
+def _are_plain_times(text: pa.Array, kind: str) -> bool:
+    shortest = pc.min(pc.binary_length(text)).as_py()
+    return shortest is None or (shortest >= _SHORTEST_TIME and fits_nanoseconds(text))
 
 
 def _are_plain_numbers(text: pa.Array, kind: str) -> bool:

@@ -10,7 +10,7 @@ from ...model.errors import InputError
 from ...schema.names import OBSERVED_TIME, has_id, has_time, time_rank, track_rank
 from ...schema.origin import Origin, quoted
 from .finder import SURVEYED, find_records, is_placed
-from .kml import read_kml_tracks
+from .gpx_kml import read_kml_tracks
 from .outer_fields import with_outer_fields
 from .records import Record, as_list, table_of
 from .table import Content, Request, Table, check_width

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import re
 from typing import Any
 from xml.parsers.expat import errors
 
-from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import DefusedXMLParser, ParseError
 
 from ...model.errors import InputError
@@ -14,8 +14,7 @@ from ...schema.shapes import MAX_NESTING
 from .records import Record, as_list, too_deep
 
 TEXT = "#text"  # The key for the text of an element that also has attributes or children.
-_BLOCK = 2**13
-_ANOTHER_DOCUMENT = errors.codes[errors.XML_ERROR_JUNK_AFTER_DOC_ELEMENT]
+_PROLOG = re.compile(r"<\?xml\s[^<>]*>|<!DOCTYPE[^<>\[]*(\[[^\]]{,100000}\]\s*)?>")
 _SCHEMA_INSTANCE = "{http://www.w3.org/2001/XMLSchema-instance}"
 _RENAMED = {"{http://www.georss.org/georss}point": "latlon"}  # GeoRSS has latitude first.
 _NAMED_VALUES = {"field", "column", "col", "param", "property", "attribute", "Data", "SimpleData", "tag"}
@@ -23,38 +22,28 @@ _NAMED_VALUES = {"field", "column", "col", "param", "property", "attribute", "Da
 
 def parse_xml(body: bytes, encoding: str, source: str) -> Record:
     """The root under its name. Documents that follow one another, as in a log, make a list of roots."""
-    forced = None
     declared = re.match(rb"""(?i)<\?xml[^>]*encoding=["'](?!utf)([\w-]+)""", body)
-    if declared and encoding == "utf-8":
-        encoding = declared[1].decode()  # The parser itself knows none with several bytes to a letter.
-    if encoding != "utf-8":
-        body, forced = body.decode(encoding).encode(), "utf-8"
-    body = body.removeprefix(b"\xef\xbb\xbf")
-    if re.match(rb"(?i)\s*<\?xml[^>]*utf-16", body):  # As .NET declares any text that it held in memory.
-        forced = "utf-8"
-    builder, start = _Builder(source), len(body) - len(body.lstrip())
-    while True:
-        parser = DefusedXMLParser(target=builder, encoding=forced)
-        try:
-            at = start
-            while at < len(body):  # Small at first, since a log's documents are.
-                block = body[at : at + max(_BLOCK, at - start)]
-                parser.feed(block)
-                at += len(block)
-            parser.close()
-            return builder.document
-        except DefusedXmlException:
-            raise InputError(
-                f"{source} defines XML entities, which are not read. Save it without them."
-            ) from None
-        except ParseError as error:
-            if error.code != _ANOTHER_DOCUMENT:
-                line = body.count(b"\n", 0, start) + error.position[0]
-                raise InputError(
-                    f"{source} is not valid XML: {errors.messages[error.code]} at line {line}. It may be cut off, "
-                    "have an & that is not written as &amp;, or need encoding=, such as encoding='cp1252'."
-                ) from None
-            start += parser.parser.ErrorByteIndex
+    if (
+        encoding == "utf-8"
+    ):  # .NET declares UTF-16 for any text that it held in memory, so a UTF goes by its bytes.
+        encoding = declared[1].decode() if declared else json.detect_encoding(body)
+    text = body.decode(encoding).removeprefix("\ufeff")
+    if "<!ENTITY" in text:
+        raise InputError(f"{source} defines XML entities, which are not read. Save it without them.")
+    # Without their prologs, and so with no entities, any number of documents can stand in one element.
+    roots = _PROLOG.sub(lambda prolog: "\n" * prolog[0].count("\n"), text)
+    parser = DefusedXMLParser(target=(builder := _Builder(source)))
+    try:
+        parser.feed(f"<documents>{roots}</documents>")
+        parser.close()
+    except ParseError as error:
+        raise InputError(
+            f"{source} is not valid XML: {errors.messages[error.code]} at line {error.position[0]}. It may be cut "
+            "off, or have an & that is not written as &amp;."
+        ) from None
+    if not isinstance(document := builder.document["documents"], dict) or TEXT in document:
+        raise InputError(f"{source} is not valid XML: it is empty, or has text outside its elements.")
+    return document
 
 
 def children(parent: Record, name: str) -> list[Record]:
@@ -71,7 +60,7 @@ class _Builder:
         self._open: list[tuple[Record, list[str], Record]] = [(self.document, [], {})]
 
     def start(self, tag: str, attributes: Record) -> None:
-        if len(self._open) > MAX_NESTING:
+        if len(self._open) > MAX_NESTING + 1:
             raise too_deep(self._source)
         self._open.append(({}, [], attributes))
 

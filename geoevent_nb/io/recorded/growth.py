@@ -113,4 +113,4 @@ def converted(batch: Batch, name: str, kind: FieldType) -> Column:
         return batch[name]
     if kind == STRING and own != STRING:
         return pd.array([spelled(value) for value in to_python(batch[name])], dtype=TEXT)
-    return column_of(as_type(pd.Series(batch[name], dtype=batch[name].dtype), kind, len(batch)))
+    return column_of(as_type(pd.Series(batch[name], dtype=batch[name].dtype), kind))

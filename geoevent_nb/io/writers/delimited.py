@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from geopandas.array import GeometryDtype
 
 from ...model.fields import TEXT
-from ..formats.csvt import write_csvt
+from ..formats.delimited import write_csvt
 from .text import arrow_text, as_text, in_slices, joined, with_a_point, wrapped, write_text
 
 # A spreadsheet runs text that starts like this, unless it is a plain number. Apostrophes already there count,

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import geoevent_nb as ge
-from geoevent_nb.io.formats import json_lines, json_text
+from geoevent_nb.io.formats import json_text, table
 from tests.runners.file_runs import assert_as_replayed, in_small_chunks
 
 
@@ -41,9 +41,9 @@ LATER = {
 @pytest.mark.filterwarnings("ignore::geoevent_nb.GeoEventWarning")
 @pytest.mark.parametrize(("last", "is_plain"), LATER.values(), ids=LATER)
 def test_arrow_reads_what_the_general_reader_does(tmp_path, monkeypatch, last, is_plain):
-    path, general, calls = lines_ending_with(tmp_path, last, {}), json_text._of_lines, []
-    monkeypatch.setattr(json_lines, "_BLOCK", 12_000)
-    monkeypatch.setattr(json_text, "_of_lines", lambda *given: calls.append(1) or general(*given))
+    path, general, calls = lines_ending_with(tmp_path, last, {}), json_text._of_text, []
+    monkeypatch.setattr(table, "_BLOCK", 12_000)
+    monkeypatch.setattr(json_text, "_of_text", lambda *given: calls.append(1) or general(*given))
     quickly = ge.read_feed(path)
     assert bool(calls) != is_plain
     monkeypatch.setattr(json_text, "has_a_record_a_line", lambda source: False)
@@ -64,7 +64,7 @@ def test_a_waypoint_among_the_reports_is_still_left_out(tmp_path):
 @pytest.mark.filterwarnings("ignore::geoevent_nb.GeoEventWarning")
 def test_a_file_is_replayed_a_block_at_a_time(tmp_path, monkeypatch, last):
     path = lines_ending_with(tmp_path, last, due="2024-06-01T08:00:00Z")
-    monkeypatch.setattr(json_lines, "_BLOCK", 5000)
+    monkeypatch.setattr(table, "_BLOCK", 5000)
     with in_small_chunks(1):
         result = ge.replay_files(ge.Input(), path, out=tmp_path / "out", batch_size=60)
     assert_as_replayed(result, ge.Input(), ge.read_feed(path))

@@ -1,20 +1,77 @@
-"""KML. GDAL reads its placemarks, but would make a line of each track and lose its times."""
+"""GPX and KML, whose tracks GDAL would make lines of, and lose their times. It reads KML's other placemarks."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import count
 from pathlib import Path
+from typing import Any
+
+import pandas as pd
 
 from ...model.errors import InputError, counted, warn
 from ...schema.origin import Origin
 from .gdal import read_gdal
-from .records import Record, as_list, named_apart, table_of
-from .table import Content, Request, Table
-from .xml_text import children, parse_xml
+from .records import Record, as_list, flatten, table_of
+from .table import Content, Request, Table, choose_layer
+from .xml_text import TEXT, children, parse_xml
 
 _OVERLAYS = "LIBKML_READ_GROUND_OVERLAY"
+_CONTAINERS = ("kml", "Document", "Folder", "MultiTrack", "MultiGeometry")
+
+
+def is_gpx(source: Content, request: Request) -> bool:
+    return source.start.startswith("<") and re.search(rb"<(\w+:)?gpx\b", source.head[:1000]) is not None
+
+
+def read_gpx(source: Content, request: Request) -> Iterator[Table]:
+    """A feed is the points of its tracks, else of its routes, else its waypoints. Fences go the other way."""
+    layers = _layers(source)
+    filled = [name for name, points in layers.items() if points][:: 1 if request.feed or request.poll else -1]
+    layer = choose_layer(list(layers), filled[:1] or ["tracks"], request.layer, source.name, "layer")
+    if request.layer is None and filled[1:]:
+        others = " and ".join(f"{counted(len(layers[name]), 'point')} in {name!r}" for name in filled[1:])
+        warn(
+            f"{source.name} is read as its {layer}, without {others}. "
+            f"Choose with layer={layer!r} or layer={filled[1]!r}."
+        )
+    records = layers[layer]
+    origin = Origin.numbered(source.name, "point", len(records))
+    hints = {"x": "lon", "y": "lat"} | ({} if layer == "waypoints" else {"track_id": "name"})
+    yield table_of(records, origin, "GPX", all_text=True, hints=hints if records else {})
+
+
+def _layers(source: Content) -> dict[str, list[Record]]:
+    gpx = parse_xml(source.read(), source.encoding, source.name)
+    if "gpx" not in gpx:
+        raise InputError(f"{source.name} is XML, but not GPX.")
+    roots, numbers = children(gpx, "gpx"), count(1)
+
+    def lines(kind: str, tag: str) -> Iterator[tuple[str, list[Record]]]:
+        for line in (line for root in roots for line in children(root, kind)):
+            number, parts = next(numbers), [line, *children(line, "trkseg")]
+            name = line.get("name") or source.path.stem + f" {number}" * (number > 1)
+            yield name, [_point(point, "point_name") for part in parts for point in children(part, tag)]
+
+    return {
+        "tracks": _named_apart(lines("trk", "trkpt"), "time"),
+        "routes": _named_apart(lines("rte", "rtept"), "time"),
+        "waypoints": [_point(point, "name") for root in roots for point in children(root, "wpt")],
+    }
+
+
+def _point(element: Record, own_name: str) -> Record:
+    """Its values under their own tags, unless an extension's would hide the point's."""
+    point = {"name": None, "lon": element.get("lon"), "lat": element.get("lat")}
+    for path, text in flatten(element, "A point").items():
+        outer, name = path.partition(".")[0], path.removesuffix(f".{TEXT}").rpartition(".")[2]
+        if "." in path and (name in point or name == "time"):
+            name = f"{outer}.{name}"
+        if isinstance(text, str):
+            point[own_name if name == "name" else name] = text
+    return point
 
 
 def read_kml(source: Content, request: Request) -> list[Table]:
@@ -40,11 +97,11 @@ def read_kml(source: Content, request: Request) -> list[Table]:
 
 def read_kml_tracks(document: Record, request: Request, source: str) -> Table | None:
     """None if `layer` names a folder of other placemarks. A track's id is its placemark's name."""
-    every, wanted = list(_placemarks(document, ())), (request.layer or "").casefold()
+    every, wanted = list(_found(document, "Placemark")), (request.layer or "").casefold()
     chosen = [(folders, each) for folders, each in every if wanted and wanted in map(str.casefold, folders)]
     if not chosen and wanted not in ("", "track", "point"):
         return None
-    placemarks = [(folders, each) for folders, each in chosen or every if any(_tracks(each))]
+    placemarks = [(folders, each) for folders, each in chosen or every if any(_found(each, "Track"))]
     points = [(folders, track) for folders, each in chosen or every if (track := _point_as_track(each))]
     if wanted in ("track", "point"):
         placemarks, points = placemarks if wanted == "track" else points, []
@@ -53,9 +110,10 @@ def read_kml_tracks(document: Record, request: Request, source: str) -> Table | 
     for number, (folders, placemark) in enumerate(placemarks, 1):
         name = placemark.get("name") or Path(source).stem + (f" {number}" if number > 1 else "")
         shared = {"name": name} | ({"folder": folders[-1]} if in_folders else {}) | _extended_data(placemark)
-        parts = (_fixes(track, shared, f"The track {name!r} in {source}") for track in _tracks(placemark))
+        subject = f"The track {name!r} in {source}"
+        parts = (_fixes(track, shared, subject) for _, track in _found(placemark, "Track"))
         tracks.append((name, [fix for part in parts for fix in part]))
-    records = named_apart(tracks, "when")
+    records = _named_apart(tracks, "when")
     if not records:
         return None
     # A track often has a placemark at each end, which only repeats a report.
@@ -77,18 +135,13 @@ def read_kml_tracks(document: Record, request: Request, source: str) -> Table | 
     return table_of(records, origin, "KML", all_text=True, hints={"track_id": "name", "time": "when"})
 
 
-def _placemarks(parent: Record, folders: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Record]]:
-    yield from ((folders, placemark) for placemark in children(parent, "Placemark"))
-    for container in ("kml", "Document", "Folder"):
-        for each in children(parent, container):
-            yield from _placemarks(each, (*folders, str(each.get("name"))))
-
-
-def _tracks(parent: Record) -> Iterator[Record]:
-    yield from children(parent, "Track")
-    for container in ("MultiTrack", "MultiGeometry"):
-        for each in children(parent, container):
-            yield from _tracks(each)
+def _found(
+    parent: Record, tag: str, folders: tuple[str, ...] = ()
+) -> Iterator[tuple[tuple[str, ...], Record]]:
+    """The elements of that name, at any depth of containers, each with its containers' names."""
+    yield from ((folders, each) for each in children(parent, tag))
+    for each in (each for container in _CONTAINERS for each in children(parent, container)):
+        yield from _found(each, tag, (*folders, str(each.get("name"))))
 
 
 def _point_as_track(placemark: Record) -> Record | None:
@@ -128,3 +181,24 @@ def _fixes(track: Record, shared: Record, subject: str) -> list[Record]:
         measured = {name: values[at] for name, values in arrays.items() if len(values) == len(times)}
         fixes.append(shared | measured | {"when": time, "lon": None, "lat": None} | dict(place))
     return fixes
+
+
+def _named_apart(tracks: Iterable[tuple[str, list[Record]]], time: str) -> list[Record]:
+    """The tracks' points, each with its track's `name`. Namesakes that are out at the same time get a number."""
+    tracks = list(tracks)
+    counts = Counter(name for name, _ in tracks)
+    spans: dict[str, list[tuple[Any, Any]]] = {}
+    for name, points in tracks:
+        own, number = name, 1
+        if counts[name] > 1:
+            times = pd.to_datetime(
+                [each.get(time) for each in points], utc=True, format="ISO8601", errors="coerce"
+            )
+            first, last = times.min(), times.max()
+            while any(start < last and first < end for start, end in spans.get(own, ())):
+                number += 1
+                own = f"{name} ({number})"
+            spans.setdefault(own, []).append((first, last))
+        for point in points:
+            point["name"] = own
+    return [point for _, points in tracks for point in points]
