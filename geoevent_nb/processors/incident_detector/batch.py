@@ -291,7 +291,7 @@ def _in_order(parts: Sequence[_Records], *, with_fields: bool) -> _Records:
         return parts[0]
     sources, *columns, geometries = zip(*parts, strict=True)
     source = concatenate(sources) if with_fields else places(sources, sources[0].definition)
-    return _Records(source, *map(stack, columns), _stacked(geometries)).take(arrival_order(sources))
+    return _Records._make([source, *map(stack, columns), _stacked(geometries)]).take(arrival_order(sources))
 
 
 def _as_batch(detector: Detector, records: _Records, ids: NumberedIds) -> Batch:
