@@ -24,6 +24,7 @@ from ...schema.frames import definition_of, to_batch
 from ...schema.inference import reading_like
 from ...schema.origin import Origin
 from ...schema.reading import AmbiguousReading, FeedOptions
+from ..files.schema import Schema
 from ..files.tables import reporting
 from ..formats.records import flatten
 from ..polls import Polls, stamped_options
@@ -31,7 +32,8 @@ from ..reading import feed_request
 from ..recorded.growth import widened
 from ..recorded.problems import in_words
 from ..writers.simulator import simulator_fields
-from .raw_tables import RECORD, RawTable, of_objects, of_whole
+from .field_types import as_written
+from .raw_tables import RECORD, RawTable, filled, of_objects, of_whole
 from .records import Document, Gone, Line, RecordReader, Unreadable, text_of
 from .senders import Senders
 from .stream import NEITHER, GrowingFeed
@@ -65,17 +67,17 @@ class Decoded:
     def without(self, raw: RawTable, strays: Mapping[int, str]) -> RawTable:
         """List these rows as malformed, and give the table without them, and without the fields that only they had."""
         self.note(raw, strays)
-        rest = raw.take(np.setdiff1d(np.arange(len(raw)), list(strays)))
+        rest = raw.at(np.setdiff1d(np.arange(len(raw)), list(strays)))
         columns = {
             name: column
             for name, column in rest.columns.items()
-            if not (isinstance(column, np.ndarray) and pd.isna(column).all())
+            if not isinstance(column, list) or filled(column).any()
         }
         return replace(rest, columns=columns)
 
     def note(self, raw: RawTable, rows: Mapping[int, str], kind: str = "malformed") -> None:
         """List these rows of a table, each with its reason. A record of many rows is listed once."""
-        texts = raw.texts
+        texts = raw.lines
         once = {raw.places[row] if texts is None else row: row for row in rows}
         for row in once.values():
             self.refuse(int(raw.places[row]), rows[row], None if texts is None else texts[row], kind)
@@ -99,7 +101,7 @@ class Decoder:
         request = replace(request, text_columns=[*request.text_columns, *tagged])
         self._senders = Senders(Dialect(request, separator, _declared(like, meanings) if like else None))
         self._request = replace(request, feed=False, poll=self.reads_polls, name=None)
-        self._stream = GrowingFeed(self._request, meanings, self.name, like, like)
+        self._stream = GrowingFeed(self._request, meanings, self.name, like, like, Schema(self._request))
         self._seen = 0
         self.ambiguity: AmbiguousReading | None = None  # Once there is one, nothing more is read.
 
@@ -213,33 +215,32 @@ class Decoder:
     def _isolate(self, decoded: Decoded, raw: RawTable, why: str) -> None:
         """Split what cannot be read until the rows at fault stand alone. It is slow, and so the last resort."""
         rows = np.arange(len(raw))
-        is_one_record = len(raw) == 1 or (raw.texts is None and raw.places[0] == raw.places[-1])
+        is_one_record = len(raw) == 1 or (raw.lines is None and raw.places[0] == raw.places[-1])
         if self.ambiguity or is_one_record:
             parts = []
         elif len(parts := self._by_notation(raw)) == 1:
             parts = [] if self._all_fail(decoded, raw) else np.array_split(rows, 2)
         if not parts:
             decoded.note(raw, dict.fromkeys(rows.tolist(), why))
-        for part in map(raw.take, parts):
+        for part in map(raw.at, parts):
             if its_fault := self._try(decoded, part):
                 self._isolate(decoded, part, its_fault)
 
     def _by_notation(self, raw: RawTable) -> list[np.ndarray]:
         """Faults are mostly in times or geometries that are written in another way than the rest."""
-        stream, alike = self._stream, dict[str, list[int]]()
+        stream = self._stream
         fields = stream.definition.fields if stream.definition else {}
         parsed = {*stream.parsed_fields(), *(name for name, kind in fields.items() if kind == "Date")}
-        columns = [column.tolist() for name, column in raw.columns.items() if name in parsed]
-        for row in range(len(raw)):
-            alike.setdefault(_NUMBERS.sub("0", repr([column[row] for column in columns])), []).append(row)
-        return [np.array(rows, np.int64) for rows in alike.values()]
+        columns = [as_written(column).to_pylist() for name, column in raw.columns.items() if name in parsed]
+        notations = [_NUMBERS.sub("0", repr([column[row] for column in columns])) for row in range(len(raw))]
+        return list(pd.Series(notations).groupby(notations, sort=False).indices.values())
 
     def _all_fail(self, decoded: Decoded, raw: RawTable) -> bool:
         """Whether there are many, and each of a sample fails alone."""
         stream, spread = self._stream, np.linspace(0, len(raw) - 1, _TRIED_ALONE, dtype=np.int64)
         try:
             return len(raw) > 2 * _TRIED_ALONE and all(
-                self._try(Decoded(decoded.records), raw.take(np.array([row]))) for row in spread
+                self._try(Decoded(decoded.records), raw.at(np.array([row]))) for row in spread
             )
         finally:
             self._stream = stream
@@ -252,7 +253,7 @@ class Decoder:
         try:
             with distinct_warnings() as said:
                 stream, batch, misfits, spellings = self._stream.cast(raw, origin)
-                refused = {} if raw.table.format == "DataFrame" else _unplaced(batch)
+                refused = {} if raw.format == "DataFrame" else _unplaced(batch)
                 if is_spoiled := self.needs_sample and 0 < len(refused) < len(raw):
                     said.clear()
         except Exception as error:

@@ -81,7 +81,7 @@ class PollDecoder(Decoder):
                 f"{_ANSWER} has {len(raw):,} of the layer's {answer.rows:,} rows. "
                 "Use PollLayer, which asks for every page."
             )
-        if not len(raw) and raw.table.separator and not self._is_our_header(raw.columns):
+        if not len(raw) and raw.separator and not self._is_our_header(raw.columns):
             start = bytes(body[:100]).decode(errors="replace")
             raise InputError(f"{_ANSWER} is neither JSON, XML nor this feed's CSV: {start!r}.")
         return raw

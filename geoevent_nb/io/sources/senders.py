@@ -50,7 +50,7 @@ class Senders:
         alike: dict[Any, list[RawTable]] = {}
         for sender in dict.fromkeys([*delimited, *gone, *self._texts]):
             for table in self._tables(sender, *delimited.get(sender, ([], [])), refuse):
-                alike.setdefault((table.table.name, *table.columns), []).append(table)
+                alike.setdefault((table.name, *table.columns), []).append(table)
             if sender in self._texts and (sender in gone or not sender.sends_table):
                 self._texts[sender].give_up(gone.get(sender, -1), refuse)
             if sender in gone:

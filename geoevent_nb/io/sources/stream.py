@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from copy import deepcopy
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, NamedTuple
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -19,7 +20,6 @@ from ...model.errors import InputError, listed, listening, warn
 from ...model.fields import (
     DATE,
     GEOMETRY,
-    OBJECT,
     REAL,
     STRING,
     UNKNOWN,
@@ -39,11 +39,12 @@ from ...schema.numeric_text import mark_numeric_text
 from ...schema.origin import Origin, quoted
 from ...schema.reading import AmbiguousReading, FeedOptions, Reading
 from ...schema.time_text import DAY_FIRST, MONTH_FIRST
-from ..formats.table import Request
+from ..files.schema import Schema
+from ..formats.table import Column, Request
 from ..reading import infer_with_hints
-from ..recorded.growth import SCALARS, converted, is_blank, needs_text
-from .field_types import TypedTable
-from .raw_tables import RawColumn, RawTable
+from ..recorded.growth import SCALARS, converted, needs_text
+from .field_types import as_written, hold_to_types
+from .raw_tables import RawTable, filled
 
 NEITHER = "It has neither a time nor a location."
 SAMPLE_ROWS = 200
@@ -66,10 +67,11 @@ class GrowingFeed:
     name: str | None
     like: Definition | None
     definition: Definition | None
+    schema: Schema  # The types that all its values so far fit.
     computed: Collection[str] = ()  # The fields that the service needs as numbers.
     fallback_name: str = PLAIN_NAME
     reading: Reading | None = None
-    untyped: frozenset[str] = frozenset()  # Fields with nothing yet but nulls, or words such as NA.
+    decimal: str | None = None
     rows: int = 0
     sample: pd.DataFrame | None = None  # Its first rows, before the cast.
     has_doubted: bool = False  # Whether it has warned that the sample now fits another reading too.
@@ -86,11 +88,18 @@ class GrowingFeed:
     def aligned(self, raw: RawTable) -> RawTable:
         """The table with each field in the letter case that it first had."""
         fields = self.definition.fields if self.definition else {}
-        known, columns = {name.casefold(): name for name in fields}, dict[str, RawColumn]()
+        known, columns = {name.casefold(): name for name in fields}, dict[str, Column]()
         for name, column in raw.columns.items():
             first = name if name in fields else known.setdefault(name.casefold(), name)
-            if first in columns and _never_both(columns[first], column):
-                columns[first] = np.where(pd.isna(column), columns[first], column)
+            earlier = columns.get(first)
+            if (
+                isinstance(earlier, list)
+                and isinstance(column, list)
+                and not (filled(earlier) & filled(column)).any()
+            ):
+                columns[first] = [
+                    own if other is None else other for own, other in zip(earlier, column, strict=True)
+                ]
             elif name != CLOCK:
                 columns[name if first in columns else first] = column
         return replace(raw, columns=columns)
@@ -103,12 +112,12 @@ class GrowingFeed:
         has_news = any(is_usual(name) for name in raw.columns if name not in known.fields)
         if has_news and self.like is None and self.rows < _GREETINGS:
             return {}
-        if reading and reading.time and reading.position and raw.table.format != "DataFrame":
+        if reading and reading.time and reading.position and raw.format != "DataFrame":
             names = [name for name in (*reading.time, *reading.position) if name in raw.columns]
             why, needed = NEITHER, [_has_digits(raw.columns[name]) for name in names]
-        elif raw.texts is None:
+        elif raw.lines is None:
             why = f"It has none of the fields of {known.name!r}: {listed(known.fields, 5)}."
-            needed = [np.asarray(pd.notna(raw.columns[name])) for name in known.fields if name in raw.columns]
+            needed = [filled(raw.columns[name]) for name in known.fields if name in raw.columns]
         else:
             return {}
         is_event = np.any([np.zeros(len(raw), bool), *needed], axis=0)
@@ -126,14 +135,22 @@ class GrowingFeed:
 
     def cast(self, raw: RawTable, origin: Origin) -> Cast:
         """An aligned table as a batch of the feed, whose definition grows to hold it."""
-        typed = self._typed(raw, origin)
-        frame = pd.DataFrame(typed.columns, index=pd.RangeIndex(len(raw)), copy=False)
-        if (active := raw.table.geometry) in typed.columns:
-            frame = gpd.GeoDataFrame(frame, geometry=active, copy=False)
-        fields = self.definition.fields if self.definition else {}
-        untyped = [name for name in frame.columns if name not in fields or name in self.untyped]
-        filled = {name for name in untyped if not _is_untyped(name, frame[name], raw.columns[name])}
-        sample = self._sample_with(frame, has_news=bool(filled))
+        fields, schema, said = (
+            self.definition.fields if self.definition else {},
+            deepcopy(self.schema),
+            list[str](),
+        )
+        with listening(said.append):
+            frame = schema.frame(
+                [replace(raw, origin=origin.take(np.ones(len(raw), bool)), definition=None)]
+            )[0]
+        untyped = (name for name in frame.columns if fields.get(name, UNKNOWN) == UNKNOWN)
+        has_news = any(frame[name].notna().any() for name in untyped)
+        for words in said if has_news and self.like is None else ():  # Or each table would repeat them.
+            warn(words)
+        decimal = schema.decimal or self.decimal
+        misfits = hold_to_types(frame, raw, self._held_types(), decimal)
+        sample = self._sample_with(frame.filter(items=list(raw.columns)), has_news=has_news)
         try:
             reading, has_doubted = self._reading(frame, sample, raw), self.has_doubted
         except AmbiguousReading as error:
@@ -143,34 +160,41 @@ class GrowingFeed:
                 warn(f"Later records leave the feed's tags as they were. {error}")
             reading, has_doubted = self.reading, True
         frame[CLOCK] = timestamps(np.zeros(len(raw), np.int64))
-        name = self.name or raw.table.name or self.feed_name
+        name = self.name or raw.name or self.feed_name
         feed = cast(frame, reading, name, replace(origin, lenient=True))
         if self.like is None and reading is not self.reading and _is_mostly_unread(feed):
             cast(frame, reading, name, origin)  # Refuse it in a file's words, if the reading is at fault.
-        own = to_batch(mark_numeric_text(feed, numbers_later=self.computed) if filled else feed)
-        batch = self._fitted(replace(own, cause=raw.places), filled)
+        own = to_batch(mark_numeric_text(feed, numbers_later=self.computed) if has_news else feed)
+        batch = self._fitted(replace(own, cause=raw.places))
         after = replace(
             self,
-            request=replace(self.request, decimal=typed.decimal),
             definition=batch.definition,
+            schema=schema,
             reading=_with_date_order(reading, frame, batch.definition),
-            untyped=self.untyped.union(untyped) - filled,
+            decimal=decimal,
             rows=self.rows + len(raw),
             sample=self.sample if sample is None else sample.iloc[:SAMPLE_ROWS].copy(),
             has_doubted=has_doubted,
         )
-        unparsed = batch.definition.fields.keys() - after.parsed_fields()
-        sent = {name: text for name, text in typed.spellings.items() if name in unparsed}
-        return Cast(after, batch, typed.misfits, sent)
+        from_text = (schema.text.keys() & raw.columns.keys()).difference(after.parsed_fields())
+        sent = {
+            name: as_written(raw.columns[name]).fill_null("")
+            for name, kind in batch.definition.fields.items()
+            if name in from_text and kind in SCALARS - {STRING}
+        }
+        return Cast(after, batch, misfits, sent)
 
-    def _typed(self, raw: RawTable, origin: Origin) -> TypedTable:
-        known = self.definition.fields if self.definition else {}
-        free = {*self.parsed_fields(), *self.untyped}
-        kinds = {name: kind for name, kind in known.items() if name not in free}
+    def _held_types(self) -> dict[str, FieldType]:
+        """Those of like=, or else the numbers that the service needs. An id may become text, or tracks would merge."""
+        known, parsed = self.definition.fields if self.definition else {}, self.parsed_fields()
         track = self.definition.tags.get("TRACK_ID") if self.definition else None
-        numbers = [name for name in self.computed if kinds.get(name) in (*WHOLE, *REAL)]
-        fixed = [name for name in (self.like.fields if self.like else numbers) if name != track]
-        return TypedTable(raw, kinds, fixed, self.request, origin)
+        return {
+            name: kind
+            for name, kind in known.items()
+            if (self.like or (name in self.computed and kind in (*WHOLE, *REAL)))
+            and name not in parsed
+            and (kind in (STRING, DATE) or not (name == track or is_identifier(name)))
+        }
 
     @property
     def _is_sampling(self) -> bool:
@@ -185,8 +209,8 @@ class GrowingFeed:
             return frame.copy(deep=False)
         if not self._is_sampling and (not has_news or all(_roles(self.reading).values())):
             return None
-        filled = [each.dropna(axis="columns", how="all") for each in (self.sample, frame)]
-        return pd.concat(filled, ignore_index=True)
+        parts = [each.dropna(axis="columns", how="all") for each in (self.sample, frame)]
+        return pd.concat(parts, ignore_index=True)
 
     def _reading(self, frame: pd.DataFrame, sample: pd.DataFrame | None, raw: RawTable) -> Reading:
         """What a file of the sample would give. Once that is complete, only a role that is still open can change."""
@@ -212,55 +236,58 @@ class GrowingFeed:
 
     def _inferred(self, frame: pd.DataFrame, raw: RawTable, options: FeedOptions) -> Reading:
         """As for a file, except that the time of arrival is the clock."""
-        reading = infer_with_hints(
-            frame, raw.table, replace(options, received=False), polled=self.request.poll
-        )
+        reading = infer_with_hints(frame, raw, replace(options, received=False), polled=self.request.poll)
         return replace(reading, received=CLOCK)
 
-    def _fitted(self, batch: Batch, filled: Collection[str]) -> Batch:
-        """The batch with the fields that it lacks, each in a type that holds the earlier values too."""
+    def _fitted(self, batch: Batch) -> Batch:
+        """The batch in like='s fields, if there is one, and under the feed's own definition if nothing has changed."""
         known, own = self.definition, batch.definition
         if known is None:
             return batch
         if self.like and (extra := [name for name in own.fields if name not in known.fields]):
             warn(f"Left out {listed(extra)}, which {known.name!r} lacks. To keep them, leave like= out.")
-        fields = {
-            name: own.fields[name] if name in filled and not self.like else self._type_for(name, batch)
-            for name in (known.fields if self.like else {**known.fields, **own.fields})
-        }
+        names = known.fields if self.like else {**known.fields, **own.fields}
+        fields = {name: self._type_for(name, known.fields.get(name, UNKNOWN), batch) for name in names}
         tags, found = {**known.tags, **own.tags}, {**own.recognised, **known.recognised}
         found |= {} if tags == known.tags else own.recognised
         definition = Definition.trusted(own.name, fields, tags, known.managed, found)
         columns = {name: converted(batch, name, kind) for name, kind in fields.items()}
         return Batch.of(known if definition == known else definition, columns, batch.clock, batch.cause)
 
-    def _type_for(self, name: str, batch: Batch) -> FieldType:
-        assert self.definition is not None
-        kind, given = self.definition.fields.get(name), batch.definition.fields.get(name)
-        if kind is None or given is None:
-            return (kind or given or UNKNOWN).nullable()
-        nulls = np.asarray(pd.isna(batch[name]))
-        if nulls.all():
+    def _type_for(self, name: str, kind: FieldType, batch: Batch) -> FieldType:
+        """The type of a field that was of this `kind`, now that it has the batch's values too."""
+        given = batch.definition.fields.get(name)
+        if given is None or (self.like and np.all(pd.isna(batch[name]))):
             return kind.nullable()
         if kind == GEOMETRY and given in SCALARS:
-            raise InputError(f"{name} is a {kind} field, and cannot hold {quoted(batch[name][~nulls][0])}.")
-        if kind == OBJECT or (kind == given and kind.storage == given.storage):
+            raise InputError(f"{name} is a {kind} field, and cannot hold {quoted(_odd_value(batch[name]))}.")
+        if kind == given and kind.storage == given.storage:
             return kind
+        if given == STRING and kind in SCALARS - {STRING}:
+            value = quoted(_odd_value(batch[name]))
+            warn(f"{name!r} was a {kind} field, and is text from now on, to hold values such as {value}.")
+            is_label = is_identifier(name) or name in batch.definition.tags.values()
+            return NumericText(STRING, STRING.dtype) if kind in (*WHOLE, *REAL) and not is_label else STRING
+        if self.like is None or kind == UNKNOWN:
+            return given
         if kind == GEOMETRY:
             return kind if kind.crs else given
         if needs_text([kind, given]):
-            is_label = is_identifier(name) or name in self.definition.tags.values()
-            is_number = kind in (*WHOLE, *REAL) and not is_label
-            return given if given == DATE else NumericText(STRING, STRING.dtype) if is_number else STRING
-        if self.like and _holds(kind, given, batch[name]):
-            return kind.nullable() if nulls.any() else kind
-        return common_type([kind, given, *[UNKNOWN] * bool(nulls.any())])
+            return kind if kind == STRING else given
+        wider = kind if _holds(kind, given, batch[name]) else common_type([kind, given])
+        return wider.nullable() if np.any(pd.isna(batch[name])) else wider
+
+
+def _odd_value(column: Any) -> Any:
+    """The first that is no number, or else the first."""
+    values = pd.Series(column, dtype=object).dropna()
+    return next(chain(values[pd.to_numeric(values, errors="coerce").isna()], values), None)
 
 
 def _greeting(raw: RawTable) -> dict[int, str]:
     """A first object that has no field in common with the several after it."""
-    filled = [pd.notna(column) for column in raw.columns.values() if isinstance(column, np.ndarray)]
-    is_alone = len(raw) > 2 and filled and not any(each[0] and each[1:].any() for each in filled)
+    masks = [filled(column) for column in raw.columns.values() if isinstance(column, list)]
+    is_alone = len(raw) > 2 and masks and not any(each[0] and each[1:].any() for each in masks)
     return {0: "It has none of the fields of the records after it."} if is_alone else {}
 
 
@@ -278,21 +305,8 @@ def _holds(kind: FieldType, given: FieldType, column: Any) -> bool:
     return kind in REAL and given in (*WHOLE, *REAL)
 
 
-def _is_untyped(name: str, column: pd.Series, given: RawColumn) -> bool:
-    """Whether the values say nothing of the field's type. Among numbers, a cell such as NA will be a null."""
-    is_text = isinstance(given, pa.Array) and column.dtype == STRING.dtype and not is_identifier(name)
-    return is_blank(column) if is_text else bool(column.isna().all())
-
-
-def _has_digits(column: RawColumn) -> np.ndarray:
-    if isinstance(column, pa.Array):
-        return flags(pc.match_substring_regex(column, r"\d"))
-    return np.asarray(pd.notna(column))
-
-
-def _never_both(one: RawColumn, other: RawColumn) -> bool:
-    are_json = isinstance(one, np.ndarray) and isinstance(other, np.ndarray)
-    return are_json and bool((pd.isna(one) | pd.isna(other)).all())
+def _has_digits(column: Column) -> np.ndarray:
+    return flags(pc.match_substring_regex(column, r"\d")) if isinstance(column, pa.Array) else filled(column)
 
 
 def _roles(reading: Reading) -> dict[str, tuple[str, ...]]:

@@ -20,7 +20,7 @@ from ..files.tables import reporting
 from ..formats.delimited import DelimitedLines
 from ..formats.layout import is_datum, is_time, usual_names
 from ..formats.table import Request, Table
-from .raw_tables import RawTable, of_text
+from .raw_tables import RawTable
 
 Header: TypeAlias = tuple[str, ...]
 Refuse: TypeAlias = Callable[[int, str, str], None]  # A line's place, why it is malformed, and its text.
@@ -220,7 +220,7 @@ class TextSender:
             for at in np.setdiff1d(np.arange(len(lines)), rows).tolist():
                 if lines[at] != self._header_line:
                     refuse(places[at], why if has_number(lines[at]) else _STRAY, lines[at])
-        return of_text(table, np.array(places, np.int64)[rows], objects(lines)[rows])
+        return RawTable.of(table, np.array(places, np.int64)[rows], objects(lines)[rows])
 
     def _expectation(self) -> str:
         assert self._reader is not None
