@@ -13,28 +13,25 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from ..expressions.operands import KINDS
-from ..expressions.terms import Kind
-from ..expressions.tree import Name
-from ..expressions.values import Value
 from ..io.files.chunks import FileFeed
 from ..io.files.paths import expand
 from ..io.files.pieces import ClockSurvey
 from ..io.files.schema import combine
 from ..io.files.tables import request_for, tables_in
+from ..io.formats.text_types import as_declared
 from ..io.reading import read_feed
-from ..model.batch import Batch
+from ..io.recorded.growth import SCALARS, as_written
 from ..model.clock import CLOCK, timestamps
-from ..model.columns import column_of, nulls
+from ..model.columns import nulls
 from ..model.definition import STANDARD_TAGS, Definition
 from ..model.errors import InputError, KeywordError, did_you_mean, listed, warn
-from ..model.fields import DATE, STRING, TEXT, FieldType, type_of_column
+from ..model.fields import BOOLEAN, DATE, STRING, TEXT, FieldType
 from ..model.labels import label
 from ..schema.casting import Caster
 from ..schema.feed import as_feed, warn_of_device_clock
 from ..schema.frames import definition_of
 from ..schema.inference import infer
-from ..schema.origin import Origin
+from ..schema.origin import Origin, quoted
 from ..schema.reading import FeedOptions
 from ..schema.times import TimeReader, time_style
 from ..schema.zones import Settle, which_pass, zone
@@ -185,28 +182,33 @@ class InputFile:
         for field, kind in definition.fields.items():
             if kind == DATE:
                 table[field] = _dates(table[field], time_format, self._options.get("tz"), settle)
-            elif kind in KINDS and field != definition.tags.get("GEOMETRY"):
-                is_number = KINDS[kind] in (Kind.WHOLE, Kind.REAL)
-                column = self._plain_numbers(table[field]) if is_number else table[field]
-                table[field] = _converted(column, kind, self.path.name)
+            elif kind in SCALARS and field != definition.tags.get("GEOMETRY"):
+                table[field] = self._in_its_type(table[field], kind)
         return table
 
-    def _plain_numbers(self, column: pd.Series) -> pd.Series:
-        """With a point as the decimal mark, and nothing between the thousands."""
-        decimal, locale = self._reading["decimal"], self._settings.locale or "en"
-        if column.dtype != TEXT:
+    def _in_its_type(self, column: pd.Series, kind: FieldType) -> Any:
+        """As on the server, a value that does not fit is null; but here that is said."""
+        if column.dtype == kind.dtype:
             return column
-        if decimal is None:
-            if not locale.lower().startswith("en") and column.str.contains("[.,]").any():
-                raise InputError(
-                    f"{self._settings.label} reads numbers in the language {locale!r}. "
-                    'Say which mark is the decimal one: decimal="," or decimal=".".'
-                )
-            return column
-        thousands = "." if decimal == "," else ","
-        grouped = column.str.fullmatch(rf"[-+]?\d{{1,3}}(\{thousands}\d{{3}})+(\{decimal}\d*)?").fillna(False)
-        column = column.mask(grouped.astype(bool), column.str.replace(thousands, ""))
-        return column.str.replace(decimal, ".")
+        is_text, locale = column.dtype == TEXT, self._settings.locale or "en"
+        decimal = self._reading["decimal"] if is_text else None
+        is_foreign = decimal is None and kind != BOOLEAN and not locale.lower().startswith("en")
+        if is_text and is_foreign and column.str.contains("[.,]").any():
+            raise InputError(
+                f"{self._settings.label} reads numbers in the language {locale!r}. "
+                'Say which mark is the decimal one: decimal="," or decimal=".".'
+            )
+        values, misfits = as_declared(as_written(column), kind, decimal)
+        if misfits.any():
+            row = int(misfits.argmax())
+            problem = (
+                f"In {self.path.name}, {column.name!r} is a {kind}, and {misfits.sum():,} of its values are not, "
+                f"such as {quoted(column.iloc[row])} in row {column.index[row] + 1}."
+            )
+            if misfits.sum() > column.count() / 2 and column[misfits].nunique() > 1:
+                raise InputError(f"{problem} Check the order of the columns, or give the decimal mark.")
+            warn(f"{problem} They are null.")
+        return values.array
 
     def _exactly(self, feed: pd.DataFrame, definition: Definition) -> pd.DataFrame:
         """The feed with the definition's fields and tags, and no others."""
@@ -278,22 +280,3 @@ def _dates(column: pd.Series, written: str | None, tz: Any, settle: Settle) -> A
     reader = TimeReader(Origin(), None if tz is None else zone(tz), settle=settle)
     style = None if written is None or column.dtype.kind == "M" else time_style(written)
     return timestamps(reader.read(column.reset_index(drop=True), str(column.name), style)[0])
-
-
-def _converted(column: pd.Series, kind: FieldType, file: str) -> Any:
-    """As on the server, a value that does not fit is null; but here that is said."""
-    array, rows = column_of(column), np.arange(len(column))
-    source = Definition.trusted(file, {"value": type_of_column(array)}, {}, False)
-    typed = Value(Name("value"), source, kind).column(Batch.of(source, {"value": array}, rows, rows))
-    present = column.notna().to_numpy()
-    failed = present & np.asarray(pd.isna(typed))
-    if failed.any():
-        row = int(failed.argmax())
-        problem = (
-            f"In {file}, {column.name!r} is a {kind}, and {failed.sum():,} of its values are not, "
-            f"such as {str(column.iloc[row])[:40]!r} in row {column.index[row] + 1}."
-        )
-        if failed.sum() > present.sum() / 2 and column[failed].nunique() > 1:
-            raise InputError(f"{problem} Check the order of the columns, or give the decimal mark.")
-        warn(f"{problem} They are null.")
-    return typed

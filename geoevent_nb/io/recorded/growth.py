@@ -6,13 +6,15 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
 from ...model.batch import Batch, combine
 from ...model.columns import Column, column_of, from_python, nulls, to_python
 from ...model.definition import Definition
+from ...model.event import plain
 from ...model.fields import OBJECT, STRING, TEXT, UNKNOWN, FieldType, common_type, type_of_value
 from ...model.keys import key_of
-from ...schema.cells import as_text
+from ...schema.cells import as_text, in_one_piece
 from ..files.schema import as_type
 
 SCALARS = frozenset({"String", "Short", "Integer", "Long", "Float", "Double", "Boolean", "Date"})
@@ -28,6 +30,22 @@ def spelled(value: Any) -> str | None:
     if isinstance(value, bool):
         return "true" if value else "false"
     return value.isoformat().replace("+00:00", "Z") if isinstance(value, pd.Timestamp) else key_of(value)
+
+
+def as_written(column: pa.Array | pa.ChunkedArray | list[Any] | pd.Series) -> pa.Array:
+    """A table's column as text: as it was sent, if it has no type yet."""
+    if isinstance(column, pa.Array | pa.ChunkedArray):
+        return column
+    if isinstance(column, pd.Series) and (column.dtype.kind in "iufb" or column.dtype == TEXT):
+        return in_one_piece(pa.table([pa.array(column, from_pandas=True)], ["text"])[0].cast(pa.string()))
+    values = column if isinstance(column, list) else to_python(column_of(column))
+    return pa.array(
+        [
+            str(each) if type(each) in (str, int, float) and each == each else spelled(plain(each))
+            for each in values
+        ],
+        pa.string(),
+    )
 
 
 def is_blank(column: Column) -> bool:

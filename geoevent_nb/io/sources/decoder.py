@@ -29,10 +29,9 @@ from ..files.tables import reporting
 from ..formats.records import flatten
 from ..polls import Polls, stamped_options
 from ..reading import feed_request
-from ..recorded.growth import widened
+from ..recorded.growth import as_written, widened
 from ..recorded.problems import in_words
 from ..writers.simulator import simulator_fields
-from .field_types import as_written
 from .raw_tables import RECORD, RawTable, filled, of_objects, of_whole
 from .records import Document, Gone, Line, RecordReader, Unreadable, text_of
 from .senders import Senders

@@ -10,16 +10,14 @@ import pandas as pd
 import pyarrow as pa
 
 from ...model.clock import NEVER, timestamps
-from ...model.columns import column_of, to_python
-from ...model.errors import listening
-from ...model.event import plain
+from ...model.columns import column_of
+from ...model.errors import quietly
 from ...model.fields import DATE, DOUBLE, LONG, REAL, STRING, TEXT, WHOLE, FieldType, type_of_column
 from ...schema.cells import as_text, flags
 from ...schema.origin import Origin, quoted
 from ...schema.times import TimeReader
-from ..formats.table import Column
 from ..formats.text_types import as_declared
-from ..recorded.growth import SCALARS, is_blank, needs_text, spelled
+from ..recorded.growth import SCALARS, as_written, is_blank, needs_text
 from .raw_tables import RawTable
 
 
@@ -46,7 +44,7 @@ def hold_to_types(
 def _dates(column: pd.Series) -> Any:
     if is_blank(column):
         return timestamps(np.full(len(column), NEVER, np.int64))
-    with listening(lambda _: None):  # Each value that is no date is reported as a misfit.
+    with quietly():  # Each value that is no date is reported as a misfit.
         return timestamps(TimeReader(Origin(lenient=True)).read(column, str(column.name), None)[0])
 
 
@@ -57,17 +55,3 @@ def _scalars(text: pa.Array, kind: FieldType, decimal: str | None) -> pd.Series:
         whole, fractions = as_declared(text, LONG, decimal)
         return whole if (fractions == misfits).all() else values
     return values
-
-
-def as_written(column: Column) -> pa.Array:
-    """A raw column's values as the text that was sent."""
-    if isinstance(column, pa.Array | pa.ChunkedArray):
-        return column
-    values = column if isinstance(column, list) else to_python(column_of(column))
-    return pa.array(
-        [
-            str(each) if type(each) in (str, int, float) and each == each else spelled(plain(each))
-            for each in values
-        ],
-        pa.string(),
-    )

@@ -29,7 +29,7 @@ class RawTable(Table):
 
     @classmethod
     def of(cls, table: Table, places: np.ndarray, lines: np.ndarray | None = None) -> RawTable:
-        return cls(**vars(table) | {"origin": Origin([], "record", places), "lines": lines})
+        return replace(cls(**vars(table)), origin=Origin([], "record", places), lines=lines)
 
     @property
     def places(self) -> np.ndarray:

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from ...model.batch import Batch
 from ...model.clock import CLOCK, timestamps
 from ...model.definition import Definition
-from ...model.errors import InputError, listed, listening, warn
+from ...model.errors import InputError, listed, listening, quietly, warn
 from ...model.fields import (
     DATE,
     GEOMETRY,
@@ -42,8 +42,8 @@ from ...schema.time_text import DAY_FIRST, MONTH_FIRST
 from ..files.schema import Schema
 from ..formats.table import Column, Request
 from ..reading import infer_with_hints
-from ..recorded.growth import SCALARS, converted, needs_text
-from .field_types import as_written, hold_to_types
+from ..recorded.growth import SCALARS, as_written, converted, needs_text
+from .field_types import hold_to_types
 from .raw_tables import RawTable, filled
 
 NEITHER = "It has neither a time nor a location."
@@ -224,7 +224,7 @@ class GrowingFeed:
         if not self._is_sampling:
             lacking = {name: None for names in roles.values() for name in names if name not in sample}
             sample, options = sample.assign(**lacking), _with_roles(options, known)
-        with listening(lambda _: None):  # The first table's warnings stand.
+        with quietly():  # The first table's warnings stand.
             found = self._inferred(sample, raw, options)
         moved = {role: names for role, names in _roles(found).items() if names and names != roles[role]}
         for role in moved.keys() & {role for role, names in roles.items() if names}:
