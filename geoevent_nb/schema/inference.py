@@ -66,6 +66,7 @@ def infer(
     points = None if track and time and not hinted else places.points(place.columns)
     if time is None or "time" in hinted:
         time = times.choose_for(cache(lambda: _likely_tracks(sample, track, points, taken)), points, time)
+    times.ask_about_epoch(() if keeps_time or CLOCK in time.columns else time.columns)
     # Lines that start with a constant are not always a Simulator's, whose second value is the id.
     is_void = (
         track and "track_id" in hinted and is_headerless(sample.table) and sample.count(track.columns) == 1

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import product, takewhile
+from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -108,8 +109,6 @@ class TimeRole(Role):
             if name not in start and self._continues(start, name):
                 return Chosen((*start, name), f"{start[0]!r} is a start, and {name!r} counts on from it")
         time = self.choose()
-        if time.columns in [(name,) for name in self._looking("epoch")] and not self._style:
-            self._ask_about_epoch(time.columns)
         return shared or time
 
     def _continues(self, start: Columns, name: str) -> bool:
@@ -120,13 +119,15 @@ class TimeRole(Role):
         are_many = is_clock and self.sample[name].nunique() >= 10 and not self._is_other(name, is_day=True)
         return are_many and self._counts_on(start, name)
 
-    def _ask_about_epoch(self, time: Columns) -> None:
+    def ask_about_epoch(self, time: Columns) -> None:
         """About numbers that are long ago as Unix time and recent as another clock's, or that a column dates so."""
-        known = {
-            each: ticks[ticks != NEVER] for each in self.ranks if (ticks := self.ticks(each)) is not None
+        is_open = len(time) == 1 and not self._style and content(self.sample.table[time[0]]) == "epoch"
+        read = {each: self.ticks(each) for each in [time, *self.ranks] if is_open}
+        middles = {
+            each: np.median(ticks[ticks != NEVER]) for each, ticks in read.items() if ticks is not None
         }
-        unix, others = np.median(known.pop(time, 0)), np.array([np.median(each) for each in known.values()])
-        said = " ".join(words(" ".join([*time, *filter(names.axis, self._names)])))
+        unix, others = middles.pop(time, 0), np.array(list(middles.values()))
+        said = " ".join(words(" ".join([*time, *filter(names.axis, self.sample.searched)])))
         for whose, (start, hint, since) in _EPOCHS.items() if unix else ():
             other, unit = pd.Timestamp(start) + pd.Timedelta(unix), (self._read(time) or "")[-1].split()[-1]
             is_named = re.search(hint, said) and since <= other.year <= dt.date.today().year
@@ -197,12 +198,12 @@ class TimeRole(Role):
 
     def _is_other(self, name: str, is_day: bool) -> bool:
         """Whether it is no part of a time. Beside a day, a row's number or an odometer counts on too."""
-        is_known = (
-            names.is_identifier(name) or names.axis(name) or self._looks.get(name) in ("moment", "epoch")
-        )
+        is_plain = all(isinstance(value, str | Real) for value in first_values(self.sample[name]))
+        if not is_plain or names.is_identifier(name) or names.axis(name) or self._looks.get(name) == "epoch":
+            return True
         steps = np.diff(pd.to_numeric(self.sample[name].astype(str), errors="coerce"))
         is_measure = (names.describes(name) and names.time_rank(name) < 4) or (steps == 1).all()
-        return bool(is_known or (is_day and is_measure))
+        return bool(is_day and is_measure) or self._looks.get(name) == "moment"
 
     def _counts_on(self, start: Columns, name: str) -> bool:
         """Whether it rises while a track's time mostly stands still, and never past the track's next time."""

@@ -91,7 +91,8 @@ class TrackRole(Role):
         if self._is_row_id(leader):  # It says no more of tracks than no id does.
             rivals = [id for id in rivals if self._beats(id, ())] or self._movers(self.sample.repeats)
         else:
-            pairs = [id + leader for id in rivals if count(leader) > 1 and count(id) <= max(count(leader), 5)]
+            groups = (id for id in rivals if self.sample.tracks(id).min() >= 0 and count(leader) > 1)
+            pairs = [id + leader for id in groups if 1 < count(id) <= max(count(leader), 5)]
             is_open = self.motion(leader).is_wild or count(leader) == 1 or self.ranks[leader] <= 1
             rivals = [id for id in (rivals if is_open else []) + pairs if self._beats(id, leader)]
         rivals.sort(key=self._travel)
@@ -100,10 +101,10 @@ class TrackRole(Role):
         return {id: max(self.ranks.get(id, 0), GENERIC_ID) for id in close}
 
     def _beats(self, one: Columns, other: Columns) -> bool:
-        """Also where the other joins movers by leaps. A state or a glitch's flag can part one mover's rows too."""
+        """Also where the other joins movers by leaps. A state, a glitch's flag or a null can hide a leap too."""
         new, old, tracks = self.motion(one), self.motion(other), self.sample.tracks(one)
         if new.steps >= 3 * new.tracks and not new.is_wild and 0 < 10 * new.fastest < old.fastest:
-            return bool(np.quantile(np.bincount(tracks[tracks >= 0]), 0.1, method="lower") > 2)
+            return bool(tracks.min() >= 0 and np.quantile(np.bincount(tracks), 0.1, method="lower") > 2)
         is_long, moves = new.steps >= 8, new.step > 0 or old.clashes > 0
         is_proven = (is_long and moves) if one[1:] else is_long or (moves and old.tracks == 1)
         if other:

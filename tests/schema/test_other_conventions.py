@@ -78,6 +78,7 @@ def test_ids_that_are_unique_only_within_another_column(group, id, seconds):
 def test_numbers_that_count_from_another_epoch(reader, names, cells):
     read = reader(f"id,{names}", f"a,{cells}")
     unix, other = offered(refusal(read))
+    assert "," in names or offered(refusal(lambda: read(time=names))) == [unix, other]
     assert read(**other)["received_time"][0] == pd.Timestamp(ISO)
     assert read(**unix)["received_time"][0].year < 2015
 
@@ -198,3 +199,9 @@ def test_lines_that_only_start_as_a_simulators_do(reader):
     rows = (f"MSG,3,4CA2D{n % 2},{EIGHT + n},48.1001,{110 + n % 2 + n / 997:.4f}" for n in range(12))
     with pytest.warns(ge.GeoEventWarning, match="no header"):
         assert track_field(reader(*rows)()) == "field_2"
+
+
+def test_a_column_that_is_null_for_a_ship_with_a_glitch_makes_no_pair():
+    table = pd.DataFrame({"mmsi": ROWS // 8, "flagge": np.array(["DE", "NL", None])[ROWS // 8], "lat": 50.5})
+    table = table.assign(time=EIGHT + ROWS, lon=10 + ROWS / 1000 + (ROWS == 20))
+    assert track_field(ge.as_feed(table)) == "mmsi"
