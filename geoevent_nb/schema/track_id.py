@@ -91,7 +91,7 @@ class TrackRole(Role):
         if self._is_row_id(leader):  # It says no more of tracks than no id does.
             rivals = [id for id in rivals if self._beats(id, ())] or self._movers(self.sample.repeats)
         else:
-            groups = (id for id in rivals if self.sample.tracks(id).min() >= 0 and count(leader) > 1)
+            groups = (id for id in rivals if count(leader) > 1 and self.sample.tracks(id).min() >= 0)
             pairs = [id + leader for id in groups if 1 < count(id) <= max(count(leader), 5)]
             is_open = self.motion(leader).is_wild or count(leader) == 1 or self.ranks[leader] <= 1
             rivals = [id for id in (rivals if is_open else []) + pairs if self._beats(id, leader)]
