@@ -81,6 +81,10 @@ def detects(node: Node) -> str | None:
     return node.traits.episodes and node.traits.episodes.noun
 
 
+def has_lasting_incidents(node: Node) -> bool:
+    return detects(node) == "incident" and str(node.settings["incident_type"]).casefold() == "cumulative"
+
+
 def follows_tracks(node: Node) -> bool:
     """It reports what a track did from one event to the next, so it needs them all."""
     return bool(node.traits.enters_and_exits or node.traits.episodes)

@@ -272,6 +272,48 @@ def test_an_incident_that_closes_on_all_that_opens_it(opening, closing):
     assert codes(ge.IncidentDetector("speed > 10", "speed < 5"), minutely(IN, IN, speed=[20, 0])) == []
 
 
+def test_an_incident_that_opens_on_exit_lasts_until_the_track_is_back():
+    reports, detector = minutely(IN, OUT, OUT, OUT, IN), ge.IncidentDetector(ge.spatial("exit", F))
+    finding = fixed_finding("incident-ends-wrongly", detector, reports)
+    assert ge.replay(finding.fixed, reports).output["status"].tolist() == [
+        "Started",
+        "Ongoing",
+        "Ongoing",
+        "Ended",
+    ]
+    assert codes(detector | STARTED, reports) == []
+
+
+TWO_YARDS = fences(F=shapely.box(10, 50, 11, 51), G=shapely.box(12, 50, 13, 51))
+
+
+@pytest.mark.parametrize(
+    "service",
+    [
+        ge.Filter(ge.spatial("inside", TWO_YARDS, match="all")),
+        ge.Filter(ge.spatial("enter", TWO_YARDS, match="all") & ge.where("id = 'a'")),
+        ge.Filter(ge.spatial("contains", F)),
+        tagged("crosses"),
+    ],
+    ids=["inside all", "enter all", "contains", "crosses"],
+)
+def test_a_spatial_test_that_is_never_true(service):
+    reports = minutely(OUT, IN, id="a")
+    assert sources(fixed_finding("constant-condition", service, reports).fixed, reports) == [1]
+
+
+def test_spatial_tests_that_can_be_true():
+    overlapping = fences(F=shapely.box(10, 50, 11, 51), G=shapely.box(10.9, 50, 13, 51))
+    assert codes(ge.Filter(ge.spatial("inside", overlapping, match="all")), minutely(IN)) == []
+    assert codes(ge.BufferCreator(10) | ge.Filter(ge.spatial("contains", F)), minutely(IN)) == []
+
+
+def test_no_move_is_offered_that_silences_a_detectors_output():
+    service = ge.TrackIdleDetector("90s", tolerance=50, keep_fields=True) | tagged("enter")
+    [finding] = found("starved-enter-exit", service, minutely(OUT, IN, IN, IN))
+    assert finding.fixed is None
+
+
 def branches(when):
     choice = ge.Choice(when)
     return ge.Service({label: choice[label] for label in when})
@@ -343,6 +385,20 @@ def test_a_filter_that_excludes_also_drops_what_a_lookup_missed(test, lost):
 
 BOTH = pd.DataFrame({"id": ["a", "b"], "speed": 20})
 POLLS = ge.Polls({"2024-05-01T08:00Z": BOTH, "2024-05-01T08:05Z": BOTH[:1], "2024-05-01T08:10Z": BOTH[:1]})
+
+
+@pytest.mark.parametrize(
+    "below",
+    [
+        ge.UpdateFeature(delete_where="to_delete = 0"),
+        ge.UpdateFeature(delete_where="speed > 99"),
+        ge.FieldMapper({"id": "id"}) | ge.UpdateFeature(),
+    ],
+    ids=["the flag inverted", "another test", "the flag dropped"],
+)
+def test_the_fix_for_orphans_deletes_them_and_no_other_row(below):
+    fixed = ge.lint(ge.OrphanDetector() | below, POLLS).fixed
+    assert ge.replay(fixed, POLLS).cache("UpdateFeature")["id"].tolist() == ["a"]
 
 
 @pytest.mark.parametrize(

@@ -7,24 +7,22 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...expressions.spatial import any_query, spatial
+from ...expressions.spatial import any_query
 from ...geofences.query import SpatialQuery
 from ...model.clock import duration, show_duration
 from ...service.node import Node
 from ..dependence import overlap
 from ..differences import Differences
-from ..edits import Add, Change, Place, Remove
+from ..edits import Add, Place, Remove
 from ..experiments import (
     alert_noun,
     alert_rows,
     fields_of,
-    harm_below,
     harm_between,
     in_terms_of,
     is_alert,
     is_beginning,
     is_throttle,
-    passing,
 )
 from ..fault import Fault
 from ..harm import Harm, Part, Terms
@@ -34,7 +32,15 @@ from ..reordering import keeps_far_fewer, thinning_last
 from ..rhythm import Rhythm
 from ..stand_ins import Alike
 from ..trial import Trial, Unplayable
-from ..wiring import descendants, detects, follows_tracks, is_thinner, outputs_fed, tag_field
+from ..wiring import (
+    descendants,
+    detects,
+    follows_tracks,
+    has_lasting_incidents,
+    is_thinner,
+    outputs_fed,
+    tag_field,
+)
 from .fence_skipped import skips
 from .starved import is_starved
 
@@ -100,54 +106,6 @@ def _thins_blindly(trial: Trial, name: str, source: str) -> bool:
     except Unplayable:
         return False
     return np.array_equal(blind.sent(name).positions, trial.sent(name).positions)
-
-
-def incident_ends_wrongly(trial: Trial, name: str, node: Node) -> Fault | None:
-    """An incident that opens as a track enters a fence should end as the track's stay does."""
-    query = _opening(node)
-    if query is None or query.operator.name != "enter":
-        return _closes_on_all_that_opens(trial, name, node)
-    closing = [any_query(each) for each in node.traits.conditions[1:]]
-    if closing and not (
-        closing[0] and closing[0].operator.name == "exit" and _same_fences(query, closing[0])
-    ):
-        return None
-    trial.require_events(name)
-    if (closing and not query.fences.uses_clock()) or is_starved(trial, name):
-        return None  # An exit from fences that stay as they are is the end of the stay.
-    inside = spatial("inside", query.fences, geometry=query.geometry)
-    by_state = Change(name, open=inside, **({"close": None} if closing else {}))
-    truth = trial.after(by_state)
-    if not (harm := harm_below(trial, truth, name)):
-        return None
-    # An incident that has begun is all that some outputs ask for.
-    begun = [each.sent(name).positions[is_beginning(each.sent(name), node)] for each in (trial, truth)]
-    if not harm.only(lambda part: ~np.isin(part.positions, united(begun))):
-        return None
-    cause = (
-        f"A fence went or changed while a track was inside, so {name!r} never saw it exit."
-        if closing
-        else f"With no closing condition, {name!r} ends an incident at the first event that is not an enter."
-    )
-    return Fault(cause, harm, "Open the incident on inside.", candidates=[[by_state]], truth=truth)
-
-
-def _closes_on_all_that_opens(trial: Trial, name: str, node: Node) -> Fault | None:
-    if not _lasts(node) or len(node.traits.conditions) < 2:
-        return None
-    trial.require_events(name)
-    if 2 * len(alert_rows(trial, name, node)) <= len(trial.sent(name)):
-        return None  # Its incidents go on.
-    opening, closing = (passing(trial, name, each) for each in node.traits.conditions)
-    if not np.isin(opening, closing).all():
-        return None
-    truth = trial.after(edit := Change(name, close=None))
-    if not (harm := harm_below(trial, truth, name)):
-        return None
-    cause = f"Every event that meets the opening condition of {name!r} also meets the closing one."
-    return Fault(
-        cause, harm, "Close it on what the opening condition rules out.", candidates=[[edit]], truth=truth
-    )
 
 
 def crossing_missed(trial: Trial, name: str, node: Node) -> Fault | None:
@@ -237,14 +195,6 @@ def idle_in_silence(trial: Trial, name: str, node: Node) -> Fault | None:
     )
 
 
-def _lasts(node: Node) -> bool:
-    return detects(node) == "incident" and str(node.settings["incident_type"]).casefold() == "cumulative"
-
-
 def _opening(node: Node) -> SpatialQuery | None:
     """What opens a detector's incidents, if they last and that is one spatial test."""
-    return any_query(node.traits.conditions[0]) if _lasts(node) else None
-
-
-def _same_fences(one: SpatialQuery, other: SpatialQuery) -> bool:
-    return one.on(other.fences).asks_the_same(one)
+    return any_query(node.traits.conditions[0]) if has_lasting_incidents(node) else None

@@ -63,7 +63,7 @@ def check(trial: Trial, name: str, node: Node) -> Fault | None:
             "Check that the field comes under that name, in the definition's type, and can have that value."
         )
         return Fault(
-            cause, Harm.at(trial.feed, rows.positions, "event", "can never meet it"), advice, example
+            cause, Harm.at(trial.feed, rows.positions, "event", "[is|are] tested in vain"), advice, example
         )
     edit = reworded(name, node, lambda leaf: respelled.get(leaf.describe(), leaf))
     advice = "Text is compared exactly, so write it as the feed does."

@@ -44,10 +44,10 @@ def check(trial: Trial, name: str, node: Node) -> Fault | None:
     hidden = np.flatnonzero(is_end & ~is_stored & np.isin(episode, episode[is_stored]))
     if not len(hidden):
         return None
-    terms = Terms(f"{episodes.noun} row", {"stays": "[stays|stay] open"})
+    terms = Terms(f"{episodes.noun} row", {"lost": "[is|are] never closed"})
     return Fault(
-        f"{named(hiders)} {agreeing('[drops|drop]', len(hiders))} the record of its end from {detector!r}.",
-        Harm([Part(None, "stays", records, hidden)], terms, trial.feed),
+        f"{named(hiders)} {agreeing('[drops|drop]', len(hiders))} what {detector!r} sends at the end.",
+        Harm([Part(None, "lost", records, hidden)], terms, trial.feed),
         f"Let every record of an end through to {name!r}.",
         candidates=_candidates(trial, hiders, episodes),
         is_better=lambda fixed: len(fixed.received(name)) > len(trial.received(name)),

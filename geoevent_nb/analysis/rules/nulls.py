@@ -26,14 +26,14 @@ from ..harm import Harm, Part, Terms
 from ..positions import united
 from ..reordering import sql_name, terms
 from ..trial import Trial, Unplayable
-from ..wiring import detects, is_filter, is_lookup, is_mapper, is_table, outputs_fed, tag_field
+from ..wiring import has_lasting_incidents, is_filter, is_lookup, is_mapper, is_table, outputs_fed, tag_field
 
 
 def in_condition(trial: Trial, name: str, node: Node) -> Fault | None:
     """A null ends an incident that goes on, keeps open one that is over, or fails a filter that only excludes."""
     if is_filter(node):
         return _excluded_with_the_rest(trial, name, node)
-    if detects(node) != "incident" or str(node.settings["incident_type"]).casefold() != "cumulative":
+    if not has_lasting_incidents(node):
         return None
     trial.require_events(name)
     opening, *closing = node.traits.conditions

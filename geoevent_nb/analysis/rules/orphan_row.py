@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ...expressions.conditions import where
 from ...model.batch import Batch
 from ...model.clock import duration, timestamp
 from ...model.columns import objects
@@ -16,13 +17,14 @@ from ...runners.player import play
 from ...runners.rows import Rows
 from ...runners.timeline import PollEnd
 from ...service.node import Node
-from ..edits import Add, Change, Move, Place, Remove
+from ..dependence import overlap
+from ..edits import Add, Change, MapThrough, Move, Place, Remove
 from ..experiments import thins_tracks
 from ..fault import Candidate, Fault
 from ..harm import Harm, Part, Terms
 from ..reordering import sql_name
 from ..trial import Trial
-from ..wiring import is_table
+from ..wiring import is_mapper, is_table
 from ..words import named
 
 _KEYS = Definition("Rows", {"key": STRING}, {"TRACK_ID": "key"})
@@ -40,8 +42,7 @@ def check(trial: Trial, name: str, node: Node) -> Fault | None:
     keeps_flagged_rows = bool(detectors) and node.settings["delete_where"] is None
     if not harm and not keeps_flagged_rows:
         return None
-    between = [each for each in graph.ancestors(name) if set(detectors) & set(graph.ancestors(each))]
-    hiders = [each for each in between if graph.nodes[each].traits.hides]
+    hiders = [each for each in _between(trial, name, detectors) if graph.nodes[each].traits.hides]
     if keeps_flagged_rows:
         cause = f"{detectors[-1]!r} flags the tracks that have gone, and {name!r} deletes no row."
     elif hiders:
@@ -82,7 +83,23 @@ def _candidates(trial: Trial, name: str, detectors: list[str], hiders: list[str]
         yield [Remove(each) for each in hiders]
     field = sql_name(detector.traits.writes[0])
     flagged = f"{field} < TIMESTAMP '1971-01-01 00:00:00'" if detector.settings["expire"] else f"{field} = 1"
-    yield *placing, Change(name, delete_where=f"({now}) OR {flagged}" if now else flagged)
+    # A test of the flag that misses its rows is wrong, and would delete the others too.
+    is_other = now and not overlap(detector.traits.writes[:1], where(now).fields())
+    mappers = [each for each in _between(trial, name, detectors) if is_mapper(trial.graph.nodes[each])]
+    kept = [
+        MapThrough(each, detector.traits.writes[0])
+        for each in mappers
+        if trial.graph.nodes[each].settings["mapping"]
+    ]
+    deleting = Change(name, delete_where=f"({now}) OR {flagged}" if is_other else flagged)
+    yield *placing, deleting
+    if kept:
+        yield *kept, deleting
+
+
+def _between(trial: Trial, name: str, detectors: list[str]) -> list[str]:
+    graph = trial.graph
+    return [each for each in graph.ancestors(name) if set(detectors) & set(graph.ancestors(each))]
 
 
 def _stale_rows(trial: Trial, name: str, node: Node) -> Harm:

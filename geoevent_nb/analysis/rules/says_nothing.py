@@ -9,7 +9,9 @@ import pandas as pd
 import shapely
 
 from ...expressions.conditions import Condition, leaves
+from ...expressions.operands import locate
 from ...expressions.spatial import any_query, spatial
+from ...geofences.query import SpatialQuery
 from ...model.clock import duration, show_duration
 from ...model.errors import listed
 from ...processors.field_calculator import FieldCalculator
@@ -27,14 +29,16 @@ from ..wiring import descendants, detects, is_lookup, outputs_fed, tag_field
 from ..words import roughly, setting_above
 
 _FEWEST_ALARMS = 3
+_NEED_AN_INSIDE = ("inside", "within", "enter", "exit")
+_NOT_FOR_POINTS = ("contains", "crosses", "equals", "overlaps")
 _TIDYINGS = ("toUpperCase(trim({}))", "toLowerCase(trim({}))", "replaceFirst(trim({}), '^0+', '')")
 
 
 def constant_condition(trial: Trial, name: str, node: Node) -> Fault | None:
     """By its own make-up, a condition is true of every event or of none."""
     for leaf in (leaf for condition in node.traits.conditions for leaf in leaves(condition)):
-        if _is_outside_one_of_several(leaf):
-            return _outside_any(trial, name, node, leaf)
+        if (match := _match_that_can_vary(leaf)) is not None:
+            return _wrong_match(trial, name, node, leaf, match)
         if (value := constant_value(leaf)) is not None:
             harm = Harm()
             if trial.reached(name):
@@ -46,31 +50,61 @@ def constant_condition(trial: Trial, name: str, node: Node) -> Fault | None:
                 harm,
                 f"Check whether {'AND' if value else 'OR'} was meant.",
             )
-    return None
-
-
-def _is_outside_one_of_several(leaf: Condition) -> bool:
-    """Whether it asks for outside any of some fences that have no place in common."""
-    query = any_query(leaf)
-    if query is None or not query.operator.negated:
-        return False
-    return all(
-        len(index) > 1 and not index.timed and shapely.intersection_all(index.geometries).area == 0
-        for index in query.indexes()
+    return next(
+        filter(None, (_too_much_for_a_point(trial, name, node, each) for each in node.traits.queries)), None
     )
 
 
-def _outside_any(trial: Trial, name: str, node: Node, leaf: Condition) -> Fault:
+def _match_that_can_vary(leaf: Condition) -> str | None:
+    """The other match, where it asks for outside any, or inside all, of some fences that have no place in common."""
+    for query in leaf.queries():
+        is_any, operator = any_query(leaf) is not None, query.operator
+        if (operator.negated if is_any else operator.name in _NEED_AN_INSIDE) and all(
+            len(index) > 1 and not index.timed and shapely.intersection_all(index.geometries).area == 0
+            for index in query.indexes()
+        ):
+            return "all" if is_any else "any"
+    return None
+
+
+def _wrong_match(trial: Trial, name: str, node: Node, leaf: Condition, match: str) -> Fault:
     (query,) = leaf.queries()
-    right = spatial(query.operator.name, query.fences, match="all", geometry=query.geometry)  # type: ignore[arg-type]
+    right = spatial(query.operator.name, query.fences, match=match, geometry=query.geometry)  # type: ignore[arg-type]
     edit = reworded(name, node, lambda each: right if each is leaf else each)
-    truth = trial.after(edit) if trial.reached(name) else None
+    truth, never = trial.after(edit) if trial.reached(name) else None, "false" if match == "all" else "true"
     return Fault(
-        f"{leaf.describe()} is never false, since no place is in all of those fences.",
+        f"{leaf.describe()} is never {never}, since no place is in all of those fences.",
         harm_between(trial, truth, outputs_fed(trial.played_graph, name)) if truth else Harm(),
-        'Use match="all".',
+        f'Use match="{match}".',
         candidates=[[edit]],
-        caveat='in Python, match="all"',
+        caveat=f'in Python, match="{match}"',
+        truth=truth,
+    )
+
+
+def _too_much_for_a_point(trial: Trial, name: str, node: Node, query: SpatialQuery) -> Fault | None:
+    """An operator says what the event does to the fence, so a point never contains one."""
+    if query.operator.name not in _NOT_FOR_POINTS or any(
+        not len(index) or index.without_an_inside() for index in query.indexes()
+    ):
+        return None
+    trial.require_events(name)
+    for batch in trial.received(name).batches:
+        place = locate(query.geometry, batch.definition)
+        if place is None or (shapely.get_type_id(np.asarray(batch[place[0]], dtype=object)) > 0).any():
+            return None
+    inside = spatial("inside", query.fences, geometry=query.geometry)
+    edit = (
+        reworded(name, node, lambda leaf: inside if query in leaf.queries() else leaf)
+        if node.traits.conditions
+        else Change(name, operator="inside")
+    )
+    truth = trial.after(edit)
+    return Fault(
+        f"The events are points, and a point never {query.operator.holds} an area.",
+        harm_between(trial, truth, outputs_fed(trial.played_graph, name)),
+        "Test for inside.",
+        candidates=[[edit]],
         truth=truth,
     )
 
