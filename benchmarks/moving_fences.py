@@ -1,5 +1,6 @@
 """Geofences.synced against a loop with shapely, and its memory as the history grows."""
 
+import statistics
 import subprocess
 import sys
 import time
@@ -80,8 +81,10 @@ def memory(batches=40):
             walks("Ferries", 50_000, TRACKS, 3600, hour), walks("Tugs", 5000, FENCES, 3600, hour)
         )
         sizes.append(process.memory_info().rss / 2**20)
-    row = {"After 25,000 updates": f"{sizes[4]:.0f} MiB", f"After {5000 * batches:,}": f"{sizes[-1]:.0f} MiB"}
-    print_table("Memory, in batches of 55,000 events", [row | {"Growth": at_most(sizes[-1] / sizes[4], 1.1)}])
+    # The allocator holds on to more after some batches than after others, by a tenth.
+    early, late = statistics.median(sizes[5:15]), statistics.median(sizes[-10:])
+    row = {"Near 50,000 updates": f"{early:.0f} MiB", f"Near {5000 * (batches - 5):,}": f"{late:.0f} MiB"}
+    print_table("Memory, in batches of 55,000 events", [row | {"Growth": at_most(late / early, 1.1)}])
 
 
 if __name__ == "__main__":
