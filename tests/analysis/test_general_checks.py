@@ -308,7 +308,7 @@ def test_spatial_tests_that_can_be_true():
     assert codes(ge.BufferCreator(10) | ge.Filter(ge.spatial("contains", F)), minutely(IN)) == []
 
 
-def test_no_move_is_offered_that_silences_a_detectors_output():
+def test_no_move_is_offered_past_a_detector_that_asks_about_no_fence():
     service = ge.TrackIdleDetector("90s", tolerance=50, keep_fields=True) | tagged("enter")
     [finding] = found("starved-enter-exit", service, minutely(OUT, IN, IN, IN))
     assert finding.fixed is None

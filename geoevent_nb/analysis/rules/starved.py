@@ -127,10 +127,11 @@ def _fault(
     # What a user's detector was meant to do with the node's results cannot be known.
     users = [each for each in hiders if trial.graph.nodes[each].traits.opaque and trial.reached(each)]
     is_unclear = any(thins_tracks(trial, each) and not is_throttle(trial, each) for each in users)
-    # Nor can it, where none of a detector's records falls on a true crossing, and a move would silence the output.
-    truth, outputs = measured.get("truth"), harm.harmed_outputs if harm else []
-    if isinstance(truth, Trial) and any(trial.graph.nodes[each].traits.replaces for each in hiders):
-        is_unclear |= any(not len(truth.output(each)) for each in outputs)
+    # Nor can what a crossing has to do with the records of a detector that asks about no fence.
+    above = [trial.graph.nodes[each].traits for each in hiders]
+    is_unclear |= bool(node.traits.enters_and_exits) and any(
+        each.episodes and not each.queries for each in above
+    )
     has_candidates = not is_unclear and (not harm or measured["truth"] is not None)
     return Fault(
         f"{named(hiders)} {agreeing('[hides|hide]', len(hiders))} some of a track's events from {name!r}, "
