@@ -30,8 +30,9 @@ from .files.schema import combine
 from .files.tables import request_for, tables_in
 from .formats.table import Request
 
-_START = r"(?i)\s*CIRCLE\s*\("
-_CIRCLE = re.compile(rf"{_START}\s*({NUMBER})(?:\s*,\s*|\s+)({NUMBER})\s*,\s*({NUMBER})\s*\)\s*")
+_START = re.compile(r"(?i)\s*CIRCLE\s*\(")
+_CIRCLE = re.compile(rf"{_START.pattern}\s*({NUMBER})(?:\s*,\s*|\s+)({NUMBER})\s*,\s*({NUMBER})\s*\)\s*")
+_WIDTH = r'polylineDistance"\s*:\s*"?([\d.]+)'
 _CORRIDOR = 25  # Metres on each side of a line, where Traccar is given none.
 _RADIUS_WORDS = {"r", "rad", "radio", "rayon", "raio", "raggio", "buffer", "range"}
 
@@ -105,27 +106,24 @@ def read_geofences(
     """
     options = (name_field, category_field, start_field, end_field, geometry, radius)
     named = [name for name in options if isinstance(name, str)]
-    request = request_for(
-        encoding=encoding, layer=layer, named=named, text_columns=["name", name_field or "name"]
-    )
+    labels = ["name", name_field or "name"]
+    request = request_for(encoding=encoding, layer=layer, named=named, text_columns=labels)
     frame, origin, default = _rows(path, request)
     frame, circle_radius = _circles_as_points(frame, origin)
     names = {str(name).lower() for name in frame.columns}
     is_traccar = "area" in names and bool(circle_radius or latitude_first or "calendarid" in names)
-    swap = bool(circle_radius or is_traccar) if latitude_first is None else latitude_first
-    swap = flag(swap, "latitude_first")
-    frame = _with_geometry(frame, geometry, None if crs is None else crs_of(crs), origin, swap=swap)
     is_guess = latitude_first is None and "calendarid" not in names
-    if is_guess and circle_radius and frame[circle_radius].isna().any():
+    swap = bool(circle_radius or is_traccar) if latitude_first is None else latitude_first
+    frame = _with_geometry(frame, geometry, crs, origin, flag(swap, "latitude_first"))
+    if is_guess and circle_radius and frame[circle_radius].hasnans:
         warn(
             f"A CIRCLE has latitude first, so the other shapes in {origin.files[0]} are read that way too. "
             "Pass latitude_first=True if that is right, or latitude_first=False if all have longitude first."
         )
     if is_traccar and radius is None:
         frame, circle_radius = _with_corridors(frame, circle_radius)
-    file_of = origin.file_of if len(set(origin.files)) > 1 else None
-    if category is None and category_field is None and file_of is not None:
-        stems = np.array([stem(Path(file)) for file in origin.files])[file_of]
+    if category is None and category_field is None and origin.file_of is not None:
+        stems = np.array([stem(Path(file)) for file in origin.files])[origin.file_of]
         frame = frame.rename(columns={"category": "source_category"}).assign(category=stems)
         category_field = "category"
     if radius is None and circle_radius is None:
@@ -159,18 +157,12 @@ def _rows(given: Any, request: Request) -> tuple[pd.DataFrame, Origin, str | Non
     return frame, origin, (None if tables[0].format == "GPX" else request.layer) or common_name(given, files)
 
 
-def _with_geometry(
-    frame: pd.DataFrame, given: str | None, crs: Any, origin: Origin, *, swap: bool
-) -> gpd.GeoDataFrame:
+def _with_geometry(frame: pd.DataFrame, given: str | None, crs: Any, origin: Origin, swap: bool) -> Any:
     source, columns = origin.files[0], dict(frame.items())
+    active, crs = getattr(frame, "active_geometry_name", None), None if crs is None else crs_of(crs)
     if not len(frame):
         raise InputError(f"{source} has no rows, so there are no fences in it.")
-    active = frame.active_geometry_name if isinstance(frame, gpd.GeoDataFrame) else None
-    found = (
-        position_by_name(columns, crs, active)
-        if given is None
-        else (named_column(given, columns, "geometry"),)
-    )
+    found = (named_column(given, columns, "geometry"),) if given else position_by_name(columns, crs, active)
     if not found:
         raise InputError(
             f"{source} has no geometry. If a column holds WKT or Esri JSON, name it with geometry=. "
@@ -203,12 +195,9 @@ def _with_geometry(
 def _circles_as_points(frame: pd.DataFrame, origin: Origin) -> tuple[pd.DataFrame, str | None]:
     """The frame with each CIRCLE as a POINT in the same order of axes, and the name of a new column of radii."""
     for name, column in frame.items():
-        cells = column.tolist() if isinstance(column.dtype, pd.StringDtype) or column.dtype == object else []
-        is_circle = np.array([isinstance(cell, str) and bool(re.match(_START, cell)) for cell in cells], bool)
-        if not is_circle.any():
-            continue
+        cells = column.tolist() if column.dtype.kind == "O" and column.dtype != "geometry" else []
         radii = np.full(len(cells), np.nan)
-        for row in np.flatnonzero(is_circle):
+        for row in (row for row, cell in enumerate(cells) if isinstance(cell, str) and _START.match(cell)):
             found = _CIRCLE.fullmatch(cells[row])
             if found is None or float(found[3]) <= 0:
                 raise InputError(
@@ -216,6 +205,8 @@ def _circles_as_points(frame: pd.DataFrame, origin: Origin) -> tuple[pd.DataFram
                     "A circle is written CIRCLE (50.5 10.5, 200): latitude first, then longitude, then metres."
                 )
             cells[row], radii[row] = f"POINT ({found[1]} {found[2]})", float(found[3])
+        if np.isnan(radii).all():
+            continue
         radius = "circle_radius" if "radius" in frame.columns.str.lower() else "radius"
         return frame.assign(**{name: pd.Series(cells, dtype=object), radius: radii}), radius
     return frame, None
@@ -227,10 +218,8 @@ def _with_corridors(frame: gpd.GeoDataFrame, radius: str | None) -> tuple[gpd.Ge
     if not is_line.any():
         return frame, radius
     # It is a field of its own from the API, and inside JSON text from the database.
-    written = frame.get("attributes", pd.Series("", frame.index)).astype(str)
-    given = frame.get(
-        "attributes.polylineDistance", written.str.extract(r'polylineDistance"\s*:\s*"?([\d.]+)')[0]
-    )
+    written = frame.get("attributes", pd.Series("", frame.index)).astype(str).str.extract(_WIDTH)[0]
+    given = frame.get("attributes.polylineDistance", written)
     metres = pd.to_numeric(given, errors="coerce").astype(float)
     radius = radius or ("corridor_radius" if "radius" in frame.columns.str.lower() else "radius")
     widths = metres.where(metres > 0, _CORRIDOR).where(is_line, frame.get(radius, np.nan))

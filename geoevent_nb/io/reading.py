@@ -31,6 +31,7 @@ from .formats.nmea_log import doubt_files, warn_of_sentences
 from .formats.table import Request, Table
 
 _MOST_BLOCKS = 50  # With a hundred columns that each lie apart, pandas warns of a fragmented frame.
+_OF_THE_FILE = ("columns", "encoding", "layer", "decimal")
 _STORE_TIMES = ("Parquet", "GeoPackage", "file geodatabase", "shapefile", "FlatGeobuf", "Esri JSON", "Excel")
 
 
@@ -148,9 +149,7 @@ class FeedFiles:
 
     def __init__(self, path: Paths, name: str | None = None, *, order: str = "time", **options: Any) -> None:
         self.keeps_order = one_of(order, ORDERS, "order") == "file"
-        asked = {
-            each: options.pop(each) for each in ("columns", "encoding", "layer", "decimal") if each in options
-        }
+        asked = {each: options.pop(each) for each in _OF_THE_FILE if each in options}
         self.options = FeedOptions(**options)
         self.request = feed_request(self.options, name, **asked)
         self.paths = [file.absolute() for file in expand(path)]
@@ -257,11 +256,8 @@ def cast_table(
             caster.found["time_format"] = ISO
     timeless = clock == NEVER
     has_gaps = timeless.any() and (origin.lenient or not timeless.all())
-    if (
-        has_gaps
-        and (unplaced := caster.has_no_position()) is not None
-        and (stray := timeless & unplaced).any()
-    ):
+    unplaced = caster.has_no_position() if has_gaps else None
+    if unplaced is not None and (stray := timeless & unplaced).any():
         warn(f"Left out {origin.describe(stray)} with neither a time nor a location.")
         caster.keep(~stray)
         clock = clock[~stray]

@@ -51,6 +51,7 @@ TEXTS = {
     "pipes.txt": CLEAN.replace(",", "|"),
     "decimal_commas.csv": CLEAN.replace(",", ";").replace(".", ","),
     "excel.csv": "\ufeffsep=,\r\n" + CLEAN.replace("\n", "\r\n"),
+    "mixed_line_ends.csv": CLEAN.replace("\n", "\r", 1),
     "titled.csv": "Fleet report\n# exported today\n\n" + CLEAN.replace("1.5\n", "1.5\n\n,,,,\n"),
     "capitals.csv": CLEAN.replace("id,time,lon,lat", "Vehicle ID,TIMESTAMP,Longitude,LATITUDE"),
     "row_numbers.csv": CLEAN.replace("id,", "id,vehicle_id,").replace("007", "1,007").replace("B,", "2,B,"),

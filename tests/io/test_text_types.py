@@ -5,11 +5,14 @@ import pytest
 import geoevent_nb as ge
 from geoevent_nb.io.files.schema import Schema
 from geoevent_nb.io.formats.table import Request, Table
+from geoevent_nb.io.formats.text_types import as_declared
 from geoevent_nb.model.errors import listening
-from geoevent_nb.model.fields import TEXT
+from geoevent_nb.model.fields import TEXT, field_type
 from geoevent_nb.schema.cells import as_text
 from geoevent_nb.schema.origin import Origin
+from tests.builders import values
 
+MISFIT = object()
 ROWS = 100  # The odd value comes last, past what a first look samples.
 
 
@@ -139,3 +142,26 @@ def test_a_placeholder_for_the_events_time_is_null(tmp_path):
     )
     with pytest.warns(ge.GeoEventWarning, match="line 62"):
         assert ge.read_feed(tmp_path / "a.csv")["time"].isna().sum() == 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "decimal", "cells", "expected"),
+    [
+        (
+            "Long",
+            None,
+            ["045", "+5", "3.0", "9007199254740993", "NA", "", None],
+            [45, 5, 3, 2**53 + 1, None, None, None],
+        ),
+        ("Short", None, ["40000", "1.5", "err", "9" * 30], [MISFIT] * 4),
+        ("Double", None, ["1e3", "1,234"], [1000, MISFIT]),
+        ("Double", ".", ["1,234.5", "1,5"], [1234.5, MISFIT]),
+        ("Double", ",", ["1.234,5", "1.234", "2.5"], [1234.5, 1234, 2.5]),
+        ("Boolean", None, ["TRUE", "no", "1", "2", "null"], [True, False, True, MISFIT, None]),
+        ("String", None, ["NA", "'=1", ""], ["NA", "=1", None]),
+    ],
+)
+def test_text_in_a_declared_type(kind, decimal, cells, expected):
+    column, misfits = as_declared(pa.array(cells), field_type(kind), decimal)
+    assert values(column) == [None if each is MISFIT else each for each in expected]
+    assert misfits.tolist() == [each is MISFIT for each in expected]

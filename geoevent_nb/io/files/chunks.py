@@ -184,12 +184,9 @@ class FileFeed:
         else:
             with listening(self.warnings.append):
                 seen.schema.warn_of_absent()
-            edges = (
-                true_edges(clocks, keeps_order=self.plan.keeps_order, is_spaced=bool(self.plan.spacing)) or []
-            )
-        self.pieces[: len(edges)] = [
-            replace(each, edge=edge) for each, edge in zip(self.pieces, edges, strict=False)
-        ]
+            edges = true_edges(clocks, keeps_order=self._feed.keeps_order, is_spaced=bool(self.plan.spacing))
+        for at, edge in enumerate(edges):
+            self.pieces[at] = replace(self.pieces[at], edge=edge)
         return not edges
 
     def _planned(self, head: Sequence[Table], seen: PieceSurvey) -> FeedPlan:
@@ -204,16 +201,10 @@ class FileFeed:
             clock = caster.fill_clock(clock, before=0)  # Only the label is kept, so any clock will do.
         caster.keep(np.arange(len(clock)) < 1000)
         worded = [name for name, text in seen.schema.text.items() if not (text.is_label or text.is_strings)]
-        empty = (
-            mark_numeric_text(caster.feed(self._feed.name(frame, head[0]), clock[:1000]), worded)
-            .iloc[:0]
-            .copy()
-        )
-        is_spaced = (
-            options.every is not None and len(clock) and not {"time", "received"} & caster.found.keys()
-        )
+        rows = mark_numeric_text(caster.feed(self._feed.name(frame, head[0]), clock[:1000]), worded)
+        is_spaced = options.every is not None and len(clock) and not (reading.time or reading.received)
         spacing = (int(clock[0]), duration(options.every, "every")) if is_spaced else None
-        return replace(self.plan, schema=seen.schema, reading=reading, empty=empty, spacing=spacing)
+        return replace(self.plan, schema=seen.schema, reading=reading, empty=rows[:0].copy(), spacing=spacing)
 
     def _time_format(self, reading: Reading, seen: PieceSurvey) -> str | None:
         return self._feed.options.time_format or seen.date_order(reading)

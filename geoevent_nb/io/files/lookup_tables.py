@@ -29,20 +29,16 @@ from .tables import request_for, tables_in
 
 def read_lookup_table(path: str, encoding: str) -> pd.DataFrame:
     """The rows, with a geometry if their columns' names show one."""
-    request = request_for(encoding=encoding)
+    schema = Schema(request := request_for(encoding=encoding))
     first, *rest = tables_in(expand(path), request)
     if types := _declared_types(first):
-        tables, schema = [first.take(np.arange(len(first)) > 0), *rest], Schema(request)
+        # The numbers are seen as in any other file, for its decimal sign.
         texts = [name for name, kind in types.items() if kind in (STRING, DATE, GEOMETRY)]
-        origin = schema.frame([replace(table, declared_text=texts) for table in tables])[
-            1
-        ]  # For the decimal sign.
-        cells = {name: pa.chunked_array([table.columns[name] for table in tables]) for name in types}
-        frame = pd.DataFrame(
-            {name: _typed(name, cells[name], types[name], schema.decimal, origin) for name in types}
-        )
+        tables = [first.take(np.arange(len(first)) > 0), *rest]
+        origin = schema.frame([replace(table, declared_text=texts) for table in tables])[1]
+        frame = pd.DataFrame({name: _typed(name, types[name], tables, schema, origin) for name in types})
     else:
-        frame, origin = Schema(request).frame([first, *rest])
+        frame, origin = schema.frame([first, *rest])
     if geometry_of(frame) is None and "geometry" not in frame.columns:
         with suppress(InputError):  # Most lookup tables are read for their attributes alone.
             match position_by_name(columns := dict(frame.items())):
@@ -61,11 +57,8 @@ def read_times(column: pd.Series, origin: Origin | None = None) -> Any:
 def _declared_types(table: Table) -> dict[str, FieldType]:
     """The types in the first row of text, if that is what the row holds."""
     texts = {name: text for name, text in table.columns.items() if isinstance(text, pa.Array) and len(text)}
-    cells = {
-        name: text[0].as_py() or ""
-        for name, text in texts.items()
-        if text[0].is_valid or name not in table.unnamed
-    }
+    cells = {name: text[0].as_py() or "" for name, text in texts.items()}
+    cells = {name: cell for name, cell in cells.items() if cell or name not in table.unnamed}
     if not is_types_row(list(cells.values())):
         return {}
     for name, cell in cells.items():
@@ -77,8 +70,9 @@ def _declared_types(table: Table) -> dict[str, FieldType]:
     return {name: field_type(cell) for name, cell in cells.items()}
 
 
-def _typed(name: str, text: pa.ChunkedArray, kind: FieldType, decimal: str | None, origin: Origin) -> Any:
-    column, misfits = as_declared(text, STRING if kind in (DATE, GEOMETRY) else kind, decimal)
+def _typed(name: str, kind: FieldType, tables: list[Table], schema: Schema, origin: Origin) -> Any:
+    text = pa.chunked_array([table.columns[name] for table in tables])
+    column, misfits = as_declared(text, STRING if kind in (DATE, GEOMETRY) else kind, schema.decimal)
     if misfits.any():
         raise InputError(
             f"{name!r} is declared as {kind}, but {origin.unit} {np.asarray(origin.numbers)[misfits][0]} of "

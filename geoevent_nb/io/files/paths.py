@@ -13,6 +13,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from os.path import normpath
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeAlias
@@ -37,6 +38,7 @@ _STREAMS: dict[str, Callable[[Path], Any]] = {
     ".zst": lambda path: pa.input_stream(str(path), compression="zstd"),
 }
 _PACKED = (*_STREAMS, ".zip", ".kmz", ".tar", ".tgz")
+_NOTES = ("readme", "license", "licence")
 _BROKEN = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
 
 
@@ -54,9 +56,7 @@ def expand(paths: Paths) -> list[Path]:
 
 def _expand_one(given: str) -> list[Path]:
     if re.match(r"[A-Za-z][\w+]+://", given):
-        raise InputError(
-            "This is a URL, not a file. Download it first, or open a feature service with FeatureLayer."
-        )
+        raise InputError("This is a URL. Download it, or open a feature service with FeatureLayer.")
     path = Path(os.path.expanduser(given))
     if os.path.isdir(path) and path.suffix.lower() != ".gdb":
         return _data_files(path, str(path))
@@ -69,15 +69,10 @@ def _expand_one(given: str) -> list[Path]:
     found = sorted((Path(match) for match in glob.glob(str(path), recursive=True)), key=_natural)
     if not found:
         raise InputError(f"No file matches {given!r}. The current folder is {Path.cwd()}.")
-    parts = {
-        file.with_suffix("") for file in found if file.suffix.lower() == ".shp"
-    }  # Each shapefile has several.
-    files = [
-        file
-        for file in found
-        if (file.is_file() or file.suffix.lower() == ".gdb") and file.suffix.lower() != ".csvt"
-    ]
-    files = [file for file in files if file.suffix.lower() == ".shp" or file.with_suffix("") not in parts]
+    files = [file for file in found if file.is_file() or file.suffix.lower() == ".gdb"]
+    shapefiles = {file.with_suffix(""): file for file in files if file.suffix.lower() == ".shp"}
+    files = [file for file in files if shapefiles.get(file.with_suffix(""), file) == file]  # Not their parts.
+    files = [file for file in files if file.suffix.lower() != ".csvt"]
     return files or [file for folder in found for file in _data_files(folder, str(folder))]
 
 
@@ -92,9 +87,7 @@ def _data_files(folder: Path, shown: str, wanted: str | None = None) -> list[Pat
         databases = [name for name in folders if name.lower().endswith(".gdb")]
         folders[:] = [name for name in folders if name not in databases and not name.startswith((".", "_"))]
         found += [Path(root, name) for name in (*names, *databases) if not name.startswith((".", "_", "~$"))]
-    found = [
-        path for path in found if _kind(path) and stem(path).lower() not in ("readme", "license", "licence")
-    ]
+    found = [path for path in found if _kind(path) and stem(path).lower() not in _NOTES]
     found = [path for path in found if wanted in (path.name, stem(path))] or found
     spare = {path: known.spare if (known := by_suffix(path)) else 0 for path in found}
     least = min(spare.values(), default=0)
@@ -149,15 +142,11 @@ def unpacked(path: Path, member: str | None = None) -> Iterator[list[Path]]:
             return [file]
         if depth == MAX_ARCHIVE_DEPTH:
             raise InputError(f"{path.name} has archives more than {depth} deep. Unpack it yourself.")
-        folder = Path(
-            stack.enter_context(TemporaryDirectory(prefix="geoevent_nb_", ignore_cleanup_errors=True))
-        )
+        folder = Path(stack.enter_context(TemporaryDirectory(ignore_cleanup_errors=True)))
         try:
             _unpack(file, folder, count)
         except _BROKEN as error:
-            raise InputError(
-                f"{path.name} cannot be unpacked: {error}. It may be cut off or damaged."
-            ) from None
+            raise InputError(f"{path.name} cannot be unpacked: {error}. It may be cut off.") from None
         inside = [folder / file.stem] if file.suffix.lower() in _STREAMS else _contents(file, folder, member)
         return [plain for each in inside for plain in plain_files(each, depth + 1)]
 
@@ -192,8 +181,6 @@ def _contents(archive: Path, folder: Path, member: str | None) -> list[Path]:
     found = [min(maps, key=lambda file: (file.suffix.lower(), len(file.parts), file.name != "doc.kml", file))]
     for file in found:
         links = re.findall(rb"(?s)<(?:\w+:)?NetworkLink\b.*?href>\s*(.*?)\s*<", file.read_bytes())
-        targets = {
-            Path(os.path.normpath(file.parent / unquote(link.decode(errors="replace")))) for link in links
-        }
+        targets = {Path(normpath(file.parent / unquote(link.decode(errors="replace")))) for link in links}
         found += sorted(targets.intersection(maps).difference(found))
     return found

@@ -125,15 +125,11 @@ class ClockSurvey:
         return filled
 
 
-def true_edges(
-    surveys: Sequence[ClockSurvey], *, keeps_order: bool, is_spaced: bool
-) -> list[PieceEdge] | None:
-    """The pieces' edges as the surveys show them, or None if every row has its right clock already."""
+def true_edges(surveys: Sequence[ClockSurvey], *, keeps_order: bool, is_spaced: bool) -> list[PieceEdge]:
+    """The pieces' edges as the surveys show them, or none if every row has its right clock already."""
     first = next((survey.first for survey in surveys if survey.first != NEVER), NEVER)
     rows = accumulate((survey.rows for survey in surveys), initial=0)
-    clocks = accumulate(
-        (survey.last for survey in surveys), lambda a, b: a if b == NEVER else b, initial=first
-    )
+    clocks = accumulate(surveys, lambda last, each: last if each.last == NEVER else each.last, initial=first)
     held = accumulate((survey.latest for survey in surveys), max, initial=NEVER)
     edges = list(map(PieceEdge, rows, clocks, held, _true_passes(surveys)))
 
@@ -145,7 +141,7 @@ def true_edges(
             and all(map(np.array_equal, survey.passes, edge.passes))
         )
 
-    return None if all(map(is_right, surveys, edges)) else edges
+    return [] if all(map(is_right, surveys, edges)) else edges
 
 
 def _true_passes(surveys: Sequence[ClockSurvey]) -> list[list[np.ndarray]]:

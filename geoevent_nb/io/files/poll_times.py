@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
@@ -22,13 +23,9 @@ _DATE_IN_NAME = re.compile(
 def time_in_name(path: Path) -> dt.datetime:
     if found := _DATE_IN_NAME.search(path.name):
         year, month, day, hour, minute, second, fraction, offset = found.groups("")
-        clock = (
-            f"{hour or '00'}:{minute or '00'}:{second or '00'}.{fraction or 0}{offset[:3]}{offset[3:][-2:]}"
-        )
-        try:
-            return dt.datetime.fromisoformat(f"{year}-{month}-{day}T{clock}")
-        except ValueError:
-            pass
+        clock = f"{hour or '00'}:{minute or '00'}:{second or '00'}.{fraction or 0}"
+        with suppress(ValueError):
+            return dt.datetime.fromisoformat(f"{year}-{month}-{day}T{clock}{offset[:3]}{offset[3:][-2:]}")
     elif found := _EPOCH_IN_NAME.search(path.name):
         return pd.Timestamp(int(found[1] + (found[2] or "000")), unit="ms", tz="UTC")
     raise InputError(

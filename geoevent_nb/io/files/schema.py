@@ -53,9 +53,8 @@ class Schema:
             text.report(columns[name], decimal, origin)
         conversions = [partial(text.convert, columns[name], decimal) for name, text in texts.items()]
         columns.update(zip(texts, side_by_side(conversions, length), strict=True))
-        frame = pd.DataFrame(
-            {name: columns[name] for name in self.types()}, pd.RangeIndex(length), copy=False
-        )
+        columns = {name: columns[name] for name in self.types()}
+        frame = pd.DataFrame(columns, pd.RangeIndex(length), copy=False)
         active = next((table.geometry for table in tables if table.geometry), None)
         if active in frame and frame[active].dtype == "geometry":
             frame = gpd.GeoDataFrame(frame, geometry=active, copy=False)
@@ -95,9 +94,8 @@ class Schema:
         names = self.types()
         for file, own in self._files.items():
             if absent := [name for name in names if name not in own]:
-                return warn(
-                    f"{file} lacks {listed(absent)}, which other files have. They are null in its rows."
-                )
+                warn(f"{file} lacks {listed(absent)}, which other files have. They are null in its rows.")
+                return
 
     def _spellings(self, names: Collection[str]) -> dict[str, str]:
         """Each name as earlier tables spelled it, which may be in another letter case."""
@@ -118,10 +116,8 @@ class Schema:
         return {spelled[own]: column for own, column in table.columns.items()}
 
     def _note_file(self, file: str, separator: str | None, definition: Mapping[str, Any] | None) -> None:
-        self._separator, self._definition = (
-            self._separator or separator,
-            (first := self._definition or definition),
-        )
+        self._separator = self._separator or separator
+        self._definition = first = self._definition or definition
         if definition and first and definition["name"] != first["name"] and self._request.name is None:
             raise InputError(
                 f"{file} holds the definition {definition['name']!r}, and an earlier file {first['name']!r}. "
@@ -156,9 +152,8 @@ class _ColumnTypes:
         parts: list[Any] = []
         for is_list, run in groupby([*filter(len, given)] or given, lambda part: isinstance(part, list)):
             parts += [self._of_values([*chain.from_iterable(run)])] if is_list else run  # noqa: B031
-        for kind in (
-            type_of_column(column_of(part)) if isinstance(part, pd.Series) else None for part in parts
-        ):
+        for part in parts:
+            kind = type_of_column(column_of(part)) if isinstance(part, pd.Series) else None
             self._stored[kind and _key(kind)] = kind or STRING
             self.text.is_strings &= kind in (None, UNKNOWN, STRING) and not all_text
         if self.is_text():

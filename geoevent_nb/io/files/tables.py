@@ -41,16 +41,12 @@ def request_for(
         encoding = codecs.lookup(encoding).name
     except (LookupError, TypeError):
         raise InputError(f"encoding={encoding!r} is unknown. Try 'cp1252' or 'utf-16'.") from None
-    columns = None if columns is None else names(columns, "columns")
+    columns = None if columns is None else list(names(columns, "columns"))
     if columns is not None and len(set(columns)) < max(len(columns), 1):
         raise InputError("columns= needs a different name for each column.")
-    return Request(
-        encoding=encoding,
-        columns=columns,
-        layer=None if layer is None else text(layer, "layer"),
-        decimal=None if decimal is None else one_of(decimal, (".", ","), "decimal"),
-        **rest,
-    )
+    layer = None if layer is None else text(layer, "layer")
+    decimal = None if decimal is None else one_of(decimal, (".", ","), "decimal")
+    return Request(encoding=encoding, columns=columns, layer=layer, decimal=decimal, **rest)
 
 
 def tables_in(files: Sequence[Path], request: Request) -> Iterator[Table]:

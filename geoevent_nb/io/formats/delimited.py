@@ -9,19 +9,19 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
+from pyarrow import csv as arrow_csv
 
 from ...geometry.threads import on_two_threads
 from ...model.errors import InputError
 from ...schema.cells import bytes_of, in_one_piece, without_empties
 from ...schema.origin import Origin
-from .grid import CellGrid, Cells, Numbered
-from .layout import SAMPLE_ROWS, is_datum, usual_names
+from .layout import SAMPLE_ROWS, CellGrid, Cells, Numbered, is_datum, usual_names
 from .log_lines import refuse_other_logs
 from .table import MAX_COLUMNS, MAX_LINE, Block, Content, Request, Table
 
@@ -78,7 +78,7 @@ class DelimitedLines:
     def read(self, lines: Sequence[str]) -> Table:
         """Whole lines, numbered from 1 in each call. The table's origin says which made rows."""
         self._splitter = replace(self._splitter, line_by_line=True)
-        text = "".join(line.rstrip("\r\n").replace("\n", " ") + "\n" for line in lines)
+        text = "".join(line.rstrip("\r\n").replace("\n", " ").replace("\r", " ") + "\n" for line in lines)
         (table,) = self.tables(iter([Block(1, text.encode())]))
         self.grid.faults.clear()  # A live source accounts for its lines itself, and never finishes.
         return table
@@ -104,7 +104,7 @@ class DelimitedLines:
 
 def _separator(block: Block) -> str:
     """The one that gives most rows the same number of cells."""
-    lines = [line.decode().replace("\r", "") for line in islice(block.lines(), SAMPLE_ROWS) if line.strip()]
+    lines = [line.decode() for line in islice(block.lines(), SAMPLE_ROWS) if line.strip()]
     lines = [line for line in lines if not line.startswith("#")] or lines
 
     def agreement(separator: str) -> int:
@@ -116,9 +116,7 @@ def _separator(block: Block) -> str:
     return " " if lines and usual_names(lines[0].split()) > 1 else ","
 
 
-def _parsed(
-    lines: Iterable[str], separator: str, *, trim: bool = True, strict: bool = False
-) -> Iterator[list[str]]:
+def _parsed(lines: Iterable[str], separator: str, trim: bool = True, strict: bool = False) -> Iterator[Any]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     return csv.reader(lines, delimiter=separator, skipinitialspace=trim, strict=strict)
 
@@ -148,17 +146,20 @@ class Splitter:
                 yield line
 
         for first in lines:
-            row = next(_parsed(record(first), self.separator, trim=not self.verbatim))
+            if '"' in first or self.separator == " ":
+                row = next(_parsed(record(first), self.separator, trim=not self.verbatim))
+            else:
+                row = first.rstrip("\r\n").split(self.separator)
             if len(taken) > 1:
                 self._refuse_stray_quotes(row, taken, number)
             yield number, row if self.verbatim else [cell.strip() for cell in row]
-            number += len(taken)
+            number += len(taken) or 1
             taken.clear()
 
     def _decoded(self, line: bytes) -> str:
         """Some loggers pad their values with NUL."""
         text = line.decode()
-        return text if self.verbatim else text.replace("\r\n", "\n").replace("\r", " ").replace("\0", "")
+        return text if self.verbatim else text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "")
 
     def _irregular(self, block: Block, width: int) -> Cells:
         return Cells.of_rows(list(self.rows(block)), width, is_cut=not block.text.endswith(b"\n"))
@@ -169,19 +170,19 @@ class Splitter:
         is_odd = quotes and (quotes % 2 or (has_padded_quote and has_padded_quote in block.text))
         if is_odd or self.separator == " " or not block.text or (b"\0" in block.text and not self.verbatim):
             return None
-        names = [str(at) for at, _ in enumerate(next(self.rows(block))[1] or [""])]
-        reading = pyarrow.csv.ReadOptions(
-            use_threads=False, block_size=len(block.text) + 1, column_names=names
-        )
-        parsing = pyarrow.csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False)
-        converting = pyarrow.csv.ConvertOptions(null_values=[""], strings_can_be_null=True)
+        names = [str(at) for at, _ in enumerate(next(self.rows(block))[1])]
+        reading = arrow_csv.ReadOptions(use_threads=False, block_size=len(block.text) + 1, column_names=names)
+        parsing = arrow_csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False)
+        converting = arrow_csv.ConvertOptions(null_values=[""], strings_can_be_null=True)
         converting.column_types = dict.fromkeys(names, pa.string())
+        converting.check_utf8 = not block.text.isascii()
         parsing.newlines_in_values, converting.quoted_strings_can_be_null = quotes > 0, not self.verbatim
         try:
-            table = pyarrow.csv.read_csv(pa.py_buffer(block.text), reading, parsing, converting)
+            table = arrow_csv.read_csv(pa.py_buffer(block.text), reading, parsing, converting)
         except pa.ArrowInvalid:
             return None
-        lines = block.first + np.arange(block.count("\n") + (not block.text.endswith(b"\n")), dtype=np.int64)
+        count = block.count("\n") + (not block.text.endswith(b"\n")) if quotes else len(table)
+        lines = block.first + np.arange(count, dtype=np.int64)
         if len(table) != len(lines) and self.verbatim:  # Only Arrow tells "" from a null.
             lines = np.array([number for number, _ in self.rows(block)], np.int64)
         columns = [each if self.verbatim else _trimmed(each) for each in map(in_one_piece, table.columns)]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from itertools import compress
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,9 @@ from ...schema.origin import Origin, quoted
 from ...schema.shapes import is_geojson
 from ..arcgis.esri_json import frame_from_esri
 from . import gtfs
-from .finder import find_records, is_records, rows_as_records
+from .finder import SURVEYED, find_records, is_records, records_at, with_outer_fields
 from .geojson import read_geojson
-from .outer_fields import with_outer_fields
-from .records import Record, check_depth, flatten, flattened, is_geometry, table_of
+from .records import Record, as_list, check_depth, flatten, flattened, is_geometry, table_of
 from .table import METADATA_KEY, Content, Request, Table
 from .whole_polls import check_one_page, check_succeeded
 
@@ -43,64 +42,54 @@ def from_document(document: Any, request: Request, source: str) -> Table:
 def _table_in(document: Any, request: Request, source: str) -> Table:
     match document:
         case [dict() as header, records] if is_records(records):
-            document = header | {"records": records}
+            return _table_in(header | {"records": records}, request, source)
+        case [{"type": "FeatureCollection"}, *_]:
+            return _table_in([feature for each in document for feature in each["features"]], request, source)
         case list():
             return from_list(document, request, Origin.numbered(source, "record", len(document)), "JSON")
         case dict() if is_feature(document):
-            return _of_features({"features": [document]}, request, Origin.numbered(source, "record", 1))
+            return _table_in([document], request, source)
         case {"features": list(features)} if all(map(_is_in_a_layer, features[:1])):
             _check_whole(document, request, source)
             table = _of_features(document, request, Origin.numbered(source, "feature", len(features)))
             outer = {key: held for key, held in document.items() if key not in ("features", METADATA_KEY)}
-            return with_outer_fields(table, [flatten(outer, source)] * len(table), request, recognise=False)
+            return with_outer_fields(table, [flatten(outer, source)] * len(table), request, seek=False)
         case {"type": "FeatureCollection"}:
             raise InputError(f"{source} is a FeatureCollection with no list of 'features'.")
         case {"error": dict(error), **rest} if not rest:
             raise InputError(f"{source} holds a server's error, not data: {quoted(error)}.")
-        case dict() if gtfs.is_message(document):
+        case {"header": header} if gtfs.is_message(document):
             table = _table_in(gtfs.entities_of(document, request, source), request, source)
-            header = flatten({key: held for key, held in document.items() if key != "entity"}, source)
-            return with_outer_fields(table, [header] * len(table), request)
-    if not isinstance(document, dict):
-        raise InputError(f"{source} holds {quoted(document)}, not JSON objects.")
-    check_depth([document], source)
-    origin = Origin.numbered(source, "document", 1)
-    return _of_objects([_with_plain_lists(document)], request, origin, "JSON", is_list=False)
+            return with_outer_fields(table, [flatten(header, source, "header.")] * len(table), request)
+        case dict():
+            return _of_objects([document], request, Origin.numbered(source, "record", 1), None)
+    raise InputError(f"{source} holds {quoted(document)}, not JSON objects.")
 
 
-def from_list(records: list[Any], request: Request, origin: Origin, format: str) -> Table:
-    """The rows of a list of objects, of features, or of lists."""
-    source, types = origin.files[0], set(map(type, records))
-    if types == {list}:
-        inner = [
-            each for row in records for each in row
-        ]  # There may be a list for each track, or for each poll.
-        are_objects = request.columns is None and set(map(type, inner)) <= {dict}
-        records = inner if are_objects else rows_as_records(records, request, source)
-        origin = Origin.numbered(source, "record", len(records))
-    elif (odd := np.array([not isinstance(each, dict) for each in records if types != {dict}], bool)).any():
-        raise InputError(
-            f"Expected JSON objects, and found {quoted(records[odd.argmax()])} in {origin.describe(odd)}."
-        )
+def from_list(items: list[Any], request: Request, origin: Origin, format: str) -> Table:
+    """The rows of a list of objects, of features, of lists of values, or of a list of objects for each track."""
+    if any(map(is_records, items[:SURVEYED])):
+        items = list(chain.from_iterable(map(as_list, items)))
+    records = records_at({"": items}, "", request, origin.files[0])
+    if len(records) != len(np.asarray(origin.numbers)):
+        origin = Origin.numbered(origin.files[0], "record", len(records))
     if records and is_feature(records[0]):
         return _of_features({"features": records}, request, origin)
-    check_depth(records, source)
-    return _of_objects(records, request, origin, format, is_list=True)
+    return _of_objects(records, request, origin, format)
 
 
-def _of_objects(
-    objects: list[Record], request: Request, origin: Origin, format: str, *, is_list: bool
-) -> Table:
-    records, origin, layer, wrapper = find_records(objects, origin, request, is_list=is_list)
+def _of_objects(objects: list[Record], request: Request, origin: Origin, format: str | None) -> Table:
+    """With no `format`, the one object is a whole document."""
+    check_depth(objects, source := origin.files[0])
+    objects = objects if format else [_with_plain_lists(objects[0])]
+    records, origin, layer, wrapper = find_records(objects, origin, request, is_list=bool(format))
     if records and is_feature(records[0]):
         table = _of_features({"features": records}, request, origin)
     else:
         keep = _are_of_the_kind(records, replace(request, layer=None) if layer else request, origin)
-        table = table_of(flattened(list(compress(records, keep)), origin.files[0]), origin.take(keep), format)
-    table = replace(table, layer=None if is_list else layer or None)
-    return with_outer_fields(
-        table, [wrapper] * len(table), request, recognise=request.feed or bool(request.columns)
-    )
+        table = table_of(flattened([*compress(records, keep)], source), origin.take(keep), format or "JSON")
+    table = replace(table, layer=None if format else layer or None)
+    return with_outer_fields(table, [wrapper] * len(table), request, request.feed or bool(request.columns))
 
 
 def is_feature(record: Record) -> bool:
@@ -165,21 +154,17 @@ def _are_of_the_kind(records: list[Record], request: Request, origin: Origin) ->
 
 def _with_plain_lists(holder: Record, *, is_root: bool = True) -> Record:
     """A wrapper in which records that stand under their ids, or in columns, are a list under the key ""."""
-    members = _under_ids(holder, is_root)
-    if members:
+    if members := _under_ids(holder, is_root):
         key = "key" if has_id(next(iter(members.values()))) else "id"
         records: list[Any] = [{key: name, **member} for name, member in members.items()]
     elif _are_rows(members := _columns_in(holder, is_root)):
         records = list(members.values())
     else:
         records = [dict(zip(members, row, strict=True)) for row in zip(*members.values(), strict=True)]
-    return ({"": records} if members else {}) | {
-        name: _with_plain_lists(held, is_root=False)
-        if type(held) is dict and not is_geometry(name, held)
-        else held
-        for name, held in holder.items()
-        if name not in members
-    }
+    rest = {name: held for name, held in holder.items() if name not in members}
+    inner = (name for name, held in rest.items() if type(held) is dict and not is_geometry(name, held))
+    rest |= {name: _with_plain_lists(rest[name], is_root=False) for name in inner}
+    return {"": records} | rest if members else rest
 
 
 def _under_ids(holder: Record, is_root: bool) -> Record:
@@ -190,26 +175,22 @@ def _under_ids(holder: Record, is_root: bool) -> Record:
         return any(map(has_position, [record, *places]))
 
     members = {key: held for key, held in holder.items() if isinstance(held, dict) and has_place(held)}
-    are_ids = all(any(map(str.isdigit, key)) for key in members) and not (
-        has_position(holder) or has_id(holder)
-    )
-    return members if are_ids or (is_root and len(members) == len(holder) > 1) else {}
+    are_ids = all(any(map(str.isdigit, key)) for key in members) and not has_position(holder)
+    is_all = is_root and len(members) == len(holder) > 1
+    return members if is_all or (are_ids and not has_id(holder)) else {}
 
 
 def _columns_in(holder: Record, is_root: bool) -> dict[str, list[Any]]:
     """The lists that are as long as a coordinate's, or as all the others. pandas puts each value under its number."""
     lists = {name: held for name, held in holder.items() if isinstance(held, list) and not is_records(held)}
-    first: Any = next(iter(holder.values()), None)
-    is_numbered = is_root and isinstance(first, dict) and all(map(str.isdecimal, first))
-    if is_numbered and all(
-        isinstance(held, dict) and held.keys() == first.keys() for held in holder.values()
-    ):
-        lists = {name: [held[key] for key in first] for name, held in holder.items()}
-    lengths = [len(held) for name, held in lists.items() if axis(name)]
+    keys, *others = {frozenset(held if type(held) is dict else "?") for held in holder.values() or [None]}
+    if is_root and not others and all(map(str.isdecimal, keys)):
+        lists = {name: [held[key] for key in next(iter(holder.values()))] for name, held in holder.items()}
     is_table = (is_root and len(lists) == len(holder) and "columns" not in lists) or _are_rows(lists)
     if is_table and len(lists) > 1 and len(set(map(len, lists.values()))) == 1:
         return lists
-    return {name: held for name, held in lists.items() if lengths and len(held) == lengths[0]}
+    length = next((len(held) for name, held in lists.items() if axis(name)), None)
+    return {name: held for name, held in lists.items() if len(held) == length}
 
 
 def _are_rows(lists: dict[str, list[Any]]) -> bool:

@@ -13,8 +13,7 @@ from itertools import islice
 from typing import Any
 
 from ...schema.origin import Origin
-from .grid import CellGrid, Cells, Numbered
-from .layout import SAMPLE_ROWS, is_time, usual_names, width_of
+from .layout import SAMPLE_ROWS, CellGrid, Cells, Numbered, is_time, usual_names, width_of
 from .table import Content, Request, Table, check_unpacked, check_width, choose_layer
 
 
@@ -29,7 +28,7 @@ def read_excel(source: Content, request: Request) -> Iterator[Table]:
         with closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book:
             fits = {sheet.title: _fit(sheet, path.name) for sheet in book.worksheets}
             likely = [title for title, fit in fits.items() if fit == max(fits.values())]
-            title = choose_layer(list(fits), likely, request.layer, path.name, "sheet")
+            title = choose_layer(list(fits), request.layer, path.name, "sheet", likely)
             rows = list(_rows(book[title], path.name))
     width = max((len(row) for _, row in rows[:SAMPLE_ROWS]), default=0)
     rows = [(line, [*row, *[""] * (width - len(row))]) for line, row in rows]

@@ -9,11 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from ...model.errors import InputError
-from ...model.fields import TEXT
 from ...schema.origin import Origin
 from .arrow import from_wkb, text_or_typed
 from .table import METADATA_KEY, Content, Request, Table, choose_layer, saved_definition
@@ -38,16 +36,10 @@ def read_gdal(source: Content, request: Request) -> Iterator[Table]:
         if source.suffix == ".kml" and request.layer is None and len(layers) > 1:
             for at, folder in enumerate(layers):  # They are a way to arrange one set of places.
                 for table in filter(len, _tables(source, at, request)):
-                    yield replace(
-                        table,
-                        columns={**table.columns, "folder": pd.Series([folder] * len(table), dtype=TEXT)},
-                    )
+                    yield replace(table, columns={**table.columns, "folder": [folder] * len(table)})
         else:
-            chosen = _chosen_layer(path, layers, request)
-            yield from (
-                replace(table, layer=chosen if len(layers) > 1 else None)
-                for table in _tables(source, chosen, request)
-            )
+            for table in _tables(source, chosen := _chosen_layer(path, layers, request), request):
+                yield replace(table, layer=chosen if len(layers) > 1 else None)
     except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
         cause = str(error).replace(str(path), path.name).partition("; It might help")[0]
         raise InputError(f"{path.name} cannot be read: {cause}") from None
@@ -71,7 +63,7 @@ def _chosen_layer(path: Path, layers: Mapping[str, Any], request: Request) -> st
     named = (layer for layer, name in feeds.items() if name == request.layer)
     spatial = [name for name, kind in layers.items() if kind]
     likely = list(feeds) if request.feed else [name for name in spatial if name not in feeds]
-    return choose_layer(list(layers), likely or spatial, next(named, request.layer), path.name, "layer")
+    return choose_layer(list(layers), next(named, request.layer), path.name, "layer", likely or spatial)
 
 
 def _tables(source: Content, layer: str | int, request: Request) -> Iterator[Table]:
@@ -88,11 +80,8 @@ def _tables(source: Content, layer: str | int, request: Request) -> Iterator[Tab
     def table(rows: pa.Table, before: int) -> Table:
         rows.validate(full=True)  # That the text is UTF-8.
         names = [key] * has_key + list(meta["fields"])
-        names = [
-            name
-            for name in names
-            if not is_kml or (name not in _KML_DISPLAY and rows[name].null_count < len(rows))
-        ]
+        if is_kml:
+            names = [name for name in names if name not in _KML_DISPLAY and rows[name].null_count < len(rows)]
         fields = Table(
             {name: text_or_typed(rows[name]) for name in names},
             Origin([source.name], "feature", np.arange(len(rows)) + before + 1),

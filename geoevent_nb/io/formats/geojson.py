@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, count, repeat
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import shapely
 from geopandas.array import GeometryArray
 
@@ -21,6 +22,8 @@ from .records import Record, check_depth, flattened, table_of
 from .table import METADATA_KEY, Request, Table, saved_definition
 
 _LINES = ("LineString", "MultiLineString", "MultiPoint")
+_POLYGON = pa.list_(_LINE := pa.list_(_POINT := pa.list_(pa.float64())))
+_NESTING = {"Point": _POINT, "LineString": _LINE, "Polygon": _POLYGON, "MultiPolygon": pa.list_(_POLYGON)}
 
 
 def read_geojson(collection: Record, request: Request, origin: Origin) -> Table:
@@ -28,17 +31,19 @@ def read_geojson(collection: Record, request: Request, origin: Origin) -> Table:
     saved = collection.get(METADATA_KEY)
     records = _records(features, source, nested=saved is not None)
     geometries = [feature.get("geometry") for feature in features]
-    types = {str(shape.get("type")) if shape else None for shape in geometries}
-    if request.feed and saved is None and not types.isdisjoint(_LINES):
-        records, geometries, origin = _fixes_of_lines(records, geometries, origin)
+    if request.feed and saved is None and any(each and each.get("type") in _LINES for each in geometries):
+        parts = list(map(_vertices, records, geometries, count(1), repeat(source)))
+        records, geometries = (list(each) for each in zip(*chain.from_iterable(parts), strict=True))
+        origin = replace(origin, numbers=np.repeat(np.asarray(origin.numbers), list(map(len, parts))))
     table = table_of(records, origin, "GeoJSON", definition=saved_definition(saved, source))
     if saved and not features:
         table = replace(table, columns={name: [] for name in saved.get("fields", ())})
     name = saved["definition"]["tags"].get("GEOMETRY") if saved else "geometry"
     if name is None and not any(geometries):
         return table
-    shapes = _plain_points(geometries, _crs(collection)) if types == {"Point"} else None
-    if shapes is None:
+    try:
+        shapes = _plain_shapes(geometries, _crs(collection))
+    except (ValueError, TypeError, LookupError, pa.ArrowException, shapely.errors.ShapelyError):
         read = read_shapes(pd.Series(geometries, dtype=object), "geometry", origin)
         shapes = GeometryArray(read.geometries, crs=_crs(collection))
     return table.with_geometry(name or "geometry", shapes, "properties.{}")
@@ -61,58 +66,48 @@ def _crs(collection: Record) -> Any:
     return wgs84() if not name or str(name).endswith("CRS84") else crs_of(name)
 
 
-def _plain_points(geometries: list[Record], crs: Any) -> GeometryArray | None:
-    """Points, if they all have two numbers or all have three."""
-    positions = [shape.get("coordinates") or () for shape in geometries]
-    numbers = list(chain.from_iterable(positions))
-    if set(map(len, positions)) not in ({2}, {3}) or not set(map(type, numbers)) <= {int, float}:
-        return None
-    axes = np.array(numbers, float).reshape(len(positions), -1).T.copy()
-    return (
-        Points.at(axes[0], axes[1], crs) if len(axes) == 2 else GeometryArray(shapely.points(*axes), crs=crs)
-    )
+def _plain_shapes(geometries: list[Record], crs: Any) -> GeometryArray:
+    """All those of each type at once. It fails unless every one is whole, and all have two axes or all three."""
+    shapes, types = np.empty(len(geometries), object), {shape["type"] for shape in geometries}
+    for kind in types:
+        rows = [row for row, shape in enumerate(geometries) if shape["type"] == kind]
+        nested = pa.array([geometries[row]["coordinates"] for row in rows], _NESTING[kind])
+        offsets: list[np.ndarray] = []
+        while pa.types.is_list(nested.type):
+            nested, offsets = nested.values, [nested.offsets.to_numpy(), *offsets]
+        (axes,) = np.unique(np.diff(offsets[0]))
+        if axes not in (2, 3) or not all(np.diff(each).all() for each in offsets):
+            raise ValueError("An empty part would crash shapely.")
+        xy = nested.to_numpy().reshape(-1, axes)  # This fails if there are nulls.
+        if types == {"Point"} and axes == 2:
+            return Points.at(xy[:, 0].copy(), xy[:, 1].copy(), crs)
+        shapes[rows] = shapely.from_ragged_array(shapely.GeometryType[kind.upper()], xy, offsets[1:] or None)
+    return GeometryArray(shapes, crs=crs)
 
 
-def _fixes_of_lines(
-    records: list[Record], geometries: list[Any], origin: Origin
-) -> tuple[list[Record], list[Any], Origin]:
-    """A line with a time for each vertex is a track: each vertex becomes a row."""
-    fixes: list[Record] = []
-    points, counts = [], []
-    for number, (record, shape) in enumerate(zip(records, geometries, strict=True), 1):
-        vertices = _flat(shape["coordinates"], shape["type"]) if shape and shape.get("type") in _LINES else []
-        lists = {
-            name.removeprefix("coordinateProperties."): _flat(value, shape["type"])
-            for name, value in record.items()
-            if vertices and isinstance(value, list)
-        }
-        if vertices and all(len(each) == 4 and each[3] > 1e8 for each in vertices):  # As kepler.gl writes.
-            lists.setdefault("times", [vertex[3] for vertex in vertices])
-        timed = [name for name in lists if time_rank(name) >= 4]
-        along = {name: values for name, values in lists.items() if len(values) == len(vertices)}
-        if not timed:
-            fixes.append(record)
-            points.append(shape)
-            counts.append(1)
-            continue
-        if along.keys().isdisjoint(timed):
-            raise InputError(
-                f"Feature {number} of {origin.files[0]} has {len(vertices)} vertices and {len(lists[timed[0]])} "
-                f"values in {timed[0]!r}. A track needs one time for each vertex."
-            )
-        fixed = {
-            f"start_{name}"
-            if time_rank(name) == PLAIN_TIME
-            else name: value  # The line's own time is its start.
-            for name, value in record.items()
-            if name.removeprefix("coordinateProperties.") not in along
-        }
-        if not any(map(track_rank, fixed)):
-            fixed["track_id"] = number
-        fixes += [fixed | {name: values[at] for name, values in along.items()} for at in range(len(vertices))]
-        points += [{"type": "Point", "coordinates": vertex[:3]} for vertex in vertices]
-        counts.append(len(vertices))
-    return fixes, points, Origin(origin.files, origin.unit, np.repeat(np.asarray(origin.numbers), counts))
+def _vertices(record: Record, shape: Any, number: int, source: str) -> list[tuple[Record, Any]]:
+    """A feature's rows. A line with a time for each vertex is a track, and has a row for each."""
+    if not shape or shape.get("type") not in _LINES:
+        return [(record, shape)]
+    vertices = _flat(shape["coordinates"], shape["type"])
+    fields = {name.removeprefix("coordinateProperties."): held for name, held in record.items()}
+    lists = {name: _flat(held, shape["type"]) for name, held in fields.items() if isinstance(held, list)}
+    if vertices and all(len(each) == 4 and each[3] > 1e8 for each in vertices):  # As kepler.gl writes.
+        lists.setdefault("times", [vertex[3] for vertex in vertices])
+    along = {name: values for name, values in lists.items() if len(values) == len(vertices)}
+    if not (timed := [name for name in lists if vertices and time_rank(name) >= 4]):
+        return [(record, shape)]
+    if along.keys().isdisjoint(timed):
+        raise InputError(
+            f"Feature {number} of {source} has {len(vertices)} vertices and {len(lists[timed[0]])} "
+            f"values in {timed[0]!r}. A track needs one time for each vertex."
+        )
+    # The line's own time is only its start.
+    starts = {name: f"start_{name}" for name in fields if time_rank(name) == PLAIN_TIME}
+    fixed = {starts.get(name, name): held for name, held in fields.items() if name not in along}
+    fixed |= {} if any(map(track_rank, fixed)) else {"track_id": number}
+    rows = [fixed | dict(zip(along, values, strict=True)) for values in zip(*along.values(), strict=True)]
+    return list(zip(rows, ({"type": "Point", "coordinates": each[:3]} for each in vertices), strict=True))
 
 
 def _flat(values: list[Any], geometry_type: str) -> list[Any]:

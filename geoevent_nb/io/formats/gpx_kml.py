@@ -14,23 +14,20 @@ import pandas as pd
 from ...model.errors import InputError, counted, warn
 from ...schema.origin import Origin
 from .gdal import read_gdal
-from .records import Record, as_list, flatten, table_of
+from .records import TEXT, Record, as_list, flatten, table_of
 from .table import Content, Request, Table, choose_layer
-from .xml_text import TEXT, children, parse_xml
+from .xml_records import children, parse_xml, read_xml
 
 _OVERLAYS = "LIBKML_READ_GROUND_OVERLAY"
-_CONTAINERS = ("kml", "Document", "Folder", "MultiTrack", "MultiGeometry")
-
-
-def is_gpx(source: Content, request: Request) -> bool:
-    return source.start.startswith("<") and re.search(rb"<(\w+:)?gpx\b", source.head[:1000]) is not None
+_CONTAINERS = ("kml", "Document", "Folder", "MultiTrack", "MultiGeometry", "ExtendedData", "SchemaData")
+Folders = tuple[str, ...]
 
 
 def read_gpx(source: Content, request: Request) -> Iterator[Table]:
     """A feed is the points of its tracks, else of its routes, else its waypoints. Fences go the other way."""
     layers = _layers(source)
     filled = [name for name, points in layers.items() if points][:: 1 if request.feed or request.poll else -1]
-    layer = choose_layer(list(layers), filled[:1] or ["tracks"], request.layer, source.name, "layer")
+    layer = choose_layer(list(layers), request.layer, source.name, "layer", filled[:1] or ["tracks"])
     if request.layer is None and filled[1:]:
         others = " and ".join(f"{counted(len(layers[name]), 'point')} in {name!r}" for name in filled[1:])
         warn(
@@ -44,7 +41,7 @@ def read_gpx(source: Content, request: Request) -> Iterator[Table]:
 
 
 def _layers(source: Content) -> dict[str, list[Record]]:
-    gpx = parse_xml(source.read(), source.encoding, source.name)
+    gpx = parse_xml(source)
     if "gpx" not in gpx:
         raise InputError(f"{source.name} is XML, but not GPX.")
     roots, numbers = children(gpx, "gpx"), count(1)
@@ -75,13 +72,15 @@ def _point(element: Record, own_name: str) -> Record:
 
 
 def read_kml(source: Content, request: Request) -> list[Table]:
+    """Its tracks if it is read as a feed, or else its placemarks. GDAL takes only a file that is called .kml."""
     import pyogrio
 
     body = source.read()
-    has_tracks = (request.feed or request.poll) and re.search(rb"<(\w+:)?Track[\s>]", body)
-    document = parse_xml(body, request.encoding, source.name) if has_tracks else {}
-    if tracks := read_kml_tracks(document, request, source.name):
+    has_tracks = (request.feed or request.poll or source.body) and re.search(rb"<(\w+:)?Track[\s>]", body)
+    if has_tracks and (tracks := _kml_tracks(source, request)):
         return [tracks]
+    if source.suffix != ".kml":
+        return read_xml(source, request)
     if overlays := len(re.findall(rb"<(?:\w+:)?GroundOverlay[\s>]", body)):
         warn(f"Left out {counted(overlays, 'ground overlay')} of {source.name}. Only placemarks are read.")
     nothing = Table({}, Origin.numbered(source.name, "feature", 0), "KML")
@@ -95,9 +94,10 @@ def read_kml(source: Content, request: Request) -> list[Table]:
         pyogrio.set_gdal_config_options({_OVERLAYS: before})
 
 
-def read_kml_tracks(document: Record, request: Request, source: str) -> Table | None:
+def _kml_tracks(kml: Content, request: Request) -> Table | None:
     """None if `layer` names a folder of other placemarks. A track's id is its placemark's name."""
-    every, wanted = list(_found(document, "Placemark")), (request.layer or "").casefold()
+    source, wanted = kml.name, (request.layer or "").casefold()
+    every = list(_found(parse_xml(kml), "Placemark"))
     chosen = [(folders, each) for folders, each in every if wanted and wanted in map(str.casefold, folders)]
     if not chosen and wanted not in ("", "track", "point"):
         return None
@@ -135,9 +135,7 @@ def read_kml_tracks(document: Record, request: Request, source: str) -> Table | 
     return table_of(records, origin, "KML", all_text=True, hints={"track_id": "name", "time": "when"})
 
 
-def _found(
-    parent: Record, tag: str, folders: tuple[str, ...] = ()
-) -> Iterator[tuple[tuple[str, ...], Record]]:
+def _found(parent: Record, tag: str, folders: Folders = ()) -> Iterator[tuple[Folders, Record]]:
     """The elements of that name, at any depth of containers, each with its containers' names."""
     yield from ((folders, each) for each in children(parent, tag))
     for each in (each for container in _CONTAINERS for each in children(parent, container)):
@@ -145,21 +143,14 @@ def _found(
 
 
 def _point_as_track(placemark: Record) -> Record | None:
-    times = [each.get("when") for each in children(placemark, "TimeStamp")]
-    times += [each.get("begin") for each in children(placemark, "TimeSpan")]
-    points = children(placemark, "Point")
-    if not (times and times[0] and points):
-        return None
-    return placemark | {"Track": {"when": times[0], "coord": points[0].get("coordinates")}}
-
-
-def _data(parent: Record) -> list[Record]:
-    extended = children(parent, "ExtendedData")
-    return [*extended, *(schema for each in extended for schema in children(each, "SchemaData"))]
+    flat = flatten(placemark, "A placemark")
+    when, place = flat.get("TimeStamp.when") or flat.get("TimeSpan.begin"), flat.get("Point.coordinates")
+    return placemark | {"Track": {"when": when, "coord": place}} if when and place else None
 
 
 def _extended_data(placemark: Record) -> Record:
-    values = {name: held for data in _data(placemark) for name, held in data.items() if isinstance(held, str)}
+    groups = [data for tag in ("ExtendedData", "SchemaData") for _, data in _found(placemark, tag)]
+    values = {name: held for data in groups for name, held in data.items() if isinstance(held, str)}
     return {name: held for name, held in values.items() if name not in ("schemaUrl", "name")}
 
 
@@ -169,16 +160,12 @@ def _fixes(track: Record, shared: Record, subject: str) -> list[Record]:
         raise InputError(
             f"{subject} has {len(positions)} locations and {len(times)} times. A track needs one time for each."
         )
-    arrays = {
-        array.get("name") or "value": as_list(array.get("value"))
-        for data in _data(track)
-        for array in children(data, "SimpleArrayData")
-    }
+    arrays = {each.get("name"): as_list(each.get("value")) for _, each in _found(track, "SimpleArrayData")}
     fixes = []
     for at, (time, position) in enumerate(zip(times, positions, strict=True)):
         # KML allows an empty location, for a moment at which only the other values were measured.
         place = zip(("lon", "lat", "altitude"), (position or "").replace(",", " ").split(), strict=False)
-        measured = {name: values[at] for name, values in arrays.items() if len(values) == len(times)}
+        measured = {name or "value": each[at] for name, each in arrays.items() if len(each) == len(times)}
         fixes.append(shared | measured | {"when": time, "lon": None, "lat": None} | dict(place))
     return fixes
 
@@ -191,9 +178,8 @@ def _named_apart(tracks: Iterable[tuple[str, list[Record]]], time: str) -> list[
     for name, points in tracks:
         own, number = name, 1
         if counts[name] > 1:
-            times = pd.to_datetime(
-                [each.get(time) for each in points], utc=True, format="ISO8601", errors="coerce"
-            )
+            written = [point.get(time) for point in points]
+            times = pd.to_datetime(written, utc=True, format="ISO8601", errors="coerce")
             first, last = times.min(), times.max()
             while any(start < last and first < end for start, end in spans.get(own, ())):
                 number += 1

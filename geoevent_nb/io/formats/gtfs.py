@@ -7,7 +7,7 @@ from typing import Any
 
 from ...model.errors import InputError
 from .records import Record
-from .table import Content, Request, choose_layer, library
+from .table import Request, choose_layer, library
 
 _KINDS = ("vehicle", "trip_update", "tripUpdate", "alert")
 # A message starts with its header, and that with its version, such as "2.0".
@@ -20,9 +20,7 @@ def is_message(document: Record) -> bool:
         return False
     if entities is None:
         return not header.keys().isdisjoint({"gtfs_realtime_version", "gtfsRealtimeVersion"})
-    return isinstance(entities, list) and all(
-        isinstance(each, dict) and _kind(each) != "" for each in entities
-    )
+    return isinstance(entities, list) and all(type(each) is dict and _kind(each) != "" for each in entities)
 
 
 def entities_of(message: Record, request: Request, source: str) -> list[Record]:
@@ -33,7 +31,7 @@ def entities_of(message: Record, request: Request, source: str) -> list[Record]:
     present = {_kind(each) for each in entities}
     kind = next((kind for kind in _KINDS if kind in present), "vehicle")
     if request.layer not in (None, "entity"):
-        kind = choose_layer(_KINDS, [], request.layer, source, "kind of entity")
+        kind = choose_layer(_KINDS, request.layer, source, "kind of entity")
     entities = [each for each in entities if _kind(each) == kind]
     # A vehicle need not say when it was measured. The header's time is then the nearest that there is.
     made = message["header"].get("timestamp")
@@ -56,10 +54,6 @@ def _kind(entity: Record) -> str | None:
     return next((kind for kind in _KINDS if isinstance(entity.get(kind), dict)), other)
 
 
-def is_protobuf(source: Content, request: Request) -> bool:
-    return SIGNATURE.match(source.head) is not None
-
-
 def decode(body: bytes, source: str) -> Record:
     """The message as a document, with the field names of the specification."""
     message = library("google.transit.gtfs_realtime_pb2", "GTFS-Realtime").FeedMessage()
@@ -71,14 +65,11 @@ def decode(body: bytes, source: str) -> Record:
     except DecodeError:
         message.Clear()
     if not message.header.gtfs_realtime_version:
-        raise InputError(
-            f"{source} is not a whole GTFS-Realtime message. It may be cut off, or another protobuf."
-        )
+        raise InputError(f"{source} is not a whole GTFS-Realtime message. It may be cut off.")
     # Protobuf merges messages that follow one another, and keeps only the last header.
     are_merged = len(body) > message.ByteSize() and len(SIGNATURE.findall(body)) > 1
-    if are_merged and not all(
-        each.vehicle.timestamp or each.trip_update.timestamp for each in message.entity
-    ):
+    times = (each.vehicle.timestamp or each.trip_update.timestamp for each in message.entity)
+    if are_merged and not all(times):
         raise InputError(
             f"{source} holds several GTFS-Realtime messages, one after another, and only the last one's time "
             "can be read. Save each in a file of its own, and read the folder."

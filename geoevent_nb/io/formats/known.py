@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import PurePath
@@ -27,33 +28,37 @@ class Format:
     spare: int = 0
 
 
-def _starts_with(signature: bytes) -> Callable[[Content, Request], bool]:
-    return lambda source, request: source.head.startswith(signature)
+def _bytes(pattern: bytes) -> Callable[[Content, Request], object]:
+    return lambda source, request: re.match(pattern, source.head, re.DOTALL)
+
+
+def _text(pattern: str) -> Callable[[Content, Request], object]:
+    """The pattern is for the first text, in lower case and without its spaces."""
+    return lambda source, _: re.match(pattern, re.sub(r"\s", "", "".join(source.lines)[:4000].lower()))
 
 
 def _refuse_web_page(source: Content, request: Request) -> Iterable[Table]:
-    raise InputError(
-        f"{source.name} is a web page, not a table. A download may have failed or asked to sign in."
-    )
+    raise InputError(f"{source.name} is a web page, not a table. A download may have asked to sign in.")
 
 
+_ROOT = r"(<[?!].*?>)?<(\w+:)?{}(>|xmlns|version|creator)"
 _OF_GDAL = ".shp .gpkg .gdb .fgb .gml .geodatabase .sqlite"
 _OF_JSON = ".json .ndjson .jsonl .geojson .geojsonl .geojsons .esrijson"
 
 # The first that recognises the content reads it, else the one with its suffix, else CSV.
 FORMATS = (
-    Format(
-        "Parquet", ".parquet .geoparquet .pq", parquet.read_parquet, _starts_with(b"PAR1"), needs_file=True
-    ),
-    Format("GDAL", _OF_GDAL, gdal.read_gdal, _starts_with(b"SQLite format"), needs_file=True),
+    Format("Parquet", ".parquet .geoparquet .pq", parquet.read_parquet, _bytes(b"PAR1"), needs_file=True),
+    Format("GDAL", _OF_GDAL, gdal.read_gdal, _bytes(b"SQLite format"), needs_file=True),
     Format("GDAL", ".kml", gpx_kml.read_kml, needs_file=True),
-    Format("Excel", ".xlsx .xlsm", excel.read_excel, _starts_with(b"PK\3\4"), needs_file=True),
-    Format("GPX", ".gpx", gpx_kml.read_gpx, gpx_kml.is_gpx, needs_file=True),
-    Format("GTFS-Realtime", ".pb .protobuf .gtfsrt", documents.read_gtfs, gtfs.is_protobuf, spare=1),
-    Format("HTML", "", _refuse_web_page, xml_records.is_web_page),
+    Format("GDAL", "", gpx_kml.read_kml, _text(_ROOT.format("kml"))),
+    Format("Excel", ".xlsx .xlsm", excel.read_excel, _bytes(b"PK\3\4"), needs_file=True),
+    Format("GPX", ".gpx", gpx_kml.read_gpx, _text(_ROOT.format("gpx")), needs_file=True),
+    Format("GTFS", ".pb .protobuf .gtfsrt", documents.read_gtfs, _bytes(gtfs.SIGNATURE.pattern), spare=1),
+    Format("HTML", "", _refuse_web_page, _text(r"(<\?xml[^>]*>|<!--.*?-->)?<(!doctypehtml|html)")),
     Format("NMEA", "", nmea_log.read_sentences, nmea_log.is_asked_for),
-    Format("JSON", _OF_JSON, json_text.read_json, json_text.is_json),
-    Format("XML", ".xml", xml_records.read_xml, xml_records.is_xml, spare=3),
+    Format("JSON", _OF_JSON, json_text.read_json, _text(r'\{["}]|\[[{[\]]|[{[]$')),
+    # Some stock and logger files have headings such as <DATE>,<TIME>.
+    Format("XML", ".xml", xml_records.read_xml, _text(r"<[?!]|<[^\W\d].*?(</|/>)"), spare=3),
     Format("JSON", "", json_text.read_json_log, json_text.is_json_log),
     Format("NMEA", ".nmea .nma .ais .nm4", nmea_log.read_sentences, nmea_log.is_log, spare=1),
     Format("CSV", ".csv .tsv .tab .psv", delimited.read_delimited),

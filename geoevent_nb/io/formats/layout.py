@@ -1,26 +1,42 @@
-"""Where the header and the data are in a grid of text, and what the columns are when there is no header."""
+"""A grid of text, from a CSV file or a sheet: where its header is, what its columns are, and which rows are data."""
 
 from __future__ import annotations
 
 import re
 import statistics
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, count
+from itertools import count, zip_longest
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from ...model.errors import InputError, listed, warn
+from ...schema.cells import flags, too_many, without_empties
 from ...schema.coordinates import hemisphere_axis
 from ...schema.names import is_usual
+from ...schema.origin import Origin, describe_lines
 from ...schema.shapes import notation
 from ...schema.time_parts import CLOCK_ALONE, DATE
-from .table import Request, check_width
+from .table import Request, Table, check_width
 
 Row = Sequence[str]
 SAMPLE_ROWS = 300
 FORMULA_GUARD = r"^'('*[-=+@\t\r])"  # What write_feed puts before text that a spreadsheet would run.
 TYPE_NAMES = ("Boolean", "Date", "Double", "Float", "Geometry", "Integer", "Long", "Short", "String")
 _NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
+_EPOCH = re.compile(r"1\d{9}(\d{3})?(\.\d+)?")
+Numbered = tuple[int, Row]
+_NOT_DATA = r"(?i)^((grand |sub)?totals?\b|sum\b|[-=]{3,}$|\(\d+ rows?)"
+_FAULTS = {
+    "short": "Values are missing at the end of {rows}. They are null.",
+    "long": "Left out {rows} with more values than there are columns.",
+    "cut": "Left out {rows}, where the file is cut off.",
+    "other": "Left out {rows} of units, totals or repeated headings.",
+}
 
 
 @dataclass
@@ -37,9 +53,7 @@ class HeaderLayout:
 
 
 def is_time(cell: str) -> bool:
-    return bool(
-        DATE.match(cell) or CLOCK_ALONE.fullmatch(cell) or re.fullmatch(r"1\d{9}(\d{3})?(\.\d+)?", cell)
-    )
+    return bool(DATE.match(cell) or CLOCK_ALONE.fullmatch(cell) or _EPOCH.fullmatch(cell))
 
 
 def is_datum(cell: str) -> bool:
@@ -130,15 +144,12 @@ def _named(rows: Sequence[Row], header: int, source: str) -> HeaderLayout:
     names: dict[str, str] = {}  # Each with its heading.
     for at, cell in enumerate(cells[:width]):
         base = re.sub(FORMULA_GUARD, r"\1", cell) or f"field_{at}"
-        name = next(
-            each for each in chain([base], (f"{base}_{copy}" for copy in count(2))) if each not in names
-        )
+        name = next(new for n in count(1) if (new := f"{base}_{n}" if n > 1 else base) not in names)
         if name != base:
             warn(f"{source} has more than one column named {base!r}. Column {at + 1} is now {name!r}.")
         names[name] = cell
-    return HeaderLayout(
-        list(names), header + 1, cells[:width], unnamed=[name for name in names if not names[name]]
-    )
+    unnamed = [name for name, heading in names.items() if not heading]
+    return HeaderLayout(list(names), header + 1, list(cells[:width]), unnamed=unnamed)
 
 
 def _starts_with_units(rows: Sequence[Row]) -> bool:
@@ -200,3 +211,102 @@ def several_definitions(names: Sequence[str], source: str) -> InputError:
         f"{source} has no header, and its rows start with {listed(names, 5)}. If these are definitions, read "
         f"one at a time, with name={names[0]!r}. If they are values, name every column with columns=."
     )
+
+
+class Cells(NamedTuple):
+    """Some rows of trimmed text as columns, with a null for each cell that is empty or missing."""
+
+    lines: np.ndarray
+    counts: np.ndarray  # Of each row's cells.
+    columns: list[pa.Array]
+    is_cut: bool = False  # The last row has no line end.
+
+    @classmethod
+    def of_rows(cls, numbered: Sequence[Numbered], width: int, *, is_cut: bool = False) -> Cells:
+        """A row's cells after the first `width` are joined into one, so that one long row costs little."""
+        rows = [row if len(row) <= width else [*row[:width], "".join(row[width:])] for _, row in numbered]
+        lines = np.array([line for line, _ in numbered], np.int64)
+        columns = [without_empties(pa.array(cells, pa.string())) for cells in zip_longest(*rows)]
+        return cls(lines, np.array([*map(len, rows)], np.int64), columns, is_cut)
+
+
+class CellGrid:
+    """Built from the first rows. Then it takes the data block by block, and `finish` reports what was amiss."""
+
+    def __init__(self, head: Sequence[Numbered], request: Request, origin: Origin, format: str) -> None:
+        self.request, self.origin, self.format, self.source = request, origin, format, origin.files[0]
+        self.layout = find_layout([row for _, row in head], request, self.source)
+        self.width, self.start = len(self.layout.names), self.layout.start + self.layout.has_units
+        self.faults: dict[str, list[int]] = defaultdict(list)  # The lines that have each.
+        self.faults["other"] = [line for line, _ in head[self.layout.start : self.start]]
+        self._count = 0
+
+    def table(self, cells: Cells) -> Table:
+        """The rows of a block that are data."""
+        layout, keep = self.layout, np.ones(len(cells.lines), bool)
+        columns = [*cells.columns, *[pa.nulls(len(keep), pa.string())] * (self.width - len(cells.columns))]
+        is_odd = self._start_oddly(columns) | (cells.counts < self.width)
+        for extra in columns[self.width :]:
+            is_odd |= flags(extra.is_valid())
+        odd, unended = np.flatnonzero(is_odd), len(keep) - 1 if cells.is_cut else None
+        texts = (column.take(odd).fill_null("").to_pylist() for column in columns if len(odd))
+        for at, *row in zip(odd, *texts, strict=True):
+            keep[at] = self._is_data(cells.lines[at], row[: cells.counts[at]], at == unended)
+        self._count += int(keep.sum())
+        return Table(
+            {name: column for name, column in zip(layout.names, columns, strict=False) if name},
+            Origin(self.origin.files, self.origin.unit, cells.lines),
+            self.format if layout.definition is None else "GeoEvent Simulator",
+            layout.definition,
+            hints={"track_id": "field_1"} if layout.is_id_second else {},
+            all_text=True,
+            unnamed=layout.unnamed,
+            headerless=layout.header is None,
+        ).take(keep)
+
+    def _start_oddly(self, columns: Sequence[pa.Array]) -> np.ndarray:
+        """Rows are looked at one by one only if they do, or have too many or too few cells."""
+        if self.layout.definition is not None:
+            return ~flags(pc.equal(columns[0], self.layout.definition))
+        lead = next((column for column in columns if column.null_count < len(column)), columns[0])
+        heading = next(filter(None, self.layout.header or ()), "#")
+        pattern = f"{_NOT_DATA}|^#|^//|^\\x{{feff}}?{re.escape(heading)}$" if heading.isascii() else "^#|\\PN"
+        distinct = lead.dictionary_encode()
+        is_usual = pc.invert(pc.match_substring_regex(distinct.dictionary, pattern))
+        return ~flags(is_usual.take(distinct.indices))
+
+    def _is_data(self, line: int, row: Row, is_unended: bool) -> bool:
+        """Whether to keep a row. If anything is amiss with it, that is noted."""
+        if not any(row) or (is_comment(row) and (len(row) != self.width or (row[1:] and not any(row[1:])))):
+            return False
+        is_summary = re.match(_NOT_DATA, next(filter(None, row))) and not any(map(is_time, row))
+        is_header = [cell.lstrip("\ufeff") for cell in row] == self.layout.header
+        if is_header or (is_summary and self.request.feed):
+            fault = "other"
+        elif (definition := self.layout.definition) not in (None, row[0]):
+            if self.request.name != definition:
+                raise several_definitions([str(definition), row[0]], self.source)
+            return False
+        elif len(row) < self.width:
+            fault = "cut" if is_unended and not self.faults["short"] else "short"
+        elif width_of(row) > self.width:
+            fault = "long"
+        else:
+            return True
+        self.faults[fault].append(line)
+        return fault == "short"
+
+    def finish(self) -> None:
+        """Raise or warn of the rows that were left out or filled."""
+        long = self.faults["long"]
+        if long and (not self.request.feed or too_many(len(long), self._count + len(long))):
+            rows = describe_lines(self.source, long, self.origin.unit)
+            raise InputError(
+                f"{self.source} has {self.width} columns, and more values than that in {rows}. "
+                "A value that holds the separator, as a decimal comma may, needs quotes around it."
+            )
+        if self.faults["cut"] and not self.request.feed:
+            raise InputError(f"{self.source} is cut off in the middle of line {self.faults['cut'][0]}.")
+        for fault, words in _FAULTS.items():
+            if lines := sorted(self.faults[fault]):
+                warn(words.format(rows=describe_lines(self.source, lines, self.origin.unit)))

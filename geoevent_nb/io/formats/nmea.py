@@ -41,10 +41,11 @@ class BadSentence(InputError):
 
 
 @contextmanager
-def _as_bad_sentence(words: str, *errors: type[Exception]) -> Iterator[None]:
+def _as_bad_sentence(words: str, own: type[Exception] = ValueError) -> Iterator[None]:
+    """`own` is the decoder's own error."""
     try:
         yield
-    except (ValueError, TypeError, AttributeError, IndexError, *errors) as error:
+    except (ValueError, TypeError, AttributeError, IndexError, own) as error:
         raise error if isinstance(error, InputError) else BadSentence(words) from None
 
 

@@ -87,14 +87,9 @@ def read_sentences(log: Content, request: Request) -> Iterator[Table]:
         yield _of_receivers(records, origin, request, device, units)
     else:
         _check_ships_times(records, request, source)
-        told = {
-            name
-            for record in records
-            for name, held in record.items()
-            if held is not None or not request.feed
-        }
         table = table_of(records, origin, AIS)
-        yield replace(table, columns={name: held for name, held in table.columns.items() if name in told})
+        told = {name: held for name, held in table.columns.items() if held.count(None) < len(held)}
+        yield replace(table, columns=told) if request.feed else table
 
 
 def _reports(lines: list[str], sentences: Sentences, source: str) -> tuple[list[Record], list[Record]]:
@@ -108,9 +103,7 @@ def _reports(lines: list[str], sentences: Sentences, source: str) -> tuple[list[
     reports = sorted(reports + sentences.finish(), key=itemgetter("line_number"))
     notes, cut = [], sentences.unfinished
     if bad:
-        notes.append(
-            f"Left out {describe_lines(source, bad)} with a wrong checksum, or a sentence that is not whole."
-        )
+        notes.append(f"Left out {describe_lines(source, bad)} with a wrong checksum or a broken sentence.")
     if cut:
         notes.append(f"Left out {counted(cut, 'AIS message')} of {source} whose last part never came.")
     if not reports:
@@ -149,9 +142,8 @@ def _of_receivers(
         )
     keep, void = np.ones(len(records), bool), np.array([record["lon"] is None for record in records])
     is_counter = len(labels) > len(records) * 0.9 and all(re.fullmatch(r"\d{1,8}", each) for each in labels)
-    only_rise = (
-        units and units[0][:3] == units[-1][:3] < "2" and units == sorted(units)
-    )  # As a fast clock does.
+    # As a clock does in a log that was played back fast.
+    only_rise = units and units[0][:3] == units[-1][:3] < "2" and units == sorted(units)
     if is_counter or labels[device] * 2 > len(records):  # What stands beside the sentences is no name.
         records = [record | {"device": device} for record in records]
         if len(labels) > 1:  # So sentences of one instant were taken for those of two receivers.

@@ -39,10 +39,8 @@ def read_parquet(source: Content, request: Request) -> Iterator[Table]:
         active = geo.get("primary_column") or next(iter(shapes), None)
         groups = request.row_groups or range(file.num_row_groups)
         first = 1 + sum(file.metadata.row_group(group).num_rows for group in range(groups.start))
-        is_whole = request.block_rows is None or not file.metadata.num_rows
-        for batch in (
-            [file.read()] if is_whole else file.iter_batches(request.block_rows, groups, use_threads=False)
-        ):
+        batches = file.iter_batches(request.block_rows or 1, groups, use_threads=False)
+        for batch in batches if request.block_rows and file.metadata.num_rows else [file.read()]:
             rows = pa.table(batch).replace_schema_metadata(metadata)
             columns = _saved_columns(rows, saved, shapes) if saved else _columns(rows, shapes, source.path)
             columns |= {name: _geometry(rows, name, shape, saved) for name, shape in shapes.items()}
@@ -88,11 +86,10 @@ def _saved_columns(rows: pa.Table, saved: Mapping[str, Any], shapes: Mapping[str
     for name, stored_as in storage.items():
         if stored_as == "text":
             columns[name] = column_from_arrow(rows[name])
-        else:
-            values = [
-                each and json.loads(each) if stored_as == "json" else each for each in rows[name].to_pylist()
-            ]
-            columns[name] = pd.Series(objects(values), dtype=object)
+            continue
+        values = rows[name].to_pylist()
+        values = [each and json.loads(each) for each in values] if stored_as == "json" else values
+        columns[name] = pd.Series(objects(values), dtype=object)
     return columns
 
 
@@ -104,12 +101,10 @@ def _geometry(rows: pa.Table, name: str, shape: Mapping[str, Any], saved: Any) -
         shapes = from_wkb(rows[name], crs)
     else:
         tagged = rows.field(name).with_metadata({"ARROW:extension:name": f"geoarrow.{shape['encoding']}"})
-        shapes = gpd.GeoDataFrame.from_arrow(pa.table([rows[name]], pa.schema([tagged])))[name].array
-    if shape["encoding"] != "WKB" or shape.get("edges", "planar") != "planar":
-        is_planar = shape.get("edges", "planar") == "planar"
-        shapes = from_shapely(
-            [each if is_planar else _on_the_sphere(each) for each in np.asarray(shapes)], crs=crs
-        )
+        read = gpd.GeoDataFrame.from_arrow(pa.table([rows[name]], pa.schema([tagged])))
+        shapes = from_shapely(np.asarray(read[name]), crs=crs)
+    if shape.get("edges", "planar") != "planar":
+        shapes = from_shapely(list(map(_on_the_sphere, np.asarray(shapes))), crs=crs)
     return pd.Series(shapes, copy=False)
 
 

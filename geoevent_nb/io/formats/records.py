@@ -13,13 +13,12 @@ from ...schema.shapes import MAX_NESTING, is_geojson
 from .table import Table, check_width
 
 Record = dict[str, Any]
+TEXT = "#text"  # In XML, the key for the text of an element that also has attributes or children.
 MAX_EMPTY_CELLS = 5_000_000
 
 
 def too_deep(source: str) -> InputError:
-    return InputError(
-        f"{source} is nested more than {MAX_NESTING} deep, which is the limit. Flatten it first."
-    )
+    return InputError(f"{source} is nested more than {MAX_NESTING} deep, the limit. Flatten it first.")
 
 
 def flatten(record: Mapping[str, Any], source: str, prefix: str = "", depth: int = 1) -> Record:
@@ -46,10 +45,8 @@ def check_depth(values: list[Any], source: str) -> None:
     for _ in range(MAX_NESTING + 1):
         if {list, dict}.isdisjoint(map(type, values)):
             return
-        nested = (
-            each.values() if type(each) is dict else each for each in values if type(each) in (list, dict)
-        )
-        values = list(chain.from_iterable(nested))
+        nested = [each for each in values if type(each) in (list, dict)]
+        values = list(chain.from_iterable(each.values() if type(each) is dict else each for each in nested))
     raise too_deep(source)
 
 
@@ -76,18 +73,16 @@ def field_names(records: list[Record], source: str) -> list[str]:
     return names
 
 
-def table_of(
-    records: list[Record], origin: Origin, format: str, *, all_text: bool = False, **about: Any
-) -> Table:
+def table_of(records: list[Record], origin: Origin, format: str, **about: Any) -> Table:
     """Flat records as a table, with `about` for its other attributes."""
     names = field_names(records, origin.files[0])
     columns = {name: [record.get(name) for record in records] for name in names}
+    # A null in place of a nested object is no field of its own.
     for parent in {name.rpartition(".")[0] for name in names} & columns.keys():
-        if columns[parent].count(None) == len(
-            records
-        ):  # A null in place of an object is no field of its own.
+        if columns[parent].count(None) == len(records):
             del columns[parent]
-    return Table(columns, origin, format, all_text=all_text or any(map(quotes_numbers, records[:1])), **about)
+    about.setdefault("all_text", any(map(quotes_numbers, records[:1])))
+    return Table(columns, origin, format, **about)
 
 
 def quotes_numbers(record: Record) -> bool:

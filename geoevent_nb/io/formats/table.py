@@ -6,6 +6,7 @@ import codecs
 import datetime as dt
 import importlib
 import io
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -124,7 +125,7 @@ class Block:
     text: bytes
 
     def lines(self) -> Iterator[bytes]:
-        return io.BytesIO(self.text)
+        return (line[0] for line in re.finditer(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", self.text))
 
     def count(self, character: str) -> int:
         """Many times faster than `bytes.count`."""
@@ -169,9 +170,7 @@ class Content:
             while text := file.read(_BLOCK):
                 block = Block(first, text.removeprefix(codecs.BOM_UTF8) + (line := file.readline(MAX_LINE)))
                 if len(line) == MAX_LINE:
-                    raise InputError(
-                        f"{self.name} has a line of over {MAX_LINE // 2**20} MB, which is the limit."
-                    )
+                    raise InputError(f"A line of {self.name} is over the limit of {MAX_LINE // 2**20} MB.")
                 # An odd number of quotes is a line break inside a value, or else a stray one, as in 12" pipe.
                 quotes, more = block.count('"'), bytearray()
                 while quotes % 2 and len(more) < _BLOCK and (line := file.readline(MAX_LINE)):
@@ -196,11 +195,6 @@ class Content:
         """The first lines."""
         return self.head.decode(self.encoding, errors="replace").removeprefix("\ufeff").splitlines()
 
-    @cached_property
-    def start(self) -> str:
-        """The first text, in lower case and without its spaces."""
-        return "".join("".join(self.lines[:100])[:1000].split()).lower()
-
 
 def library(module: str, format: str) -> Any:
     """A module of the optional extra."""
@@ -224,24 +218,17 @@ def saved_definition(metadata: Mapping[str, Any] | None, source: str) -> Mapping
 
 
 def choose_layer(
-    names: Sequence[str], likely: Sequence[str], wanted: str | None, source: str, kind: str
+    names: Sequence[str], wanted: str | None, source: str, kind: str, likely: Sequence[str] = ()
 ) -> str:
     """The sheet or layer that was asked for, else the only likely one."""
-    if wanted is not None:
-        found = [wanted] if wanted in names else [name for name in names if name.lower() == wanted.lower()]
-        if not found:
-            raise InputError(
-                f"{source} has no {kind} {wanted!r}.{did_you_mean(wanted, names)} It has {listed(names)}."
-            )
-        return found[0]
-    likely = likely or names
-    if not likely:
-        raise InputError(f"{source} has no {kind} to read.")
-    if len(likely) > 1:
-        raise InputError(
-            f"{source} has several {kind}s: {listed(likely)}. Choose one with layer={likely[0]!r}."
-        )
-    return likely[0]
+    alike = [name for name in names if wanted and name.lower() == wanted.lower()]
+    found = (likely or names) if wanted is None else [wanted] if wanted in names else alike[:1]
+    if not found:
+        known = f"{wanted!r}.{did_you_mean(wanted, names)} It has {listed(names)}" if wanted else "to read"
+        raise InputError(f"{source} has no {kind} {known}.")
+    if len(found) > 1:
+        raise InputError(f"{source} has several {kind}s: {listed(found)}. Choose with layer={found[0]!r}.")
+    return found[0]
 
 
 def check_width(columns: int, source: str) -> None:

@@ -27,7 +27,6 @@ from ...schema.cells import (
 )
 from ...schema.names import axis, is_identifier, shape_rank, time_rank, words
 from ...schema.origin import Origin, quoted
-from ...schema.time_text import fits_nanoseconds
 from .layout import FORMULA_GUARD
 from .table import Request
 
@@ -66,9 +65,8 @@ _BLANK = "(?i:" + "|".join(map(re.escape, BLANKS)) + f")|{_SHEET_ERRORS}"
 _TRUTHS = {"true": True, "false": False, "yes": True, "no": False, "1": True, "0": False}
 _FIRST_LOOK = 50
 _LABELS = {"name", "label", "route", "line", "zip", "postcode", "title", "description", "note", "comment"}
-_EITHER = (
-    "is kept as text: the comma in {} can mark decimals or thousands, in {}. Pass decimal=',' or decimal='.'."
-)
+_EITHER = "is kept as text: the comma in {} can mark decimals or thousands, in {}. Pass decimal=',' or '.'."
+_FAILED = "has an error such as {} in {}. It is null there."
 _MOSTLY_NUMBERS = "is kept as text, though it is mostly numbers: it holds {} or the like in {}."
 
 
@@ -173,10 +171,7 @@ class TextColumn:
         if (kind := self.kind(decimal)) == "either":
             rows, warning = flags(pc.match_substring(text, ",")), _EITHER
         elif kind != "text" and self._has_errors:
-            rows, warning = (
-                flags(pc.starts_with(text, "#")),
-                "has an error such as {} in {}. It is null there.",
-            )
+            rows, warning = flags(pc.starts_with(text, "#")), _FAILED
         elif kind == "text" and not (self.is_strings or self.is_label or _is_meant_as_text(self.name)):
             rows, warning = _stray_words(text), _MOSTLY_NUMBERS
         else:
@@ -190,16 +185,14 @@ def _is_meant_as_text(name: str) -> bool:
     return bool(axis(name) or time_rank(name) > 3 or shape_rank(name) or _LABELS.intersection(words(name)))
 
 
-def as_declared(
-    text: pa.Array | pa.ChunkedArray, kind: FieldType, decimal: str | None = None
-) -> tuple[pd.Series, np.ndarray]:
-    """Text in a String, Boolean or numeric type that is known, and which values are null because they do not fit it.
+def as_declared(text: Any, kind: FieldType, decimal: str | None = None) -> tuple[pd.Series, np.ndarray]:
+    """Arrow's text in a String, Boolean or numeric type, and which values are null because they do not fit it.
 
     >>> values, misfits = as_declared(pa.array(["007", "1.234,0", "NA", "1,5"]), LONG, ",")
     >>> values.tolist(), misfits.tolist()
     ([7, 1234, <NA>, <NA>], [False, False, False, True])
     """
-    text = in_one_piece(pa.chunked_array([text])) if isinstance(text, pa.Array) else in_one_piece(text)
+    text = text if isinstance(text, pa.Array) else in_one_piece(text)
     if kind == STRING:
         return pd.Series(pd.array(without_empties(unguarded(text)), dtype=TEXT)), np.zeros(len(text), bool)
     if kind == BOOLEAN:
@@ -222,10 +215,8 @@ def _whole(numbers: np.ndarray, text: pa.Array, kind: FieldType) -> pd.Series:
     fits = (numbers == np.round(numbers)) & (numbers >= limits.min) & (numbers <= limits.max) & ~is_long
     whole = np.where(fits, numbers, 0).astype(dtype.numpy_dtype)
     for row in np.flatnonzero(is_long):  # A float has lost some of their digits.
-        if (
-            re.fullmatch(r"-?\d{,20}", digits := text[row].as_py())
-            and limits.min <= int(digits) <= limits.max
-        ):
+        digits = text[row].as_py()
+        if re.fullmatch(r"-?\d{,20}", digits) and limits.min <= int(digits) <= limits.max:
             whole[row], fits[row] = int(digits), True
     return pd.Series(pd.arrays.IntegerArray(whole, ~fits))
 
@@ -268,7 +259,7 @@ def _in_range(values: pa.Array, kind: str) -> bool:
         _parse(values, kind)
     except pa.ArrowInvalid:  # 30 February
         return False
-    return kind not in _TIMES or fits_nanoseconds(values)
+    return kind not in _TIMES or _are_plain_times(values, kind)
 
 
 def _parse(text: pa.Array, kind: str, *, is_plain: bool = False) -> pa.Array:
@@ -298,8 +289,13 @@ def _parse_plain(text: pa.ChunkedArray, kind: str) -> pa.ChunkedArray | None:
 
 
 def _are_plain_times(text: pa.Array, kind: str) -> bool:
-    shortest = pc.min(pc.binary_length(text)).as_py()
-    return shortest is None or (shortest >= _SHORTEST_TIME and fits_nanoseconds(text))
+    """Whether all are long enough to have a time of day, and start with a century that nanoseconds can hold."""
+    data, offsets = bytes_of(text)
+    starts = offsets[:-1][(lengths := np.diff(offsets)) > 0]
+    if (lengths[lengths > 0] < _SHORTEST_TIME).any():
+        return False
+    centuries = (data[starts] - _ZERO) * 10 + data[starts + 1] - _ZERO
+    return bool(((centuries >= 17) & (centuries <= 21)).all())
 
 
 def _are_plain_numbers(text: pa.Array, kind: str) -> bool:

@@ -13,7 +13,7 @@ from typing import Any
 from ...model.errors import InputError
 from ...schema.names import has_id, has_position
 from ...schema.origin import quoted
-from .xml_text import TEXT
+from .records import TEXT
 
 _DEEPEST = 4
 _NOTHING = {"", "0", "false", "none", "null", "no", "ok", "no error", "success", "200"}
@@ -39,41 +39,35 @@ _TOTAL = re.compile(r"numbermatched|total(features|count|results|records|items|e
 
 def check_succeeded(document: Any, source: str) -> None:
     """Refuse an answer that says that its request failed."""
-    for members in _envelopes(document):
-        for key, value in members.items():
-            if _says_failed(_bare(key), value):
-                raise InputError(
-                    f"{source} says that its request failed: {key} is {quoted(value)}. "
-                    "Leave it out: a failed answer is not an empty one."
-                )
+    for key, bare, value in _envelope(document):
+        if _says_failed(bare, value):
+            raise InputError(
+                f"{source} says that its request failed: {key} is {quoted(value)}. "
+                "Leave it out: a failed answer is not an empty one."
+            )
 
 
 def check_one_page(document: Any, rows: int, source: str) -> None:
     """Refuse an answer of so many rows that says that there are more."""
-    for members in _envelopes(document):
-        for key, value in members.items():
-            if _says_more(_bare(key), value, rows):
-                raise InputError(
-                    f"{source} is one page of a longer answer: {key} is {quoted(value)}. The tracks of the other "
-                    "pages would pass for orphans. Ask the server for all of them at once, or join the pages."
-                )
+    for key, bare, value in _envelope(document):
+        if _says_more(bare, value, rows):
+            raise InputError(
+                f"{source} is one page of a longer answer: {key} is {quoted(value)}. The tracks of the other "
+                "pages would pass for orphans. Ask the server for all of them at once, or join the pages."
+            )
 
 
-def _envelopes(holder: Any, depth: int = 0) -> Iterator[dict[str, Any]]:
-    """The members of each object that is around or beside the records, and is no record itself."""
-    if not isinstance(holder, Mapping) or depth > _DEEPEST:
+def _envelope(holder: Any, depth: int = 0) -> Iterator[tuple[str, str, Any]]:
+    """The members of each object that is around or beside the records, and is none: key, its letters, and value."""
+    if not isinstance(holder, dict) or depth > _DEEPEST:
         return
-    members = {
-        str(key): held.get(TEXT, held) if isinstance(held, Mapping) else held for key, held in holder.items()
-    }
+    members = {str(key): held.get(TEXT, held) if type(held) is dict else held for key, held in holder.items()}
     # An envelope may have a request's id or the centre of a search, but then it has a list too.
-    values = [key for key, held in members.items() if not isinstance(held, Mapping | list)]
-    signs = has_id(values) + has_position(members)
-    if signs > (depth == 0 and any(isinstance(held, list) for held in members.values())):
-        return
-    yield members
-    for held in members.values():
-        yield from _envelopes(held, depth + 1)
+    plain = [key for key, held in members.items() if type(held) not in (dict, list)]
+    if has_id(plain) + has_position(members) <= (depth == 0 and list in map(type, members.values())):
+        for key, held in members.items():
+            yield key, re.sub("[^a-z]", "", key.casefold()), held
+            yield from _envelope(held, depth + 1)
 
 
 def _says_failed(key: str, value: Any) -> bool:
@@ -107,7 +101,3 @@ def _is_something(value: Any) -> bool:
 
 def _word(value: Any) -> str:
     return "" if isinstance(value, Mapping | list) else str(value)[:200].strip().casefold()
-
-
-def _bare(key: str) -> str:
-    return re.sub("[^a-z]", "", key.casefold())

@@ -2,6 +2,7 @@ import json
 
 import pandas as pd
 import pytest
+import shapely
 
 import geoevent_nb as ge
 from tests.builders import values
@@ -348,3 +349,57 @@ def test_records_of_another_kind_are_left_out(read, key, other):
 def test_a_table_that_would_be_nearly_all_empty(read):
     with pytest.raises(ge.GeoEventError, match="5,000,000 cells"):
         read("".join(f'{{"time": {EIGHT}, "k{n}": 1}}\n' for n in range(2500)))
+
+
+@pytest.mark.parametrize("orient", ["columns", "split", "index", "records", "table"])
+def test_each_way_that_pandas_writes_json(read, orient):
+    rows = pd.DataFrame({"van": ["b7", "b8"], "time": ISO, **PLACE})
+    assert fixes(read(rows.to_json(orient=orient))) == [B7, ("b8", *B7[1:])]
+
+
+def collection(*geometries):
+    features = [{"type": "Feature", "properties": {"time": ISO}, "geometry": each} for each in geometries]
+    return {"type": "FeatureCollection", "features": features}
+
+
+RING = [[0, 0], [1, 0], [1, 1], [0, 0]]
+
+
+@pytest.mark.parametrize(
+    ("kind", "coordinates"),
+    [
+        ("Polygon", [RING]),
+        ("Polygon", [RING[:3]]),
+        ("Polygon", [[[*vertex, 5] for vertex in RING]]),
+        ("Polygon", []),
+        ("MultiPolygon", [[RING], [RING]]),
+        ("MultiPolygon", []),
+        ("LineString", RING),
+        ("Point", [1, 2, 3]),
+    ],
+)
+def test_shapes_that_are_made_at_once_are_those_made_one_by_one(read, kind, coordinates):
+    geometries = [
+        {"type": kind, "coordinates": coordinates},
+        {"type": "MultiPolygon", "coordinates": [[RING]]},
+    ]
+    expected = [shapely.geometry.shape(each).wkt for each in geometries]
+    assert [each.wkt for each in read(collection(*geometries), track_id=False).geometry] == expected
+
+
+def test_a_list_of_feature_collections(read):
+    one = collection({"type": "Point", "coordinates": [10.5, 50.5]})
+    assert fixes(read([one, one], track_id=False)) == [(None, *B7[1:])] * 2
+
+
+def test_a_comma_before_json_makes_a_table(read):
+    assert list(read(f'007,{ISO},{{"door": "open"}}\n' * 2, "a.csv", track_id=0))[:3] == [
+        f"field_{n}" for n in range(3)
+    ]
+
+
+@pytest.mark.parametrize(("first", "second"), [(ISO, "soon"), (5, "off"), (True, "off")])
+def test_files_that_disagree_on_a_type_lose_no_spelling(tmp_path, first, second):
+    for name, due in (("a.json", first), ("b.json", second)):
+        write(tmp_path, json.dumps([{"id": "b7", "time": ISO, "due": due}]), name)
+    assert values(ge.read_feed(tmp_path)["due"]) == [json.dumps(first).strip('"'), second]

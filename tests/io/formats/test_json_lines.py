@@ -46,7 +46,7 @@ def test_arrow_reads_what_the_general_reader_does(tmp_path, monkeypatch, last, i
     monkeypatch.setattr(json_text, "_of_text", lambda *given: calls.append(1) or general(*given))
     quickly = ge.read_feed(path)
     assert bool(calls) != is_plain
-    monkeypatch.setattr(json_text, "has_a_record_a_line", lambda source: False)
+    monkeypatch.setattr(json_text, "_has_a_record_a_line", lambda source: False)
     pd.testing.assert_frame_equal(quickly, ge.read_feed(path))
 
 

@@ -286,3 +286,15 @@ def test_an_extension_does_not_replace_a_points_own_values(read):
     extension = "<extensions><lat>1.5</lat><lon>2.5</lon><time>5</time><hr>90</hr></extensions>"
     feed = read(gpx((0,), extension=extension), "a.gpx")
     assert fixes(feed) == [("Run", 0, 10.5, 50.5)] and values(feed["hr"]) == [90]
+
+
+def test_a_doctype_and_an_empty_element_among_the_records(read):
+    text = "<!DOCTYPE fleet [<!ELEMENT fleet ANY>]>" + document("elements").replace("<bus>", "<bus/><bus>")
+    assert fixes(read(text)) == BOTH
+
+
+@pytest.mark.parametrize("around", ["{}", "<fleet>{}</fleet>"])
+def test_a_lone_record_keeps_its_next_stop(read, around):
+    bus = f'<bus id="007" time="{ISO}" lat="50.5" lon="10.5"><stop id="s" lat="1" lon="2"/></bus>'
+    feed = read(around.format(bus), x="lon", y="lat")
+    assert fixes(feed) == BOTH[:1] and values(feed["stop.id"]) == ["s"]
