@@ -77,7 +77,7 @@ def few_events(name, feed):
 
 def index_build_time(fences, frame):
     """The time to build, from nothing, the grid that these fences have by now."""
-    (built,), (fresh,) = fences.indexes(), ge.Geofences(frame)._indexes()
+    (built,), (fresh,) = fences.indexes(), ge.Geofences(frame).indexes()
     return best_of(1, partial(fresh.build_grid, built.cells_per_fence))[0] if built.grid else 0.0
 
 
