@@ -100,6 +100,27 @@ def test_a_recording_in_many_chunks_gives_what_it_does_whole(run, tmp_path, monk
     assert run(*command, "--expect", tmp_path / "out")[1].endswith("as expected\n")
 
 
+@pytest.mark.parametrize("others", [[], ["Other,x"]], ids=["alone", "among another definition's"])
+def test_evenly_spaced_events_are_read_in_chunks_too(run, tmp_path, monkeypatch, others):
+    inputs = {"in": {"IncomingDataContainsGeoEventDefinition": "true"}}
+    definitions = {
+        "Engine": {"vin": ("String", "TRACK_ID"), "rpm": ("Long",)},
+        "Other": {"note": ("String",)},
+    }
+    lines = [line for rpm in range(900, 930) for line in (f"Engine,V1,{rpm}", *others)]
+    path, out = export(tmp_path, inputs=inputs, definitions=definitions), tmp_path / "out"
+    with monkeypatch.context() as patch:
+        patch.setattr("geoevent_nb.io.formats.table._BLOCK", 70)
+        patch.setattr("geoevent_nb.config.feeds.InputFile.feed", None)  # It is never read whole.
+        assert (
+            run("replay", path, "--feed", recording(tmp_path, lines), "--every", "2s", "--out", out)[0] == 0
+        )
+    clock = ge.read_feed(min(out.glob("*.csv")))["received_time"]
+    assert clock.tolist() == [
+        pd.Timestamp(2 * line, unit="s", tz="UTC") for line in range(0, len(lines), 1 + len(others))
+    ]
+
+
 def test_an_output_of_two_definitions_is_two_files(run, tmp_path):
     reducer = processor("FieldReducer", fields="load", eventDefinitionName="Less")
     path = export(tmp_path, reducer, flow=[("in", "out"), ("in", "n0"), ("n0", "out")], output="../log")

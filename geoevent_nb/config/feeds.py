@@ -21,7 +21,7 @@ from ..io.files.tables import request_for, tables_in
 from ..io.formats.text_types import as_declared
 from ..io.reading import read_feed
 from ..io.recorded.growth import SCALARS, as_written
-from ..model.clock import CLOCK, timestamps
+from ..model.clock import CLOCK, duration, timestamps
 from ..model.columns import nulls
 from ..model.definition import STANDARD_TAGS, Definition
 from ..model.errors import InputError, KeywordError, did_you_mean, listed, warn
@@ -89,10 +89,7 @@ class InputFile:
         )
 
     def chunks(self, name: str, clocks: ClockSurvey) -> Iterator[pd.DataFrame]:
-        """A definition's events a few megabytes at a time, in the file's order. With `every`, they come at once."""
-        if "every" in self._options:
-            yield self.feed(name)
-            return
+        """A definition's events a few megabytes at a time, in the file's order."""
         for tables in self._tables(whole=False):
             if name in tables:
                 yield self._feed_of(tables[name], name, clocks)
@@ -139,8 +136,9 @@ class InputFile:
             table[CLOCK] = _dates(table[field], None, options.get("tz"), settle)
         if "every" in options and "TIME_START" not in definition.tags and len(self._defined) > 1:
             # The Simulator spaces the lines of the file, not those of each definition.
-            lines = pd.DataFrame(index=range(table.index[-1] + 1)).assign(line=0)
-            table[CLOCK] = as_feed(lines, every=options.pop("every"), start=options.pop("start", None))[CLOCK]
+            every, start = options.pop("every"), options.pop("start", None)
+            first = as_feed(pd.DataFrame({"line": [0]}), every=every, start=start)[CLOCK].iloc[0]
+            table[CLOCK] = timestamps(first.value + table.index.to_numpy(np.int64) * duration(every, "every"))
         usual: dict[str, Any] = {
             "track_id": definition.tags.get("TRACK_ID", False),
             "time": definition.tags.get("TIME_START", False),
@@ -152,6 +150,9 @@ class InputFile:
             return self._exactly(as_feed(table, name, **options), definition)
         caster = Caster(table, infer(table, FeedOptions(**options)), origin, settle)
         warn_of_device_clock(caster, clock := caster.run())
+        if "every" in caster.found:
+            clock = clock + clocks.rows * duration(options["every"], "every")
+        clocks.rows += len(clock)
         filled = clocks.filled(clock, caster, keeps_order=False)
         return self._exactly(
             caster.feed(name, caster.fill_clock(clock) if filled is None else filled), definition

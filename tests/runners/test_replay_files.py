@@ -172,7 +172,7 @@ def test_an_output_of_two_definitions_has_a_folder_for_each(run_files, tmp_path)
         pd.testing.assert_frame_equal(ge.read_feed(result["output", name]), frame)
 
 
-@pytest.mark.parametrize("suffix", ["csv", "parquet", "ndjson"])
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "ndjson", "gpkg"])
 def test_a_point_is_made_only_where_a_shape_is_needed(tmp_path, monkeypatch, suffix):
     ships = ge.repeat(ge.datasets.harbor()[["MMSI", "SOG", "geometry", "received_time"]], 6)
     ge.write_feed(ships, path := tmp_path / f"ships.{suffix}")
