@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from ..model.clock import CLOCK, NEVER, SECOND
-from ..model.errors import InputError, quietly
+from ..model.errors import InputError, quietly, warn
 from . import names
 from .cells import first_values
 from .names import PLAIN_TIME, squeezed, words
@@ -27,6 +27,7 @@ from .time_text import DAY_FIRST, MONTH_FIRST, Times
 from .times import TimeReader, time_style
 
 _ZONE_STEP, _DAY = 900 * SECOND, 86_400 * SECOND
+_FIRST_USUAL_YEAR = 2005  # Recordings from then on are common, so Unix time stays the default for them.
 # Where other clocks count from, what a name says of it, and since when. GPS has been 18 seconds ahead since 2017.
 _EPOCHS = {
     "Apple's": ("2001-01-01T00:00:00Z", "", 2008),
@@ -131,11 +132,15 @@ class TimeRole(Role):
         for whose, (start, hint, since) in _EPOCHS.items() if unix else ():
             other, unit = pd.Timestamp(start) + pd.Timedelta(unix), (self._read(time) or "")[-1].split()[-1]
             is_named = re.search(hint, said) and since <= other.year <= dt.date.today().year
-            if (abs(others - other.value) < _DAY).any() or (is_named and (abs(others - unix) > _DAY).all()):
-                raise AmbiguousReading(
+            is_dated = (abs(others - other.value) < _DAY).any()
+            if is_dated or (is_named and (abs(others - unix) > _DAY).all()):
+                doubt = (
                     f"{time[0]!r} is in {pd.Timestamp(unix).year} as Unix time, and in {other.year} as {whose}. "
                     f"Pass time_format='epoch {unit}', or time_format='{unit} from start', start={start!r}."
                 )
+                if is_dated or pd.Timestamp(unix).year < _FIRST_USUAL_YEAR:
+                    raise AmbiguousReading(doubt)
+                warn(f"{doubt} It is read as Unix time.")
 
     def _times(self, time: Columns) -> Times | None:
         """The sample's times, with UTC for no zone, or None if they cannot be read."""
@@ -183,6 +188,8 @@ class TimeRole(Role):
 
     def _doubts(self, leader: Columns) -> dict[Columns, str]:
         """A column of AM and PM may be a shift, and one that counts on from a day or a header may be a measure."""
+        if leader and names.says_when_it_arrived(leader[0]):
+            return {each: "" for each in self.ranks if self._comes_just_before(each, leader)}
         halves, is_day = self._looking("half day"), any(name in self._looking("date") for name in leader)
         if not (halves or is_day or self._is_shared) or (ticks := self.ticks(leader)) is None:
             return {}
@@ -195,6 +202,11 @@ class TimeRole(Role):
         others = [name for name in self.sample.searched if not self._is_other(name, is_day)][:30]
         cause = f"A track is in several places at one {leader[0]!r}, while another column counts on."
         return {(*leader, name): cause for name in others if self._counts_on(leader, name)}
+
+    def _comes_just_before(self, one: Columns, other: Columns) -> bool:
+        """As a report's own time does before that of its arrival."""
+        first, second = self.ticks(one), self.ticks(other)
+        return first is not None and second is not None and 0 < np.median(second - first) < _ZONE_STEP
 
     def _is_other(self, name: str, is_day: bool) -> bool:
         """Whether it is no part of a time. Beside a day, a row's number or an odometer counts on too."""

@@ -131,15 +131,31 @@ class TrackRole(Role):
         """A pair needs a new column. A leader that tells no tracks apart leaves room for one that does."""
         if len(leader) > 1:
             return {leader: f"The ids in {leader[1]!r} look unique only within {leader[0]!r}."}
+        if 0 < self.ranks.get(leader, 0) <= 1 and (
+            wholes := [id for id in self._labels if self._joins(id, leader)]
+        ):
+            return dict.fromkeys(wholes, "")
         if not self.ranks.get(leader) or not (self._is_row_id(leader) or self.sample.count(leader) == 1):
             return {}
         (name,), value = leader, str(first_values(self.sample[leader[0]], 1)[0])
         is_key = self._is_row_id(leader) and (names.squeezed(name).endswith("uid") or len(value) >= 24)
         is_filler = is_key or names.names_a_group(name) or value in ("0", "0.0", "-1", "unknown")
-        labels = [id for id in self._labels if id != leader and self._could_serve(id)]
+        is_crowd = self.motion(leader).clashes > 0  # Then each row may be a mover of its own.
+        labels = [
+            id for id in self._labels if self._could_serve(id) or (is_crowd and not self.motion(id).steps)
+        ]
+        labels = [id for id in labels if id != leader]
         labels = [id for id in labels if self.sample.count(id) > 1] or labels * is_key
         calm = [id for id in labels if not self.motion(id).is_wild or self._beats(id, ())]
         return {id: "" for id in calm if is_filler or self._acts_as_id(id, leader)}
+
+    def _joins(self, label: Columns, leader: Columns) -> bool:
+        """Whether the leader's tracks follow one another within its own, with no leap, as a vehicle's trips do."""
+        count, new, old = self.sample.count, self.motion(label), self.motion(leader)
+        is_coarser = 1 < count(label) < count(leader) == count(label + leader)
+        return (
+            is_coarser and not new.is_wild and new.clashes <= old.clashes and new.fastest <= 3 * old.fastest
+        )
 
     def _acts_as_id(self, label: Columns, leader: Columns) -> bool:
         """Whether it has an id's name or values, and its tracks are out at the same time."""

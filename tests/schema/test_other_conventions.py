@@ -68,8 +68,6 @@ def test_ids_that_are_unique_only_within_another_column(group, id, seconds):
 @pytest.mark.parametrize(
     ("names", "cells"),
     [
-        ("gps_time", EIGHT - 315_964_800 + 18),
-        ("GNSS time (ms)", (EIGHT - 315_964_800 + 18) * 1000),
         ("time,uploaded", f"{EIGHT - 315_964_800 + 18},2024-05-23 08:05"),
         ("ZTIMESTAMP", EIGHT - 978_307_200.0),
         ("timestamp,lat_semicircles,lon_semicircles", f"{EIGHT - 631_065_600},5,5"),
@@ -81,6 +79,43 @@ def test_numbers_that_count_from_another_epoch(reader, names, cells):
     assert "," in names or offered(refusal(lambda: read(time=names))) == [unix, other]
     assert read(**other)["received_time"][0] == pd.Timestamp(ISO)
     assert read(**unix)["received_time"][0].year < 2015
+
+
+@pytest.mark.parametrize(("name", "scale"), [("gps_time", 1), ("GNSS time (ms)", 1000)])
+def test_a_gps_name_alone_leaves_unix_time_the_default(reader, name, scale):
+    read = reader(f"id,{name}", f"a,{(EIGHT - 315_964_800 + 18) * scale}")
+    with pytest.warns(ge.GeoEventWarning, match="in 2024 as GPS's") as said:
+        assert read()["received_time"][0].year == 2014
+    assert read(**offered(said[0].message)[1])["received_time"][0] == pd.Timestamp(ISO)
+
+
+def two_vans(**columns):
+    """They drive north by turns, far apart."""
+    return pd.DataFrame({"lon": 10.0 + ROWS % 2, "lat": 50 + ROWS / 1000, **columns})
+
+
+@pytest.mark.parametrize("trips", ["trip_id", "shift id", "Job_ID"])
+def test_trips_that_an_unknown_column_joins_into_vehicles(trips):
+    table = two_vans(
+        time=EIGHT + ROWS, xq=np.array(["A", "B"])[ROWS % 2], **{trips: ROWS % 2 + ROWS // 12 * 2}
+    )
+    assert offered(refusal(ge.as_feed, table))[:2] == [{"track_id": "xq"}, {"track_id": trips}]
+    assert track_field(ge.as_feed(table.assign(xq=np.array(["A", "B"])[ROWS // 12]))) == trips
+
+
+def test_a_fleets_id_in_a_snapshot_of_its_vehicles():
+    table = two_vans(time=EIGHT, fleet_id=7, xq=4711 + ROWS * 7 % 24 * 13)
+    assert offered(refusal(ge.as_feed, table))[0] == {"track_id": "xq"}
+
+
+def test_the_servers_time_beside_an_earlier_one_of_an_unknown_name():
+    times = pd.Timestamp(ISO) + pd.to_timedelta(ROWS * 10, "s")
+    table = two_vans(id=ROWS % 2, server_time=times + pd.Timedelta("3s"), xq=times)
+    assert offered(refusal(ge.as_feed, table))[:2] == [{"time": "xq"}, {"time": "server_time"}]
+    assert (
+        ge.definition_of(ge.as_feed(table.assign(xq=times + pd.Timedelta("2h")))).tags["TIME_START"]
+        == "server_time"
+    )
 
 
 @pytest.mark.parametrize(
