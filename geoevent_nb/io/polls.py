@@ -13,6 +13,7 @@ import pandas as pd
 
 from ..model.clock import CLOCK, moment, show_moment, timestamp, timestamps
 from ..model.errors import InputError, KeywordError, did_you_mean, listed
+from ..model.fields import TEXT
 from ..model.options import one_of, text
 from ..schema.feed import ORDERS, recognise
 from ..schema.frames import definition_of
@@ -257,6 +258,10 @@ def _stacked(frames: Mapping[int, pd.DataFrame], name: str) -> _Rows:
         frame = frame if frame.columns.inferred_type == "string" else frame.rename(columns=str)
         tables.append(Table.of_frame(frame, Origin([f"The poll at {show_moment(first)}"]), "DataFrame"))
     table = combine(tables, Request(name=name))[0]
+    for field, column in table.items():
+        # As objects, text would lose its type in a poll that has none.
+        if column.dtype == object and pd.api.types.infer_dtype(column) == "string":
+            table[field] = column.astype(TEXT)
     return _Rows(table, {clock: len(frame) for clock, frame in frames.items()})
 
 
