@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ..model.clock import NEVER, Duration, moment, timestamp
+from ..model.collector import collector_paused
 from ..model.definition import STANDARD_TAGS
 from ..model.errors import InputError, listed, warn
 from ..model.options import one_of
@@ -129,16 +130,17 @@ def read_feed(
     [('007', '08:00 UTC'), ('7', '08:01 UTC')]
     """
     files = FeedFiles(**locals())
-    tables, schema = list(tables_in(files.paths, files.request)), Schema(files.request)
-    frame, origin = schema.frame(tables)
-    schema.warn_of_absent()
-    reading, first = files.reading(frame, origin, tables), replace(tables[0], columns={})
-    is_own = all(table.separator for table in tables)
-    del tables  # The text is as large as the feed.
-    caster, clock = cast_table(frame, origin, first, reading)
-    caster.is_spare = is_own and len(frame.columns) < _MOST_BLOCKS
-    caster.found |= {"decimal": ","} if schema.decimal == "," and not caster.stored else {}
-    feed = in_order(caster, files.name(frame, first), clock, order)
+    with collector_paused():
+        tables, schema = list(tables_in(files.paths, files.request)), Schema(files.request)
+        frame, origin = schema.frame(tables)
+        schema.warn_of_absent()
+        reading, first = files.reading(frame, origin, tables), replace(tables[0], columns={})
+        is_own = all(table.separator for table in tables)
+        del tables  # The text is as large as the feed.
+        caster, clock = cast_table(frame, origin, first, reading)
+        caster.is_spare = is_own and len(frame.columns) < _MOST_BLOCKS
+        caster.found |= {"decimal": ","} if schema.decimal == "," and not caster.stored else {}
+        feed = in_order(caster, files.name(frame, first), clock, order)
     if "ipykernel" in sys.modules and inspect.currentframe().f_back.f_globals.get("__name__") == "__main__":  # type: ignore[union-attr]
         print(_choices(caster.found))  # In a notebook's own cell, and not in a script or a library.
     return feed

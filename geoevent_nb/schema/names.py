@@ -6,7 +6,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from ..model.errors import InputError, did_you_mean, listed
 
@@ -37,6 +37,8 @@ def _ranking(ranks: Mapping[str, float]) -> Callable[[str], float]:
     Those of `gps.VehicleId` are `gps.vehicleid`, `gps vehicle id`, `gpsvehicleid`, and `/vehicleid` for its last step.
     """
 
+    rules = cache(lambda: [(re.compile(rule).fullmatch, rank) for rule, rank in ranks.items()])
+
     @lru_cache(maxsize=2**14)
     def rank(name: str) -> float:
         spellings = (
@@ -45,7 +47,7 @@ def _ranking(ranks: Mapping[str, float]) -> Callable[[str], float]:
             squeezed(name),
             "/" + squeezed(name.rpartition(".")[2]),
         )
-        return next((ranks[rule] for rule in ranks if any(map(re.compile(rule).fullmatch, spellings))), 0)
+        return next((rank for fits, rank in rules() if any(map(fits, spellings))), 0)
 
     return rank
 

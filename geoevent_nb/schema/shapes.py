@@ -23,7 +23,7 @@ from ..model.errors import InputError
 from ..model.esri_geometry import crs_from_esri, geometry_from_esri
 from ..model.fields import TEXT
 from ..model.points import Points
-from .cells import BLANKS, NUMBER, as_text, first_values, flags, floats, only
+from .cells import BLANKS, NUMBER, as_text, bytes_of, first_values, flags, floats, only
 from .coordinates import crs_of, degrees, hemisphere_axis
 from .origin import Origin
 
@@ -95,7 +95,7 @@ def plain_points(column: pd.Series) -> Points | None:
         return None
     text = pa.chunked_array(column.array.__arrow_array__()).drop_null()
     try:
-        pieces = on_two_threads(partial(_numbers_after, start[0]), text.chunks)
+        pieces = on_two_threads(partial(_numbers_after, start[0]), [*filter(len, text.chunks)])
     except ValueError:
         return None
     x, y = np.full((2, len(column)), np.nan)
@@ -106,12 +106,23 @@ def plain_points(column: pd.Series) -> Points | None:
 
 def _numbers_after(start: str, text: pa.Array) -> np.ndarray:
     """A row of x and y for each value. Raises unless every one is `start`, two finite numbers and a bracket."""
-    pairs = pc.split_pattern(pc.binary_slice(text.cast(pa.large_binary()), len(start), -1), " ")
-    is_point = pc.and_(pc.starts_with(text, start), pc.ends_with(text, ")"))
-    numbers = pairs.flatten().cast(pa.float64()).to_numpy()
-    if not (flags(is_point).all() and (np.diff(pairs.offsets) == 2).all() and np.isfinite(numbers).all()):
+    (data, ends), count = bytes_of(text), len(text)
+    spaces = np.flatnonzero(data == ord(" ")).reshape(count, start.count(" ") + 1)[:, -1]
+    # The same bytes, cut into four values each, of which the second and the fourth are null and so not parsed.
+    cuts = (
+        np.column_stack([ends[:-1] + len(start), spaces, spaces + 1, ends[1:] - 1]).astype(np.int64).ravel()
+    )
+    if (
+        (np.diff(cuts) <= 0).any()
+        or (data[ends[1:] - 1] != ord(")")).any()
+        or pc.starts_with(text, start).false_count
+    ):
         raise ValueError
-    return numbers.reshape(-1, 2)
+    buffers = map(pa.py_buffer, (b"\x55" * (count // 2 + 1), np.append(cuts, len(data)), data))
+    numbers = pa.Array.from_buffers(pa.large_string(), 4 * count, list(buffers)).cast(pa.float64())
+    if not np.isfinite(xy := np.frombuffer(numbers.buffers()[1], np.float64, 4 * count)[::2]).all():
+        raise ValueError
+    return xy.reshape(-1, 2)
 
 
 def read_shapes(column: pd.Series, name: str, origin: Origin) -> Shapes:

@@ -339,3 +339,12 @@ def test_a_notebooks_cell_is_told_what_was_chosen_and_why(tmp_path, monkeypatch,
         "time      time (an option names it)",
     ]
     assert ge.profile(feed).reading.loc["time", "why"] == "an option names it"
+
+
+@pytest.mark.parametrize(
+    "odd", ["POINT (1  2)", "POINT(1 2)", "POINT Z (1 2 3)", "POINT (1 2 3)", "POINT EMPTY", None]
+)
+def test_one_point_that_is_written_otherwise(tmp_path, odd):
+    cells = ["POINT (10.5 -50.25)", odd, "POINT (1e1 5)"]
+    feed = read(tmp_path, pd.DataFrame({"id": "a", "wkt": cells}).to_csv(index=False), every="1s")
+    assert shapely.to_wkt(feed.geometry.array).tolist() == shapely.to_wkt(shapely.from_wkt(cells)).tolist()

@@ -111,8 +111,9 @@ def _separator(block: Block) -> str:
         widths = Counter(map(len, _parsed(lines, separator)))
         return max((rows for width, rows in widths.items() if width > 1), default=0)
 
-    if agreement(found := max(_SEPARATORS, key=agreement)):
-        return found
+    scores = {each: agreement(each) for each in _SEPARATORS if each in "".join(lines)}
+    if any(scores.values()):
+        return max(scores, key=scores.__getitem__)
     return " " if lines and usual_names(lines[0].split()) > 1 else ","
 
 

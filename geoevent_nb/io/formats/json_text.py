@@ -43,10 +43,10 @@ def read_json(source: Content, request: Request) -> Iterable[Table]:
             return (rows or _of_text(each.text.decode(), request, name, each.first) for each, rows in tables)
         if all(whole := [table for _, table in tables]):
             return filter(None, whole)
-    return [_of_text(source.text(), request, name)]
+    with collector_paused():
+        return [_of_text(source.text(), request, name)]
 
 
-@collector_paused()
 def _of_text(text: str, request: Request, source: str, first: int | None = None) -> Table:
     """With `first`, the text is a file's lines from that one on."""
     if not text.strip() and not (first or source.lower().endswith((".ndjson", ".jsonl"))):

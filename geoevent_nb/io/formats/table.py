@@ -18,6 +18,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from ...geometry.threads import slices
 from ...model.errors import InputError, did_you_mean, listed, warn
 from ...model.labels import ATTRS_KEY
 from ...schema.cells import selected
@@ -33,7 +34,7 @@ MAX_COLUMNS = 5_000
 MAX_UNPACK_RATIO = 200
 UNPACK_FLOOR = 256 * 2**20
 MAX_LINE = 64 * 2**20
-_HEAD, _BLOCK = 2**16, 4 * 2**20
+_HEAD, _BLOCK = 2**16, 8 * 2**20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,9 +129,9 @@ class Block:
         return (line[0] for line in re.finditer(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", self.text))
 
     def count(self, character: str) -> int:
-        """Many times faster than `bytes.count`."""
-        is_there = character.encode() in self.text
-        return is_there and int(np.count_nonzero(np.frombuffer(self.text, np.uint8) == ord(character)))
+        """Several times faster than `bytes.count`, in runs that stay in the processor's cache."""
+        data = np.frombuffer(self.text if character.encode() in self.text else b"", np.uint8)
+        return sum(int(np.count_nonzero(data[run] == ord(character))) for run in slices(len(data), 2**16))
 
     def from_line(self, number: int) -> Block:
         return Block(number, self.text[sum(map(len, islice(self.lines(), number - self.first))) :])

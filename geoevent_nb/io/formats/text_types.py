@@ -149,22 +149,24 @@ class TextColumn:
         kind = self.kind(decimal)
         return kind, self.has_nulls and kind in ("whole", "whole.0", "boolean")
 
-    def convert(self, text: pa.ChunkedArray, decimal: str | None) -> pd.Series:
-        """The part that was seen last, in its type."""
+    def convert(self, text: pa.ChunkedArray, decimal: str | None) -> Any:
+        """The part that was seen last, as a numpy or pandas array of its type."""
         (kind, is_masked), (parsed_as, values), self._parsed = self.choice(decimal), self._parsed, ("", None)
         if kind == "empty":
-            return pd.Series(np.full(len(text), None, object), dtype=object)
+            return np.full(len(text), None, object)
         if kind in ("text", "either"):
-            plain = in_one_piece(text) if self.is_strings else unguarded(in_one_piece(text))
-            plain = plain if self.is_strings or self._is_declared else without_empties(plain)
-            return pd.Series(pd.array(plain, dtype=TEXT), copy=False)
+            # Rows are taken faster from one piece. Geometry is parsed at once, and a piece at a time.
+            pieces = text.chunks if shape_rank(self.name) == 2 else [in_one_piece(text)]
+            pieces = pieces if self.is_strings else map(unguarded, pieces)
+            pieces = pieces if self.is_strings or self._is_declared else map(without_empties, pieces)
+            return pd.array(pa.chunked_array(list(pieces)), dtype=TEXT)
         if parsed_as != kind:
             values = pa.chunked_array([_parse(self._without_blanks(in_one_piece(text)), kind)])
         if kind in _TIMES:
-            return values.to_pandas().copy(deep=values.num_chunks == 1)  # Arrow's own memory is read-only.
+            return values.to_pandas().copy(deep=values.num_chunks == 1).array  # Arrow's memory is read-only.
         if is_masked:
-            return pd.Series((BOOLEAN if kind == "boolean" else LONG).dtype.__from_arrow__(values))
-        return pd.Series(np.concatenate([np.asarray(piece) for piece in values.chunks]), copy=False)
+            return (BOOLEAN if kind == "boolean" else LONG).dtype.__from_arrow__(values)
+        return np.concatenate([np.asarray(piece) for piece in values.chunks])
 
     def report(self, text: pa.ChunkedArray, decimal: str | None, origin: Origin) -> None:
         """Warn of what `convert` makes null, or leaves as text against expectation."""
