@@ -228,7 +228,9 @@ def choose_layer(
         known = f"{wanted!r}.{did_you_mean(wanted, names)} It has {listed(names)}" if wanted else "to read"
         raise InputError(f"{source} has no {kind} {known}.")
     if len(found) > 1:
-        raise InputError(f"{source} has several {kind}s: {listed(found)}. Choose with layer={found[0]!r}.")
+        raise InputError(
+            f"{source} has several {kind}s: {listed(found)}. Choose one with layer={found[0]!r}."
+        )
     return found[0]
 
 
