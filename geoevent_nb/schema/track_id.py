@@ -89,7 +89,13 @@ class TrackRole(Role):
         """Other columns, and pairs in which the leader is unique only within another, such as an operator."""
         rivals, count = [id for id in self._labels if id != leader], self.sample.count
         if self._is_row_id(leader):  # It says no more of tracks than no id does.
-            rivals = [id for id in rivals if self._beats(id, ())] or self._movers(self.sample.repeats)
+            # In a snapshot of a few rows, some column parts the rows of one moment by chance.
+            shown = (
+                id
+                for id in rivals
+                if self.motion(id).steps >= 5 or self.motion(id).has_shorter_steps(self.motion(()))
+            )
+            rivals = [id for id in shown if self._beats(id, ())] or self._movers(self.sample.repeats)
         else:
             groups = (id for id in rivals if count(leader) > 1 and self.sample.tracks(id).min() >= 0)
             pairs = [id + leader for id in groups if 1 < count(id) <= max(count(leader), 5)]

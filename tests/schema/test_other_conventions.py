@@ -103,6 +103,19 @@ def test_trips_that_an_unknown_column_joins_into_vehicles(trips):
     assert track_field(ge.as_feed(table.assign(xq=np.array(["A", "B"])[ROWS // 12]))) == trips
 
 
+def test_a_column_that_repeats_by_chance_in_a_small_snapshot_is_no_id():
+    table = pd.DataFrame(
+        {
+            "callsign": list("ABCDEF"),
+            "cell": [3, 2, 0, 1, 0, 2],
+            "time": EIGHT + np.array([0, 0, 0, 0, 1, 3], np.int64),
+            "lon": [-74.2, -74.01, -73.94, -73.95, -74.03, -73.91],
+            "lat": [40.6, 40.68, 40.78, 40.55, 40.68, 40.42],
+        }
+    )
+    assert track_field(ge.as_feed(table)) == "callsign"
+
+
 def test_a_fleets_id_in_a_snapshot_of_its_vehicles():
     table = two_vans(time=EIGHT, fleet_id=7, xq=4711 + ROWS * 7 % 24 * 13)
     assert offered(refusal(ge.as_feed, table))[0] == {"track_id": "xq"}

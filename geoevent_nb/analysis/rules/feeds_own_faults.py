@@ -172,8 +172,20 @@ def _misleading(code: str, trial: Trial, name: str, node: Node) -> Fault | None:
         candidates=() if guard is None else _guards(trial.graph, guard, watchers),
         truth=None if guard is None else _cleaned(trial, guarded),
         excused=guarded,
+        is_better=partial(_is_no_worse_than_late, trial, watchers) if code == _LATE else None,
         culprits=[],
     )
+
+
+def _is_no_worse_than_late(trial: Trial, watchers: list[str], fixed: Trial) -> bool:
+    """Dropping a late report leaves a hole in its track, which may cost an output more than the report did."""
+    watchers = [each for each in watchers if follows_tracks(trial.graph.nodes[each])]
+    if not watchers or trial.timeline.poll_ends:
+        return True
+    before, after = (
+        harm_of_reports(each, _in_turn(trial), watchers, np.empty(0, np.int64)) for each in (trial, fixed)
+    )
+    return all(len(after.in_output(each)) <= len(before.in_output(each)) for each in after.harmed_outputs)
 
 
 def shared_track_id(trial: Trial, name: str, node: Node) -> Fault | None:
@@ -231,7 +243,7 @@ def _watchers(trial: Trial, *codes: str) -> list[str]:
     graph = trial.graph
     polled = {name for name, node in graph.nodes.items() if node.traits.polled}
 
-    crossing = {name for name, node in graph.nodes.items() if node.traits.enters_and_exits}
+    following = {name for name, node in graph.nodes.items() if follows_tracks(node)}
 
     def line(name: str) -> list[str]:
         return [*graph.ancestors(name), name, *descendants(graph, name)]
@@ -242,10 +254,8 @@ def _watchers(trial: Trial, *codes: str) -> list[str]:
             return False  # A poll lists a track to say that it is still there, whether it has news or not.
         if node.traits.opaque and kind.misleads is _uses_places:
             return name in _users_that_read_places(trial)
-        if kind.misleads is _uses_places and any(
-            is_starved(trial, each) for each in crossing.intersection(line(name))
-        ):
-            return False  # Until that is fixed, where a track was is beside the point.
+        if any(is_starved(trial, each) for each in following.intersection(line(name))):
+            return False  # Until that is fixed, its results are wrong with or without such reports.
         return kind.misleads(node)
 
     return [
@@ -340,15 +350,19 @@ def _harm_of_the_order(trial: Trial) -> Harm:
     ]
     if not reached:
         return Harm()
-    # A late report takes the turn of the first newer one of its track, and goes just before it.
+    return harm_of_reports(trial, _in_turn(trial), reached, late[:0])
+
+
+def _in_turn(trial: Trial) -> Trial:
+    """The day on which a late report takes the turn of the first newer one of its track, and goes just before it."""
     turn, rank = np.arange(len(trial.timeline)), np.zeros(len(trial.timeline), np.intp)
     for reports in map(trial.reports, tracked_feeds(trial)):
         arrival = reports.track.astype(np.int64) * len(turn) + reports.positions
         turn[reports.positions] = np.minimum.accumulate(arrival[::-1])[::-1] % len(turn)
         rank[reports.positions] = np.arange(len(reports))
     order = np.lexsort([rank, turn])
-    in_turn = trial.of(trial.graph, trial.timeline.rearranged(order, trial.timeline.clock[turn[order]]))
-    return harm_of_reports(trial, in_turn, reached, late[:0])
+    timeline = partial(trial.timeline.rearranged, order, trial.timeline.clock[turn[order]])
+    return trial.once("in turn", lambda: trial.of(trial.graph, timeline()))
 
 
 def _guards(graph: Graph, guard: Node, watchers: list[str]) -> Iterator[Candidate]:
