@@ -348,3 +348,9 @@ def test_one_point_that_is_written_otherwise(tmp_path, odd):
     cells = ["POINT (10.5 -50.25)", odd, "POINT (1e1 5)"]
     feed = read(tmp_path, pd.DataFrame({"id": "a", "wkt": cells}).to_csv(index=False), every="1s")
     assert shapely.to_wkt(feed.geometry.array).tolist() == shapely.to_wkt(shapely.from_wkt(cells)).tolist()
+
+
+def test_a_separator_at_the_end_of_each_line_hides_no_heading_and_drops_no_row(tmp_path):
+    text = CLEAN.replace("\n", ",\n").replace("B,", "#8,")
+    with pytest.warns(ge.GeoEventWarning, match=r"line 4.*repeated headings"):
+        assert values(read(tmp_path, text * 2)["id"]) == ["007", "007", "#8", "#8"]

@@ -138,29 +138,22 @@ class Splitter:
 
     def rows(self, block: Block) -> Iterator[Numbered]:
         """Each record, with the number of its first line."""
-        lines, number, taken = map(self._decoded, block.lines()), block.first, list[str]()
+        number, taken, trim = block.first, list[str](), not self.verbatim
 
-        def record(first: str) -> Iterator[str]:
-            # Only a value whose quote never closes makes the reader ask for more than there is.
-            for line in [first] if self.line_by_line else chain([first], lines, [""]):
-                taken.append(line)
-                yield line
+        def lines() -> Iterator[str]:
+            for line in map(bytes.decode, block.lines()):
+                # Some loggers pad their values with NUL.
+                taken.append(line.rstrip("\r\n").replace("\0", "") + "\n" if trim else line)
+                yield taken[-1]
+            taken.append("")  # Only a value whose quote never closes makes the reader ask for more.
 
-        for first in lines:
-            if '"' in first or self.separator == " ":
-                row = next(_parsed(record(first), self.separator, trim=not self.verbatim))
-            else:
-                row = first.rstrip("\r\n").split(self.separator)
+        alone = (next(_parsed([line], self.separator)) for line in lines())
+        for row in alone if self.line_by_line else _parsed(lines(), self.separator, trim):
             if len(taken) > 1:
                 self._refuse_stray_quotes(row, taken, number)
-            yield number, row if self.verbatim else [cell.strip() for cell in row]
-            number += len(taken) or 1
+            yield number, [cell.strip() for cell in row] if trim else row
+            number += len(taken)
             taken.clear()
-
-    def _decoded(self, line: bytes) -> str:
-        """Some loggers pad their values with NUL."""
-        text = line.decode()
-        return text if self.verbatim else text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "")
 
     def _irregular(self, block: Block, width: int) -> Cells:
         return Cells.of_rows(list(self.rows(block)), width, is_cut=not block.text.endswith(b"\n"))
@@ -171,7 +164,7 @@ class Splitter:
         is_odd = quotes and (quotes % 2 or (has_padded_quote and has_padded_quote in block.text))
         if is_odd or self.separator == " " or not block.text or (b"\0" in block.text and not self.verbatim):
             return None
-        names = [str(at) for at, _ in enumerate(next(self.rows(block))[1])]
+        names = [str(at) for at, _ in enumerate(next(self.rows(block))[1] or [""])]
         reading = arrow_csv.ReadOptions(use_threads=False, block_size=len(block.text) + 1, column_names=names)
         parsing = arrow_csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False)
         converting = arrow_csv.ConvertOptions(null_values=[""], strings_can_be_null=True)

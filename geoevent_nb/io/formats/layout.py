@@ -277,6 +277,7 @@ class CellGrid:
 
     def _is_data(self, line: int, row: Row, is_unended: bool) -> bool:
         """Whether to keep a row. If anything is amiss with it, that is noted."""
+        row = row if any(row[self.width :]) else row[: self.width]
         if not any(row) or (is_comment(row) and (len(row) != self.width or (row[1:] and not any(row[1:])))):
             return False
         is_summary = re.match(_NOT_DATA, next(filter(None, row))) and not any(map(is_time, row))
@@ -289,7 +290,7 @@ class CellGrid:
             return False
         elif len(row) < self.width:
             fault = "cut" if is_unended and not self.faults["short"] else "short"
-        elif width_of(row) > self.width:
+        elif len(row) > self.width:
             fault = "long"
         else:
             return True
