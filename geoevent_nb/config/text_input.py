@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
@@ -42,10 +43,11 @@ class TextFile:
             if line_end:
                 text = re.sub(rf"\n?{re.escape(line_end)}\n?", "\n", source.text())
                 source = Content(self._path, body=text.encode())
-            for lines, _, columns, _ in Splitter(separator, source.name).cells(source.blocks()):
-                check_width(len(columns), source.name)
-                cells = {at: pd.array(column, dtype=TEXT) for at, column in enumerate(columns)}
-                yield pd.DataFrame(cells, index=lines - 1).dropna(how="all")
+            with closing(source.blocks()) as blocks:
+                for lines, _, columns, _ in Splitter(separator, source.name).cells(blocks):
+                    check_width(len(columns), source.name)
+                    cells = {at: pd.array(column, dtype=TEXT) for at, column in enumerate(columns)}
+                    yield pd.DataFrame(cells, index=lines - 1).dropna(how="all")
 
     def has_header(self, definition: Definition) -> bool:
         """Whether an early line names the definition's fields, whatever separates them. JSON lines do too."""

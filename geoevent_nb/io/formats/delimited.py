@@ -5,7 +5,8 @@ from __future__ import annotations
 import csv
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
@@ -37,8 +38,9 @@ def read_delimited(source: Content, request: Request) -> Iterator[Table]:
     if "\0" in "".join(source.lines[:1]):
         raise UnicodeDecodeError(source.encoding, source.head, 0, 0, "NUL in the first line")
     reader = DelimitedLines(request, source.name, verbatim=bool(_OUR_HEADER.match(source.head)))
-    for table in reader.tables(source.blocks()):
-        yield replace(table, declared_text=() if source.body else _declared_text(source.path, table.columns))
+    with closing(source.blocks()) as blocks:
+        for table in reader.tables(blocks):
+            yield replace(table, declared_text=() if source.body else _declared_text(source.path, table))
     reader.grid.finish()
 
 
@@ -54,14 +56,14 @@ def write_csvt(feed: pd.DataFrame, path: Path) -> None:
     path.with_suffix(csvt_suffix(path)).write_bytes(f"{line}\r\n".encode())
 
 
-def _declared_text(path: Path, columns: Collection[str]) -> list[str]:
+def _declared_text(path: Path, table: Table) -> list[str]:
     """The columns that are text by the `.csvt` beside a file: one line of types, as GDAL and QGIS write it."""
     beside = path.resolve().with_suffix(csvt_suffix(path.resolve()))  # Through a link, as it was written.
     lines = Content(beside).lines if beside.is_file() else []
     are_text = [kind.strip().lower().startswith("string") for kind in next(csv.reader(lines), [])]
     # Types for other columns are out of date. GDAL calls every column a String when it knows no types.
-    is_usable = len(are_text) == len(columns) and not all(are_text)
-    return [name for name, is_text in zip(columns, are_text, strict=False) if is_text and is_usable]
+    is_usable = len(are_text) == len(table.columns) and not all(are_text)
+    return [name for name, is_text in zip(table.columns, are_text, strict=False) if is_text and is_usable]
 
 
 class DelimitedLines:

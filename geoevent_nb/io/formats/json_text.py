@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import closing, suppress
 from itertools import chain, islice, takewhile
 from typing import Any
 
@@ -34,17 +34,20 @@ from .table import Block, Content, Request, Table
 _GIVING_UP = (pa.ArrowException, ValueError, LookupError, TypeError, OverflowError, RecursionError)
 
 
-def read_json(source: Content, request: Request) -> Iterable[Table]:
+def read_json(source: Content, request: Request) -> Iterator[Table]:
     """A table for each block of a file that has a record a line, or else one for the whole."""
-    name, plain = source.name, _PlainRecords(source.name)
-    if source.body is None and _has_a_record_a_line(source):
-        tables = ((each, None if request.layer else plain.table(each)) for each in source.blocks())
-        if request.block_rows is not None:
-            return (rows or _of_text(each.text.decode(), request, name, each.first) for each, rows in tables)
-        if all(whole := [table for _, table in tables]):
-            return filter(None, whole)
-    with collector_paused():
-        return [_of_text(source.text(), request, name)]
+    plain, by_lines = _PlainRecords(source.name), source.body is None and _has_a_record_a_line(source)
+    with closing(source.blocks()) as blocks:
+        parts = ((block, None if request.layer else plain.table(block)) for block in blocks)
+        if by_lines and request.block_rows is not None:
+            for block, table in parts:
+                yield table or _of_text(block.text.decode(), request, source.name, block.first)
+        elif by_lines and all(tables := [table for _, table in parts]):
+            yield from filter(None, tables)
+        else:
+            with collector_paused():
+                whole = _of_text(source.text(), request, source.name)
+            yield whole
 
 
 def _of_text(text: str, request: Request, source: str, first: int | None = None) -> Table:

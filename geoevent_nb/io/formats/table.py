@@ -7,7 +7,7 @@ import datetime as dt
 import importlib
 import io
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress, islice
@@ -159,8 +159,8 @@ class Content:
     def read(self) -> bytes:
         return self.path.read_bytes() if self.body is None else self.body
 
-    def blocks(self) -> Iterator[Block]:
-        """The text, a few megabytes at a time. A value in quotes is not cut at its line breaks."""
+    def blocks(self) -> Generator[Block, None, None]:
+        """A few megabytes at a time, never cut inside quotes. Close it, or Windows keeps the file locked."""
         with self.open() as file:
             if not self.encoding.startswith("utf-8"):
                 decoded = pa.transcoding_input_stream(pa.PythonFile(file, "r"), self.encoding, "utf-8")
