@@ -284,6 +284,14 @@ def test_an_incident_that_opens_on_exit_lasts_until_the_track_is_back():
     assert codes(detector | STARTED, reports) == []
 
 
+def test_late_reports_are_not_dropped_where_they_hold_a_whole_visit():
+    reports = timed(OUT, OUT, IN, OUT, IN, OUT, minutes=[0, 3, 1, 2, 4, 5])
+    service = ge.IncidentDetector(INSIDE) | ge.Filter("status <> 'Ongoing'")
+    assert len(ge.replay(service, reports).output) == 4
+    assert len(ge.replay(ge.UpdateOnly() | service, reports).output) == 2
+    assert [finding.fixed for finding in found("late-reports", service, reports)] == [None]
+
+
 TWO_YARDS = fences(F=shapely.box(10, 50, 11, 51), G=shapely.box(12, 50, 13, 51))
 
 

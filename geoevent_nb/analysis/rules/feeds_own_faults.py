@@ -182,9 +182,11 @@ def _is_no_worse_than_late(trial: Trial, watchers: list[str], fixed: Trial) -> b
     watchers = [each for each in watchers if follows_tracks(trial.graph.nodes[each])]
     if not watchers or trial.timeline.poll_ends:
         return True
-    before, after = (
+    harms = (
         harm_of_reports(each, _in_turn(trial), watchers, np.empty(0, np.int64)) for each in (trial, fixed)
     )
+    # An alert that only comes late counts once, and not as one lost and one false.
+    before, after = (each.with_late_rows().only(lambda part: part.kind != "late") for each in harms)
     return all(len(after.in_output(each)) <= len(before.in_output(each)) for each in after.harmed_outputs)
 
 
