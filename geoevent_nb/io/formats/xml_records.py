@@ -38,6 +38,7 @@ def read_xml(source: Content, request: Request) -> list[Table]:
 def _table_in(document: Record, request: Request, source: str) -> Table:
     root, content = next(iter(document.items()))
     roots = children(document, root) or [{root: content}]
+    roots = roots if request.layer else list(map(_with_kinds_joined, roots))
     repeated = {path for each in roots for path in _repeated(each, "")}
     plain = [_flat(each, "", repeated) for each in roots]
     fields = {name: held for each in plain[:SURVEYED] for name, held in each.items()}
@@ -64,6 +65,21 @@ def _table_in(document: Record, request: Request, source: str) -> Table:
     names = [name for name in table.columns if name not in wrapper and track_rank(name.rpartition(".")[2])]
     is_nameless = names and layer and "." in layer and not any(map(track_rank, table.columns))
     return replace(table, hints={"track_id": names[0], **table.hints}) if is_nameless else table
+
+
+def _with_kinds_joined(element: Record) -> Record:
+    """Reports that share their fields, as <bus> and <tram> may, are one list. `element` says which each was."""
+    kinds = {name: own for name in element if (own := children(element, name))}
+    shapes = {name: _flat(own[0], "", ()) for name, own in kinds.items()}
+    reports = [
+        name for name, fields in shapes.items() if is_placed(fields) and has_id(fields) and has_time(fields)
+    ]
+    if len(reports) > 1 and len(set.intersection(*(set(shapes[name]) for name in reports))) > 2:
+        joined = [{"element": name} | each for name in reports for each in kinds[name]]
+        return {name: held for name, held in element.items() if name not in reports} | {reports[0]: joined}
+    return element | {
+        name: _with_kinds_joined(held) for name, held in element.items() if isinstance(held, dict)
+    }
 
 
 def _repeated(element: Record, path: str) -> Iterator[str]:

@@ -122,8 +122,7 @@ def test_documents_that_follow_one_another(read):
 
 def test_several_kinds_of_element(read):
     mixed = document("attributes").replace('<bus id="b8"', '<tram id="b8"')
-    with pytest.raises(ge.GeoEventError, match=r"'bus', 'tram'.*layer='bus'"):
-        read(mixed)
+    assert fixes(feed := read(mixed)) == BOTH and values(feed["element"]) == ["bus", "tram"]
     assert fixes(read(mixed, layer="bus")) + fixes(read(mixed, layer="tram")) == BOTH
     text = '<map><stop id="s" lat="1" lon="2"/><bus id="007" lat="50.5" lon="10.5"/></map>'
     with pytest.raises(ge.GeoEventError, match="layer="):
@@ -202,8 +201,7 @@ def test_a_lone_record_of_another_kind(tmp_path):
         f'<{kind} id="{n}" time="{ISO}" lat="50" lon="10"/>' for n, kind in enumerate(["bus", "bus", "tram"])
     ]
     path = write(tmp_path, f'<fleet><centre id="c" lat="1" lon="2"/>{"".join(records)}</fleet>', "a.xml")
-    with pytest.raises(ge.GeoEventError, match="several lists: 'bus', 'tram'"):
-        ge.read_feed(path)
+    assert values(ge.read_feed(path)["element"]) == ["bus", "bus", "tram"]
     assert [len(ge.read_feed(path, layer=kind)) for kind in ("bus", "tram")] == [2, 1]
 
 
