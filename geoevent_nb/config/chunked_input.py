@@ -11,7 +11,7 @@ import pandas as pd
 from ..io.files.pieces import ClockSurvey, PieceEdge, true_edges
 from ..model.batch import Batch
 from ..model.definition import Definition
-from ..model.errors import InputError, listening
+from ..model.errors import InputError, quietly
 from ..schema.frames import to_batch
 from .feeds import InputFile
 
@@ -26,7 +26,7 @@ class ChunkedInput:
         self._file, self._name, self._address = file, name, address
         self._clocks, self._is_whole, self._has_failed = ClockSurvey(PieceEdge()), False, False
         self.files, self.warnings = [file.path], list[str]()
-        with listening(lambda message: None):  # They come when it is played.
+        with quietly():  # They come when it is played.
             try:
                 first = next(file.chunks(name, ClockSurvey()), None)
             except InputError:

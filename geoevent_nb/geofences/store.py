@@ -13,7 +13,7 @@ import numpy as np
 import regex
 
 from ..model.clock import NEVER, Duration, moment
-from ..model.errors import InputError, listed, listening
+from ..model.errors import InputError, listed, quietly
 from ..model.options import flag, text, whole_number
 from ..model.variables import notebook_variables, reference_to, variable_that
 from .index.fence_index import FenceIndex
@@ -506,7 +506,7 @@ class Geofences:
         if later or not isinstance(frame, gpd.GeoDataFrame) or len(frame) != len(first.rows(()).attributes):
             return False
         try:
-            with listening(lambda warning: None):
+            with quietly():
                 theirs = Geofences(frame, **columns).frame
         except InputError:
             return False

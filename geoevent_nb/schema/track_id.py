@@ -29,9 +29,8 @@ class TrackRole(Role):
     ) -> None:
         self.sample, self._times, self._points = sample, times, points
         self._is_snapshot, self.motion = is_snapshot or sample.by_name, cache(self._measure)
-        taken = taken + ["TAG"] * (
-            "LATITUDE N/S" in sample.table
-        )  # A Columbus logger's is the kind of point.
+        if "LATITUDE N/S" in sample.table:  # A Columbus logger's TAG is the kind of point.
+            taken = [*taken, "TAG"]
         ranks: dict[Columns, float]
         ranks = {(name,): names.plain_rank(name) or names.loose_rank(name) / 4 for name in sample.table}
         ranks = {id: rank for id, rank in ranks.items() if rank and id[0] not in taken and self._fits(*id)}

@@ -62,9 +62,8 @@ class Workers:
         from distributed import KilledWorker, as_completed
 
         packed = [_packed(arguments) for arguments in calls]
-        keys = [
-            f"{function.__name__.strip('_')}-{uuid.uuid4().hex}" for _ in calls
-        ]  # Dask's dashboard shows them.
+        # Dask's dashboard shows the keys.
+        keys = [f"{function.__name__.strip('_')}-{uuid.uuid4().hex}" for _ in calls]
         futures = [
             self._client.submit(_call, function, arguments, *shared, key=key)
             for arguments, key in zip(packed, keys, strict=True)

@@ -12,7 +12,7 @@ from ...io.arcgis.layer import LayerError
 from ...model.batch import Batch
 from ...model.columns import nulls
 from ...model.definition import STANDARD_TAGS, Definition
-from ...model.errors import GeoEventError, listed, listening, warn
+from ...model.errors import GeoEventError, listed, quietly, warn
 from ...model.fields import UNKNOWN
 from ...model.labels import PLAIN_NAME
 from ...service.graph import Graph
@@ -108,7 +108,7 @@ class ServiceNeeds:
 
     def _fits(self, definition: Definition) -> bool:
         try:
-            with listening(lambda _: None):  # The nodes give their warnings when they really run.
+            with quietly():  # The nodes give their warnings when they really run.
                 self._graph.definitions_sent([definition], guess=False)
         except GeoEventError as error:
             return isinstance(error, LayerError)
