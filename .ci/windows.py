@@ -23,8 +23,6 @@ if __name__ == "__main__":
     keep_bytecode()
     tick_as_windows_does()
 
-    os.environ.setdefault("HYPOTHESIS_EXAMPLES", "10")  # Linux has tried more, and Wine is slow.
-
     import pytest
 
     chosen = [
