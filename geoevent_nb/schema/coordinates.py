@@ -141,6 +141,9 @@ def degrees(text: str, packed: bool = False) -> float:
     (-50.5, 10.5, 50.5)
     """
     plain = unicodedata.normalize("NFKC", text.replace("º", "°")).replace("−", "-")
+    plain = (
+        f"-{plain[:-1]}" if plain.endswith("-") else plain
+    )  # As SAP and mainframes write a negative number.
     found = _DEGREES.fullmatch(plain) if len(plain) < 60 else None
     if found is None:
         return np.nan

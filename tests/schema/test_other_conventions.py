@@ -89,6 +89,11 @@ def test_a_gps_name_alone_leaves_unix_time_the_default(reader, name, scale):
     assert read(**offered(said[0].message)[1])["received_time"][0] == pd.Timestamp(ISO)
 
 
+@pytest.mark.parametrize("longitude", ["74.5-", '"74,5-"', "74°30'-"])
+def test_a_minus_sign_after_a_coordinate(reader, longitude):
+    assert reader("id,time,lon,lat", f"a,{ISO},{longitude},40.5")().geometry.x[0] == -74.5
+
+
 def two_vans(**columns):
     """They drive north by turns, far apart."""
     return pd.DataFrame({"lon": 10.0 + ROWS % 2, "lat": 50 + ROWS / 1000, **columns})
