@@ -7,7 +7,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from ..expressions.conditions import Condition, conjuncts, sql_of, where
+from ..expressions.conditions import Condition, sql_of, where
 from ..expressions.tree import Call, Literal, Name, walk
 from ..model.errors import GeoEventError
 from ..service.node import Node
@@ -44,7 +44,7 @@ def rules_out(hider: Node, node: Node) -> bool:
     """Whether a node may drop every event that another is there to report, because both ask about the same thing."""
     opening = _parts(node) if detects(node) == "incident" else []
     queries = node.traits.enters_and_exits or [query for part in opening for query in part.queries()]
-    if any(ours.on(theirs.fences).asks_the_same(ours) for ours in queries for theirs in hider.traits.queries):
+    if any(ours.has_the_same_fences(theirs) for ours in queries for theirs in hider.traits.queries):
         return True
     if not is_filter(hider):
         return False
@@ -61,7 +61,7 @@ def only_rules_out(hider: Node, node: Node) -> bool:
 
 def _parts(node: Node) -> list[Condition]:
     """What a filter, or the opening of an incident, asks all at once."""
-    return [term for part in conjuncts(node.traits.conditions[0]) for term in terms(part)]
+    return terms(node.traits.conditions[0])
 
 
 def _asks_for_speed(part: Condition) -> bool:

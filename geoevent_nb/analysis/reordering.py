@@ -173,7 +173,7 @@ def _splits(graph: Graph, choosers: Sequence[str], name: str) -> Iterator[Candid
     *others, last = choosers
     if not is_filter(graph.nodes[last]):
         return
-    parts = [each for part in conjuncts(graph.nodes[last].traits.conditions[0]) for each in terms(part)]
+    parts = terms(graph.nodes[last].traits.conditions[0])
     for kept in parts if len(parts) > 1 else ():
         rest = Filter(as_setting(_all_of([part for part in parts if part is not kept])))
         moves = (Move(each, Place("below", name)) for each in reversed(others))
@@ -181,6 +181,11 @@ def _splits(graph: Graph, choosers: Sequence[str], name: str) -> Iterator[Candid
 
 
 def terms(condition: Condition) -> list[Condition]:
+    """What a condition asks all at once, whether `&` or SQL's AND joins it."""
+    return [term for part in conjuncts(condition) for term in _sql_terms(part)]
+
+
+def _sql_terms(condition: Condition) -> list[Condition]:
     """SQL cut at each AND that is outside all brackets."""
     if (sql := sql_of(condition)) is None:
         return [condition]

@@ -116,6 +116,10 @@ class SpatialQuery:
             and all(a.table.equals(b.table) for a, b in pairs)
         )
 
+    def has_the_same_fences(self, other: "SpatialQuery") -> bool:
+        """Whatever each asks of them."""
+        return self.on(other.fences).asks_the_same(self)
+
     def _fences_at(self, now: int, synced: Synced | None) -> Fences:
         return synced[self.fences] if synced and self.fences in synced else self.fences.index_at(now)
 

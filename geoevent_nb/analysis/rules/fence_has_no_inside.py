@@ -92,9 +92,7 @@ def _widening(trial: Trial, like: SpatialQuery, metres: int) -> list[Edit]:
     """Every node that asks this of the same fences is fixed at once, so that they still agree."""
     edits: list[Edit] = []
     for name, node in trial.graph.nodes.items():
-        alike = [
-            each.operator.name for each in node.traits.queries if like.on(each.fences).asks_the_same(like)
-        ]
+        alike = [each.operator.name for each in node.traits.queries if like.has_the_same_fences(each)]
         if operators := tuple(each for each in _OPERATORS if each in alike):
             edits.append(Widen(name, metres, operators))
     return edits

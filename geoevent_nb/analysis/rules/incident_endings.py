@@ -46,7 +46,7 @@ def _ends_before_the_stay(trial: Trial, name: str, node: Node) -> tuple[Change, 
         return Change(name, close=inside), cause, "Close the incident on inside."
     (ending,) = closing
     is_pair = ending is not None and (operator, ending.operator.name) == ("enter", "exit")
-    if ending and is_pair and fences.uses_clock() and query.on(ending.fences).asks_the_same(query):
+    if ending and is_pair and fences.uses_clock() and query.has_the_same_fences(ending):
         cause = f"A fence went or changed while a track was inside, so {name!r} never saw it exit."
         return Change(name, open=inside, close=None), cause, "Open the incident on inside."
     return None

@@ -9,7 +9,7 @@ from operator import and_
 import numpy as np
 import pandas as pd
 
-from ...expressions.conditions import Condition, conjuncts, sql_of, where
+from ...expressions.conditions import Condition, sql_of, where
 from ...expressions.operands import locate
 from ...expressions.tree import Call, Tree
 from ...model.batch import Batch
@@ -67,7 +67,7 @@ def in_condition(trial: Trial, name: str, node: Node) -> Fault | None:
 
 def _excluded_with_the_rest(trial: Trial, name: str, node: Node) -> Fault | None:
     """`owner <> 'x'` is not true of an event whose lookup found no row."""
-    parts = [each for whole in conjuncts(node.traits.conditions[0]) for each in terms(whole)]
+    parts = terms(node.traits.conditions[0])
     for part in parts:
         sql = sql_of(part)
         if sql is None or not _only_excludes(sql.tree) or len(sql.fields) != 1:

@@ -45,8 +45,9 @@ def of_events(trial: Trial, name: str, node: Node) -> Fault | None:
             own = next((at for at, link in enumerate(links) if link.node == name), 0)
             for other in links[:own]:
                 both = np.intersect1d(carried(trial, other), carried(trial, links[own]))
-                if len(both):
-                    trial.require_budget()
+                if not len(both):
+                    continue
+                trial.require_budget()
                 if harm := _sent_twice(trial, outputs_fed(trial.played_graph, name), both, "output event"):
                     cause = f"{other.node!r} and {name!r} pass the same event, and their branches then meet."
                     return Fault(cause, harm, _DECIDE, culprits=[str(other.node), name])
